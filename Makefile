@@ -1,0 +1,54 @@
+SHELL := /bin/bash
+.DEFAULT_GOAL := help
+export PATH := $(CURDIR)/.tools/env/bin:$(CURDIR)/node_modules/.bin:$(PATH):/usr/sbin:/sbin
+
+# Extra mocha arguments, such as: make integration MOCHA='--grep sweeper'
+MOCHA ?=
+TOOLS := .tools/env/pins
+MODULES := node_modules/.package-lock.json
+
+.PHONY: help build generate format lint unit integration test demo lab host-packages clean
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+$(TOOLS): scripts/install-tools.sh
+	@scripts/install-tools.sh
+
+$(MODULES): package-lock.json | $(TOOLS)
+	npm ci --ignore-scripts --no-audit --no-fund
+
+host-packages:
+	@scripts/install-packages.sh lvm:lvm2 mkfs.ext4:e2fsprogs mkfs.xfs:xfsprogs losetup:mount git:git
+
+build: $(TOOLS) $(MODULES) ## Bundle the program into dist/localvolume.js
+	node scripts/build.js
+
+generate: $(TOOLS) $(MODULES) ## Rewrite the generated files: CRDs, manifests, resource reference
+	node scripts/generate.ts
+
+format: $(TOOLS) $(MODULES) ## Format the code
+	prettier --write --log-level warn .
+
+lint: $(TOOLS) $(MODULES) ## Check lint rules, types, format and generated files
+	eslint --max-warnings 0 .
+	tsc
+	prettier --check --log-level warn .
+	node scripts/generate.ts --check
+
+unit: $(TOOLS) $(MODULES) ## Run the unit tests
+	mocha 'test/unit/**/*.test.ts' $(MOCHA)
+
+integration: build host-packages ## Run the built program against a real API server and real LVM (needs root)
+	mocha --timeout 120s 'test/integration/**/*.test.ts' $(MOCHA)
+
+test: lint unit integration ## Run lint, unit and integration
+
+demo: build host-packages ## Show a volume's life and a node's removal on a real local cluster
+	node test/lab/demo.ts
+
+lab: build host-packages ## Leave that cluster up to play with, until Ctrl-C
+	node test/lab/playground.ts
+
+clean: ## Remove everything that make has built or downloaded
+	rm -rf dist node_modules .tools .lab

@@ -1,0 +1,27 @@
+// Plain JavaScript, because npm runs it under whichever Node.js installs the package from git.
+import { chmod, mkdir, rename, writeFile } from 'node:fs/promises';
+import { build } from 'esbuild';
+
+const outfile = 'dist/localvolume.js';
+const { outputFiles } = await build({
+  entryPoints: ['src/main.ts'],
+  outfile,
+  write: false,
+  bundle: true,
+  platform: 'node',
+  format: 'esm',
+  // Old releases must parse the file to be told which one is needed.
+  target: 'node16',
+  minifyWhitespace: true,
+  lineLimit: 200,
+  banner: {
+    js: "import { createRequire as createBundleRequire } from 'module'; const require = createBundleRequire(import.meta.url);",
+  },
+});
+
+// Replaced in one step, so that a running lab never starts half a file.
+const draft = `${outfile}.${process.pid}`;
+await mkdir('dist', { recursive: true });
+await writeFile(draft, outputFiles[0].contents);
+await chmod(draft, 0o755);
+await rename(draft, outfile);

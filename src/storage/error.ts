@@ -1,0 +1,25 @@
+export type StorageErrorReason =
+  /** The pool cannot give this much. Nothing was allocated. */
+  | 'NoRoom'
+  /** The pool can never serve this request. Nothing was allocated. */
+  | 'Unsupported'
+  /** The pool's disks are absent, or are not the ones that the reference names. */
+  | 'PoolMissing'
+  | 'NotFound'
+  | 'NotOwner'
+  | 'WrongState'
+  /** Something has the storage open, or is mounted inside it. */
+  | 'InUse'
+  | 'FormatFailed'
+  | 'CommandFailed'
+  | 'CommandTimedOut';
+
+/** The reason becomes a condition's reason, and the message is shown to users. */
+export class StorageError extends Error {
+  readonly reason: StorageErrorReason;
+
+  constructor(reason: StorageErrorReason, message: string, options?: ErrorOptions) {
+    super(message, options);
+    this.reason = reason;
+  }
+}
