@@ -1,0 +1,149 @@
+import { execFile, spawn, type ChildProcess } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtemp, readFile, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { promisify } from 'node:util';
+import { GuestAgent } from './guest-agent.ts';
+import { QEMU, qemuArguments, type Machine } from './qemu.ts';
+import { rootImage } from './root-image.ts';
+
+const execute = promisify(execFile);
+const BOOT_TIMEOUT_MS = 300_000;
+const CHUNK_BYTES = 256 * 1024;
+
+export interface VmOptions {
+  /** Blank disks, as serial and size: `{ data: '2G' }` appears as /dev/disk/by-id/virtio-data. */
+  disks?: Record<string, string>;
+  /** Files of the host to attach as read-only disks, by serial: the quick way in for big ones. */
+  attachments?: Record<string, string>;
+  memoryMiB?: number;
+  network?: string;
+}
+
+/** A throwaway Debian machine with device-mapper, udev, LVM and Node.js. */
+export class Vm {
+  readonly #machine: Machine;
+  #qemu?: ChildProcess;
+  #agent?: GuestAgent;
+
+  static async start({ disks = {}, attachments = {}, memoryMiB = 1024, network }: VmOptions = {}) {
+    const image = await rootImage();
+    const folder = await mkdtemp(join(tmpdir(), 'localvolume-vm-'));
+    const drives = Object.entries(attachments).map(([serial, file]) => ({ serial, file, readOnly: true }));
+    const vm = new Vm({ image, folder, memoryMiB, drives, network });
+    try {
+      const overlay = ['-f', 'qcow2', '-F', 'raw', '-b', join(image, 'root.img'), join(folder, 'root.qcow2')];
+      await execute('qemu-img', ['create', ...overlay]);
+      for (const [serial, size] of Object.entries(disks)) {
+        const file = join(folder, `${serial}.disk`);
+        await execute('qemu-img', ['create', '-f', 'raw', file, size]);
+        drives.push({ serial, file, readOnly: false });
+      }
+      await vm.boot();
+      return vm;
+    } catch (error) {
+      await vm.stop();
+      throw error;
+    }
+  }
+
+  private constructor(machine: Machine) {
+    this.#machine = machine;
+  }
+
+  get isOn() {
+    return this.#qemu?.exitCode === null && this.#qemu.signalCode === null;
+  }
+
+  /** Powers on, and returns once udev has seen the disks. */
+  async boot() {
+    if (this.isOn) throw new Error('the guest is already on');
+    // The parent-death signal ends QEMU even when the tests are killed.
+    const argv = ['--pdeathsig', 'KILL', QEMU, ...qemuArguments(this.#machine)];
+    this.#qemu = spawn('setpriv', argv, { stdio: ['ignore', 'ignore', 'pipe'] });
+    let complaints = '';
+    this.#qemu.stderr?.on('data', (text) => (complaints += text));
+    this.#qemu.on('error', (error) => (complaints += error.message));
+
+    this.#agent = undefined;
+    const deadline = Date.now() + BOOT_TIMEOUT_MS;
+    while (!(await this.#answers())) {
+      if (!this.isOn || Date.now() > deadline) {
+        throw new Error(`the guest did not boot: ${complaints}\n${await this.console()}`);
+      }
+      await sleep(100);
+    }
+    await this.sh('udevadm settle');
+  }
+
+  async #answers() {
+    try {
+      this.#agent ??= await GuestAgent.connect(join(this.#machine.folder, 'agent.sock'));
+      await this.#agent.call('guest-ping', {}, 1000);
+      return true;
+    } catch {
+      return false;
+    }
+  }
+
+  /** Whatever the guest has not written to its disks is lost. */
+  async powerCut() {
+    if (!this.#qemu || !this.isOn) return;
+    this.#qemu.kill('SIGKILL');
+    await once(this.#qemu, 'exit');
+  }
+
+  async stop() {
+    await this.powerCut();
+    await rm(this.#machine.folder, { recursive: true, force: true });
+  }
+
+  console() {
+    return readFile(join(this.#machine.folder, 'console.log'), 'utf8').catch(() => '');
+  }
+
+  /** Runs a program as root, and returns how it ended. Several can run at once. */
+  async run([path, ...arg]: string[], { input = '', timeoutMs = 180_000 } = {}) {
+    const stdin = input ? { 'input-data': Buffer.from(input).toString('base64') } : {};
+    const { pid } = await this.#call('guest-exec', { path, arg, 'capture-output': true, ...stdin });
+    const deadline = Date.now() + timeoutMs;
+    for (let pauseMs = 20; Date.now() < deadline; pauseMs = Math.min(pauseMs * 1.5, 500)) {
+      await sleep(pauseMs);
+      const status = await this.#call('guest-exec-status', { pid });
+      if (!status.exited) continue;
+      const text = (key) => Buffer.from(status[key] ?? '', 'base64').toString();
+      const code: number = status.exitcode ?? 128 + status.signal;
+      return { code, stdout: text('out-data'), stderr: text('err-data') };
+    }
+    throw new Error(`still running in the guest after ${timeoutMs / 1000}s: ${[path, ...arg].join(' ')}`);
+  }
+
+  /** Runs a bash script that must succeed, and returns its trimmed output. */
+  async sh(script: string, options: { input?: string; timeoutMs?: number } = {}) {
+    const { code, stdout, stderr } = await this.run(['bash', '-euo', 'pipefail', '-c', script], options);
+    if (code !== 0) throw new Error(`exit code ${code} in the guest from: ${script}\n${stdout}${stderr}`);
+    return stdout.trim();
+  }
+
+  async writeFile(path: string, content: string | Buffer) {
+    await this.run(['mkdir', '-p', dirname(path)]);
+    const handle = await this.#call('guest-file-open', { path, mode: 'w' });
+    const bytes = Buffer.from(content);
+    for (let offset = 0; offset < bytes.length; offset += CHUNK_BYTES) {
+      const chunk = bytes.subarray(offset, offset + CHUNK_BYTES);
+      await this.#call('guest-file-write', { handle, 'buf-b64': chunk.toString('base64') });
+    }
+    await this.#call('guest-file-close', { handle });
+  }
+
+  async copyIn(hostPath: string, guestPath: string) {
+    await this.writeFile(guestPath, await readFile(hostPath));
+  }
+
+  #call(command: string, args: object) {
+    if (!this.#agent) throw new Error('the guest is off');
+    return this.#agent.call(command, args);
+  }
+}
