@@ -1,0 +1,50 @@
+{{- $role := .Values.agent -}}
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: localvolume-agent
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "localvolume.labels" "agent" | nindent 4 }}
+spec:
+  # Pods keep their volumes while an agent restarts, and one dead node must not stop the roll-out.
+  updateStrategy:
+    rollingUpdate: {maxUnavailable: 25%}
+  selector:
+    matchLabels: {{- include "localvolume.labels" "agent" | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "localvolume.labels" "agent" | nindent 8 }}
+      {{- with $role.podAnnotations }}
+      annotations: {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: localvolume-agent
+      # The agent runs the host's own tools in the namespaces of the host's process 1.
+      hostPID: true
+      {{- include "localvolume.pod" (list $ $role) | nindent 6 }}
+      containers:
+        - name: agent
+          args:
+            - agent
+            - --node-name=$(NODE_NAME)
+            - --namespace={{ .Release.Namespace }}
+            - --listen=:{{ $role.port }}
+            - --nsenter
+            - --scan-interval={{ .Values.scanInterval }}
+            - --log-level={{ .Values.logLevel }}
+            {{- range $role.extraArgs }}
+            - {{ . | quote }}
+            {{- end }}
+          env:
+            - name: NODE_NAME
+              valueFrom:
+                fieldRef: {fieldPath: spec.nodeName}
+            {{- with $role.env }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          securityContext:
+            privileged: true
+            runAsUser: 0
+            runAsGroup: 0
+            readOnlyRootFilesystem: true
+          {{- include "localvolume.container" (list $ $role) | nindent 10 }}

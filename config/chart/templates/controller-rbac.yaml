@@ -1,0 +1,64 @@
+{{ include "localvolume.account" (list $ "controller") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: localvolume-controller
+  labels: {{- include "localvolume.labels" "controller" | nindent 4 }}
+rules:
+  - apiGroups: [localvolume.io]
+    resources: [localvolumes, leakedvolumes]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [localvolume.io]
+    resources: [localsnapshots, localpools]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [localvolume.io]
+    resources: [localvolumes/status, leakedvolumes/status, localsnapshots/status, localpools/status]
+    verbs: [patch]
+  - apiGroups: [localvolume.io]
+    resources: [localnodes]
+    verbs: [get, list, watch, delete]
+  - apiGroups: [""]
+    resources: [persistentvolumes]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [get, list, watch, patch, delete]
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims/status]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, patch]
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses]
+    verbs: [list, watch]
+  # RBAC cannot limit a create to one name.
+  - apiGroups: [storage.k8s.io]
+    resources: [csidrivers]
+    verbs: [create]
+  - apiGroups: [storage.k8s.io]
+    resources: [csidrivers]
+    resourceNames: [localvolume.io]
+    verbs: [get, patch]
+  {{- include "localvolume.readCRDs" . | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: localvolume-controller
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "localvolume.labels" "controller" | nindent 4 }}
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [storage.k8s.io]
+    resources: [csistoragecapacities]
+    verbs: [list, watch, create, patch, delete]

@@ -1,0 +1,3 @@
+{{- /* Generated from crds/ by make generate. */}}
+{{- if .Values.crds.install }}
+{{- end }}

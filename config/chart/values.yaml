@@ -1,0 +1,76 @@
+# An LVM volume group that exists on the nodes. It becomes the LocalPool named "default".
+volumeGroup: ''
+
+# More LocalPools. Helm creates and updates pools, and never deletes one.
+pools: []
+# - name: fast
+#   spec:
+#     nodeSelector: { matchLabels: { disk: nvme } }
+#     lvm: { volumeGroup: nvme }
+
+storageClasses: []
+# - name: local
+#   parameters: { poolName: default, fsType: xfs }
+#   default: false
+#   reclaimPolicy: Delete
+#   volumeBindingMode: WaitForFirstConsumer
+#   allowVolumeExpansion: true
+#   mountOptions: [noatime]
+
+# How long a Node must be gone before the sweeper releases its deleted volumes.
+nodeGrace: 5m
+# How long a LeakedVolume under Delete is kept while its storage stays away.
+leakRetention: 168h
+# Claims in an ephemeral pool are not deleted while more of its nodes than this are missing: a count or a percentage.
+maxMissingNodes: 10%
+# The Node label that a PersistentVolume's node affinity matches.
+topologyKey: kubernetes.io/hostname
+# Tell the scheduler how much room each node has, through CSIStorageCapacity objects.
+capacity: true
+# How often an agent compares its disks with the cluster.
+scanInterval: 60s
+logLevel: info
+
+crds:
+  # Turn this off if you apply the CRDs yourself.
+  install: true
+
+image:
+  repository: localvolume-operator
+  # The chart's appVersion when empty.
+  tag: ''
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+controller:
+  replicas: 2
+  # Serves /metrics, /healthz and /readyz.
+  port: 8080
+  hostNetwork: false
+  priorityClassName: system-cluster-critical
+  nodeSelector:
+    kubernetes.io/os: linux
+  tolerations: []
+  resources:
+    requests: { cpu: 50m, memory: 192Mi }
+  probes: { timeoutSeconds: 5, startupSeconds: 120 }
+  podAnnotations: {}
+  env: []
+  extraArgs: []
+
+agent:
+  port: 8080
+  hostNetwork: false
+  priorityClassName: system-node-critical
+  nodeSelector:
+    kubernetes.io/os: linux
+  # Every taint: a node under disk pressure needs its agent to free space.
+  tolerations:
+    - operator: Exists
+  # No memory limit by default: lvm and mkfs run in the agent's cgroup, and must not be killed half way.
+  resources:
+    requests: { cpu: 20m, memory: 128Mi }
+  probes: { timeoutSeconds: 5, startupSeconds: 120 }
+  podAnnotations: {}
+  env: []
+  extraArgs: []

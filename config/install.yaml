@@ -1,0 +1,490 @@
+# Generated from config/chart by make generate. Apply crds/ first.
+# The CRDs are not in this file, so that deleting what it holds leaves every volume in place.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: localvolume-system
+  labels:
+    pod-security.kubernetes.io/enforce: privileged
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: localvolume-agent
+  namespace: "localvolume-system"
+  labels:
+    app.kubernetes.io/name: localvolume
+    app.kubernetes.io/component: agent
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: localvolume-controller
+  namespace: "localvolume-system"
+  labels:
+    app.kubernetes.io/name: localvolume
+    app.kubernetes.io/component: controller
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: localvolume-agent
+  labels:
+    app.kubernetes.io/name: localvolume
+    app.kubernetes.io/component: agent
+rules:
+  - apiGroups: [localvolume.io]
+    resources: [localvolumes, localsnapshots, localpools]
+    verbs: [get, list, watch]
+  - apiGroups: [localvolume.io]
+    resources: [leakedvolumes]
+    verbs: [get, list, watch, create, delete]
+  - apiGroups: [localvolume.io]
+    resources: [localnodes]
+    verbs: [get, create]
+  - apiGroups: [localvolume.io]
+    resources: [localvolumes/status, localsnapshots/status, leakedvolumes/status, localnodes/status]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, patch]
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames:
+      - leakedvolumes.localvolume.io
+      - localnodes.localvolume.io
+      - localpools.localvolume.io
+      - localsnapshots.localvolume.io
+      - localvolumes.localvolume.io
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: localvolume-controller
+  labels:
+    app.kubernetes.io/name: localvolume
+    app.kubernetes.io/component: controller
+rules:
+  - apiGroups: [localvolume.io]
+    resources: [localvolumes, leakedvolumes]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [localvolume.io]
+    resources: [localsnapshots, localpools]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [localvolume.io]
+    resources: [localvolumes/status, leakedvolumes/status, localsnapshots/status, localpools/status]
+    verbs: [patch]
+  - apiGroups: [localvolume.io]
+    resources: [localnodes]
+    verbs: [get, list, watch, delete]
+  - apiGroups: [""]
+    resources: [persistentvolumes]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [get, list, watch, patch, delete]
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims/status]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, patch]
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses]
+    verbs: [list, watch]
+  # RBAC cannot limit a create to one name.
+  - apiGroups: [storage.k8s.io]
+    resources: [csidrivers]
+    verbs: [create]
+  - apiGroups: [storage.k8s.io]
+    resources: [csidrivers]
+    resourceNames: [localvolume.io]
+    verbs: [get, patch]
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames:
+      - leakedvolumes.localvolume.io
+      - localnodes.localvolume.io
+      - localpools.localvolume.io
+      - localsnapshots.localvolume.io
+      - localvolumes.localvolume.io
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: localvolume-view
+  labels:
+    app.kubernetes.io/name: localvolume
+    app.kubernetes.io/component: view
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups: [localvolume.io]
+    resources: [localsnapshots]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: localvolume-edit
+  labels:
+    app.kubernetes.io/name: localvolume
+    app.kubernetes.io/component: edit
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+rules:
+  - apiGroups: [localvolume.io]
+    resources: [localsnapshots]
+    verbs: [create, update, patch, delete, deletecollection]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: localvolume-agent
+  labels:
+    app.kubernetes.io/name: localvolume
+    app.kubernetes.io/component: agent
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: localvolume-agent
+subjects:
+  - kind: ServiceAccount
+    name: localvolume-agent
+    namespace: "localvolume-system"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: localvolume-controller
+  labels:
+    app.kubernetes.io/name: localvolume
+    app.kubernetes.io/component: controller
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: localvolume-controller
+subjects:
+  - kind: ServiceAccount
+    name: localvolume-controller
+    namespace: "localvolume-system"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: localvolume-agent
+  namespace: "localvolume-system"
+  labels:
+    app.kubernetes.io/name: localvolume
+    app.kubernetes.io/component: agent
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: localvolume-controller
+  namespace: "localvolume-system"
+  labels:
+    app.kubernetes.io/name: localvolume
+    app.kubernetes.io/component: controller
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [storage.k8s.io]
+    resources: [csistoragecapacities]
+    verbs: [list, watch, create, patch, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: localvolume-agent
+  namespace: "localvolume-system"
+  labels:
+    app.kubernetes.io/name: localvolume
+    app.kubernetes.io/component: agent
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: localvolume-agent
+subjects:
+  - kind: ServiceAccount
+    name: localvolume-agent
+    namespace: "localvolume-system"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: localvolume-controller
+  namespace: "localvolume-system"
+  labels:
+    app.kubernetes.io/name: localvolume
+    app.kubernetes.io/component: controller
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: localvolume-controller
+subjects:
+  - kind: ServiceAccount
+    name: localvolume-controller
+    namespace: "localvolume-system"
+---
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: localvolume-agent
+  namespace: "localvolume-system"
+  labels:
+    app.kubernetes.io/name: localvolume
+    app.kubernetes.io/component: agent
+spec:
+  # Pods keep their volumes while an agent restarts, and one dead node must not stop the roll-out.
+  updateStrategy:
+    rollingUpdate: {maxUnavailable: 25%}
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: localvolume
+      app.kubernetes.io/component: agent
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: localvolume
+        app.kubernetes.io/component: agent
+    spec:
+      serviceAccountName: localvolume-agent
+      # The agent runs the host's own tools in the namespaces of the host's process 1.
+      hostPID: true
+      enableServiceLinks: false
+      priorityClassName: "system-node-critical"
+      nodeSelector:
+        kubernetes.io/os: linux
+      tolerations:
+        - operator: Exists
+      containers:
+        - name: agent
+          args:
+            - agent
+            - --node-name=$(NODE_NAME)
+            - --namespace=localvolume-system
+            - --listen=:8080
+            - --nsenter
+            - --scan-interval=60s
+            - --log-level=info
+          env:
+            - name: NODE_NAME
+              valueFrom:
+                fieldRef: {fieldPath: spec.nodeName}
+          securityContext:
+            privileged: true
+            runAsUser: 0
+            runAsGroup: 0
+            readOnlyRootFilesystem: true
+          image: "localvolume-operator:0.1.0"
+          imagePullPolicy: IfNotPresent
+          terminationMessagePolicy: FallbackToLogsOnError
+          ports:
+            - name: metrics
+              containerPort: 8080
+          startupProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 2
+            timeoutSeconds: 5
+            failureThreshold: 60
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 20
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          resources:
+            requests:
+              cpu: 20m
+              memory: 128Mi
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: localvolume-controller
+  namespace: "localvolume-system"
+  labels:
+    app.kubernetes.io/name: localvolume
+    app.kubernetes.io/component: controller
+spec:
+  replicas: 2
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: localvolume
+      app.kubernetes.io/component: controller
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: localvolume
+        app.kubernetes.io/component: controller
+    spec:
+      serviceAccountName: localvolume-controller
+      enableServiceLinks: false
+      priorityClassName: "system-cluster-critical"
+      nodeSelector:
+        kubernetes.io/os: linux
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels:
+                    app.kubernetes.io/name: localvolume
+                    app.kubernetes.io/component: controller
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: controller
+          args:
+            - controller
+            - --namespace=localvolume-system
+            - --listen=:8080
+            - --node-grace=5m
+            - --leak-retention=168h
+            - --max-missing-nodes=10%
+            - --topology-key=kubernetes.io/hostname
+            - --log-level=info
+          securityContext:
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+          image: "localvolume-operator:0.1.0"
+          imagePullPolicy: IfNotPresent
+          terminationMessagePolicy: FallbackToLogsOnError
+          ports:
+            - name: metrics
+              containerPort: 8080
+          startupProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 2
+            timeoutSeconds: 5
+            failureThreshold: 60
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 20
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          resources:
+            requests:
+              cpu: 50m
+              memory: 192Mi
+---
+# RBAC cannot say "only its own node" or "only these fields". This policy does, for every write that RBAC allows an agent.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: localvolume-agent
+  labels:
+    app.kubernetes.io/name: localvolume
+    app.kubernetes.io/component: agent
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [localvolume.io]
+        apiVersions: ["*"]
+        resources: ["*/*"]
+        operations: [CREATE, UPDATE, DELETE]
+      - apiGroups: [coordination.k8s.io]
+        apiVersions: ["*"]
+        resources: [leases]
+        operations: [CREATE, UPDATE, DELETE]
+      - apiGroups: [""]
+        apiVersions: ["*"]
+        resources: [events]
+        operations: [CREATE, UPDATE, DELETE]
+  matchConditions:
+    - name: is-agent
+      expression: request.userInfo.username == 'system:serviceaccount:localvolume-system:localvolume-agent'
+  variables:
+    - name: node
+      expression: request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([''])[0]
+    - name: resource
+      expression: request.resource.resource
+    - name: isStorage
+      expression: variables.resource in ['localvolumes', 'localsnapshots', 'leakedvolumes']
+    # The object before and after the write: both must be the agent's own.
+    - name: versions
+      expression: "[dyn(oldObject), dyn(object)].filter(o, o != null)"
+    - name: statuses
+      expression: variables.versions.map(o, o.?status.orValue({}))
+    - name: agentFields
+      expression: "['volumeID', 'capacity', 'path', 'fsType', 'volumeMode', 'sizeEnforced', 'shared', 'conditions']"
+    - name: agentConditions
+      expression: "['StorageReady', 'InUse']"
+  validations:
+    - expression: variables.node != ''
+      reason: Forbidden
+      message: the agent's token names no node; it must be the token of a scheduled pod
+    - expression: >-
+        !variables.isStorage || variables.versions.all(o,
+          (o.?status.?servedBy.orValue('') != '' ? o.status.servedBy : o.?spec.?nodeName.orValue('')) == variables.node)
+      reason: Forbidden
+      messageExpression: "'the agent of ' + variables.node + ' may write only objects of its own node'"
+    - expression: variables.resource != 'localnodes' || variables.versions.all(o, o.metadata.name == variables.node)
+      reason: Forbidden
+      messageExpression: "'the agent of ' + variables.node + ' may write only its own LocalNode'"
+    # A longer node name is shortened in the Lease's name, in a way that CEL cannot repeat.
+    - expression: >-
+        variables.resource != 'leases' || variables.versions.all(o,
+          o.?spec.?holderIdentity.orValue('') == variables.node &&
+          (size(variables.node) > 200 ? o.metadata.name.startsWith('agent-') : o.metadata.name == 'agent-' + variables.node))
+      reason: Forbidden
+      messageExpression: "'the agent of ' + variables.node + ' may write only its own Lease'"
+    - expression: variables.resource != 'events' || variables.versions.all(o, o.?source.?host.orValue('') == variables.node)
+      reason: Forbidden
+      messageExpression: "'the agent of ' + variables.node + ' may write only Events whose source.host is its node'"
+    # Each status is compared with the other, which catches a removed field as well as an added one.
+    - expression: >-
+        !variables.isStorage || variables.statuses.all(a, variables.statuses.all(b,
+          a.all(field, field in variables.agentFields || (field in b && a[field] == b[field]))))
+      reason: Forbidden
+      messageExpression: "'an agent may change only these status fields: ' + variables.agentFields.join(', ')"
+    - expression: >-
+        !variables.isStorage || variables.statuses.all(a, variables.statuses.all(b,
+          a.?conditions.orValue([]).all(c, c.type in variables.agentConditions || c in b.?conditions.orValue([]))))
+      reason: Forbidden
+      messageExpression: "'an agent may change only these conditions: ' + variables.agentConditions.join(', ')"
+    - expression: >-
+        variables.resource != 'leakedvolumes' || request.operation != 'CREATE' ||
+        variables.versions.all(o, o.spec.reason == 'Unreferenced' && o.spec.deletionPolicy == 'Retain')
+      reason: Forbidden
+      message: an agent may create a LeakedVolume only with reason Unreferenced and deletionPolicy Retain
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: localvolume-agent
+  labels:
+    app.kubernetes.io/name: localvolume
+    app.kubernetes.io/component: agent
+spec:
+  policyName: localvolume-agent
+  validationActions: [Deny]
