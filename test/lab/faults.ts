@@ -44,10 +44,10 @@ done
 case $fault in
   hang) while [ -e "$rule" ]; do sleep 0.05; done ;;
   fail) echo '  Injected failure.' >&2; exit 5 ;;
-  fail-after) '${lvm}' "$@"; echo '  Injected failure.' >&2; exit 5 ;;
+  fail-after) '${lvm}' "$@" >/dev/null; echo '  Injected failure.' >&2; exit 5 ;;
   garbage) echo '{"report": [{"vg": [ %%%'; exit 0 ;;
   kill-before) kill -KILL $PPID; exit 5 ;;
-  kill-after) '${lvm}' "$@"; kill -KILL $PPID; exit 5 ;;
+  kill-after) '${lvm}' "$@" >/dev/null; kill -KILL $PPID; exit 5 ;;
 esac
 exec '${lvm}' "$@"
 `;

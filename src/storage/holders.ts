@@ -1,0 +1,120 @@
+import { readdir, readFile, readlink, stat } from 'node:fs/promises';
+import type { Host } from './host.ts';
+import { deviceNumber, parseMounts, readMounts } from './mounts.ts';
+
+/** Notes that a device, given as `major:minor`, is held. */
+type Found = (device: string | undefined, holder: string) => void;
+
+/**
+ * Names what has each block device (`major:minor`) or one of its partitions open. A device's list is empty only if
+ * nothing was found anywhere, but it may be incomplete: the costly search of every process is made only for devices
+ * that nothing else explains.
+ */
+export async function findHolders(host: Host, devices: string[]): Promise<Map<string, string[]>> {
+  const holders = new Map(devices.map((device) => [device, new Set<string>()]));
+  const wholeDevice = new Map<string, string>();
+  const found: Found = (device = '', holder) => holders.get(wholeDevice.get(device) ?? device)?.add(holder);
+  const unexplained = () => [...holders].filter(([, names]) => names.size === 0).map(([device]) => device);
+
+  if (devices.length > 0) await findMounts(host, found);
+  if (unexplained().length > 0) {
+    for (const device of unexplained()) {
+      for (const partition of await partitionsOf(host, device)) wholeDevice.set(partition, device);
+    }
+    await Promise.all([
+      findMounts(host, found),
+      findSwap(host, found),
+      findLoopDevices(host, found),
+      ...[...unexplained(), ...wholeDevice.keys()].map((device) => findStackedDevices(host, device, found)),
+    ]);
+  }
+  if (unexplained().length > 0) await findProcesses(host, found);
+  return new Map([...holders].map(([device, names]) => [device, [...names]]));
+}
+
+/** `major:minor` of the block device at a path of this process, if there is one. */
+export async function blockDeviceAt(path: string): Promise<string | undefined> {
+  const stats = await unlessGone(stat(path, { bigint: true }));
+  return stats?.isBlockDevice() ? deviceNumber(stats.rdev) : undefined;
+}
+
+export async function partitionsOf(host: Host, device: string): Promise<string[]> {
+  const directory = host.file(`/sys/dev/block/${device}`);
+  const entries = (await unlessGone(readdir(directory, { withFileTypes: true }))) ?? [];
+  const numbers = entries.filter((entry) => entry.isDirectory()).map(({ name }) => text(`${directory}/${name}/dev`));
+  return (await Promise.all(numbers)).filter(Boolean);
+}
+
+async function findMounts(host: Host, found: Found): Promise<void> {
+  for (const mount of await readMounts(host)) found(mount.device, `mount ${mount.mountPoint}`);
+}
+
+async function findSwap(host: Host, found: Found): Promise<void> {
+  for (const line of (await text(host.file('/proc/swaps'))).split('\n').slice(1)) {
+    const [path = '', type] = line.split(/\s+/);
+    if (type === 'partition') found(await blockDeviceAt(host.file(path)), 'swap');
+  }
+}
+
+/** The kubelet keeps a loop device on each raw block volume that a pod uses. */
+async function findLoopDevices(host: Host, found: Found): Promise<void> {
+  const names = (await list(host.file('/sys/block'))).filter((name) => name.startsWith('loop'));
+  for (const name of names) {
+    const path = await text(host.file(`/sys/block/${name}/loop/backing_file`));
+    if (path) found(await blockDeviceAt(host.file(path)), `loop device /dev/${name}`);
+  }
+}
+
+async function findStackedDevices(host: Host, device: string, found: Found): Promise<void> {
+  const directory = host.file(`/sys/dev/block/${device}/holders`);
+  for (const name of await list(directory)) {
+    const mapped = await text(`${directory}/${name}/dm/name`);
+    found(device, `device ${mapped ? `/dev/mapper/${mapped}` : `/dev/${name}`}`);
+  }
+}
+
+async function findProcesses(host: Host, found: Found): Promise<void> {
+  const proc = host.file('/proc');
+  const namespaces = new Set([await unlessGone(readlink(host.mountTableFile.replace(/mountinfo$/, 'ns/mnt')))]);
+  for (const pid of (await list(proc)).filter((name) => /^\d+$/.test(name))) {
+    const directory = `${proc}/${pid}`;
+    const [namespace, name, descriptors] = await Promise.all([
+      unlessGone(readlink(`${directory}/ns/mnt`)),
+      text(`${directory}/comm`),
+      list(`${directory}/fd`),
+    ]);
+    const who = `process ${pid} (${name})`;
+    const table = namespace && !namespaces.has(namespace) && (await unlessGone(readFile(`${directory}/mountinfo`)));
+    if (table) {
+      namespaces.add(namespace);
+      for (const mount of parseMounts(table.toString())) found(mount.device, `mount ${mount.mountPoint} of ${who}`);
+    }
+    const opened = await Promise.all(descriptors.map((fd) => openedDevice(`${directory}/fd/${fd}`)));
+    for (const device of opened) found(device, who);
+  }
+}
+
+/** Looks only at files under /dev, because a stat of one on a dead network filesystem never returns. */
+async function openedDevice(link: string): Promise<string | undefined> {
+  return (await unlessGone(readlink(link)))?.startsWith('/dev/') ? blockDeviceAt(link) : undefined;
+}
+
+async function text(path: string): Promise<string> {
+  return (await unlessGone(readFile(path, 'utf8')))?.trim() ?? '';
+}
+
+async function list(path: string): Promise<string[]> {
+  return (await unlessGone(readdir(path))) ?? [];
+}
+
+const GONE_OR_PRIVATE = new Set(['ENOENT', 'ENOTDIR', 'ESRCH', 'ENXIO', 'ENODEV', 'EINVAL', 'EACCES', 'EPERM']);
+
+/** Processes and devices come and go during the search. */
+async function unlessGone<T>(reading: Promise<T>): Promise<T | undefined> {
+  try {
+    return await reading;
+  } catch (error) {
+    if (GONE_OR_PRIVATE.has((error as NodeJS.ErrnoException).code ?? '')) return undefined;
+    throw error;
+  }
+}

@@ -1,0 +1,26 @@
+import { StorageError } from '../error.ts';
+import type { Host } from '../host.ts';
+import { activate } from './changes.ts';
+import { LvmCommands } from './command.ts';
+import { Group } from './group.ts';
+import { parseGroupNames } from './report.ts';
+import { isSnapshot } from './tags.ts';
+
+/** Activates our volumes in every group. It tries them all before it throws for those that failed. */
+export async function activateOwnedVolumes(host: Host): Promise<void> {
+  if (host.options.metadataOnly) return;
+  // --readonly takes no locks, so one stuck group does not hide the rest; nor does code 5, for one that is unreadable.
+  const args = ['vgs', '--readonly', '--reportformat', 'json', '--options', 'vg_name'];
+  const { code, stdout, stderr } = await new LvmCommands(host).run(args, { expectedCodes: [5] });
+  const failures = new Set(code === 0 ? [] : [stderr.trim()]);
+  const note = (error: unknown) => void failures.add((error as Error).message);
+  const activateGroup = async (name: string) => {
+    const group = Group.named(host, name);
+    const volumes = [...((await group.list())?.owned.values() ?? [])].filter(({ record }) => !isSnapshot(record));
+    await Promise.all(volumes.map((volume) => activate(group, volume).catch(note)));
+  };
+  await Promise.all([...new Set(parseGroupNames(stdout))].map((name) => activateGroup(name).catch(note)));
+  if (failures.size > 0) {
+    throw new StorageError('CommandFailed', `some volumes may be inactive: ${[...failures].join('; ')}`);
+  }
+}

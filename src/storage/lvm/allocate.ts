@@ -1,0 +1,52 @@
+// The two commands that take space. Neither can select by UUID, so each stands between two listings that check it.
+import { StorageError } from '../error.ts';
+import { allocationSize, requireRoom, type LvmPool } from './capacity.ts';
+import type { Group } from './group.ts';
+import { mustExist, requireWhole, type Listing, type OwnedVolume } from './ownership.ts';
+import { formatTags, volumeName, type VolumeRecord } from './tags.ts';
+
+/** A pool, and the listing of its group that has just arrived. Room is checked and promised before any other does. */
+export interface Place {
+  pool: LvmPool;
+  group: Group;
+  listing: Listing;
+}
+
+export async function allocate(place: Place, record: VolumeRecord, bytes: number, args: string[]): Promise<Listing> {
+  const { pool, group, listing } = place;
+  const tags = formatTags(record).flatMap((text) => ['--addtag', text]);
+  requireWhole(listing);
+  requireRoom(pool, listing, group.reservations, bytes);
+  return take(place, record.key, bytes, ['lvcreate', '--yes', '--name', volumeName(record.key), ...tags, ...args]);
+}
+
+export async function extend(place: Place, volume: OwnedVolume, wantedBytes: number): Promise<OwnedVolume> {
+  const { pool, group, listing } = place;
+  const { lv, record } = volume;
+  if (wantedBytes <= lv.sizeBytes) return volume;
+  if (lv.thinPool !== pool.lvm.thin?.name) {
+    const home = lv.thinPool ? `in thin pool ${lv.thinPool}` : 'thick';
+    throw new StorageError('Unsupported', `${lv.name} is ${home}, unlike pool ${pool.name}, and cannot grow there`);
+  }
+  const bytes = allocationSize(pool, listing, wantedBytes);
+  requireWhole(listing);
+  requireRoom(pool, listing, group.reservations, bytes - lv.sizeBytes);
+  const command = ['lvextend', '--size', `${bytes}b`, `${group.name}/${lv.name}`];
+  const grown = mustExist(await take(place, record.key, bytes, command), record);
+  if (grown.lv.sizeBytes < bytes) throw new StorageError('CommandFailed', `LVM did not grow ${lv.name}`);
+  return grown;
+}
+
+async function take({ pool, group }: Place, key: string, sizeBytes: number, command: string[]): Promise<Listing> {
+  group.reservations.set(key, { sizeBytes, thinPool: pool.lvm.thin?.name });
+  try {
+    await group.change(command, { isComplete: (stdout) => stdout.includes(`"${volumeName(key)}" created.\n`) });
+    return await group.read();
+  } catch (error) {
+    const { message } = error as Error;
+    if (!/insufficient (free|suitable)/i.test(message)) throw error;
+    throw new StorageError('NoRoom', message, { cause: error });
+  } finally {
+    group.reservations.delete(key);
+  }
+}

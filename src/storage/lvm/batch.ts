@@ -1,0 +1,25 @@
+import { setImmediate } from 'node:timers/promises';
+import pLimit from 'p-limit';
+
+/** Joins calls that arrive together, or while all `concurrency` runs are busy, into one run that starts after them. */
+export function batched<Item, Result>(
+  concurrency: number,
+  maxItems: number,
+  run: (items: Item[]) => Promise<Result>,
+): (item: Item) => Promise<Result> {
+  const limit = pLimit(concurrency);
+  let open: { items: Item[]; result: Promise<Result> } | undefined;
+  return (item) => {
+    if (!open || open.items.length >= maxItems) {
+      const items: Item[] = [];
+      const result = limit(async () => {
+        await setImmediate();
+        if (open?.items === items) open = undefined;
+        return run(items);
+      });
+      open = { items, result };
+    }
+    open.items.push(item);
+    return open.result;
+  };
+}

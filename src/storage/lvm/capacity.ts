@@ -1,0 +1,150 @@
+// How much a pool can still give.
+import type { PoolConfig, PoolPresent } from '../backend.ts';
+import { StorageError } from '../error.ts';
+import type { Reservation } from './group.ts';
+import { missingDisksProblem, type Listing } from './ownership.ts';
+import type { LogicalVolume } from './report.ts';
+
+export type LvmPool = PoolConfig & { lvm: NonNullable<PoolConfig['lvm']> };
+export type Capacity = Pick<PoolPresent, 'sizeBytes' | 'availableBytes' | 'problem' | 'thin'>;
+type Reservations = ReadonlyMap<string, Reservation>;
+
+const THIN_DATA_FULL_PERCENT = 95;
+const THIN_METADATA_FULL_PERCENT = 80;
+
+// Deleting a volume makes the group's metadata longer before it makes it shorter: each volume gains a progress tag,
+// and LVM stores up to 2 KiB of the last command line.
+const METADATA_PER_NEW_VOLUME = 1536;
+const METADATA_PER_DELETION = 64;
+const METADATA_MARGIN = 4096;
+
+export function capacity(pool: LvmPool, listing: Listing, reservations: Reservations): Capacity {
+  const { thin } = pool.lvm;
+  const space = thin ? thinCapacity(pool, thin, listing, reservations) : thickCapacity(pool, listing, reservations);
+  const problem = missingDisksProblem(listing) ?? space.problem ?? metadataProblem(listing, reservations);
+  const availableBytes = problem ? 0 : Math.max(0, roundDown(space.availableBytes, allocationUnit(pool, listing)));
+  return { ...space, availableBytes, ...(problem && { problem }) };
+}
+
+export function requireRoom(pool: LvmPool, listing: Listing, reservations: Reservations, bytes: number): void {
+  const { availableBytes, problem } = capacity(pool, listing, reservations);
+  if (problem) throw new StorageError('NoRoom', problem);
+  if (bytes > availableBytes) {
+    throw new StorageError(
+      'NoRoom',
+      `pool ${pool.name} has ${show(availableBytes)} left, and ${show(bytes)} is needed`,
+    );
+  }
+}
+
+export function allocationSize(pool: LvmPool, listing: Listing, bytes: number): number {
+  if (!Number.isSafeInteger(bytes) || bytes <= 0) {
+    throw new StorageError(bytes > 0 ? 'NoRoom' : 'Unsupported', `cannot allocate ${bytes} bytes`);
+  }
+  const unit = allocationUnit(pool, listing);
+  return Math.ceil(bytes / unit) * unit;
+}
+
+/** The free space that can be laid out over `stripes` different disks at every point. */
+export function stripedFreeBytes({ disks }: Pick<Listing, 'disks'>, stripes: number): number {
+  const free = disks.map((disk) => disk.allocatableBytes).sort((a, b) => b - a);
+  if (stripes === 1) return sum(free);
+  let total = 0;
+  for (let width = free[stripes - 1]; width; width = free[stripes - 1]) {
+    total += width * stripes;
+    free.splice(0, stripes, ...free.slice(0, stripes).map((bytes) => bytes - width));
+    free.sort((a, b) => b - a);
+  }
+  return total;
+}
+
+export function stripeArguments({ lvm: { stripes = 1 } }: LvmPool): string[] {
+  return stripes > 1 ? ['--stripes', String(stripes)] : [];
+}
+
+export function roundDown(bytes: number, unit: number): number {
+  return Math.floor(bytes / unit) * unit;
+}
+
+function allocationUnit({ lvm }: LvmPool, listing: Listing): number {
+  return listing.extentBytes * (lvm.thin ? 1 : (lvm.stripes ?? 1));
+}
+
+function thickCapacity(pool: LvmPool, listing: Listing, reservations: Reservations): Capacity {
+  const stripes = pool.lvm.stripes ?? 1;
+  const free = Math.min(listing.freeBytes - pool.reserveBytes, stripedFreeBytes(listing, stripes));
+  const space = { sizeBytes: listing.sizeBytes, availableBytes: free - promisedBytes(listing, reservations) };
+  if (stripes <= listing.disks.length) return space;
+  return {
+    ...space,
+    problem: `${stripes} stripes need as many disks, and ${listing.name} has ${listing.disks.length}`,
+  };
+}
+
+function thinCapacity(
+  pool: LvmPool,
+  { name, overcommitPercent }: NonNullable<LvmPool['lvm']['thin']>,
+  listing: Listing,
+  reservations: Reservations,
+): Capacity {
+  const lv = listing.volumes.find((volume) => volume.name === name);
+  const title = `${listing.name}/${name}`;
+  if (!lv?.isThinPool) {
+    const problem = lv ? `${title} exists but is not a thin pool` : `thin pool ${title} does not exist`;
+    return { sizeBytes: 0, availableBytes: 0, problem };
+  }
+  const limit = ((lv.sizeBytes - pool.reserveBytes) * overcommitPercent) / 100;
+  const given = sum(listing.volumes.filter((volume) => volume.thinPool === name).map((volume) => volume.sizeBytes));
+  const { dataPercent, metadataPercent } = lv;
+  const problem = thinProblem(lv);
+  const isMeasured = dataPercent !== undefined && metadataPercent !== undefined;
+  return {
+    sizeBytes: lv.sizeBytes,
+    availableBytes: limit - given - promisedBytes(listing, reservations, name),
+    ...(problem && { problem: `thin pool ${title} ${problem}` }),
+    ...(isMeasured && {
+      thin: {
+        dataBytes: lv.sizeBytes,
+        dataUsedBytes: Math.round((lv.sizeBytes * dataPercent) / 100),
+        metadataBytes: lv.metadataBytes,
+        metadataUsedBytes: Math.round((lv.metadataBytes * metadataPercent) / 100),
+      },
+    }),
+  };
+}
+
+function thinProblem({ health, dataPercent, metadataPercent, zeroesNewBlocks }: LogicalVolume): string | undefined {
+  if (health === 'F') return 'has failed; see lvconvert --repair';
+  if (dataPercent === undefined || metadataPercent === undefined) return 'is not active';
+  if (health === 'M' || metadataPercent >= THIN_METADATA_FULL_PERCENT) {
+    return `has used ${metadataPercent}% of its metadata; grow it with lvextend --poolmetadatasize`;
+  }
+  if (health === 'D' || dataPercent >= THIN_DATA_FULL_PERCENT) {
+    return `is ${dataPercent}% full; delete volumes or snapshots, or grow it with lvextend`;
+  }
+  return zeroesNewBlocks ? undefined : 'would show old data to new volumes; run lvchange --zero y on it';
+}
+
+function metadataProblem(listing: Listing, reservations: Reservations): string | undefined {
+  const unfinished = [...listing.owned.values()].filter(({ record }) => record.state === 'preparing').length;
+  const coming = [...reservations.keys()].filter((key) => !listing.owned.has(key)).length;
+  const needed =
+    METADATA_MARGIN +
+    (coming + 1) * METADATA_PER_NEW_VOLUME +
+    (listing.owned.size + unfinished) * METADATA_PER_DELETION;
+  if (listing.metadata.freeBytes >= needed) return undefined;
+  return `the metadata area of volume group ${listing.name} is nearly full, and what is left is kept for deletions`;
+}
+
+function promisedBytes(listing: Listing, reservations: Reservations, thinPool?: string): number {
+  const here = [...reservations].filter(([, reservation]) => reservation.thinPool === thinPool);
+  return sum(here.map(([key, { sizeBytes }]) => Math.max(0, sizeBytes - (listing.owned.get(key)?.lv.sizeBytes ?? 0))));
+}
+
+function sum(values: number[]): number {
+  return values.reduce((total, value) => total + value, 0);
+}
+
+function show(bytes: number): string {
+  return bytes % 2 ** 30 === 0 ? `${bytes / 2 ** 30}Gi` : `${Math.ceil(bytes / 2 ** 20)}Mi`;
+}

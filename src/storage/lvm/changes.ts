@@ -1,0 +1,81 @@
+// Changes to volumes that exist. Each names its LV by UUID and by the tags last seen, which LVM compares under its own
+// lock. LVM skips what does not match without a word, so a change counts only once a listing shows it.
+import { StorageError } from '../error.ts';
+import { batched } from './batch.ts';
+import type { Group } from './group.ts';
+import { lookUp, mustExist, type Listing, type OwnedVolume } from './ownership.ts';
+import { formatTags, tag, type VolumeRecord } from './tags.ts';
+
+const CONCURRENT_BATCHES = 2;
+const BATCH_SIZE = 100;
+
+const batches = new WeakMap<Group, Map<string, (volume: OwnedVolume) => Promise<unknown>>>();
+
+export async function retag(group: Group, volume: OwnedVolume, update: Partial<VolumeRecord>): Promise<OwnedVolume> {
+  const before = formatTags(volume.record);
+  const after = formatTags({ ...volume.record, ...update });
+  const edits = [
+    ...before.filter((text) => !after.includes(text)).flatMap((text) => ['--deltag', text]),
+    ...after.filter((text) => !before.includes(text)).flatMap((text) => ['--addtag', text]),
+  ];
+  if (edits.length === 0) return volume;
+  // Only the mark of destruction is the same edit for many volumes.
+  const command = ['lvchange', ...edits];
+  const change = update.state === 'destroying' ? inBatch(group, command, volume) : apply(group, command, [volume]);
+  const listing = await confirm(group, change, `change the tags of ${volume.lv.name}`, (now) =>
+    after.every((text) => mustExist(now, volume.record).lv.tags.includes(text)),
+  );
+  return mustExist(listing, volume.record);
+}
+
+/** Does nothing to a volume that is active already. */
+export async function activate(group: Group, volume: OwnedVolume): Promise<OwnedVolume> {
+  if (volume.lv.active || group.host.options.metadataOnly) return volume;
+  const change = inBatch(group, ['lvchange', '--activate', 'y', '--ignoreactivationskip'], volume);
+  const isActive = (now: Listing) => mustExist(now, volume.record).lv.active;
+  return mustExist(await confirm(group, change, `activate ${volume.lv.name}`, isActive), volume.record);
+}
+
+/** `--yes` agrees to deactivating the volume. LVM still refuses one that is open. */
+export async function remove(group: Group, volume: OwnedVolume): Promise<void> {
+  const change = inBatch(group, ['lvremove', '--yes'], volume);
+  await confirm(group, change, `remove ${volume.lv.name}`, (now) => !lookUp(now, volume.record));
+}
+
+/** A batch fails as a whole when one of its volumes does, so the listing decides for each. */
+async function confirm(
+  group: Group,
+  change: Promise<unknown>,
+  intent: string,
+  isDone: (listing: Listing) => boolean,
+): Promise<Listing> {
+  const failure = await change.then(
+    () => undefined,
+    (error: unknown) => error as StorageError,
+  );
+  if (failure?.reason === 'CommandTimedOut') throw failure;
+  const listing = await group.read();
+  if (isDone(listing)) return listing;
+  throw failure ?? new StorageError('CommandFailed', `LVM did not ${intent}`);
+}
+
+function inBatch(group: Group, command: string[], volume: OwnedVolume): Promise<unknown> {
+  const byCommand = batches.get(group) ?? new Map<string, (volume: OwnedVolume) => Promise<unknown>>();
+  const name = command.join(' ');
+  const join =
+    byCommand.get(name) ??
+    batched(CONCURRENT_BATCHES, BATCH_SIZE, (volumes: OwnedVolume[]) => apply(group, command, volumes));
+  batches.set(group, byCommand.set(name, join));
+  return join(volume);
+}
+
+function apply(group: Group, command: string[], volumes: OwnedVolume[]): Promise<unknown> {
+  const selection = volumes.map(({ lv, record }) => {
+    const tags = `"${tag('owner', record.owner.uid)}" && "${tag('state', record.state)}"`;
+    return `(lv_uuid="${lv.uuid}" && vg_uuid="${record.poolIdentity}" && lv_tags={${tags}})`;
+  });
+  const names = volumes.map(({ lv }) => `${group.name}/${lv.name}`);
+  // LVM still holds the group's lock when it prints these, so the listing that follows sees the outcome.
+  const isComplete = (stdout: string) => stdout.match(/ (changed|successfully removed)\.?\n/g)?.length === names.length;
+  return group.change([...command, '--select', selection.join(' || '), ...names], { isComplete });
+}

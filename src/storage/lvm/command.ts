@@ -1,0 +1,58 @@
+// Every LVM call goes through here.
+import { StorageError } from '../error.ts';
+import type { CommandResult, Host, RunOptions } from '../host.ts';
+
+const SETTINGS = [
+  // LVM would keep a file for every change of the last 30 days. Its backup of the current metadata stays on.
+  'backup/archive=0',
+  // The host's preferences must not change what we parse.
+  'log/silent=0',
+  'log/report_command_log=0',
+  'report/compact_output=0',
+  'report/compact_output_cols=""',
+  'report/list_item_separator=","',
+];
+const MAX_STUCK_PROCESSES = 8;
+
+/** Runs LVM commands, and stops starting them while earlier ones cannot even be killed. */
+export class LvmCommands {
+  readonly #host: Host;
+  readonly #stuck = new Set<object>();
+
+  constructor(host: Host) {
+    this.#host = host;
+  }
+
+  async run([subcommand = '', ...args]: string[], options: RunOptions = {}): Promise<CommandResult> {
+    if (this.#stuck.size >= MAX_STUCK_PROCESSES) {
+      throw new StorageError(
+        'CommandTimedOut',
+        `${subcommand} was not started: ${this.#stuck.size} earlier LVM commands are stuck in the kernel; check the disks`,
+      );
+    }
+    const settings = this.#host.options.metadataOnly ? [...SETTINGS, 'global/activation=0'] : SETTINGS;
+    // lvmconfig would print the overrides in place of the host's settings.
+    const overrides = subcommand === 'lvmconfig' ? [] : ['--config', settings.join(' ')];
+    const child = { exited: false };
+    const onExit = () => {
+      child.exited = true;
+      this.#stuck.delete(child);
+    };
+    try {
+      return await this.#host.run(['lvm', subcommand, ...overrides, ...args], { ...options, onExit });
+    } catch (error) {
+      if (isTimeout(error) && !child.exited) this.#stuck.add(child);
+      throw error;
+    }
+  }
+}
+
+export function isTimeout(error: unknown): boolean {
+  return error instanceof StorageError && error.reason === 'CommandTimedOut';
+}
+
+/** Keeps a name from acting as a flag, a tag or a path. */
+export function checkName(kind: string, name: string): string {
+  if (/^[\w+][\w.+-]{0,126}$/.test(name)) return name;
+  throw new StorageError('Unsupported', `${JSON.stringify(name)} is not a valid name for a ${kind}`);
+}

@@ -1,0 +1,60 @@
+// The checks before anything writes to a volume's device.
+import { setTimeout } from 'node:timers/promises';
+import { StorageError } from '../error.ts';
+import { blockDeviceAt, findHolders } from '../holders.ts';
+import type { Host } from '../host.ts';
+import type { Group } from './group.ts';
+import { mustExist, requireOwner, requireState, type OwnedVolume } from './ownership.ts';
+import type { LogicalVolume } from './report.ts';
+
+const UNKNOWN_HOLDER = 'a user that has no mount or process, such as a lazily unmounted filesystem';
+const UDEV_PATIENCE_MS = 3000;
+const UDEV_POLL_MS = 100;
+
+export function devicePath(group: Group, lv: LogicalVolume): string {
+  return `/dev/${group.name}/${lv.name}`;
+}
+
+/** The kernel's open count says whether a volume is held; the search only finds the names. */
+export async function describeHolders(host: Host, lvs: LogicalVolume[]): Promise<(lv: LogicalVolume) => string[]> {
+  const devices = lvs.filter((lv) => lv.open).map((lv) => lv.device);
+  const found = await findHolders(host, devices);
+  return (lv) => {
+    const holders = lv.open ? found.get(lv.device) : [];
+    return holders && (holders.length > 0 || !lv.open) ? holders : [UNKNOWN_HOLDER];
+  };
+}
+
+/** udev opens a device for a moment after each write to it, which is waited out. */
+export async function requireClosed(group: Group, seen: OwnedVolume): Promise<OwnedVolume> {
+  if (group.host.options.metadataOnly) return seen;
+  const giveUpAt = performance.now() + UDEV_PATIENCE_MS;
+  let volume = seen;
+  while (volume.lv.open !== false) {
+    const { lv } = volume;
+    if (lv.open === undefined) {
+      throw new StorageError('CommandFailed', `LVM cannot tell whether ${lv.name} is open; is device-mapper loaded?`);
+    }
+    const holders = (await describeHolders(group.host, [lv]))(lv);
+    const isPassing = holders.every((holder) => holder === UNKNOWN_HOLDER || /^process .*udev/.test(holder));
+    if (!isPassing || performance.now() > giveUpAt) {
+      throw new StorageError('InUse', `${devicePath(group, lv)} is held by ${holders.join(', ')}`);
+    }
+    await setTimeout(UDEV_POLL_MS);
+    volume = mustExist(await group.read(), seen.record);
+    requireOwner(volume, seen.record.owner.uid);
+    requireState(volume, seen.record.state);
+  }
+  return volume;
+}
+
+/** The path of an active volume, once it is known not to be a stale link to some other device. */
+export async function verifiedPath(group: Group, lv: LogicalVolume): Promise<string> {
+  const path = devicePath(group, lv);
+  const device = await blockDeviceAt(group.host.file(path));
+  if (device === lv.device) return path;
+  throw new StorageError(
+    'CommandFailed',
+    `${path} should be device ${lv.device} but is ${device ?? 'absent'}; check udev`,
+  );
+}

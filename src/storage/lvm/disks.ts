@@ -1,0 +1,93 @@
+// `lvm.devices`: builds a missing volume group from blank disks.
+import { globSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
+import { posix } from 'node:path';
+import type { DiskReport } from '../backend.ts';
+import { blockDeviceAt, findHolders, partitionsOf } from '../holders.ts';
+import type { Host } from '../host.ts';
+import type { Group } from './group.ts';
+import type { Listing } from './ownership.ts';
+
+const KERNEL_NAME = /^\/dev\/[^/]+$|^\/dev\/(block|disk\/by-diskseq)\//;
+const MIN_DISK_BYTES = 64 * 2 ** 20;
+const SECTOR_BYTES = 512;
+const BLKID_FOUND_NOTHING = 2;
+const BLKID_FOUND_SEVERAL = 8;
+
+interface Match {
+  name: string;
+  /** `major:minor`. */
+  device?: string;
+  rejection?: string;
+}
+
+/** Call it only after LVM has answered that there is no such group. One `vgcreate` labels the disks and makes it. */
+export async function buildGroup(group: Group, patterns: string[]): Promise<void> {
+  const disks = await reportDisks(group.host, patterns, undefined);
+  const blank = disks.filter(({ state }) => state === 'Offered').map(({ name }) => name);
+  if (blank.length === 0) return;
+  // Without --yes, LVM too refuses a disk on which it finds a signature. The default metadata area holds 600 volumes.
+  await group.change(['vgcreate', '--metadatasize', '16m', group.name, ...blank]);
+}
+
+export async function reportDisks(host: Host, patterns: string[], listing: Listing | undefined): Promise<DiskReport[]> {
+  const members = await Promise.all((listing?.disks ?? []).map(({ path }) => blockDeviceAt(host.file(path))));
+  const reports: DiskReport[] = [];
+  for (const { name, device, rejection } of await matchDisks(host, patterns)) {
+    if (!device || rejection) {
+      reports.push({ name, state: 'Rejected', reason: rejection });
+      continue;
+    }
+    const sizeBytes = Number(await readFile(host.file(`/sys/dev/block/${device}/size`), 'utf8')) * SECTOR_BYTES;
+    if (members.includes(device)) reports.push({ name, state: 'Taken', sizeBytes });
+    else {
+      const reason = listing
+        ? `volume group ${listing.name} exists without it; only a missing group is built, so add it with vgextend`
+        : await whyNotBlank(host, name, device, sizeBytes);
+      reports.push(reason ? { name, state: 'Rejected', reason, sizeBytes } : { name, state: 'Offered', sizeBytes });
+    }
+  }
+  return reports;
+}
+
+async function matchDisks(host: Host, patterns: string[]): Promise<Match[]> {
+  const matches: Match[] = [];
+  for (const pattern of patterns) {
+    const rejection = whyNotStable(pattern);
+    const found = rejection ? [] : globSync(host.file(pattern));
+    if (found.length === 0) matches.push({ name: pattern, rejection: rejection ?? 'it matches nothing' });
+    for (const path of found.sort()) {
+      const name = path.slice(host.file('').length);
+      if (matches.some((match) => match.name === name)) continue;
+      const device = await blockDeviceAt(path);
+      const twin = device && matches.find((match) => match.device === device && !match.rejection);
+      const problem = twin ? `it is another name for ${twin.name}` : whyNotStable(name);
+      matches.push({ name, device, rejection: device ? problem : 'it is not a block device' });
+    }
+  }
+  return matches;
+}
+
+function whyNotStable(path: string): string | undefined {
+  if (!path.startsWith('/dev/') || posix.normalize(path) !== path || path.includes('**')) {
+    return 'it is not a plain path below /dev';
+  }
+  return KERNEL_NAME.test(path)
+    ? 'this name can change at a reboot; use /dev/disk/by-id or /dev/disk/by-path'
+    : undefined;
+}
+
+async function whyNotBlank(host: Host, path: string, device: string, sizeBytes: number): Promise<string | undefined> {
+  if (sizeBytes < MIN_DISK_BYTES) return 'it is smaller than 64Mi';
+  if ((await readFile(host.file(`/sys/dev/block/${device}/ro`), 'utf8')).trim() !== '0') return 'it is read-only';
+  if ((await partitionsOf(host, device)).length > 0) return 'it has partitions';
+  const holders = (await findHolders(host, [device])).get(device) ?? [];
+  if (holders.length > 0) return `it is held by ${holders.join(', ')}`;
+  const expectedCodes = [BLKID_FOUND_NOTHING, BLKID_FOUND_SEVERAL];
+  const { code, stdout, stderr } = await host.run(['blkid', '--probe', '--output', 'export', path], { expectedCodes });
+  // blkid also answers "nothing" for a disk that it cannot open.
+  if (code === BLKID_FOUND_NOTHING) return stderr.trim() ? `it cannot be read: ${stderr.trim()}` : undefined;
+  const signature = /^(?:PT)?TYPE=(.*)$/m.exec(stdout)?.[1];
+  if (signature) return `it has a ${signature} signature`;
+  return code === BLKID_FOUND_SEVERAL ? 'it has several signatures' : 'it is a partition';
+}

@@ -1,0 +1,57 @@
+import type { FilesystemType } from '../backend.ts';
+import { StorageError } from '../error.ts';
+import type { Host } from '../host.ts';
+import { mountAt, readMounts } from '../mounts.ts';
+
+/** mkfs.xfs refuses less than 300 MiB, and mkfs.ext4 leaves out the journal below 2 MiB. */
+export const MINIMUM_BYTES: Record<FilesystemType, number> = { ext4: 4 * 2 ** 20, xfs: 300 * 2 ** 20 };
+
+const OVERWRITE: Record<FilesystemType, string> = { ext4: '-F', xfs: '-f' };
+const TIMEOUT_MS = 10 * 60_000;
+
+/** `options` come from `checkMkfsOptions`. */
+export async function format(host: Host, path: string, fsType: FilesystemType, options: string[]): Promise<void> {
+  await run(host, [`mkfs.${fsType}`, '-q', OVERWRITE[fsType], ...options, path]);
+}
+
+/** Mounting replays the journal of a source that was in use, and growth while mounted is safe against a crash. */
+export async function adaptClone(host: Host, path: string, fsType: FilesystemType, key: string): Promise<void> {
+  const directory = workDirectory(key);
+  const options = fsType === 'xfs' ? 'nouuid,nosuid,nodev,noexec' : 'nosuid,nodev,noexec';
+  await run(host, ['mkdir', '--parents', '--mode=700', directory]);
+  try {
+    await run(host, ['mount', '--types', fsType, '--options', options, path, directory]);
+    await run(host, fsType === 'xfs' ? ['xfs_growfs', '-d', directory] : ['resize2fs', path]);
+  } finally {
+    await releaseClone(host, key);
+  }
+  if (fsType === 'xfs') await renewXfsUUID(host, path);
+}
+
+/** Undoes the mount of `adaptClone`, also one that a crash has left. */
+export async function releaseClone(host: Host, key: string): Promise<void> {
+  const directory = workDirectory(key);
+  if (mountAt(await readMounts(host), directory)) await run(host, ['umount', directory]);
+  await host.run(['rmdir', directory], { expectedCodes: [1] });
+}
+
+/** The kernel refuses to mount two xfs filesystems with one UUID. */
+async function renewXfsUUID(host: Host, path: string): Promise<void> {
+  const uuid = crypto.randomUUID();
+  // Some releases of xfs_admin exit with 0 after refusing.
+  const { stdout, stderr } = await run(host, ['xfs_admin', '-U', uuid, path]);
+  if (!stdout.includes(uuid)) throw new StorageError('FormatFailed', `xfs_admin kept the UUID: ${stdout} ${stderr}`);
+}
+
+function workDirectory(key: string): string {
+  return `/run/localvolume/clones/${key}`;
+}
+
+async function run(host: Host, argv: string[]) {
+  try {
+    return await host.run(argv, { timeoutMs: TIMEOUT_MS });
+  } catch (error) {
+    if (!(error instanceof StorageError) || error.reason !== 'CommandFailed') throw error;
+    throw new StorageError('FormatFailed', error.message, { cause: error });
+  }
+}

@@ -1,0 +1,95 @@
+import pLimit from 'p-limit';
+import { StorageError } from '../error.ts';
+import type { Host, RunOptions } from '../host.ts';
+import { batched } from './batch.ts';
+import { checkName, isTimeout, LvmCommands } from './command.ts';
+import { sortOut, type Listing } from './ownership.ts';
+import { parseReport, REPORT_ARGUMENTS } from './report.ts';
+
+const CONCURRENT_CHANGES = 4;
+const END_OF_REPORT = '\n  }\n';
+
+/** Space promised to a volume whose `lvcreate` or `lvextend` no listing has shown yet. */
+export interface Reservation {
+  sizeBytes: number;
+  thinPool: string | undefined;
+}
+
+const groups = new WeakMap<Host, Map<string, Group>>();
+
+/** The way to one volume group, shared by every pool and backend that names it. */
+export class Group {
+  readonly host: Host;
+  readonly name: string;
+  /** By key. */
+  readonly reservations = new Map<string, Reservation>();
+  /** Runs the building of the group and of its thin pools one at a time. */
+  readonly building = pLimit(1);
+  readonly #commands: LvmCommands;
+  readonly #changes = pLimit(CONCURRENT_CHANGES);
+  readonly #list = batched<undefined, Listing | undefined>(1, Infinity, () => this.#runListing());
+  #timeouts = 0;
+
+  private constructor(host: Host, name: string) {
+    this.host = host;
+    this.name = checkName('volume group', name);
+    this.#commands = new LvmCommands(host);
+  }
+
+  static named(host: Host, name: string): Group {
+    const byName = groups.get(host) ?? new Map<string, Group>();
+    const group = byName.get(name) ?? new Group(host, name);
+    groups.set(host, byName.set(name, group));
+    return group;
+  }
+
+  get absence(): string {
+    return `LVM sees no volume group ${this.name}: it was never made, was renamed, or its disks are gone or filtered out`;
+  }
+
+  /** A listing that starts after this call, or undefined when LVM sees no such group. */
+  list(): Promise<Listing | undefined> {
+    return this.#list(undefined);
+  }
+
+  async read(): Promise<Listing> {
+    const listing = await this.list();
+    if (!listing) throw new StorageError('PoolMissing', this.absence);
+    return listing;
+  }
+
+  change(args: string[], options?: RunOptions): Promise<unknown> {
+    const timeoutsBefore = this.#timeouts;
+    return this.#changes(async () => {
+      // Otherwise a queue behind a hung group would take one whole deadline for each command in it.
+      if (this.#timeouts > timeoutsBefore) {
+        throw new StorageError('CommandTimedOut', `${args[0] ?? ''} waited behind a command on ${this.name} that hung`);
+      }
+      try {
+        return await this.#commands.run(args, options);
+      } catch (error) {
+        if (isTimeout(error)) this.#timeouts++;
+        throw error;
+      }
+    });
+  }
+
+  async #runListing(): Promise<Listing | undefined> {
+    const early: { listing?: Listing } = {};
+    // LVM idles for tens of milliseconds after its last line. A report that adds up needs no exit code.
+    const isComplete = (stdout: string) => {
+      try {
+        if (stdout.endsWith(END_OF_REPORT)) early.listing = sortOut(parseReport(stdout));
+      } catch {
+        // The exit code will tell more.
+      }
+      return early.listing !== undefined;
+    };
+    const args = ['fullreport', ...REPORT_ARGUMENTS, this.name];
+    const { code, stdout, stderr } = await this.#commands.run(args, { isComplete, expectedCodes: [5] });
+    if (code === 0) return early.listing ?? sortOut(parseReport(stdout));
+    if (stderr.includes(`Volume group "${this.name}" not found`)) return undefined;
+    const detail = stderr.trim().replace(/\s+/g, ' ').slice(-1000);
+    throw new StorageError('CommandFailed', `cannot list volume group ${this.name}: ${detail}`);
+  }
+}

@@ -1,0 +1,134 @@
+import type {
+  Backend,
+  CreateRequest,
+  DestroyProgress,
+  HostCheck,
+  Inventory,
+  Owner,
+  PoolConfig,
+  StorageRef,
+  StoredVolume,
+} from '../backend.ts';
+import { StorageError } from '../error.ts';
+import type { Host } from '../host.ts';
+import { extend } from './allocate.ts';
+import { capacity, type LvmPool } from './capacity.ts';
+import { activate, retag } from './changes.ts';
+import { checkName } from './command.ts';
+import { create } from './create.ts';
+import { destroyStep } from './destroy.ts';
+import { describeHolders, devicePath } from './device.ts';
+import { buildGroup, reportDisks } from './disks.ts';
+import { Group } from './group.ts';
+import { failedChecks } from './host-checks.ts';
+import { mustExist, requireOwner, requireState, requireWhole, type OwnedVolume } from './ownership.ts';
+import { isSnapshot } from './tags.ts';
+import { setUpThinPool } from './thin-pool.ts';
+
+export { activateOwnedVolumes } from './activate-all.ts';
+export { toolVersions } from './host-checks.ts';
+
+export class LvmBackend implements Backend {
+  readonly #host: Host;
+  readonly #pool: LvmPool;
+
+  constructor(host: Host, config: PoolConfig) {
+    if (!config.lvm) throw new StorageError('Unsupported', `pool ${config.name} is not an LVM pool`);
+    this.#host = host;
+    this.#pool = { ...config, lvm: config.lvm };
+  }
+
+  /** A bad name fails each call rather than the constructor, so that it is reported like any other pool problem. */
+  get #group(): Group {
+    const { volumeGroup, thin } = this.#pool.lvm;
+    if (thin) checkName('thin pool', thin.name);
+    return Group.named(this.#host, volumeGroup);
+  }
+
+  async setUp(): Promise<void> {
+    const group = this.#group;
+    const { devices, thin } = this.#pool.lvm;
+    await group.building(async () => {
+      if (devices && !(await group.list())) await buildGroup(group, devices);
+      const listing = thin && (await group.list());
+      if (listing) await setUpThinPool(this.#pool, group, listing, thin.name);
+    });
+  }
+
+  async inspect(): Promise<Inventory> {
+    const group = this.#group;
+    const listing = await group.list();
+    const disksOf = () => reportDisks(this.#host, this.#pool.lvm.devices ?? [], listing);
+    if (!listing) return { present: false, problem: group.absence, disks: await disksOf() };
+    const space = capacity(this.#pool, listing, group.reservations);
+    const owned = [...listing.owned.values()];
+    const holdersOf = await describeHolders(
+      this.#host,
+      owned.map(({ lv }) => lv),
+    );
+    return {
+      present: true,
+      identity: listing.uuid,
+      ...space,
+      largestVolumeBytes: space.availableBytes,
+      groupMetadata: listing.metadata,
+      volumes: owned.map((volume) => this.#describe(volume, holdersOf(volume.lv))),
+      unreadable: listing.unreadable,
+      disks: await disksOf(),
+    };
+  }
+
+  async failedChecks(): Promise<HostCheck[]> {
+    checkName('volume group', this.#pool.lvm.volumeGroup);
+    return failedChecks(this.#host, this.#pool);
+  }
+
+  async create(request: CreateRequest): Promise<void> {
+    await create(this.#pool, this.#group, request);
+  }
+
+  async activate(ref: StorageRef): Promise<void> {
+    const volume = mustExist(await this.#group.read(), ref);
+    if (!isSnapshot(volume.record)) await activate(this.#group, volume);
+  }
+
+  async grow(ref: StorageRef, ownerUID: string, sizeBytes: number): Promise<void> {
+    const listing = await this.#group.read();
+    const volume = mustExist(listing, ref);
+    requireOwner(volume, ownerUID);
+    requireState(volume, 'ready');
+    if (isSnapshot(volume.record)) throw new StorageError('Unsupported', 'a snapshot cannot grow');
+    await extend({ pool: this.#pool, group: this.#group, listing }, volume, sizeBytes);
+  }
+
+  async changeOwner(ref: StorageRef, formerUID: string, owner: Owner): Promise<void> {
+    const listing = await this.#group.read();
+    const volume = mustExist(listing, ref);
+    if (volume.record.owner.uid !== owner.uid) requireOwner(volume, formerUID);
+    requireState(volume, 'ready');
+    requireWhole(listing);
+    if (isSnapshot(volume.record) !== isSnapshot({ owner })) {
+      throw new StorageError('Unsupported', 'a snapshot cannot be attached as a volume, nor a volume as a snapshot');
+    }
+    await retag(this.#group, volume, { owner, poolName: this.#pool.name });
+  }
+
+  async destroyStep(ref: StorageRef, ownerUID: string): Promise<DestroyProgress> {
+    return destroyStep(this.#group, ref, ownerUID, this.#pool.wipe);
+  }
+
+  #describe({ lv, record }: OwnedVolume, holders: string[]): StoredVolume {
+    const { poolIdentity, key, poolName, owner, state, volumeMode, fsType } = record;
+    const { metadataOnly } = this.#host.options;
+    return {
+      ...{ poolIdentity, key, poolName, owner, state, volumeMode, ...(fsType && { fsType }) },
+      sizeBytes: lv.sizeBytes,
+      path: devicePath(this.#group, lv),
+      active: lv.active || metadataOnly || isSnapshot(record),
+      sizeEnforced: true,
+      holders: metadataOnly || lv.open === undefined ? undefined : holders,
+      nestedMounts: [],
+      ...(lv.health === 'p' && { unavailable: `a disk that holds part of ${lv.name} is missing` }),
+    };
+  }
+}

@@ -1,0 +1,86 @@
+// Decides which logical volumes are ours.
+import type { StorageRef, UnreadableVolume } from '../backend.ts';
+import { StorageError } from '../error.ts';
+import type { GroupReport, LogicalVolume } from './report.ts';
+import { guessKey, isOurTag, keyOfName, parseTags, volumeName, type VolumeRecord } from './tags.ts';
+
+export interface OwnedVolume {
+  lv: LogicalVolume;
+  record: VolumeRecord;
+}
+
+export interface Listing extends GroupReport {
+  /** By key. */
+  owned: Map<string, OwnedVolume>;
+  unreadable: UnreadableVolume[];
+}
+
+export function sortOut(report: GroupReport): Listing {
+  const listing: Listing = { ...report, owned: new Map(), unreadable: [] };
+  for (const lv of report.volumes) {
+    const verdict = identify(lv, report.uuid);
+    if (verdict && 'record' in verdict) listing.owned.set(verdict.record.key, verdict);
+    else if (verdict) listing.unreadable.push(verdict);
+  }
+  return listing;
+}
+
+/** Undefined for a foreign LV. An unreadable one has a key whenever it could be, or stand in for, that key's data. */
+export function identify(lv: LogicalVolume, groupUUID: string): OwnedVolume | UnreadableVolume | undefined {
+  const { name } = lv;
+  const keyByName = keyOfName(name);
+  if (!lv.tags.some(isOurTag)) {
+    return keyByName ? { name, key: keyByName, problem: 'it is named like our volumes but lacks our tags' } : undefined;
+  }
+  const record = parseTags(lv.tags);
+  if ('problem' in record) return { name, key: keyByName ?? guessKey(lv.tags), problem: record.problem };
+  if (record.poolIdentity !== groupUUID) {
+    return { name, key: keyByName, problem: `its tags were written in another volume group, ${record.poolIdentity}` };
+  }
+  if (record.lvUUID !== undefined && record.lvUUID !== lv.uuid) {
+    return { name, key: keyByName, problem: `its tags were copied from ${volumeName(record.key)}` };
+  }
+  if (keyByName !== record.key) {
+    return { name, key: record.key, problem: `it was renamed; lvrename it back to ${volumeName(record.key)}` };
+  }
+  return { lv, record };
+}
+
+/** Undefined only when the listing proves that the storage is not there. */
+export function lookUp(listing: Listing, ref: StorageRef): OwnedVolume | undefined {
+  if (listing.uuid !== ref.poolIdentity) {
+    throw new StorageError(
+      'PoolMissing',
+      `volume group ${listing.name} has UUID ${listing.uuid}, but the volume belongs to ${ref.poolIdentity}`,
+    );
+  }
+  const volume = listing.owned.get(ref.key);
+  const doubt = volume ? undefined : listing.unreadable.find(({ key }) => key === ref.key);
+  if (doubt) throw new StorageError('NotOwner', `${listing.name}/${doubt.name} is left alone: ${doubt.problem}`);
+  return volume;
+}
+
+export function mustExist(listing: Listing, ref: StorageRef): OwnedVolume {
+  const volume = lookUp(listing, ref);
+  if (!volume) throw new StorageError('NotFound', `volume group ${listing.name} has no ${volumeName(ref.key)}`);
+  return volume;
+}
+
+export function requireOwner({ lv, record: { owner } }: OwnedVolume, uid: string): void {
+  if (owner.uid === uid) return;
+  throw new StorageError('NotOwner', `${lv.name} belongs to ${owner.name} (UID ${owner.uid}), not to UID ${uid}`);
+}
+
+export function requireState({ lv, record }: OwnedVolume, state: VolumeRecord['state']): void {
+  if (record.state !== state) throw new StorageError('WrongState', `${lv.name} is ${record.state}, not ${state}`);
+}
+
+export function missingDisksProblem({ name, missingDisks }: GroupReport): string | undefined {
+  if (missingDisks === 0) return undefined;
+  return `volume group ${name} is missing ${missingDisks} of its disks; nothing is changed until it is whole again`;
+}
+
+export function requireWhole(listing: Listing): void {
+  const problem = missingDisksProblem(listing);
+  if (problem) throw new StorageError('PoolMissing', problem);
+}

@@ -1,0 +1,122 @@
+// Reads one volume group out of `lvm fullreport`.
+import { z } from 'zod';
+import { StorageError } from '../error.ts';
+
+const count = z.string().regex(/^\d+$/).transform(Number);
+const percent = z
+  .string()
+  .regex(/^(\d+(\.\d+)?)?$/)
+  .transform((text) => (text === '' ? undefined : Number(text)));
+const list = z.string().transform((text) => text.split(',').filter(Boolean));
+
+const groupRow = z.object({
+  vg_name: z.string(),
+  vg_uuid: z.string().regex(/^[A-Za-z0-9!#-]+$/),
+  vg_size: count,
+  vg_free: count,
+  vg_extent_size: count,
+  vg_mda_size: count,
+  vg_mda_free: count,
+  vg_missing_pv_count: count,
+  lv_count: count,
+});
+const diskRow = z.object({ pv_name: z.string(), pv_size: count, pv_free: count, pv_attr: z.string() });
+const volumeRow = z.object({
+  lv_name: z.string(),
+  lv_uuid: z.string().regex(/^[A-Za-z0-9!#-]+$/),
+  lv_size: count,
+  lv_attr: z.string().min(10),
+  lv_layout: list,
+  lv_tags: list,
+  lv_kernel_major: z.string(),
+  lv_kernel_minor: z.string(),
+  lv_metadata_size: z.string().regex(/^\d*$/).transform(Number),
+  pool_lv: z.string(),
+  origin: z.string(),
+  data_percent: percent,
+  metadata_percent: percent,
+});
+const reportSchema = z.object({
+  report: z.tuple([z.object({ vg: z.tuple([groupRow]), pv: z.array(diskRow), lv: z.array(volumeRow) })]),
+});
+
+const columns = (row: z.ZodObject) => ['--options', Object.keys(row.shape).join(',')];
+
+export const REPORT_ARGUMENTS = [
+  ...['--reportformat', 'json', '--units', 'b', '--nosuffix'],
+  ...['--configreport', 'vg', ...columns(groupRow)],
+  ...['--configreport', 'pv', ...columns(diskRow)],
+  ...['--configreport', 'lv', ...columns(volumeRow)],
+  // The two reports on segments cannot be switched off, only emptied.
+  ...['--configreport', 'seg', '--options', 'seg_start', '--select', 'seg_size=0'],
+  ...['--configreport', 'pvseg', '--options', 'pvseg_start', '--select', 'pvseg_size=0'],
+];
+
+export type LogicalVolume = ReturnType<typeof toLogicalVolume>;
+export type GroupReport = ReturnType<typeof parseReport>;
+
+export function parseReport(text: string) {
+  const [{ vg, pv, lv }] = parseJson(text, reportSchema).report;
+  const [group] = vg;
+  const volumes = lv.filter((row) => !row.lv_name.startsWith('[')).map(toLogicalVolume);
+  if (volumes.length !== group.lv_count) {
+    throw new StorageError(
+      'CommandFailed',
+      `LVM listed ${volumes.length} of the ${group.lv_count} logical volumes in ${group.vg_name}`,
+    );
+  }
+  return {
+    name: group.vg_name,
+    uuid: group.vg_uuid,
+    sizeBytes: group.vg_size,
+    freeBytes: group.vg_free,
+    extentBytes: group.vg_extent_size,
+    metadata: { sizeBytes: group.vg_mda_size, freeBytes: group.vg_mda_free },
+    missingDisks: group.vg_missing_pv_count,
+    disks: pv.map((row) => ({
+      path: row.pv_name,
+      sizeBytes: row.pv_size,
+      allocatableBytes: row.pv_attr.startsWith('a') ? row.pv_free : 0,
+    })),
+    volumes,
+  };
+}
+
+export function parseGroupNames(text: string): string[] {
+  const schema = z.object({ report: z.tuple([z.object({ vg: z.array(z.object({ vg_name: z.string() })) })]) });
+  return parseJson(text, schema).report[0].vg.map((row) => row.vg_name);
+}
+
+function toLogicalVolume(row: z.infer<typeof volumeRow>) {
+  // The positions are those of lvs(8). X stands for a state that LVM could not ask the kernel about.
+  const [, , , , state, open, , zeroes, health = '-'] = row.lv_attr;
+  const thin = row.lv_layout.includes('thin');
+  return {
+    name: row.lv_name,
+    uuid: row.lv_uuid,
+    sizeBytes: row.lv_size,
+    tags: row.lv_tags,
+    active: state !== '-' && state !== 'X',
+    open: open === 'X' ? undefined : open === 'o',
+    device: `${row.lv_kernel_major}:${row.lv_kernel_minor}`,
+    health,
+    origin: row.origin || undefined,
+    /** The thin pool that this volume lives in. */
+    thinPool: thin && row.pool_lv ? row.pool_lv : undefined,
+    isThinPool: thin && row.lv_layout.includes('pool'),
+    zeroesNewBlocks: zeroes === 'z',
+    metadataBytes: row.lv_metadata_size,
+    dataPercent: row.data_percent,
+    metadataPercent: row.metadata_percent,
+  };
+}
+
+function parseJson<T>(text: string, schema: z.ZodType<T>): T {
+  try {
+    return schema.parse(JSON.parse(text));
+  } catch (error) {
+    const issue = error instanceof z.ZodError ? error.issues[0] : undefined;
+    const detail = issue ? `${issue.path.join('.')}: ${issue.message}` : (error as Error).message;
+    throw new StorageError('CommandFailed', `cannot read LVM's report: ${detail}`, { cause: error });
+  }
+}

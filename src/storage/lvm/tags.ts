@@ -1,0 +1,115 @@
+// What we write on a logical volume. docs/lvm.md describes the format; version 1 must stay readable for good.
+import { z } from 'zod';
+import type { FilesystemType, Owner, StorageRef, StorageState, VolumeMode, WipeMethod } from '../backend.ts';
+import { StorageError } from '../error.ts';
+
+const PREFIX = 'localvolume.io/';
+const NAME_PREFIX = 'localvolume-';
+const VERSION = '1';
+
+export interface VolumeRecord extends StorageRef {
+  poolName: string;
+  owner: Owner;
+  state: StorageState;
+  volumeMode: VolumeMode;
+  fsType?: FilesystemType;
+  /** The LV that these tags were written for. LVM picks it, so it is added when the volume becomes ready. */
+  lvUUID?: string;
+  wiped?: { method: WipeMethod; bytes: number };
+}
+
+const word = z.string().regex(/^[\w.+:-]{1,253}$/);
+const fieldsSchema = z
+  .strictObject({
+    version: z.literal(VERSION),
+    id: z.string().regex(/^[A-Za-z0-9!#-]{1,64}:[A-Za-z0-9-]{1,64}$/),
+    pool: word,
+    owner: word,
+    name: word,
+    namespace: word.optional(),
+    state: z.enum(['preparing', 'ready', 'destroying']),
+    mode: z.enum(['Filesystem', 'Block']),
+    fs: z.enum(['ext4', 'xfs']).optional(),
+    lv: word.optional(),
+    wiped: z
+      .string()
+      .regex(/^(Zero|Discard|Signatures):\d{1,16}$/)
+      .optional(),
+  })
+  .refine(({ state, lv }) => state !== 'ready' || lv !== undefined, { path: ['lv'] })
+  .refine(({ mode, fs }) => (mode === 'Filesystem') === (fs !== undefined), { path: ['fs'] });
+
+export function volumeName(key: string): string {
+  return NAME_PREFIX + key;
+}
+
+export function keyOfName(name: string): string | undefined {
+  return name.startsWith(NAME_PREFIX) ? name.slice(NAME_PREFIX.length) : undefined;
+}
+
+export function tag(field: keyof z.infer<typeof fieldsSchema>, value: string): string {
+  return `${PREFIX}${field}=${value}`;
+}
+
+export function isOurTag(text: string): boolean {
+  return text.startsWith(PREFIX);
+}
+
+/** The key in the ID tag, for tags that `parseTags` refuses. */
+export function guessKey(tags: string[]): string | undefined {
+  return tags.find((text) => text.startsWith(tag('id', '')))?.split(':')[1];
+}
+
+export function formatTags(record: VolumeRecord): string[] {
+  const fields = {
+    version: VERSION,
+    id: `${record.poolIdentity}:${record.key}`,
+    pool: record.poolName,
+    owner: record.owner.uid,
+    name: record.owner.name,
+    namespace: record.owner.namespace,
+    state: record.state,
+    mode: record.volumeMode,
+    fs: record.fsType,
+    lv: record.lvUUID,
+    wiped: record.wiped && `${record.wiped.method}:${record.wiped.bytes}`,
+  };
+  const field = fieldsSchema.safeParse(fields).error?.issues[0]?.path[0] as keyof typeof fields | undefined;
+  if (field) throw new StorageError('Unsupported', `${field} ${JSON.stringify(fields[field])} cannot be an LVM tag`);
+  return Object.entries(fields).flatMap(([name, value]) => (value === undefined ? [] : `${PREFIX}${name}=${value}`));
+}
+
+/** Other people's tags are ignored. */
+export function parseTags(tags: string[]): VolumeRecord | { problem: string } {
+  const pairs = tags.filter(isOurTag).map((text) => {
+    const [name = '', ...value] = text.slice(PREFIX.length).split('=');
+    return [name, value.join('=')] as const;
+  });
+  const raw = Object.fromEntries(pairs);
+  if (raw.version !== undefined && raw.version !== VERSION) {
+    return { problem: `its tags have format version ${raw.version}, and this release reads version ${VERSION}` };
+  }
+  if (Object.keys(raw).length !== pairs.length) return { problem: 'its tags are damaged: one has two values' };
+  const { data: fields, error } = fieldsSchema.safeParse(raw);
+  if (error) {
+    const names = error.issues.flatMap((issue) => (issue.code === 'unrecognized_keys' ? issue.keys : issue.path));
+    return { problem: `its tags are damaged: see ${names.map((name) => PREFIX + String(name)).join(', ')}` };
+  }
+  const [poolIdentity = '', key = ''] = fields.id.split(':');
+  const [method, bytes] = fields.wiped?.split(':') ?? [];
+  return {
+    poolIdentity,
+    key,
+    poolName: fields.pool,
+    owner: { uid: fields.owner, name: fields.name, ...(fields.namespace && { namespace: fields.namespace }) },
+    state: fields.state,
+    volumeMode: fields.mode,
+    ...(fields.fs && { fsType: fields.fs }),
+    ...(fields.lv && { lvUUID: fields.lv }),
+    ...(method && { wiped: { method: method as WipeMethod, bytes: Number(bytes) } }),
+  };
+}
+
+export function isSnapshot(record: { owner: Owner }): boolean {
+  return record.owner.namespace !== undefined;
+}

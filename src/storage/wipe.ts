@@ -1,0 +1,62 @@
+import type { DestroyProgress, WipeMethod } from './backend.ts';
+import { StorageError } from './error.ts';
+import type { Host } from './host.ts';
+
+export interface WipeRequest {
+  /** A block device of the host. */
+  path: string;
+  sizeBytes: number;
+  method: WipeMethod;
+  /** What earlier steps with the same method have reported, or 0. */
+  wipedBytes: number;
+}
+
+const STEP_MS = 10_000;
+const FIRST_CHUNK_BYTES = 32 * 2 ** 20;
+const QUICK_CHUNK_MS = 1000;
+
+/** Wipes for about `stepMs`. The tools open the device exclusively, so the kernel refuses one that is mounted. */
+export async function wipeStep(host: Host, request: WipeRequest, stepMs = STEP_MS): Promise<DestroyProgress> {
+  const { path, sizeBytes, method } = request;
+  const stopAt = performance.now() + stepMs;
+  let { wipedBytes } = request;
+  if (wipedBytes === 0) await eraseSignatures(host, path);
+  if (method === 'Signatures') return { done: true };
+
+  // Disks differ a thousandfold in speed, so chunks grow for as long as they stay quick.
+  let chunkBytes = FIRST_CHUNK_BYTES;
+  while (wipedBytes < sizeBytes) {
+    const started = performance.now();
+    const length = Math.min(chunkBytes, sizeBytes - wipedBytes);
+    await wipeRange(host, method, ['--offset', String(wipedBytes), '--length', String(length), '--', path]);
+    wipedBytes += length;
+    if (performance.now() - started < QUICK_CHUNK_MS) chunkBytes *= 2;
+    if (wipedBytes < sizeBytes && performance.now() >= stopAt) return { done: false, wipedBytes };
+  }
+  return { done: true };
+}
+
+export async function eraseSignatures(host: Host, path: string): Promise<void> {
+  await runExclusively(host, ['wipefs', '--all', '--quiet', '--', path]);
+}
+
+async function wipeRange(host: Host, method: WipeMethod, range: string[]): Promise<void> {
+  if (method === 'Discard') {
+    try {
+      return await runExclusively(host, ['blkdiscard', ...range]);
+    } catch (error) {
+      // A disk that cannot discard is zeroed instead, which promises more.
+      if (!/not supported/i.test((error as Error).message)) throw error;
+    }
+  }
+  await runExclusively(host, ['blkdiscard', '--zeroout', ...range]);
+}
+
+async function runExclusively(host: Host, argv: string[]): Promise<void> {
+  try {
+    await host.run(argv);
+  } catch (error) {
+    const { message } = error as Error;
+    throw message.includes('Device or resource busy') ? new StorageError('InUse', message, { cause: error }) : error;
+  }
+}
