@@ -107,7 +107,7 @@ export class Api {
     const scope = namespaced && namespace ? `namespaces/${namespace}` : '';
     const parts = [apiVersion === 'v1' ? 'api' : 'apis', apiVersion, scope, plural, name, subresource];
     // Strict, so that a misspelt field in a test is an error and is not dropped.
-    return `/${parts.filter(Boolean).join('/')}?${new URLSearchParams({ fieldValidation: 'Strict', ...query })}`;
+    return `/${parts.filter(Boolean).join('/')}?${new URLSearchParams({ fieldValidation: 'Strict', ...query }).toString()}`;
   }
 
   async #resource(kind: string) {

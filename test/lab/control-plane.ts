@@ -56,6 +56,10 @@ export class ControlPlane {
     return readFileSync(this.authority.certFile, 'utf8');
   }
 
+  get apiServerRunning() {
+    return this.#apiServer?.running ?? false;
+  }
+
   async start() {
     this.port = await freePort();
     this.authority = await createAuthority(this.directory);
@@ -147,6 +151,11 @@ export class ControlPlane {
   async restartApiServer() {
     await this.stopApiServer();
     await this.startApiServer();
+  }
+
+  /** Makes etcd forget its history. */
+  compact() {
+    return this.#etcd!.compact();
   }
 
   /** Saves etcd's content, for `rewind`. */

@@ -34,6 +34,10 @@ export async function startEtcd(logFile: string) {
       await etcdctl('snapshot', 'save', file);
       return file;
     },
+    async compact() {
+      const { header } = JSON.parse(await etcdctl('get', 'none', '--write-out=json'));
+      await etcdctl('compact', '--physical', String(header.revision));
+    },
     async restore(snapshot: string) {
       await etcd.kill();
       rmSync(data, { recursive: true });

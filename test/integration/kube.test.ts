@@ -1,0 +1,285 @@
+import { rejects } from 'node:assert/strict';
+import { expect } from 'chai';
+import { Cache } from '../../src/kube/cache.ts';
+import { Client } from '../../src/kube/client.ts';
+import { loadKubeConfig } from '../../src/kube/config.ts';
+import { Election } from '../../src/kube/election.ts';
+import { isConflict } from '../../src/kube/errors.ts';
+import { WorkQueue } from '../../src/kube/queue.ts';
+import { events } from '../../src/kube/types.ts';
+import type { Json } from '../lab/api.ts';
+import { consistently, eventually, useLab } from '../lab/use-lab.ts';
+
+const configMaps: Json = { apiVersion: 'v1', kind: 'ConfigMap', plural: 'configmaps' };
+const namespace = 'default';
+
+describe('src/kube against a real API server', () => {
+  const lab = useLab();
+  let proxy, client, warnings, labels, stops;
+  const record = (message) => warnings.push(message);
+  const log = { debug() {}, info() {}, warn: record, error: record };
+
+  async function connect() {
+    const proxy = await lab.startProxy();
+    const kubeconfig = lab.cluster.writeKubeconfig({ token: lab.cluster.adminToken }, proxy.url);
+    const client = new Client(loadKubeConfig({ kubeconfig }));
+    stops.push(() => client.close());
+    return { proxy, client };
+  }
+
+  function runUntilStopped(task) {
+    const cancel = new AbortController();
+    const ended = task.run(cancel.signal);
+    const stop = () => (cancel.abort(), ended);
+    stops.push(stop);
+    return stop;
+  }
+
+  // Each test sees only the objects that carry its own label.
+  const selection = () => ({ namespace, labelSelector: `test=${labels.test}` });
+  const put = (name, value = '1') =>
+    lab.api.apply({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name, namespace, labels }, data: { value } });
+  const content = (cache) => Object.fromEntries(cache.list().map((each) => [each.metadata.name, each.data?.value]));
+  const shows = (cache, expected) => eventually(() => expect(content(cache)).to.deep.equal(expected));
+  const listings = () => proxy.requests.filter((request) => request.query.has('limit'));
+
+  function startCache({ resource = configMaps, watchTimeoutMs = 300_000 } = {}) {
+    const cache = new Cache(client, resource, { ...selection(), log, watchTimeoutMs });
+    runUntilStopped(cache);
+    return cache;
+  }
+
+  async function watchingCache(options?) {
+    const cache = startCache(options);
+    await eventually(() => expect(proxy.openWatches).to.equal(1));
+    return cache;
+  }
+
+  beforeEach(async () => {
+    [warnings, stops, labels] = [[], [], { test: crypto.randomUUID() }];
+    ({ proxy, client } = await connect());
+  });
+
+  // An inner hook, so that it runs before the lab takes the proxies away.
+  function suite(title, tests) {
+    describe(title, () => {
+      afterEach(async () => {
+        for (const stop of stops.reverse()) await stop();
+      });
+      tests();
+    });
+  }
+
+  suite('the client', () => {
+    it('keeps one connection', async () => {
+      await put('kept');
+      for (let count = 0; count < 50; count++) await client.get(configMaps, { namespace, name: 'kept' });
+      await client.get(configMaps, { namespace, name: 'absent' });
+      await client.list(configMaps, selection());
+      expect(proxy.requests).to.have.length(52);
+      expect(proxy.connections).to.equal(1);
+    });
+
+    it('takes only a 404 for the very object as absence', async () => {
+      expect(await client.get(configMaps, { namespace, name: 'absent' })).to.equal(undefined);
+      await rejects(client.get({ ...configMaps, apiVersion: 'example.com/v1' }, { namespace, name: 'absent' }));
+      for (const fault of [404, 500, 'drop']) {
+        proxy.beforeRequest = () => fault;
+        await rejects(client.get(configMaps, { namespace, name: 'absent' }));
+      }
+    });
+
+    it('waits as long as a 429 says, and tries again', async () => {
+      proxy.throttle(2);
+      await client.create(configMaps, { metadata: { namespace, name: 'patient' } });
+      expect(proxy.requests.map((request) => request.status)).to.deep.equal([429, 429, 201]);
+      expect(proxy.requests[2].time - proxy.requests[0].time).to.be.at.least(1990);
+    });
+
+    it('gives up at its deadline, on silence and on endless 429s', async () => {
+      proxy.beforeRequest = () => new Promise(() => {});
+      await rejects(client.get(configMaps, { namespace, name: 'any' }, 300), /no answer within 0.3s/);
+      proxy.throttle(Infinity);
+      await rejects(client.get(configMaps, { namespace, name: 'any' }, 300), { code: 429 });
+    });
+
+    it('changes neither a newer version nor a namesake', async () => {
+      const stale = await put('guarded');
+      const former = await put('guarded', '2');
+      await rejects(client.patch(configMaps, stale, { data: { value: 'stale' } }), isConflict);
+      await rejects(client.delete(configMaps, stale), isConflict);
+      await lab.api.delete('ConfigMap', 'guarded');
+      const namesake = await put('guarded', '3');
+      await rejects(client.patch(configMaps, former, { data: { value: 'stale' } }), isConflict);
+      await rejects(client.delete(configMaps, former), isConflict);
+      expect(await lab.api.get('ConfigMap', 'guarded')).to.deep.equal(namesake);
+    });
+  });
+
+  suite('the cache', () => {
+    it('follows changes with one listing, past a handler that throws', async () => {
+      const cache = await watchingCache();
+      const seen: string[] = [];
+      cache.onChange(() => expect.fail('a broken handler'));
+      cache.onChange((_, { previous, deleted }) => seen.push(deleted ? 'deleted' : previous ? 'changed' : 'added'));
+      await put('followed');
+      await put('followed', 'é'.repeat(100_000));
+      await shows(cache, { followed: 'é'.repeat(100_000) });
+      await lab.api.delete('ConfigMap', 'followed');
+      await eventually(() => expect(seen).to.deep.equal(['added', 'changed', 'deleted']));
+      expect(listings()).to.have.length(1);
+    });
+
+    it('lists in pages, and shows nothing of a listing that broke half way', async () => {
+      await Promise.all(Array.from({ length: 510 }, (_, index) => put(`page-${index}`)));
+      proxy.beforeRequest = ({ query }) => (query.has('continue') ? 410 : undefined);
+      const cache = startCache();
+      await eventually(() => expect(cache.problem).to.include('injected fault'));
+      expect(cache.list()).to.have.length(0);
+      proxy.heal();
+      await cache.loaded;
+      expect(cache.list()).to.have.length(510);
+    });
+
+    it('renews a watch that ran its time without listing again', async () => {
+      const cache = await watchingCache({ watchTimeoutMs: 1000 });
+      await eventually(() => expect(proxy.requests.filter((request) => request.watch)).to.have.length.above(2));
+      await put('renewed');
+      await shows(cache, { renewed: '1' });
+      expect(listings()).to.have.length(1);
+    });
+
+    it('admits to being cut off, and then reports what it missed', async () => {
+      await Promise.all([put('changed'), put('removed')]);
+      const cache = await watchingCache();
+      const deletions: string[] = [];
+      cache.onChange(({ metadata }, { deleted }) => deleted && deletions.push(metadata.name));
+      proxy.partition();
+      await eventually(() => expect(cache.problem).to.include('cannot follow configmaps'));
+      await Promise.all([put('changed', '2'), put('added'), lab.api.delete('ConfigMap', 'removed')]);
+      expect(content(cache)).to.deep.equal({ changed: '1', removed: '1' });
+      proxy.heal();
+      await shows(cache, { changed: '2', added: '1' });
+      expect(deletions).to.deep.equal(['removed']);
+      expect(cache.problem).to.equal(undefined);
+    });
+
+    it('notices a watch that has gone silent', async () => {
+      const cache = await watchingCache({ watchTimeoutMs: 2000 });
+      proxy.stallWatches();
+      await put('unheard');
+      await shows(cache, { unheard: '1' });
+      expect(warnings.join()).to.include('no answer within');
+    });
+
+    it('starts under 429', async () => {
+      await put('throttled');
+      proxy.throttle(1);
+      await shows(startCache(), { throttled: '1' });
+      expect(proxy.requests[0].status).to.equal(429);
+    });
+
+    // Events are watched straight from etcd, with no watch cache that would still have the history.
+    it('lists again when etcd has compacted its version away', async () => {
+      const event = (name) => lab.api.create('Event', name, { metadata: { labels }, involvedObject: { name } });
+      proxy.beforeRequest = async ({ watch }) => {
+        if (!watch) return;
+        proxy.heal();
+        for (const name of ['first', 'second']) await event(name);
+        await lab.cluster.compact();
+      };
+      const cache = startCache({ resource: events });
+      await eventually(() => expect(content(cache)).to.have.keys('first', 'second'));
+      expect(warnings.join()).to.include('too old');
+    });
+
+    it('outlives a restart of the API server', async () => {
+      const cache = await watchingCache();
+      await lab.cluster.restartApiServer();
+      await put('restarted');
+      await shows(cache, { restarted: '1' });
+    });
+
+    it('goes back in time with etcd', async () => {
+      await put('old');
+      const snapshot = await lab.cluster.snapshot();
+      for (let value = 0; value <= 200; value++) await put('undone', String(value));
+      const cache = await watchingCache();
+      await shows(cache, { old: '1', undone: '200' });
+      await lab.cluster.rewind(snapshot);
+      await put('new');
+      await shows(cache, { old: '1', new: '1' });
+    });
+  });
+
+  suite('the work queue', () => {
+    it('does its work once, through a refused write and a lost answer', async () => {
+      const cache = await watchingCache();
+      const queue = new WorkQueue({
+        name: 'increment',
+        concurrency: 4,
+        log,
+        async reconcile(key) {
+          const object: Json = cache.get(key);
+          if (!object.data.done)
+            await client.patch(configMaps, object, { data: { done: 'yes', value: `${object.data.value}+` } });
+        },
+      });
+      stops.push(() => queue.pause());
+      cache.onChange(({ metadata }) => queue.add(`${namespace}/${metadata.name}`));
+      queue.resume();
+      const [before, after] = [[500, 'drop'], ['drop']];
+      proxy.beforeWrite = () => before.shift();
+      proxy.afterWrite = () => after.shift();
+      await put('worked');
+      await eventually(() => expect(warnings).to.have.length(3));
+      await shows(cache, { worked: '1+' });
+      await consistently(() => expect(content(cache)).to.deep.equal({ worked: '1+' }), { duration: 300 });
+    });
+  });
+
+  suite('leader election', () => {
+    const leaseDurationMs = 3000;
+    let leaders, mostAtOnce;
+    const leaderIs = (identity) => eventually(() => expect([...leaders]).to.deep.equal([identity]));
+
+    async function campaign(identity) {
+      const { proxy, client } = await connect();
+      const onChange = (leading) => {
+        leaders[leading ? 'add' : 'delete'](identity);
+        mostAtOnce = Math.max(mostAtOnce, leaders.size);
+      };
+      const lease = { namespace, name: 'leader' };
+      return {
+        proxy,
+        stop: runUntilStopped(new Election(client, { lease, identity, leaseDurationMs, log, onChange })),
+      };
+    }
+
+    async function leaderAndStandby() {
+      [leaders, mostAtOnce] = [new Set(), 0];
+      const first = await campaign('first');
+      await leaderIs('first');
+      return { first, second: await campaign('second') };
+    }
+
+    it('keeps one leader, and hands over at once when it stops', async () => {
+      const { first } = await leaderAndStandby();
+      await consistently(() => expect([...leaders]).to.deep.equal(['first']), { duration: leaseDurationMs + 1000 });
+      await first.stop();
+      expect((await lab.api.get('Lease', 'leader')).spec.holderIdentity).not.to.equal('first');
+      await leaderIs('second');
+      expect(mostAtOnce).to.equal(1);
+    });
+
+    it('has a leader whose requests hang step down before another takes over, and stand again later', async () => {
+      const { first, second } = await leaderAndStandby();
+      first.proxy.beforeRequest = () => new Promise(() => {});
+      await leaderIs('second');
+      first.proxy.heal();
+      second.proxy.partition();
+      await leaderIs('first');
+      expect(mostAtOnce).to.equal(1);
+    });
+  });
+});

@@ -1,0 +1,113 @@
+import { join } from 'node:path';
+import type { ControlPlane } from './control-plane.ts';
+import { LvmFaults } from './faults.ts';
+import type { Installation } from './installation.ts';
+import { Program, type ProgramOptions } from './program.ts';
+import { VolumeGroup } from './volume-group.ts';
+
+export const Mi = 2 ** 20;
+export const Gi = 2 ** 30;
+
+export interface NodeOptions {
+  /** The bytes that its volume group `data` can hand out: 10Gi unless told. */
+  size?: number;
+  /** The size of the group's metadata area. */
+  metadataBytes?: number;
+  labels?: Record<string, string>;
+  /** The value of `kubernetes.io/hostname`: the node's name unless told. */
+  hostname?: string;
+  /** How to start its agent, or false to leave it stopped. */
+  agent?: ProgramOptions | false;
+}
+
+interface Surroundings {
+  cluster: ControlPlane;
+  installation: Installation;
+  directory: string;
+}
+
+/** A machine with no kubelet: a hand-made Node object, real LVM on a loop file, and an agent. */
+export class LabNode {
+  readonly name: string;
+  /** `start`, `stop`, `kill`, `restart`, `metrics`, `log`. */
+  readonly agent: Program;
+  /** `volumes`, `lvm`, `hideDisk`, `showDisk`, `replaceDisk`. */
+  readonly group: VolumeGroup;
+  /** Faults in the agent's `lvm`, and the commands that it has run. */
+  readonly faults: LvmFaults;
+  readonly #cluster: ControlPlane;
+  readonly #labels: Record<string, string>;
+
+  static async create(name: string, options: NodeOptions, surroundings: Surroundings) {
+    const { size: sizeBytes, metadataBytes } = options;
+    const group = await VolumeGroup.create({ sizeBytes, metadataBytes, parentDirectory: surroundings.directory });
+    return new LabNode(name, options, {
+      ...surroundings,
+      group,
+      faults: await LvmFaults.create(surroundings.directory),
+    });
+  }
+
+  private constructor(name: string, options: NodeOptions, parts: Surroundings & Pick<LabNode, 'group' | 'faults'>) {
+    this.name = name;
+    this.group = parts.group;
+    this.faults = parts.faults;
+    this.#cluster = parts.cluster;
+    this.#labels = {
+      'kubernetes.io/os': 'linux',
+      'kubernetes.io/hostname': options.hostname ?? name,
+      ...options.labels,
+    };
+    this.agent = new Program(parts.cluster, {
+      name: `agent ${name}`,
+      logFile: join(parts.directory, `agent-${name.slice(0, 200)}.log`),
+      args: ['agent', '--node-name', name, '--scan-interval', '1s', '--metadata-only'],
+      env: { ...this.group.env, ...this.faults.env },
+      credentials: () => parts.installation.agentCredentials(name),
+    });
+  }
+
+  /** The logical volumes in its group, with their tags. */
+  volumes() {
+    return this.group.volumes();
+  }
+
+  /** Creates its Node object, Ready and schedulable. */
+  async register() {
+    const capacity = { cpu: '64', memory: '256Gi', pods: '5000' };
+    await this.#cluster.api.create('Node', this.name, {
+      metadata: { labels: this.#labels },
+      status: { capacity, allocatable: capacity, conditions: [readyCondition(true)] },
+    });
+  }
+
+  /** Deletes its Node object, and leaves the agent and the disk as they are. */
+  async unregister() {
+    await this.#cluster.api.delete('Node', this.name);
+  }
+
+  async setReady(ready: boolean) {
+    await this.#cluster.api.patchStatus('Node', this.name, { conditions: [readyCondition(ready)] });
+  }
+
+  /** The machine dies and its Node is deleted. Its disk is kept for `comeBack`. */
+  async vanish() {
+    await this.agent.kill();
+    await this.unregister();
+  }
+
+  async comeBack() {
+    await this.register();
+    await this.agent.start();
+  }
+
+  async destroy() {
+    await this.agent.kill();
+    await Promise.all([this.faults.remove(), this.group.remove()]);
+  }
+}
+
+function readyCondition(ready: boolean) {
+  const now = new Date().toISOString();
+  return { type: 'Ready', status: ready ? 'True' : 'Unknown', lastHeartbeatTime: now, lastTransitionTime: now };
+}
