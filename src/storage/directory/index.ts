@@ -1,0 +1,191 @@
+import type {
+  Backend,
+  CreateRequest,
+  DestroyProgress,
+  HostCheck,
+  Inventory,
+  Owner,
+  PoolConfig,
+  StorageRef,
+} from '../backend.ts';
+import { StorageError } from '../error.ts';
+import { cleanStep } from '../files/clean.ts';
+import { directoryRecordSchema, newRecord, type DirectoryRecord } from '../files/format.ts';
+import type { HostFiles } from '../files/host-files.ts';
+import { MountUse, requireUnused } from '../files/mount-use.ts';
+import { makeDirectory, PoolRoot, type OpenPool } from '../files/pool-root.ts';
+import { Records, requireOwner } from '../files/records.ts';
+import { missingTools } from '../files/tools.ts';
+import { inTurn } from '../files/turns.ts';
+import type { Host } from '../host.ts';
+import { availableBytes, describeVolumes, whyReadOnly } from './inventory.ts';
+import { hasProjectQuota, Quota, QUOTA_TOOLS } from './quota.ts';
+
+/** Any user of a pod can write to it; the directory above keeps the host's users out. */
+const VOLUME_MODE = 0o777;
+
+/** Volumes as directories: PATH/IDENTITY/KEY, each with its record PATH/IDENTITY/KEY.json. */
+export class DirectoryBackend implements Backend {
+  readonly #config: PoolConfig;
+  readonly #root: PoolRoot;
+  readonly #files: HostFiles;
+
+  constructor(host: Host, config: PoolConfig) {
+    this.#config = config;
+    this.#root = new PoolRoot(host, 'directory', config.directory?.path ?? '', config.knownIdentity);
+    this.#files = this.#root.files;
+  }
+
+  setUp(): Promise<void> {
+    return this.#root.setUp();
+  }
+
+  async inspect(): Promise<Inventory> {
+    const pool = await this.#root.find();
+    if ('problem' in pool) return { present: false, problem: pool.problem, disks: [] };
+    const listing = await this.#records(pool).list();
+    const found = await describeVolumes(this.#files, pool, listing, this.#config.directory?.shared ?? false);
+    const space = await this.#files.space(pool.path);
+    await this.#root.confirm(pool);
+    const problem = whyReadOnly(pool);
+    const available = problem ? 0 : availableBytes(space, listing.records, this.#config.reserveBytes);
+    return {
+      present: true,
+      identity: pool.identity,
+      sizeBytes: space.totalBytes,
+      availableBytes: available,
+      largestVolumeBytes: available,
+      ...(problem && { problem }),
+      ...found,
+      disks: [],
+    };
+  }
+
+  async failedChecks(): Promise<HostCheck[]> {
+    const pool = await this.#root.find();
+    if ('problem' in pool || !hasProjectQuota(pool.mount)) return [];
+    return (await missingTools(this.#files.host, QUOTA_TOOLS)).map((name) => ({
+      name,
+      message: `${pool.path} has project quotas, but sizes are not enforced without ${name}. Install xfsprogs.`,
+    }));
+  }
+
+  async create(request: CreateRequest): Promise<void> {
+    if (request.volumeMode === 'Block') {
+      throw new StorageError('Unsupported', 'A directory pool has no Block volumes. Use an LVM or discovery pool.');
+    }
+    if (request.source) {
+      throw new StorageError('Unsupported', 'A directory pool cannot clone or snapshot. Use a thin LVM pool.');
+    }
+    const pool = await this.#root.open(request);
+    const records = this.#records(pool);
+    const existing = await records.read(request.key);
+    if (existing) requireOwner(existing, request.owner.uid);
+    if (existing?.state === 'ready') return;
+    if (existing?.state === 'destroying') throw new StorageError('WrongState', `${request.key} is being destroyed`);
+    const quota = await Quota.ifUsable(this.#files, pool.mount);
+    const record = existing ?? (await this.#allocate(pool, request, await quota?.unusedProjectID()));
+    const path = `${pool.home}/${record.key}`;
+    await this.#files.run(makeDirectory, this.#files.host.file(path), VOLUME_MODE);
+    if (quota && record.projectID) {
+      await quota.assign(path, record.projectID);
+      await quota.limit(path, record.projectID, record.sizeBytes);
+    }
+    await records.write({ ...record, state: 'ready' });
+  }
+
+  async activate(ref: StorageRef): Promise<void> {
+    const pool = await this.#root.open(ref);
+    await this.#records(pool).readReady(ref.key);
+    await this.#requireDirectory(`${pool.home}/${ref.key}`);
+  }
+
+  async grow(ref: StorageRef, ownerUID: string, sizeBytes: number): Promise<void> {
+    const pool = await this.#root.open(ref);
+    const records = this.#records(pool);
+    const record = await records.readReady(ref.key);
+    requireOwner(record, ownerUID);
+    if (sizeBytes <= record.sizeBytes) return;
+    const path = `${pool.home}/${ref.key}`;
+    await this.#requireDirectory(path);
+    await this.#withRoom(pool, sizeBytes - record.sizeBytes, async () => {
+      // The limit goes first: once the record has the new size, nobody asks again.
+      if (record.projectID && hasProjectQuota(pool.mount)) {
+        await new Quota(this.#files, pool.mount).limit(path, record.projectID, sizeBytes);
+      }
+      await records.write({ ...record, sizeBytes });
+    });
+  }
+
+  async changeOwner(ref: StorageRef, formerUID: string, owner: Owner): Promise<void> {
+    await this.#records(await this.#root.open(ref)).changeOwner(ref, formerUID, owner, this.#config.name);
+  }
+
+  async destroyStep(ref: StorageRef, ownerUID: string): Promise<DestroyProgress> {
+    const pool = await this.#root.open(ref);
+    const records = this.#records(pool);
+    const record = await records.read(ref.key);
+    const path = `${pool.home}/${ref.key}`;
+    const exists = await this.#exists(path);
+    await this.#root.confirm(pool);
+    if (!record && exists) throw new StorageError('NotOwner', `${path} has no record, so its owner is unknown`);
+    if (!record) return { done: true };
+    requireOwner(record, ownerUID);
+    requireUnused(path, new MountUse(pool.mounts).of(pool.mount, path));
+    if (exists) await this.#requireDirectory(path);
+    if (record.state !== 'destroying') await records.markDestroying(record);
+    if (record.projectID) await (await Quota.ifUsable(this.#files, pool.mount))?.lift(record.projectID);
+    if (exists) {
+      const { empty, removedBytes } = await cleanStep(this.#files, path, pool.mount.id);
+      if (!empty) return { done: false, wipedBytes: removedBytes };
+      await this.#files.run((fs, directory) => fs.rmdirSync(directory), this.#files.host.file(path));
+    }
+    await records.remove(ref.key);
+    return { done: true };
+  }
+
+  async #allocate(pool: OpenPool, request: CreateRequest, projectID: number | undefined): Promise<DirectoryRecord> {
+    const { key, sizeBytes } = request;
+    if (await this.#exists(`${pool.home}/${key}`)) {
+      throw new StorageError('WrongState', `${pool.home}/${key} exists already, and has no record`);
+    }
+    const record: DirectoryRecord = {
+      ...newRecord(request, this.#config.name),
+      state: 'preparing',
+      sizeBytes,
+      projectID,
+    };
+    await this.#withRoom(pool, sizeBytes, async () => {
+      await this.#root.makeHome(pool);
+      await this.#records(pool).write(record);
+    });
+    return record;
+  }
+
+  #withRoom(pool: OpenPool, neededBytes: number, take: () => Promise<void>): Promise<void> {
+    return inTurn(`allocate ${pool.identity}`, async () => {
+      const readOnly = whyReadOnly(pool);
+      if (readOnly) throw new StorageError('NoRoom', readOnly);
+      const { records } = await this.#records(pool).list();
+      const available = availableBytes(await this.#files.space(pool.path), records, this.#config.reserveBytes);
+      if (neededBytes > available) {
+        throw new StorageError('NoRoom', `${pool.path} can give ${available} bytes, and ${neededBytes} are needed`);
+      }
+      await take();
+    });
+  }
+
+  #exists(path: string): Promise<boolean> {
+    return this.#files.run((fs, at) => !!fs.lstatSync(at, { throwIfNoEntry: false }), this.#files.host.file(path));
+  }
+
+  async #requireDirectory(path: string): Promise<void> {
+    const found = await this.#files.locate(path);
+    if (found.kind === 'directory' && found.path === path) return;
+    throw new StorageError('WrongState', `${path} is gone, or is no longer a directory`);
+  }
+
+  #records({ home, identity }: OpenPool): Records<DirectoryRecord> {
+    return new Records(this.#files, directoryRecordSchema, home, identity);
+  }
+}

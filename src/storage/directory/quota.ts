@@ -1,0 +1,63 @@
+import { randomInt } from 'node:crypto';
+import { StorageError } from '../error.ts';
+import type { HostFiles } from '../files/host-files.ts';
+import { missingTools } from '../files/tools.ts';
+import type { Mount } from '../mounts.ts';
+
+export const QUOTA_TOOLS = ['xfs_io', 'xfs_quota'];
+// Above the numbers that people and the kubelet hand out.
+const PROJECT_IDS = [2 ** 24, 2 ** 31] as const;
+/** Filesystems round a limit to their blocks, which are never larger than this. */
+const LARGEST_BLOCK = 65536;
+
+export function hasProjectQuota({ fsType, options }: Mount): boolean {
+  return ['xfs', 'ext4'].includes(fsType) && options.includes('prjquota');
+}
+
+/** Under a project quota, statfs on a directory gives the limit as the filesystem's size. */
+export function isEnforced(seenBytes: number, sizeBytes: number): boolean {
+  return seenBytes < sizeBytes + LARGEST_BLOCK;
+}
+
+/** Project quotas on one filesystem. The xfs tools drive ext4 too. */
+export class Quota {
+  readonly #files: HostFiles;
+  readonly #mountPoint: string;
+
+  constructor(files: HostFiles, { mountPoint }: Mount) {
+    this.#files = files;
+    this.#mountPoint = mountPoint;
+  }
+
+  static async ifUsable(files: HostFiles, mount: Mount): Promise<Quota | undefined> {
+    if (!hasProjectQuota(mount) || process.getuid?.() !== 0) return undefined;
+    return (await missingTools(files.host, QUOTA_TOOLS)).length === 0 ? new Quota(files, mount) : undefined;
+  }
+
+  /** Other pools and programs may have projects on this filesystem. */
+  async unusedProjectID(): Promise<number> {
+    const projectID = randomInt(...PROJECT_IDS);
+    return (await this.#command(`quota -p -N -n -i ${projectID}`)).stdout.trim() ? this.unusedProjectID() : projectID;
+  }
+
+  async assign(path: string, projectID: number): Promise<void> {
+    await this.#files.host.run(['xfs_io', '-r', '-c', `chproj ${projectID}`, '-c', 'chattr +P', path]);
+  }
+
+  async limit(path: string, projectID: number, sizeBytes: number): Promise<void> {
+    const { stderr } = await this.#command(`limit -p bhard=${Math.ceil(sizeBytes / 4096) * 4}k ${projectID}`);
+    // xfs_quota exits with 0 after most failures, so the kernel is asked what the limit is.
+    const { totalBytes } = await this.#files.space(path);
+    const wanted = Math.min(sizeBytes, (await this.#files.space(this.#mountPoint)).totalBytes);
+    if (Math.abs(totalBytes - wanted) < LARGEST_BLOCK || (!stderr && isEnforced(totalBytes, sizeBytes))) return;
+    throw new StorageError('CommandFailed', `xfs_quota did not limit ${path} to ${sizeBytes} bytes: ${stderr.trim()}`);
+  }
+
+  async lift(projectID: number): Promise<void> {
+    await this.#command(`limit -p bhard=0 ${projectID}`);
+  }
+
+  #command(command: string) {
+    return this.#files.host.run(['xfs_quota', '-x', '-f', '-c', command, this.#mountPoint]);
+  }
+}

@@ -1,0 +1,78 @@
+import { z } from 'zod';
+import { StorageError } from '../error.ts';
+import { HostFiles, type Location } from '../files/host-files.ts';
+import { mountOf } from '../files/pool-root.ts';
+import type { Host } from '../host.ts';
+import { deviceNumber, mountAt, type Mount } from '../mounts.ts';
+import { readBlockDevice, type BlockDevice } from './block-device.ts';
+
+export interface Disk {
+  files: HostFiles;
+  place: Location;
+  device: BlockDevice;
+  /** A record pins the first. */
+  ids: [string, ...string[]];
+  sizeBytes: number;
+  /** Set for a mounted filesystem, and not for a bare device. */
+  mount?: Mount;
+}
+
+export type Probe = { disk: Disk } | { problem: string };
+
+const wipefsReport = z.object({ signatures: z.array(z.object({ type: z.string(), uuid: z.string().nullable() })) });
+
+/** Finds which disk a path leads to. It only reads, and a disk that fails or hangs is that path's problem alone. */
+export async function probe(host: Host, path: string, mounts: Mount[]): Promise<Probe> {
+  const files = new HostFiles(host, path);
+  try {
+    const place = await files.locate(path);
+    switch (place.kind) {
+      case 'missing':
+        return { problem: place.path === path ? 'it does not exist' : `it is a broken link to ${place.path}` };
+      case 'loop':
+        return { problem: 'it is a loop of symbolic links' };
+      case 'other':
+        return { problem: 'it is neither a mount point nor a block device' };
+      case 'device':
+        return await probeDevice(files, place);
+      case 'directory':
+        return await probeFilesystem(files, place, mounts);
+    }
+  } catch (error) {
+    if (error instanceof StorageError) return { problem: `it cannot be examined: ${error.message}` };
+    throw error;
+  }
+}
+
+export async function readSignatures(host: Host, node: string) {
+  const { stdout } = await host.run(['wipefs', '--no-act', '--json', '--output', 'TYPE,UUID', node]);
+  // Some releases print nothing for a blank device.
+  return stdout.trim() ? wipefsReport.parse(JSON.parse(stdout)).signatures : [];
+}
+
+async function probeDevice(files: HostFiles, place: Location): Promise<Probe> {
+  const device = await readBlockDevice(files, deviceNumber(place.rdev));
+  if (!device?.sizeBytes) return { problem: `there is no disk behind ${place.path}` };
+  const [id, ...others] = device.ids;
+  if (!id) return { problem: `${place.path} has no WWN or serial number to tell it from another disk` };
+  return { disk: { files, place, device, ids: [id, ...others], sizeBytes: device.sizeBytes } };
+}
+
+async function probeFilesystem(files: HostFiles, place: Location, mounts: Mount[]): Promise<Probe> {
+  const mount = mountOf(place, mounts);
+  if (mount.mountPoint !== place.path) return { problem: 'it is a plain directory, not a mount point' };
+  if (mount.device === mountAt(mounts, '/')?.device) return { problem: 'it is on the root filesystem' };
+  if (mount.root !== '/') return { problem: `it shows only ${mount.root} of a filesystem, not a whole disk` };
+  const device = (await readBlockDevice(files, mount.device)) ?? (await sourceDevice(files, mount));
+  const signatures = device ? await readSignatures(files.host, device.node) : [];
+  const { uuid } = signatures.find(({ type }) => type === mount.fsType) ?? signatures[0] ?? {};
+  if (!device || !uuid) return { problem: `its ${mount.fsType} filesystem has no UUID to tell it from another` };
+  const { totalBytes } = await files.space(place.path);
+  return { disk: { files, place, device, mount, ids: [`uuid:${uuid}`], sizeBytes: totalBytes } };
+}
+
+/** Btrfs mounts have device numbers of their own. */
+async function sourceDevice(files: HostFiles, { source }: Mount): Promise<BlockDevice | undefined> {
+  const place = source.startsWith('/dev/') ? await files.locate(source) : undefined;
+  return place?.kind === 'device' ? readBlockDevice(files, deviceNumber(place.rdev)) : undefined;
+}

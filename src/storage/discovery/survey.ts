@@ -1,0 +1,83 @@
+import pLimit from 'p-limit';
+import type { DiscoveryRecord } from '../files/format.ts';
+import type { HostFiles } from '../files/host-files.ts';
+import { MountUse, type Use } from '../files/mount-use.ts';
+import type { OpenPool } from '../files/pool-root.ts';
+import { findHolders } from '../holders.ts';
+import type { Host } from '../host.ts';
+import { deviceNumber } from '../mounts.ts';
+import { probe, type Disk, type Probe } from './probe.ts';
+import { isOwnLink } from './stable-name.ts';
+
+const PROBES_AT_ONCE = 3;
+
+export interface Entry {
+  name: string;
+  probe: Probe;
+}
+
+/** Where a record's disk is. It is inactive when only its link is missing. */
+export type Whereabouts = { disk: Disk; active: boolean } | { problem: string };
+
+/** One look at what the entries of a discovery directory lead to. */
+export class Survey {
+  readonly host: Host;
+  readonly entries: Entry[];
+  readonly #pool: OpenPool;
+  readonly #mountUse: MountUse;
+  #deviceHolders: Promise<Map<string, string[]>> | undefined;
+
+  private constructor(host: Host, pool: OpenPool, entries: Entry[]) {
+    this.host = host;
+    this.entries = entries;
+    this.#pool = pool;
+    this.#mountUse = new MountUse(pool.mounts);
+  }
+
+  static async take(files: HostFiles, pool: OpenPool): Promise<Survey> {
+    const names = (await files.list(pool.path)).filter((name) => !name.startsWith('.') && name !== 'lost+found');
+    const entries = await pLimit(PROBES_AT_ONCE).map(names, async (name) => ({
+      name,
+      probe: await probe(files.host, `${pool.path}/${name}`, pool.mounts),
+    }));
+    return new Survey(files.host, pool, entries);
+  }
+
+  entriesFor(diskID: string): { name: string; disk: Disk }[] {
+    return this.entries.flatMap(({ name, probe }) =>
+      'disk' in probe && probe.disk.ids.includes(diskID) ? [{ name, disk: probe.disk }] : [],
+    );
+  }
+
+  /** A PersistentVolume's path never changes, so the disk counts as there only if that path leads to it. */
+  async find({ path, diskID }: DiscoveryRecord): Promise<Whereabouts> {
+    const entries = this.entriesFor(diskID);
+    const atPath =
+      entries.find(({ disk }) => disk.place.path === path) ?? (await probe(this.host, path, this.#pool.mounts));
+    if ('disk' in atPath && atPath.disk.ids.includes(diskID)) return { disk: atPath.disk, active: true };
+    const elsewhere = entries[0]?.disk;
+    if (elsewhere && isOwnLink(path)) return { disk: elsewhere, active: false };
+    const found = 'disk' in atPath ? `another disk is there, ${atPath.disk.ids[0]}` : atPath.problem;
+    const hint = elsewhere ? ` It is at ${elsewhere.place.path}: put it back.` : '';
+    return { problem: `The disk ${diskID} is not at ${path}: ${found}.${hint}` };
+  }
+
+  /** The mounts that are this pool's own entries do not count. */
+  async useOf(disk: Disk): Promise<Use> {
+    if (!disk.mount) return { holders: await this.#holdersOf(disk), nestedMounts: [] };
+    const own = [disk, ...this.entriesFor(disk.ids[0]).map((entry) => entry.disk)].map(({ place }) => place.path);
+    return this.#mountUse.of(disk.mount, disk.place.path, own);
+  }
+
+  /** The search may visit every process, so one serves all entries. */
+  async #holdersOf({ place }: Disk): Promise<string[]> {
+    const device = deviceNumber(place.rdev);
+    const devices = this.entries.flatMap(({ probe }) =>
+      'disk' in probe && !probe.disk.mount ? [deviceNumber(probe.disk.place.rdev)] : [],
+    );
+    const holders = devices.includes(device)
+      ? (this.#deviceHolders ??= findHolders(this.host, devices))
+      : findHolders(this.host, [device]);
+    return (await holders).get(device) ?? [];
+  }
+}

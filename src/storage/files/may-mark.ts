@@ -1,0 +1,51 @@
+import { isBelow } from '../mounts.ts';
+import { IDENTITY_PATTERN } from './format.ts';
+
+export const CONTROL_DIRECTORY = '.localvolume';
+
+/** What is known of a pool's directory that has no marker. */
+export interface Unmarked {
+  path: string;
+  /** The mount point of the filesystem that the path is on now. */
+  mountPoint: string;
+  /** The resolved mount points in /etc/fstab. */
+  expectedMountPoints: string[];
+  /** Identities that the pool is known to have had. */
+  formerIdentities: string[];
+  /** Directories of volumes or records that an earlier marker left. */
+  remains: string[];
+  /** An administrator made an empty control directory, to ask for a new pool here. */
+  invited: boolean;
+}
+
+export function depthOf(path: string): number {
+  return path.split('/').filter(Boolean).length;
+}
+
+/** Why a new marker may not go here, if so. An unmounted pool is missing, not empty. */
+export function whyNotMark(facts: Unmarked): string | undefined {
+  const { path, mountPoint } = facts;
+  const [remnant] = facts.remains;
+  if (remnant) return `${remnant} has lost its marker. Restore ${path}/${CONTROL_DIRECTORY}/pool.json.`;
+  if (facts.invited) return undefined;
+  const wayOut = `To start a new, empty pool here instead, run: mkdir -p ${path}/${CONTROL_DIRECTORY}`;
+  const unmounted = facts.expectedMountPoints.find(
+    (expected) => isBelow(expected, mountPoint) && (expected === path || isBelow(path, expected)),
+  );
+  if (unmounted) return `${unmounted} is in /etc/fstab but is not mounted. Mount it. ${wayOut}`;
+  const formerDepths = facts.formerIdentities.map((identity) => Number(IDENTITY_PATTERN.exec(identity)?.[1] ?? 0));
+  if (formerDepths.every((depth) => depth <= depthOf(mountPoint))) return undefined;
+  const formerMountPoint = path.split('/', Math.max(...formerDepths) + 1).join('/');
+  return `The pool's filesystem is no longer mounted at ${formerMountPoint}. Mount it. ${wayOut}`;
+}
+
+export function fstabMountPoints(fstab: string): string[] {
+  return fstab
+    .split('\n')
+    .map((line) => line.trim().split(/\s+/))
+    .filter(([source]) => !source?.startsWith('#'))
+    .map(([, target = '']) =>
+      target.replace(/\\([0-7]{3})/g, (_, code: string) => String.fromCharCode(parseInt(code, 8))),
+    )
+    .filter((target) => target.startsWith('/'));
+}

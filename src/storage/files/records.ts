@@ -1,0 +1,158 @@
+import type { z } from 'zod';
+import type { Owner, StorageRef, UnreadableVolume } from '../backend.ts';
+import { StorageError } from '../error.ts';
+import { KEY_PATTERN, parse, serialize, volumeID, type Parsed, type VolumeRecord } from './format.ts';
+import type { HostFiles } from './host-files.ts';
+import type { Fs } from './threads.ts';
+
+const SUFFIX = '.json';
+
+export interface Listing<Stored> {
+  records: Stored[];
+  unreadable: UnreadableVolume[];
+  /** The other names in the directory that could be keys, and have no record. */
+  strays: string[];
+}
+
+/** A directory that holds one KEY.json for each volume. */
+export class Records<Stored extends VolumeRecord & StorageRef> {
+  readonly directory: string;
+  readonly #files: HostFiles;
+  readonly #schema: z.ZodType<Omit<Stored, keyof StorageRef> & VolumeRecord>;
+  readonly #identity: string;
+
+  constructor(
+    files: HostFiles,
+    schema: z.ZodType<Omit<Stored, keyof StorageRef> & VolumeRecord>,
+    directory: string,
+    identity: string,
+  ) {
+    this.directory = directory;
+    this.#files = files;
+    this.#schema = schema;
+    this.#identity = identity;
+  }
+
+  async list(): Promise<Listing<Stored>> {
+    const names = (await this.#files.list(this.directory)).map((name) => name.replace(/\.json$/, ''));
+    const keys = [...new Set(names)].filter((key) => KEY_PATTERN.test(key));
+    const contents = await this.#readFiles(keys);
+    const listing: Listing<Stored> = { records: [], unreadable: [], strays: [] };
+    for (const [index, key] of keys.entries()) {
+      const parsed = this.#parse(key, contents[index]);
+      if (!parsed) listing.strays.push(key);
+      else if ('value' in parsed) listing.records.push(parsed.value);
+      else listing.unreadable.push({ name: this.#file(key), key, problem: `the record ${parsed.problem}` });
+    }
+    return listing;
+  }
+
+  async read(key: string): Promise<Stored | undefined> {
+    const parsed = this.#parse(key, (await this.#readFiles([key]))[0]);
+    if (parsed && 'problem' in parsed) throw new StorageError('WrongState', `${this.#file(key)} ${parsed.problem}`);
+    return parsed?.value;
+  }
+
+  async readReady(key: string): Promise<Stored> {
+    const record = await this.read(key);
+    if (!record) throw new StorageError('NotFound', `${this.directory} has no record of ${key}`);
+    if (record.state !== 'ready') throw new StorageError('WrongState', `${key} is ${record.state}, not ready`);
+    return record;
+  }
+
+  /** On the disk, whole, when this returns. */
+  async write(record: Stored): Promise<void> {
+    const checked = parse(this.#schema, serialize(record));
+    if ('problem' in checked) throw new StorageError('Unsupported', `a record of this request ${checked.problem}`);
+    await this.#files.run(replaceFile, this.#files.host.file(this.directory), record.key + SUFFIX, serialize(record));
+  }
+
+  /** Works on a full filesystem too, which only a deletion can relieve. */
+  async markDestroying(record: Stored): Promise<void> {
+    const marked: Stored = { ...record, state: 'destroying' };
+    try {
+      await this.write(marked);
+    } catch (error) {
+      const { code = '' } = ((error as Error).cause ?? {}) as NodeJS.ErrnoException;
+      if (!['ENOSPC', 'EDQUOT'].includes(code)) throw error;
+      await this.#files.run(overwriteFile, this.#files.host.file(this.#file(record.key)), serialize(marked, 0));
+    }
+  }
+
+  async remove(key: string): Promise<void> {
+    await this.#files.run(replaceFile, this.#files.host.file(this.directory), key + SUFFIX, undefined);
+  }
+
+  async changeOwner(ref: StorageRef, formerUID: string, { uid, name }: Owner, poolName: string): Promise<void> {
+    const record = await this.readReady(ref.key);
+    if (record.owner.uid !== uid) requireOwner(record, formerUID);
+    await this.write({ ...record, owner: { uid, name }, poolName });
+  }
+
+  #file(key: string): string {
+    if (!KEY_PATTERN.test(key)) {
+      throw new StorageError('Unsupported', `${JSON.stringify(key)} is no key: use letters, digits, "-" and "_"`);
+    }
+    return `${this.directory}/${key}${SUFFIX}`;
+  }
+
+  #readFiles(keys: string[]): Promise<(Parsed<string> | undefined)[]> {
+    return this.#files.run(
+      readFiles,
+      keys.map((key) => this.#files.host.file(this.#file(key))),
+    );
+  }
+
+  #parse(key: string, content: Parsed<string> | undefined): Parsed<Stored> | undefined {
+    if (!content || 'problem' in content) return content;
+    const parsed = parse(this.#schema, content.value);
+    if ('problem' in parsed) return parsed;
+    const ref = { poolIdentity: this.#identity, key };
+    if (parsed.value.volumeID === volumeID(ref)) return { value: { ...parsed.value, ...ref } as Stored };
+    return { problem: `is a copy: it describes volume ${parsed.value.volumeID}` };
+  }
+}
+
+export function requireOwner({ key, owner }: VolumeRecord & StorageRef, uid: string): void {
+  if (owner.uid !== uid) throw new StorageError('NotOwner', `${key} belongs to ${owner.name} (UID ${owner.uid})`);
+}
+
+function readFiles(fs: Fs, files: string[]): (Parsed<string> | undefined)[] {
+  const { O_NOFOLLOW, O_NONBLOCK } = fs.constants;
+  return files.map((file) => {
+    let fd: number | undefined;
+    try {
+      fd = fs.openSync(file, O_NOFOLLOW | O_NONBLOCK);
+      return { value: fs.readFileSync(fd, 'utf8') };
+    } catch (error) {
+      const { code, message } = error as NodeJS.ErrnoException;
+      return code === 'ENOENT' ? undefined : { problem: `cannot be read: ${message}` };
+    } finally {
+      if (fd !== undefined) fs.closeSync(fd);
+    }
+  });
+}
+
+/** With no content, removes the file. */
+function replaceFile(fs: Fs, directory: string, name: string, content: string | undefined): void {
+  const draft = `${directory}/.${name}.draft`;
+  const fd = fs.openSync(directory, 'r');
+  try {
+    fs.rmSync(draft, { force: true });
+    if (content === undefined) {
+      fs.rmSync(`${directory}/${name}`, { force: true });
+    } else {
+      fs.writeFileSync(draft, content, { flag: 'wx', mode: 0o600, flush: true });
+      fs.renameSync(draft, `${directory}/${name}`);
+    }
+    fs.fsyncSync(fd);
+  } finally {
+    fs.closeSync(fd);
+  }
+}
+
+/** Needs no new block: without its indentation, the longer record fits where the old one is. */
+function overwriteFile(fs: Fs, file: string, content: string): void {
+  const padding = ' '.repeat(Math.max(0, fs.statSync(file).size - Buffer.byteLength(content)));
+  fs.writeFileSync(file, content + padding, { flag: 'r+', flush: true });
+}

@@ -1,0 +1,325 @@
+import { execFileSync } from 'node:child_process';
+import * as fs from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { expect } from 'chai';
+import { DiscoveryBackend } from '../../src/storage/discovery/index.ts';
+import { Host } from '../../src/storage/host.ts';
+import { absent, destroy, present, refused } from '../lab/backend.ts';
+import { Scratch } from '../lab/filesystem.ts';
+import { requireRoot } from '../lab/root.ts';
+
+const MiB = 2 ** 20;
+const OWN_LINKS = '/dev/disk/by-localvolume';
+const owner = { uid: 'uid-1', name: 'db-0' };
+const newHost = () => new Host({ nsenter: false, metadataOnly: false, commandTimeoutMs: 30_000 });
+const run = (program, ...args) => execFileSync(program, args, { encoding: 'utf8' });
+
+function backendAt(path, options = {}) {
+  const { host, ...rest } = { host: newHost(), ...options };
+  return new DiscoveryBackend(host, { name: 'disks', reserveBytes: 0, wipe: 'Zero', discovery: { path }, ...rest });
+}
+
+function writeAt(device, offset, text) {
+  const fd = fs.openSync(device, 'r+');
+  fs.writeSync(fd, text, offset);
+  fs.fsyncSync(fd);
+  fs.closeSync(fd);
+}
+
+function readAt(device, offset, length) {
+  const fd = fs.openSync(device, 'r');
+  const buffer = Buffer.alloc(length);
+  fs.readSync(fd, buffer, 0, length, offset);
+  fs.closeSync(fd);
+  return buffer.toString();
+}
+
+describe('discovery backend', () => {
+  let scratch, path, backend, identity;
+  const offer = (name, target) => fs.symlinkSync(target, `${path}/${name}`);
+  const entries = async (pool = backend) =>
+    Object.fromEntries(
+      (await present(pool)).disks.map(({ name, state, reason }) => [name, reason ? `${state}: ${reason}` : state]),
+    );
+  const volume = async () => (await present(backend)).volumes[0]!;
+  const request = (disk, volumeMode, key = 'a') => ({
+    poolIdentity: identity,
+    key,
+    owner,
+    sizeBytes: 1,
+    volumeMode,
+    disk,
+  });
+  const take = async (disk, volumeMode) => {
+    await backend.create(request(disk, volumeMode));
+    return volume();
+  };
+
+  before(function () {
+    requireRoot(this);
+  });
+  beforeEach(async () => {
+    scratch = await Scratch.create();
+    path = `${scratch.path}/disks`;
+    fs.mkdirSync(path);
+    backend = backendAt(path);
+    ({ identity } = await present(backend));
+  });
+  afterEach(async () => {
+    fs.rmSync(`${OWN_LINKS}/${identity}-a`, { force: true });
+    await scratch.remove();
+  });
+
+  describe('offers', () => {
+    it('a mount point, a link to one and a link to a device, without writing to them', async () => {
+      await scratch.filesystem('disks/mounted');
+      offer('linked', (await scratch.filesystem('else where', 'xfs')).path);
+      const blank = await scratch.disk(32 * MiB);
+      offer('device', blank.device);
+      const { disks, availableBytes } = await present(backend);
+      expect(disks.map(({ name, state, volumeMode }) => [name, state, volumeMode])).to.eql([
+        ['device', 'Offered', 'Block'],
+        ['linked', 'Offered', 'Filesystem'],
+        ['mounted', 'Offered', 'Filesystem'],
+      ]);
+      expect(disks[0]?.sizeBytes).to.equal(32 * MiB);
+      expect(availableBytes).to.be.within(300 * MiB, 416 * MiB);
+      expect((await take('linked', 'Filesystem')).path).to.equal(`${scratch.path}/else where`);
+      expect(fs.readdirSync(`${scratch.path}/else where`)).to.eql([]);
+      expect(fs.statSync(blank.file).blocks).to.equal(0);
+    });
+
+    it('nothing that is not a disk of its own', async () => {
+      fs.mkdirSync(`${path}/plain`);
+      fs.writeFileSync(`${path}/file`, '');
+      offer('broken', 'nowhere');
+      offer('loop', 'loop');
+      offer('root', '/');
+      fs.mkdirSync(`${path}/memory`);
+      run('mount', '-t', 'tmpfs', 'none', `${path}/memory`);
+      const disk = await scratch.filesystem('disk');
+      await scratch.bind(`${disk.path}/lost+found`, 'disks/part');
+      expect(await entries()).to.eql({
+        plain: 'Rejected: it is a plain directory, not a mount point',
+        file: 'Rejected: it is neither a mount point nor a block device',
+        broken: `Rejected: it is a broken link to ${path}/nowhere`,
+        loop: 'Rejected: it is a loop of symbolic links',
+        root: 'Rejected: it is on the root filesystem',
+        memory: 'Rejected: its tmpfs filesystem has no UUID to tell it from another',
+        part: 'Rejected: it shows only /lost+found of a filesystem, not a whole disk',
+      });
+      await refused(backend.create(request('plain', 'Filesystem')), 'NoRoom', 'plain directory');
+      await refused(backend.create(request('../disk', 'Filesystem')), 'NotFound');
+      await refused(backend.create(request(undefined, 'Filesystem')), 'Unsupported');
+    });
+
+    it('each disk under one name', async () => {
+      const disk = await scratch.filesystem('disks/a');
+      offer('b', disk.path);
+      await scratch.bind(disk.path, 'disks/c');
+      offer('d', disk.disk.device);
+      const blank = await scratch.disk();
+      offer('e', blank.device);
+      offer('f', 'e');
+      const found = await entries();
+      expect(found).to.include({ a: 'Offered', e: 'Offered', f: 'Rejected: it is a second name for the disk e' });
+      expect([found.b, found.c]).to.eql(Array(2).fill('Rejected: it is a second name for the disk a'));
+      expect(found.d).to.match(/^Rejected: it is in use: .*disks\/a/);
+    });
+
+    it('no disk that holds data, is mounted elsewhere or is read-only', async () => {
+      fs.writeFileSync(`${(await scratch.filesystem('disks/used')).path}/.table`, '');
+      fs.writeFileSync(`${(await scratch.filesystem('disks/hidden')).path}/lost+found/x`, '');
+      await scratch.bind((await scratch.filesystem('disks/busy')).path, 'pod');
+      run('mount', '-o', 'remount,ro', (await scratch.filesystem('disks/sealed')).path);
+      const formatted = await scratch.disk();
+      run('mkfs.ext4', '-q', formatted.device);
+      offer('formatted', formatted.device);
+      expect(await entries()).to.eql({
+        used: 'Rejected: it holds data, such as .table',
+        hidden: 'Rejected: it holds data, such as lost+found/x',
+        busy: `Rejected: it is in use: mounted at ${scratch.path}/pod`,
+        sealed: 'Rejected: it is read-only',
+        formatted: 'Rejected: it holds data, such as the signature of ext4',
+      });
+    });
+
+    it('a disk to one volume only, also from two pools at once', async () => {
+      const disk = await scratch.filesystem('disks/a');
+      fs.mkdirSync(`${scratch.path}/other`);
+      fs.symlinkSync(disk.path, `${scratch.path}/other/a`);
+      const other = backendAt(`${scratch.path}/other`);
+      const poolIdentity = (await present(other)).identity;
+      const results = await Promise.allSettled([
+        backend.create(request('a', 'Filesystem', 'one')),
+        backend.create(request('a', 'Filesystem', 'two')),
+        other.create({ ...request('a', 'Filesystem', 'three'), poolIdentity } as never),
+      ]);
+      expect(results.filter(({ status }) => status === 'fulfilled')).to.have.length(1);
+      expect([(await entries()).a, (await entries(other)).a].sort()).to.eql([
+        'Rejected: it shares its disk with volume db-0 of pool disks',
+        'Taken: it belongs to volume db-0',
+      ]);
+    });
+
+    it('nothing while a record is unreadable', async () => {
+      await scratch.filesystem('disks/a');
+      await take('a', 'Filesystem');
+      fs.writeFileSync(`${path}/.localvolume/${identity}/a.json`, '{');
+      expect((await entries()).a).to.include('Rejected: it may belong to the volume whose record is unreadable');
+    });
+
+    it('nothing from a missing directory, or on a host that lacks the tools', async () => {
+      expect(await absent(backendAt(`${scratch.path}/typo`))).to.include('does not exist');
+      await scratch.filesystem('disks/a');
+      expect(await backend.failedChecks()).to.eql([]);
+      const host = newHost();
+      const runTool = host.run.bind(host);
+      host.run = ([program, ...args]) => runTool([`/nowhere/${program}`, ...args]);
+      expect((await backendAt(path, { host }).failedChecks()).map(({ name }) => name)).to.include('wipefs');
+      expect((await entries(backendAt(path, { host }))).a).to.match(/^Rejected: it cannot be examined: .*wipefs/);
+    });
+  });
+
+  describe('a mounted disk', () => {
+    let disk, taken;
+    beforeEach(async () => {
+      disk = await scratch.filesystem('mnt');
+      offer('ssd', disk.path);
+      taken = await take('ssd', 'Filesystem');
+    });
+
+    it('stays with its volume when its entry is renamed or removed', async () => {
+      expect(taken).to.deep.include({ state: 'ready', path: disk.path, owner, holders: [], sizeEnforced: true });
+      fs.renameSync(`${path}/ssd`, `${path}/renamed`);
+      expect(await entries()).to.eql({ renamed: 'Taken: it belongs to volume db-0' });
+      await refused(backend.create(request('renamed', 'Filesystem', 'b')), 'NoRoom', 'db-0');
+      fs.rmSync(`${path}/renamed`);
+      expect(await take('ssd', 'Filesystem')).to.eql(taken);
+    });
+
+    it('is unavailable while unmounted, swapped or mounted elsewhere, and the stranger is left alone', async () => {
+      await disk.unmount();
+      expect((await volume()).unavailable).to.include('plain directory');
+      const stranger = await scratch.filesystem('mnt');
+      expect((await volume()).unavailable).to.include('another disk is there');
+      expect((await entries()).ssd).to.include('Rejected: it stands in the place of the missing disk');
+      fs.writeFileSync(`${stranger.path}/precious`, '');
+      await disk.mount(`${path}/moved`);
+      expect((await volume()).unavailable).to.include(`It is at ${path}/moved`);
+      await refused(backend.destroyStep(taken, owner.uid), 'PoolMissing');
+      expect(fs.readdirSync(stranger.path)).to.include('precious');
+      await stranger.unmount();
+      await disk.unmount(`${path}/moved`);
+      await disk.mount();
+      expect(await volume()).to.eql(taken);
+    });
+
+    it('is not cleaned for a stranger, under a pod or through a nested mount', async () => {
+      await refused(backend.destroyStep(taken, 'stranger'), 'NotOwner');
+      const pod = await scratch.bind(disk.path, 'pod');
+      await refused(backend.destroyStep(taken, owner.uid), 'InUse', pod);
+      run('umount', pod);
+      const nested = await scratch.filesystem('mnt/nested');
+      expect(await volume()).to.deep.include({ nestedMounts: [nested.path], holders: [], state: 'ready' });
+      await refused(backend.destroyStep(taken, owner.uid), 'InUse', nested.path);
+    });
+
+    it('is offered again only once it is as it was found, also across a restart', async () => {
+      for (let n = 0; n < 6000; n++) fs.writeFileSync(`${disk.path}/${n}`, '');
+      fs.writeFileSync(`${disk.path}/lost+found/secret`, '');
+      fs.chownSync(disk.path, 1000, 2000);
+      fs.chmodSync(disk.path, 0o2770);
+      expect((await backend.destroyStep(taken, owner.uid)).done).to.equal(false);
+      backend = backendAt(path);
+      expect((await entries()).ssd).to.include('Taken');
+      await refused(backend.changeOwner(taken, owner.uid, { uid: 'x', name: 'x' }), 'WrongState');
+      await destroy(backend, taken, owner.uid);
+      expect(await entries()).to.eql({ ssd: 'Offered' });
+      expect(fs.readdirSync(disk.path, { recursive: true })).to.eql(['lost+found']);
+      expect(fs.statSync(disk.path)).to.include({ uid: 0, gid: 0, mode: 0o40755 });
+    });
+  });
+
+  describe('a device', () => {
+    const SIZE = 100 * MiB;
+    let disk, taken;
+    beforeEach(async () => {
+      disk = await scratch.disk(SIZE);
+      offer('raw', disk.device);
+      await refused(backend.create(request('raw', 'Filesystem')), 'Unsupported', 'Block');
+      taken = await take('raw', 'Block');
+    });
+
+    it('has a stable name that follows it, and never leads to another disk', async () => {
+      expect(taken).to.include({ path: `${OWN_LINKS}/${identity}-a`, active: true, sizeBytes: SIZE });
+      expect(fs.realpathSync(taken.path)).to.equal(disk.device);
+      const stranger = await scratch.disk();
+      for (const name of [taken.path, `${path}/raw`]) run('ln', '-sfn', stranger.device, name);
+      expect((await volume()).unavailable).to.include('is not at');
+      expect(fs.existsSync(taken.path)).to.equal(false);
+      expect((await entries()).raw).to.include('Rejected: it stands in the place');
+      await refused(backend.destroyStep(taken, owner.uid), 'PoolMissing');
+      offer('found', disk.device);
+      expect(await volume()).to.eql({ ...taken, active: false });
+      await backend.activate(taken);
+      expect(fs.realpathSync(taken.path)).to.equal(disk.device);
+    });
+
+    it('is not offered as a filesystem that its pod has made', async () => {
+      run('mkfs.ext4', '-q', disk.device, '8M');
+      fs.mkdirSync(`${path}/inner`);
+      run('mount', disk.device, `${path}/inner`);
+      expect((await entries()).inner).to.include('Rejected: it shares its disk with volume db-0');
+      await refused(backend.destroyStep(taken, owner.uid), 'InUse', `${path}/inner`);
+    });
+
+    it('is not wiped while a process has it open', async () => {
+      const fd = fs.openSync(disk.device, 'r');
+      try {
+        await refused(backend.destroyStep(taken, owner.uid), 'InUse');
+      } finally {
+        fs.closeSync(fd);
+      }
+      expect((await volume()).state).to.equal('ready');
+    });
+
+    it('grows only as far as the disk has', async () => {
+      await refused(backend.grow(taken, owner.uid, SIZE + MiB), 'NoRoom', 'Enlarge');
+      fs.truncateSync(disk.file, SIZE + MiB);
+      run('losetup', '--set-capacity', disk.device);
+      await backend.grow(taken, owner.uid, SIZE + MiB);
+      expect((await volume()).sizeBytes).to.equal(SIZE + MiB);
+    });
+
+    it('is zeroed to its last byte before it is offered again, also across a restart', async () => {
+      const offsets = [0, SIZE / 2, SIZE - 6];
+      for (const offset of offsets) writeAt(disk.device, offset, 'secret');
+      const starts: string[] = [];
+      const slowDisk = () => {
+        const host = new Host({ ...newHost().options, commandTimeoutMs: 4000 });
+        const runTool = host.run.bind(host);
+        host.run = async (argv) => {
+          if (argv[0] === 'blkdiscard') await sleep(1000, starts.push(argv[argv.indexOf('--offset') + 1]!));
+          return runTool(argv);
+        };
+        return backendAt(path, { host });
+      };
+      expect((await slowDisk().destroyStep(taken, owner.uid)).done).to.equal(false);
+      expect((await entries()).raw).to.include('Taken');
+      await destroy(slowDisk(), taken, owner.uid);
+      expect(starts.filter((start) => start === '0')).to.have.length(1);
+      expect(offsets.map((offset) => readAt(disk.device, offset, 6))).to.eql(Array(3).fill('\0'.repeat(6)));
+      expect(await entries()).to.eql({ raw: 'Offered' });
+      expect(fs.existsSync(taken.path)).to.equal(false);
+    });
+
+    for (const wipe of ['Discard', 'Signatures']) {
+      it(`is offered again after a wipe by ${wipe}`, async () => {
+        run('mkfs.ext4', '-q', disk.device, '8M');
+        await destroy(backendAt(path, { wipe }), taken, owner.uid);
+        expect(await entries()).to.eql({ raw: 'Offered' });
+      });
+    }
+  });
+});
