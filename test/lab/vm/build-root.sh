@@ -8,7 +8,7 @@ tree=$output/tree
 
 packages=(
   linux-image-cloud-amd64 tiny-initramfs systemd-sysv dbus udev kmod iproute2 procps busybox-static qemu-guest-agent
-  lvm2 dmeventd thin-provisioning-tools e2fsprogs xfsprogs fdisk mount containerd runc containernetworking-plugins
+  lvm2 dmeventd thin-provisioning-tools e2fsprogs xfsprogs fdisk mount containerd crun containernetworking-plugins
 )
 # INITRD=No: the kernel's own hook would build an initrd for this machine's disks.
 INITRD=No mmdebstrap --quiet --mode=root --variant=essential --include="${packages[*]}" \
@@ -19,6 +19,7 @@ kernel=$(basename "$tree"/lib/modules/*)
 chroot "$tree" mktirfs -o /boot/initrd -m no -M no --include-modules=virtio_pci,virtio_blk "$kernel"
 mv "$tree/boot/initrd" "$output/initrd"
 mv "$tree/boot/vmlinuz-$kernel" "$output/kernel"
+cp "$tree"/usr/bin/{containerd,ctr} "$output/"
 
 "$(dirname "$0")/copy-node.sh" "$tools" "$tree"
 install "$tools/bin/kubelet" "$tree/usr/local/bin/"

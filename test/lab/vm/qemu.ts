@@ -5,7 +5,8 @@ export interface Machine {
   image: string;
   folder: string;
   memoryMiB: number;
-  drives: { serial: string; file: string; readOnly: boolean }[];
+  /** The serials of the disks, the root first. Each is the file `SERIAL.qcow2` in `folder`. */
+  drives: string[];
   /** A `-netdev` of type `user`; without one the guest has no network card. */
   network?: string;
 }
@@ -28,8 +29,11 @@ function accelerator() {
 }
 
 export function qemuArguments({ image, folder, memoryMiB, drives, network }: Machine) {
-  const drive = (serial, options) => [
-    ...['-drive', `if=none,id=disk-${serial},cache=unsafe,discard=unmap,${options}`],
+  const drive = (serial) => [
+    ...[
+      '-drive',
+      `if=none,id=disk-${serial},cache=unsafe,discard=unmap,format=qcow2,file=${join(folder, serial)}.qcow2`,
+    ],
     ...['-device', `virtio-blk-pci,drive=disk-${serial},serial=${serial}`],
   ];
   return [
@@ -40,10 +44,7 @@ export function qemuArguments({ image, folder, memoryMiB, drives, network }: Mac
     ...['-chardev', `socket,id=agent,server=on,wait=off,path=${join(folder, 'agent.sock')}`],
     ...['-device', 'virtio-serial-pci', '-device', 'virtserialport,chardev=agent,name=org.qemu.guest_agent.0'],
     ...['-device', 'virtio-rng-pci'],
-    ...drive('root', `format=qcow2,file=${join(folder, 'root.qcow2')}`),
-    ...drives.flatMap(({ serial, file, readOnly }) =>
-      drive(serial, `format=raw,readonly=${readOnly ? 'on' : 'off'},file=${file}`),
-    ),
+    ...drives.flatMap(drive),
     ...(network ? ['-netdev', `user,id=net,${network}`, '-device', 'virtio-net-pci,netdev=net,romfile='] : []),
   ];
 }

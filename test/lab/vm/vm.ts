@@ -7,7 +7,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { GuestAgent } from './guest-agent.ts';
 import { QEMU, qemuArguments, type Machine } from './qemu.ts';
-import { rootImage } from './root-image.ts';
+import { rootImage } from './cache.ts';
 
 const execute = promisify(execFile);
 const BOOT_TIMEOUT_MS = 300_000;
@@ -16,8 +16,8 @@ const CHUNK_BYTES = 256 * 1024;
 export interface VmOptions {
   /** Blank disks, as serial and size: `{ data: '2G' }` appears as /dev/disk/by-id/virtio-data. */
   disks?: Record<string, string>;
-  /** Files of the host to attach as read-only disks, by serial: the quick way in for big ones. */
-  attachments?: Record<string, string>;
+  /** Disks that start as a copy of a raw image, as serial and file. */
+  copies?: Record<string, string>;
   memoryMiB?: number;
   network?: string;
 }
@@ -28,19 +28,16 @@ export class Vm {
   #qemu?: ChildProcess;
   #agent?: GuestAgent;
 
-  static async start({ disks = {}, attachments = {}, memoryMiB = 1024, network }: VmOptions = {}) {
+  static async start({ disks = {}, copies = {}, memoryMiB = 1024, network }: VmOptions = {}) {
     const image = await rootImage();
     const folder = await mkdtemp(join(tmpdir(), 'localvolume-vm-'));
-    const drives = Object.entries(attachments).map(([serial, file]) => ({ serial, file, readOnly: true }));
-    const vm = new Vm({ image, folder, memoryMiB, drives, network });
+    const originals = { root: join(image, 'root.img'), ...copies };
+    const vm = new Vm({ image, folder, memoryMiB, network, drives: Object.keys({ ...originals, ...disks }) });
+    const create = (serial, ...args) =>
+      execute('qemu-img', ['create', '-f', 'qcow2', join(folder, `${serial}.qcow2`), ...args]);
     try {
-      const overlay = ['-f', 'qcow2', '-F', 'raw', '-b', join(image, 'root.img'), join(folder, 'root.qcow2')];
-      await execute('qemu-img', ['create', ...overlay]);
-      for (const [serial, size] of Object.entries(disks)) {
-        const file = join(folder, `${serial}.disk`);
-        await execute('qemu-img', ['create', '-f', 'raw', file, size]);
-        drives.push({ serial, file, readOnly: false });
-      }
+      for (const [serial, file] of Object.entries(originals)) await create(serial, '-F', 'raw', '-b', file);
+      for (const [serial, size] of Object.entries(disks)) await create(serial, size);
       await vm.boot();
       return vm;
     } catch (error) {

@@ -1,0 +1,97 @@
+import { join } from 'node:path';
+import type { ControlPlane } from '../control-plane.ts';
+import { containerImages } from './cache.ts';
+import { Vm } from './vm.ts';
+
+// These addresses exist only inside QEMU. It drops everything but connections to the `kubernetes` Service's address,
+// which it hands to the API server on the host's loopback. So no kube-proxy is needed either.
+export const API_ADDRESS = '10.96.0.1';
+export const NODE_ADDRESS = '10.96.1.1';
+const NETWORK = '10.96.0.0/16';
+const POD_NETWORK = '10.96.2.0/24';
+
+export const BUSYBOX_IMAGE = 'localhost/busybox:e2e';
+
+const kubeletConfiguration = {
+  apiVersion: 'kubelet.config.k8s.io/v1beta1',
+  kind: 'KubeletConfiguration',
+  enableServer: false,
+  authentication: { webhook: { enabled: false } },
+  authorization: { mode: 'AlwaysAllow' },
+  resolvConf: '',
+  makeIPTablesUtilChains: false,
+  // The kubelet grows a filesystem only when it syncs the pod.
+  syncFrequency: '10s',
+  runtimeRequestTimeout: '10m',
+  evictionHard: { 'nodefs.available': '1Gi' },
+  crashLoopBackOff: { maxContainerRestartPeriod: '2s' },
+  featureGates: { KubeletCrashLoopBackOffMax: true },
+};
+
+const podNetwork = {
+  cniVersion: '0.4.0',
+  name: 'pods',
+  plugins: [
+    { type: 'ptp', ipam: { type: 'host-local', dataDir: '/run/cni', subnet: POD_NETWORK, routes: [{ dst: NETWORK }] } },
+  ],
+};
+
+const containerdConfiguration = `version = 2
+[plugins."io.containerd.grpc.v1.cri"]
+sandbox_image = "${BUSYBOX_IMAGE}"
+disable_apparmor = true
+cni = { bin_dir = "/usr/lib/cni", conf_dir = "/etc/cni/net.d" }
+[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
+runtime_type = "io.containerd.runc.v2"
+options = { BinaryName = "crun" }
+`;
+
+// Go's thread switches and garbage collection are what emulation is slowest at.
+const goTuning = `[Service]
+Environment=GOMAXPROCS=1 GOGC=400 GODEBUG=asyncpreemptoff=1
+`;
+
+const kubeletUnit = (name: string) => `[Unit]
+Wants=containerd.service
+After=containerd.service
+[Service]
+ExecStartPre=ip address replace ${NODE_ADDRESS}/16 dev eth0
+ExecStartPre=ip link set eth0 up
+ExecStartPre=sysctl -q net.ipv4.ip_forward=1 net.ipv4.conf.eth0.proxy_arp=1 net.ipv4.neigh.eth0.proxy_delay=0
+ExecStart=/usr/local/bin/kubelet --config=/etc/kubelet/config.json --kubeconfig=/etc/kubelet/kubeconfig \\
+  --hostname-override=${name} --node-ip=${NODE_ADDRESS} --housekeeping-interval=60s
+Restart=always
+[Install]
+WantedBy=multi-user.target
+`;
+
+/** Boots a guest with containerd and the lab's images, whose kubelet joins `cluster` at this boot and every later one. */
+export async function startNode(cluster: ControlPlane, name: string, disks: Record<string, string>) {
+  const images = await containerImages();
+  const vm = await Vm.start({
+    disks,
+    copies: { containerd: join(images, 'containerd.img') },
+    memoryMiB: 3072,
+    network: `restrict=on,ipv6=off,net=${NETWORK},guestfwd=tcp:${API_ADDRESS}:443-cmd:busybox nc 127.0.0.1 ${cluster.port}`,
+  });
+  try {
+    const kubeconfig = cluster.writeKubeconfig(await cluster.nodeCredentials(name), `https://${API_ADDRESS}`);
+    await vm.copyIn(kubeconfig, '/etc/kubelet/kubeconfig');
+    await vm.writeFile('/etc/kubelet/config.json', JSON.stringify(kubeletConfiguration));
+    await vm.writeFile('/etc/cni/net.d/pods.conflist', JSON.stringify(podNetwork));
+    await vm.writeFile('/etc/containerd/config.toml', containerdConfiguration);
+    await vm.writeFile('/etc/systemd/system/kubelet.service', kubeletUnit(name));
+    for (const unit of ['kubelet', 'containerd']) {
+      await vm.writeFile(`/etc/systemd/system/${unit}.service.d/go.conf`, goTuning);
+    }
+    await vm.sh(`
+      echo '/dev/disk/by-id/virtio-containerd /var/lib/containerd ext4 noatime 0 0' >>/etc/fstab
+      mount --mkdir /var/lib/containerd
+      systemctl enable --quiet --now kubelet
+      sync`);
+    return vm;
+  } catch (error) {
+    await vm.stop();
+    throw error;
+  }
+}
