@@ -121,6 +121,14 @@ export class Lab {
     return this.#keep(await startPrometheus({ targets, ...options }));
   }
 
+  printLogs(lineCount = 40) {
+    for (const program of this.programs) {
+      const lines = program.log().trimEnd().split('\n');
+      console.log(`\n----- ${program.name}: the last of ${lines.length} log lines -----`);
+      console.log(lines.slice(-lineCount).join('\n'));
+    }
+  }
+
   /** Back to a fresh installation with no nodes and no programs. */
   async reset() {
     await this.#stopPrograms();

@@ -14,7 +14,6 @@ export interface Setup {
   per?: 'test' | 'suite';
 }
 
-const LOG_LINES = 40;
 const lab = new Lab();
 let started: Promise<Lab> | undefined;
 
@@ -42,12 +41,12 @@ export function useLab({ nodes = [], controller = false, pool = false, per = 'te
     ]);
     const failure = results.find((result) => result.status === 'rejected');
     if (!failure) return;
-    printLogs();
+    lab.printLogs();
     throw failure.reason;
   });
 
   afterEach('show the logs of a failure', function () {
-    if (this.currentTest?.state === 'failed') printLogs();
+    if (this.currentTest?.state === 'failed') lab.printLogs();
   });
 
   tearDown('empty the lab', async () => {
@@ -55,12 +54,4 @@ export function useLab({ nodes = [], controller = false, pool = false, per = 'te
   });
 
   return lab;
-}
-
-function printLogs() {
-  for (const program of lab.programs) {
-    const lines = program.log().trimEnd().split('\n');
-    console.log(`\n----- ${program.name}: the last of ${lines.length} log lines -----`);
-    console.log(lines.slice(-LOG_LINES).join('\n'));
-  }
 }
