@@ -52,3 +52,5 @@ lab: build host-packages ## Leave that cluster up to play with, until Ctrl-C
 
 clean: ## Remove everything that make has built or downloaded
 	rm -rf dist node_modules .tools .lab
+
+-include test/e2e/e2e.mk

@@ -11,6 +11,8 @@ export interface PoolConfig {
   name: string;
   reserveBytes: number;
   wipe: WipeMethod;
+  /** The identity last reported for this pool on this node, which outlives the node's own disks. */
+  knownIdentity?: string;
   lvm?: {
     volumeGroup: string;
     thin?: { name: string; overcommitPercent: number };

@@ -1,0 +1,253 @@
+# Generated from src/api by `make generate`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: leakedvolumes.localvolume.io
+spec:
+  group: localvolume.io
+  scope: Cluster
+  names:
+    kind: LeakedVolume
+    listKind: LeakedVolumeList
+    plural: leakedvolumes
+    singular: leakedvolume
+    shortNames:
+      - lleak
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      selectableFields:
+        - jsonPath: .spec.nodeName
+        - jsonPath: .status.servedBy
+      additionalPrinterColumns:
+        - type: string
+          name: Node
+          jsonPath: .spec.nodeName
+        - type: string
+          name: Pool
+          jsonPath: .spec.poolName
+        - type: string
+          name: Size
+          jsonPath: .spec.size
+        - type: string
+          name: Reason
+          jsonPath: .spec.reason
+        - type: string
+          name: Policy
+          jsonPath: .spec.deletionPolicy
+        - type: string
+          name: Former owner
+          jsonPath: .spec.formerOwner.name
+        - type: string
+          name: Former claim
+          jsonPath: .spec.formerClaim.name
+          priority: 1
+        - type: string
+          name: Volume ID
+          jsonPath: .spec.volumeID
+          priority: 1
+        - type: string
+          name: Waiting for
+          jsonPath: .status.conditions[?(@.type=="DeletionApproved")].message
+          priority: 1
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            spec:
+              type: object
+              properties:
+                nodeName:
+                  type: string
+                  maxLength: 253
+                  description: The node whose disks hold the storage.
+                  x-kubernetes-validations:
+                    - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                      message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
+                poolName:
+                  type: string
+                  maxLength: 253
+                  description: Its pool.
+                  x-kubernetes-validations:
+                    - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                      message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
+                volumeID:
+                  type: string
+                  minLength: 1
+                  maxLength: 129
+                  description: Its identity. Create a LocalVolume with it to recover the data.
+                  x-kubernetes-validations:
+                    - rule: self.matches(r'^([A-Za-z0-9][-A-Za-z0-9]*:[A-Za-z0-9][-A-Za-z0-9]*)?$')
+                      message: must be the volumeID of a LocalVolume, LocalSnapshot or LeakedVolume, copied whole
+                size:
+                  anyOf:
+                    - type: integer
+                    - type: string
+                  description: Its size.
+                  x-kubernetes-int-or-string: true
+                  x-kubernetes-validations:
+                    - rule: "(type(self) == int || (self.matches(r'^[+]?[0-9.]{1,24}([a-zA-Z]i?|[eE][-+]?[0-9]{1,2})?$') && isQuantity(self)))
+                        && (type(self) == int ? quantity('0').add(int(self)) : quantity(self)).compareTo(quantity('0'))
+                        >= 0"
+                      message: must be a quantity such as 10Gi or 500M, with no "B"
+                reason:
+                  type: string
+                  enum:
+                    - NodeRemoved
+                    - StorageMissing
+                    - Retained
+                    - Unreferenced
+                  description: Deleted after its Node was gone, while its disk was away, or under Retain; or found with no owner.
+                deletionPolicy:
+                  type: string
+                  enum:
+                    - Delete
+                    - Retain
+                  description: Delete destroys the storage as soon as an agent can reach it.
+                formerOwner:
+                  description: The LocalVolume or LocalSnapshot that the storage belonged to.
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                      maxLength: 253
+                      description: Its name.
+                    namespace:
+                      description: Its namespace, if it was a LocalSnapshot.
+                      type: string
+                      maxLength: 63
+                    uid:
+                      type: string
+                      maxLength: 64
+                      description: Its UID. Storage that names another owner is not destroyed.
+                  required:
+                    - name
+                    - uid
+                formerClaim:
+                  description: The claim that last used it.
+                  type: object
+                  properties:
+                    namespace:
+                      type: string
+                      maxLength: 253
+                      description: Its namespace.
+                      x-kubernetes-validations:
+                        - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                          message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
+                    name:
+                      type: string
+                      maxLength: 253
+                      description: Its name.
+                      x-kubernetes-validations:
+                        - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                          message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
+                  required:
+                    - namespace
+                    - name
+                volumeMode:
+                  description: What the storage was made as.
+                  type: string
+                  enum:
+                    - Filesystem
+                    - Block
+                ephemeral:
+                  description: "Its pool is ephemeral: no alert is raised while the disk is away."
+                  type: boolean
+              required:
+                - nodeName
+                - poolName
+                - volumeID
+                - size
+                - reason
+                - deletionPolicy
+              description: The record. Only deletionPolicy can change.
+              x-kubernetes-validations:
+                - rule: has(self.nodeName) == has(oldSelf.nodeName) && (!has(self.nodeName) || self.nodeName == oldSelf.nodeName)
+                  message: nodeName is immutable
+                  fieldPath: .nodeName
+                - rule: has(self.poolName) == has(oldSelf.poolName) && (!has(self.poolName) || self.poolName == oldSelf.poolName)
+                  message: poolName is immutable
+                  fieldPath: .poolName
+                - rule: has(self.volumeID) == has(oldSelf.volumeID) && (!has(self.volumeID) || self.volumeID == oldSelf.volumeID)
+                  message: volumeID is immutable
+                  fieldPath: .volumeID
+                - rule: has(self.size) == has(oldSelf.size) && (!has(self.size) || self.size == oldSelf.size)
+                  message: size is immutable
+                  fieldPath: .size
+                - rule: has(self.reason) == has(oldSelf.reason) && (!has(self.reason) || self.reason == oldSelf.reason)
+                  message: reason is immutable
+                  fieldPath: .reason
+                - rule: has(self.formerOwner) == has(oldSelf.formerOwner) && (!has(self.formerOwner) || self.formerOwner ==
+                    oldSelf.formerOwner)
+                  message: formerOwner is immutable
+                  fieldPath: .formerOwner
+                - rule: has(self.formerClaim) == has(oldSelf.formerClaim) && (!has(self.formerClaim) || self.formerClaim ==
+                    oldSelf.formerClaim)
+                  message: formerClaim is immutable
+                  fieldPath: .formerClaim
+                - rule: has(self.volumeMode) == has(oldSelf.volumeMode) && (!has(self.volumeMode) || self.volumeMode ==
+                    oldSelf.volumeMode)
+                  message: volumeMode is immutable
+                  fieldPath: .volumeMode
+                - rule: has(self.ephemeral) == has(oldSelf.ephemeral) && (!has(self.ephemeral) || self.ephemeral == oldSelf.ephemeral)
+                  message: ephemeral is immutable
+                  fieldPath: .ephemeral
+            status:
+              description: Empty until an agent has looked for the storage.
+              type: object
+              properties:
+                servedBy:
+                  description: "In a shared pool: the node whose agent does the work at present."
+                  type: string
+                  maxLength: 253
+                conditions:
+                  description: Reachable and DeletionApproved from the controller; StorageReady and InUse from the agent.
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - type
+                  maxItems: 8
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                        maxLength: 64
+                        description: What the condition is about.
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                        description: Whether it holds.
+                      reason:
+                        type: string
+                        maxLength: 128
+                        description: The cause, in one word for programs.
+                      message:
+                        type: string
+                        maxLength: 4096
+                        description: The cause and the next step, for people.
+                      observedGeneration:
+                        description: The generation of the object that this describes.
+                        type: integer
+                      lastTransitionTime:
+                        type: string
+                        format: date-time
+                        description: When the status or reason last changed.
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+          required:
+            - spec
+          description: Storage that exists, or may exist, with no LocalVolume. Deleting the record never touches the data.

@@ -1,0 +1,198 @@
+# Generated from src/api by `make generate`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: localnodes.localvolume.io
+spec:
+  group: localvolume.io
+  scope: Cluster
+  names:
+    kind: LocalNode
+    listKind: LocalNodeList
+    plural: localnodes
+    singular: localnode
+    shortNames:
+      - lnode
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - type: string
+          name: Healthy
+          jsonPath: .status.conditions[?(@.type=="StorageReady")].status
+        - type: string
+          name: Pools
+          jsonPath: .status.summary
+        - type: string
+          name: Version
+          jsonPath: .status.agentVersion
+          priority: 1
+        - type: string
+          name: Message
+          jsonPath: .status.conditions[?(@.type=="StorageReady")].message
+          priority: 1
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            status:
+              description: The agent's latest report.
+              type: object
+              properties:
+                agentVersion:
+                  description: The agent's release.
+                  type: string
+                metadataOnly:
+                  description: The agent activates, wipes and formats nothing.
+                  type: boolean
+                tools:
+                  description: The versions of the host's tools.
+                  type: object
+                  additionalProperties:
+                    type: string
+                summary:
+                  description: The pools in one line.
+                  type: string
+                pools:
+                  description: Each pool that selects this node or has storage on it.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        description: The LocalPool.
+                      health:
+                        type: string
+                        enum:
+                          - Healthy
+                          - Degraded
+                          - Missing
+                          - Unknown
+                        description: "Degraded: present, with a problem. Missing: not on this node. Unknown: the disks could not be read."
+                      message:
+                        description: What is wrong.
+                        type: string
+                      identity:
+                        description: The volume group's UUID or the directory's marker, as last seen.
+                        type: string
+                      size:
+                        description: The size of the storage.
+                        type: string
+                      free:
+                        description: What new volumes can get, after the reserve and the overcommit limit.
+                        type: string
+                      largestVolume:
+                        description: The largest one volume that fits.
+                        type: string
+                      thin:
+                        description: The real use of a thin pool.
+                        type: object
+                        properties:
+                          dataPercent:
+                            type: integer
+                            description: How much of the data area is written.
+                          metadataPercent:
+                            type: integer
+                            description: How much of the metadata area is used.
+                        required:
+                          - dataPercent
+                          - metadataPercent
+                      disks:
+                        description: The disks that were taken or rejected.
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                              description: The discovery entry, or the stable device path.
+                            state:
+                              type: string
+                              enum:
+                                - Offered
+                                - Taken
+                                - Rejected
+                              description: Offered disks are about to become volumes.
+                            reason:
+                              description: Why it was rejected.
+                              type: string
+                            size:
+                              description: Its size.
+                              type: string
+                            volumeMode:
+                              description: What a volume on it would be.
+                              type: string
+                              enum:
+                                - Filesystem
+                                - Block
+                          required:
+                            - name
+                            - state
+                      failedChecks:
+                        description: What the pool needs of the host and does not find.
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                              description: The check.
+                            message:
+                              type: string
+                              description: What to mend.
+                          required:
+                            - name
+                            - message
+                    required:
+                      - name
+                      - health
+                conditions:
+                  description: "StorageReady: whether every pool is healthy and every host check passes."
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - type
+                  maxItems: 8
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                        maxLength: 64
+                        description: What the condition is about.
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                        description: Whether it holds.
+                      reason:
+                        type: string
+                        maxLength: 128
+                        description: The cause, in one word for programs.
+                      message:
+                        type: string
+                        maxLength: 4096
+                        description: The cause and the next step, for people.
+                      observedGeneration:
+                        description: The generation of the object that this describes.
+                        type: integer
+                      lastTransitionTime:
+                        type: string
+                        format: date-time
+                        description: When the status or reason last changed.
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+          description: What the agent sees on the Node of the same name.

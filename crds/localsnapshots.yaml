@@ -1,0 +1,199 @@
+# Generated from src/api by `make generate`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: localsnapshots.localvolume.io
+spec:
+  group: localvolume.io
+  scope: Namespaced
+  names:
+    kind: LocalSnapshot
+    listKind: LocalSnapshotList
+    plural: localsnapshots
+    singular: localsnapshot
+    shortNames:
+      - lsnap
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      selectableFields:
+        - jsonPath: .spec.nodeName
+        - jsonPath: .spec.poolName
+      additionalPrinterColumns:
+        - type: string
+          name: Claim
+          jsonPath: .spec.claimName
+        - type: string
+          name: Node
+          jsonPath: .spec.nodeName
+        - type: string
+          name: Capacity
+          jsonPath: .status.capacity
+        - type: string
+          name: Phase
+          jsonPath: .status.phase
+        - type: string
+          name: Reason
+          jsonPath: .status.conditions[?(@.type=="Ready")].reason
+        - type: string
+          name: Message
+          jsonPath: .status.conditions[?(@.type=="Ready")].message
+          priority: 1
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            spec:
+              type: object
+              properties:
+                claimName:
+                  type: string
+                  maxLength: 253
+                  description: The claim to take a snapshot of, in this namespace. Its pool must be thin.
+                  x-kubernetes-validations:
+                    - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                      message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
+                deletionPolicy:
+                  default: Delete
+                  description: What deleting this object does to the data.
+                  type: string
+                  enum:
+                    - Delete
+                    - Retain
+                nodeName:
+                  type: string
+                  maxLength: 253
+                  description: The source's node. The controller fills it in.
+                  x-kubernetes-validations:
+                    - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                      message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
+                poolName:
+                  type: string
+                  maxLength: 253
+                  description: The source's pool. The controller fills it in.
+                  x-kubernetes-validations:
+                    - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                      message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
+                volumeID:
+                  type: string
+                  maxLength: 129
+                  description: Leave empty for a new snapshot. When set, a kept snapshot of this namespace is attached.
+                  x-kubernetes-validations:
+                    - rule: self.matches(r'^([A-Za-z0-9][-A-Za-z0-9]*:[A-Za-z0-9][-A-Za-z0-9]*)?$')
+                      message: must be the volumeID of a LocalVolume, LocalSnapshot or LeakedVolume, copied whole
+              required:
+                - claimName
+              description: The snapshot wanted. Only deletionPolicy can change.
+              x-kubernetes-validations:
+                - rule: has(self.claimName) == has(oldSelf.claimName) && (!has(self.claimName) || self.claimName == oldSelf.claimName)
+                  message: claimName is immutable
+                  fieldPath: .claimName
+                - rule: "!has(oldSelf.nodeName) || oldSelf.nodeName == '' || (has(self.nodeName) && self.nodeName == oldSelf.nodeName)"
+                  message: nodeName is immutable once it is set
+                  fieldPath: .nodeName
+                - rule: "!has(oldSelf.poolName) || oldSelf.poolName == '' || (has(self.poolName) && self.poolName == oldSelf.poolName)"
+                  message: poolName is immutable once it is set
+                  fieldPath: .poolName
+                - rule: "!has(oldSelf.volumeID) || oldSelf.volumeID == '' || (has(self.volumeID) && self.volumeID == oldSelf.volumeID)"
+                  message: volumeID is immutable once it is set
+                  fieldPath: .volumeID
+                - rule: "!has(self.volumeID) || self.volumeID == '' || (has(self.nodeName) && has(self.poolName))"
+                  message: volumeID needs nodeName and poolName
+                  fieldPath: .volumeID
+            status:
+              description: What the controller and the agent have seen.
+              type: object
+              properties:
+                phase:
+                  description: "Lost: the node is there but the storage is not. Orphaned: the Node is gone. Both heal by themselves."
+                  type: string
+                  enum:
+                    - Pending
+                    - Ready
+                    - Lost
+                    - Orphaned
+                    - Deleting
+                volumeID:
+                  description: The storage that an agent has taken up for this object.
+                  type: string
+                  maxLength: 129
+                capacity:
+                  description: The real size.
+                  type: string
+                  maxLength: 32
+                volumeMode:
+                  description: What the storage was made as.
+                  type: string
+                  enum:
+                    - Filesystem
+                    - Block
+                fsType:
+                  description: The filesystem that the agent made on the device, if any.
+                  type: string
+                  enum:
+                    - ext4
+                    - xfs
+                servedBy:
+                  description: "In a shared pool: the node whose agent does the work at present."
+                  type: string
+                  maxLength: 253
+                sourceVolumeID:
+                  description: The claim's storage, as the controller has verified it.
+                  type: string
+                  maxLength: 129
+                conditions:
+                  description: Ready, NodePresent and DeletionApproved from the controller; StorageReady and InUse from the agent.
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - type
+                  maxItems: 8
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                        maxLength: 64
+                        description: What the condition is about.
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                        description: Whether it holds.
+                      reason:
+                        type: string
+                        maxLength: 128
+                        description: The cause, in one word for programs.
+                      message:
+                        type: string
+                        maxLength: 4096
+                        description: The cause and the next step, for people.
+                      observedGeneration:
+                        description: The generation of the object that this describes.
+                        type: integer
+                      lastTransitionTime:
+                        type: string
+                        format: date-time
+                        description: When the status or reason last changed.
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+          required:
+            - spec
+          description: A thin snapshot of a claim, on the same disks. A claim restores it through dataSourceRef.
+          x-kubernetes-validations:
+            - rule: "!has(self.spec.volumeID) || self.spec.volumeID == '' || !has(self.status) || !has(self.status.volumeID) ||
+                self.spec.volumeID == self.status.volumeID"
+              message: this object already has storage of its own; create another to attach a different volumeID
+              fieldPath: .spec.volumeID

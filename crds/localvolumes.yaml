@@ -1,0 +1,390 @@
+# Generated from src/api by `make generate`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: localvolumes.localvolume.io
+spec:
+  group: localvolume.io
+  scope: Cluster
+  names:
+    kind: LocalVolume
+    listKind: LocalVolumeList
+    plural: localvolumes
+    singular: localvolume
+    shortNames:
+      - lvol
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      selectableFields:
+        - jsonPath: .spec.nodeName
+        - jsonPath: .spec.poolName
+        - jsonPath: .spec.volumeID
+        - jsonPath: .status.servedBy
+      additionalPrinterColumns:
+        - type: string
+          name: Node
+          jsonPath: .spec.nodeName
+        - type: string
+          name: Pool
+          jsonPath: .spec.poolName
+        - type: string
+          name: Capacity
+          jsonPath: .status.capacity
+        - type: string
+          name: Phase
+          jsonPath: .status.phase
+        - type: string
+          name: Reason
+          jsonPath: .status.conditions[?(@.type=="Ready")].reason
+        - type: string
+          name: Claim
+          jsonPath: .spec.claimRef.name
+        - type: string
+          name: Policy
+          jsonPath: .spec.deletionPolicy
+        - type: string
+          name: Path
+          jsonPath: .status.path
+          priority: 1
+        - type: string
+          name: Message
+          jsonPath: .status.conditions[?(@.type=="Ready")].message
+          priority: 1
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            spec:
+              type: object
+              properties:
+                nodeName:
+                  type: string
+                  maxLength: 253
+                  description: The Node whose disks hold the volume.
+                  x-kubernetes-validations:
+                    - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                      message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
+                size:
+                  anyOf:
+                    - type: integer
+                    - type: string
+                  description: The least size. It can be raised, and lowered again down to what is allocated.
+                  x-kubernetes-int-or-string: true
+                  x-kubernetes-validations:
+                    - rule: "(type(self) == int || (self.matches(r'^[+]?[0-9.]{1,24}([a-zA-Z]i?|[eE][-+]?[0-9]{1,2})?$') && isQuantity(self)))
+                        && (type(self) == int ? quantity('0').add(int(self)) : quantity(self)).compareTo(quantity('0'))
+                        > 0"
+                      message: must be a positive quantity such as 10Gi or 500M, with no "B"
+                poolName:
+                  default: default
+                  type: string
+                  maxLength: 253
+                  description: The LocalPool that the storage comes from.
+                  x-kubernetes-validations:
+                    - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                      message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
+                volumeMode:
+                  default: Filesystem
+                  description: Whether pods get a filesystem or a raw device.
+                  type: string
+                  enum:
+                    - Filesystem
+                    - Block
+                fsType:
+                  description: The filesystem to make on a device; ext4 when left out.
+                  type: string
+                  enum:
+                    - ext4
+                    - xfs
+                mkfsOptions:
+                  description: Arguments for mkfs, one an item.
+                  maxItems: 32
+                  type: array
+                  items:
+                    type: string
+                    minLength: 1
+                    maxLength: 256
+                mountOptions:
+                  description: Options for the next time that it is mounted.
+                  maxItems: 32
+                  type: array
+                  items:
+                    type: string
+                    maxLength: 256
+                    description: One option.
+                    x-kubernetes-validations:
+                      - rule: self.matches(r'^[A-Za-z0-9_]\S*$')
+                        message: must be one mount option such as noatime, with no space or leading "-"
+                accessModes:
+                  default:
+                    - ReadWriteOnce
+                  description: ReadWriteOnce or ReadWriteOncePod. The Many modes need a shared directory pool.
+                  minItems: 1
+                  maxItems: 3
+                  type: array
+                  items:
+                    type: string
+                    enum:
+                      - ReadWriteOnce
+                      - ReadWriteOncePod
+                      - ReadWriteMany
+                      - ReadOnlyMany
+                storageClassName:
+                  default: ""
+                  type: string
+                  maxLength: 253
+                  description: The class of its PersistentVolume.
+                  x-kubernetes-validations:
+                    - rule: self.matches(r'^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$')
+                      message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
+                claimRef:
+                  type: object
+                  properties:
+                    namespace:
+                      type: string
+                      maxLength: 253
+                      description: Its namespace.
+                      x-kubernetes-validations:
+                        - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                          message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
+                    name:
+                      type: string
+                      maxLength: 253
+                      description: Its name.
+                      x-kubernetes-validations:
+                        - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                          message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
+                    uid:
+                      description: Filled in at the first binding. Remove it to bind another claim.
+                      type: string
+                      maxLength: 64
+                  required:
+                    - namespace
+                    - name
+                  description: The one claim that may use the volume. The first binding is recorded here; change it to rebind.
+                  x-kubernetes-validations:
+                    - rule: (self.name == oldSelf.name && self.__namespace__ == oldSelf.__namespace__) || !has(self.uid) || !has(oldSelf.uid)
+                        || self.uid != oldSelf.uid
+                      message: remove uid when naming another claim
+                deletionPolicy:
+                  default: Delete
+                  description: What deleting this object does to the data.
+                  type: string
+                  enum:
+                    - Delete
+                    - Retain
+                source:
+                  type: object
+                  properties:
+                    volumeName:
+                      type: string
+                      maxLength: 253
+                      description: A LocalVolume to clone.
+                      x-kubernetes-validations:
+                        - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                          message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
+                    snapshot:
+                      description: A LocalSnapshot to restore.
+                      type: object
+                      properties:
+                        namespace:
+                          type: string
+                          maxLength: 253
+                          description: Its namespace.
+                          x-kubernetes-validations:
+                            - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                              message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
+                        name:
+                          type: string
+                          maxLength: 253
+                          description: Its name.
+                          x-kubernetes-validations:
+                            - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                              message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
+                      required:
+                        - namespace
+                        - name
+                  description: Start as a copy of storage in the same thin pool on the same node.
+                  x-kubernetes-validations:
+                    - rule: has(self.volumeName) != has(self.snapshot)
+                      message: set exactly one of volumeName and snapshot
+                disk:
+                  description: "In a discovery pool: the entry that the volume stands for."
+                  type: string
+                  minLength: 1
+                  maxLength: 255
+                volumeID:
+                  type: string
+                  maxLength: 129
+                  description: "Leave empty for new storage. When set, that storage is attached as it is: never created or formatted."
+                  x-kubernetes-validations:
+                    - rule: self.matches(r'^([A-Za-z0-9][-A-Za-z0-9]*:[A-Za-z0-9][-A-Za-z0-9]*)?$')
+                      message: must be the volumeID of a LocalVolume, LocalSnapshot or LeakedVolume, copied whole
+              required:
+                - nodeName
+                - size
+              description: The volume wanted. Only size, mountOptions, claimRef and deletionPolicy can change.
+              x-kubernetes-validations:
+                - rule: has(self.nodeName) == has(oldSelf.nodeName) && (!has(self.nodeName) || self.nodeName == oldSelf.nodeName)
+                  message: nodeName is immutable
+                  fieldPath: .nodeName
+                - rule: has(self.poolName) == has(oldSelf.poolName) && (!has(self.poolName) || self.poolName == oldSelf.poolName)
+                  message: poolName is immutable
+                  fieldPath: .poolName
+                - rule: has(self.volumeMode) == has(oldSelf.volumeMode) && (!has(self.volumeMode) || self.volumeMode ==
+                    oldSelf.volumeMode)
+                  message: volumeMode is immutable
+                  fieldPath: .volumeMode
+                - rule: has(self.fsType) == has(oldSelf.fsType) && (!has(self.fsType) || self.fsType == oldSelf.fsType)
+                  message: fsType is immutable
+                  fieldPath: .fsType
+                - rule: has(self.mkfsOptions) == has(oldSelf.mkfsOptions) && (!has(self.mkfsOptions) || self.mkfsOptions ==
+                    oldSelf.mkfsOptions)
+                  message: mkfsOptions is immutable
+                  fieldPath: .mkfsOptions
+                - rule: has(self.accessModes) == has(oldSelf.accessModes) && (!has(self.accessModes) || self.accessModes ==
+                    oldSelf.accessModes)
+                  message: accessModes is immutable
+                  fieldPath: .accessModes
+                - rule: has(self.storageClassName) == has(oldSelf.storageClassName) && (!has(self.storageClassName) ||
+                    self.storageClassName == oldSelf.storageClassName)
+                  message: storageClassName is immutable
+                  fieldPath: .storageClassName
+                - rule: has(self.source) == has(oldSelf.source) && (!has(self.source) || self.source == oldSelf.source)
+                  message: source is immutable
+                  fieldPath: .source
+                - rule: has(self.disk) == has(oldSelf.disk) && (!has(self.disk) || self.disk == oldSelf.disk)
+                  message: disk is immutable
+                  fieldPath: .disk
+                - rule: "!has(oldSelf.volumeID) || oldSelf.volumeID == '' || (has(self.volumeID) && self.volumeID == oldSelf.volumeID)"
+                  message: volumeID is immutable once it is set
+                  fieldPath: .volumeID
+                - rule: self.volumeMode != 'Block' || !(has(self.fsType) || has(self.mkfsOptions) || has(self.mountOptions))
+                  message: a Block volume takes no fsType, mkfsOptions or mountOptions
+                  fieldPath: .volumeMode
+                - rule: size(self.accessModes) == 1 || !('ReadWriteOncePod' in self.accessModes)
+                  message: ReadWriteOncePod cannot be combined with another mode
+                  fieldPath: .accessModes
+            status:
+              description: What the controller and the agent have seen.
+              type: object
+              properties:
+                phase:
+                  description: "Lost: the node is there but the storage is not. Orphaned: the Node is gone. Both heal by themselves."
+                  type: string
+                  enum:
+                    - Pending
+                    - Ready
+                    - Lost
+                    - Orphaned
+                    - Deleting
+                volumeID:
+                  description: The storage that an agent has taken up for this object.
+                  type: string
+                  maxLength: 129
+                capacity:
+                  description: The real size.
+                  type: string
+                  maxLength: 32
+                volumeMode:
+                  description: What the storage was made as.
+                  type: string
+                  enum:
+                    - Filesystem
+                    - Block
+                fsType:
+                  description: The filesystem that the agent made on the device, if any.
+                  type: string
+                  enum:
+                    - ext4
+                    - xfs
+                servedBy:
+                  description: "In a shared pool: the node whose agent does the work at present."
+                  type: string
+                  maxLength: 253
+                path:
+                  description: The device or directory on the node.
+                  type: string
+                  maxLength: 4096
+                sizeEnforced:
+                  description: "False when a pod can write past the size: a directory with no quota."
+                  type: boolean
+                boundClaim:
+                  description: The claim that the volume was last seen bound to.
+                  type: object
+                  properties:
+                    uid:
+                      type: string
+                      maxLength: 64
+                      description: The claim's UID.
+                    seenBy:
+                      type: string
+                      maxLength: 64
+                      description: This object's UID then, so that a restored status proves nothing.
+                  required:
+                    - uid
+                    - seenBy
+                conditions:
+                  description: Ready, NodePresent and DeletionApproved from the controller; StorageReady and InUse from the agent.
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - type
+                  maxItems: 8
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                        maxLength: 64
+                        description: What the condition is about.
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                        description: Whether it holds.
+                      reason:
+                        type: string
+                        maxLength: 128
+                        description: The cause, in one word for programs.
+                      message:
+                        type: string
+                        maxLength: 4096
+                        description: The cause and the next step, for people.
+                      observedGeneration:
+                        description: The generation of the object that this describes.
+                        type: integer
+                      lastTransitionTime:
+                        type: string
+                        format: date-time
+                        description: When the status or reason last changed.
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+          required:
+            - spec
+          description: Storage on one node's disks, published as a PersistentVolume of the same name.
+          x-kubernetes-validations:
+            - rule: "!has(self.spec.volumeID) || self.spec.volumeID == '' || !has(self.status) || !has(self.status.volumeID) ||
+                self.spec.volumeID == self.status.volumeID"
+              message: this object already has storage of its own; create another to attach a different volumeID
+              fieldPath: .spec.volumeID
+            - rule: "!has(oldSelf.status) || !has(oldSelf.status.capacity) || !(type(self.spec.size) == int ?
+                quantity('0').add(int(self.spec.size)) : quantity(self.spec.size)).isLessThan((type(oldSelf.spec.size)
+                == int ? quantity('0').add(int(oldSelf.spec.size)) : quantity(oldSelf.spec.size))) ||
+                !(type(self.spec.size) == int ? quantity('0').add(int(self.spec.size)) :
+                quantity(self.spec.size)).isLessThan(quantity(oldSelf.status.capacity))"
+              message: size cannot go below what is allocated (status.capacity)
+              fieldPath: .spec.size

@@ -1,0 +1,27 @@
+// Writes the generated files or, with --check, fails when one is out of date.
+import { mkdir, readFile, writeFile } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import { stringify } from 'yaml';
+import { customResourceDefinition, definitions } from '../src/api/crd.ts';
+import { installFiles } from './generate/install.ts';
+import { resourceReference } from './generate/reference.ts';
+
+const crds = Object.fromEntries(
+  definitions.map((definition) => [
+    `crds/${definition.plural}.yaml`,
+    '# Generated from src/api by `make generate`.\n' +
+      stringify(customResourceDefinition(definition), { aliasDuplicateObjects: false, lineWidth: 120, version: '1.1' }),
+  ]),
+);
+const files = { ...crds, ...(await installFiles(crds)), 'docs/resources.md': resourceReference() };
+
+for (const [path, content] of Object.entries(files)) {
+  if (content === (await readFile(path, 'utf8').catch(() => undefined))) continue;
+  if (process.argv.includes('--check')) {
+    console.error(`${path} is out of date: run make generate`);
+    process.exitCode = 1;
+  } else {
+    await mkdir(dirname(path), { recursive: true });
+    await writeFile(path, content);
+  }
+}

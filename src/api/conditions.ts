@@ -1,0 +1,68 @@
+import { z } from 'zod';
+
+export const conditionSchema = z.object({
+  type: z.string().max(64).describe('What the condition is about.'),
+  status: z.enum(['True', 'False', 'Unknown']).describe('Whether it holds.'),
+  reason: z.string().max(128).describe('The cause, in one word for programs.'),
+  message: z.string().max(4096).describe('The cause and the next step, for people.'),
+  observedGeneration: z.int().optional().describe('The generation of the object that this describes.'),
+  lastTransitionTime: z.string().meta({ format: 'date-time', description: 'When the status or reason last changed.' }),
+});
+
+export type Condition = z.infer<typeof conditionSchema>;
+export type ConditionType = 'Ready' | 'NodePresent' | 'DeletionApproved' | 'Reachable' | 'StorageReady' | 'InUse';
+export type Finding = Pick<Condition, 'status' | 'reason' | 'message'>;
+export type Findings = Partial<Record<ConditionType, Finding>>;
+
+export interface Conditioned {
+  metadata: { generation?: number };
+  status?: { conditions?: Condition[] };
+}
+
+export const holds = (reason: string, message: string): Finding => ({ status: 'True', reason, message });
+export const fails = (reason: string, message: string): Finding => ({ status: 'False', reason, message });
+export const unknown = (reason: string, message: string): Finding => ({ status: 'Unknown', reason, message });
+
+export function conditionsField(description: string) {
+  return z
+    .array(conditionSchema)
+    .max(8)
+    .optional()
+    .meta({ description, 'x-kubernetes-list-type': 'map', 'x-kubernetes-list-map-keys': ['type'] });
+}
+
+export function findCondition(object: Conditioned, type: ConditionType): Condition | undefined {
+  return object.status?.conditions?.find((condition) => condition.type === type);
+}
+
+/** The condition, unless the object has changed or been deleted since it was written. */
+export function currentCondition(object: Conditioned, type: ConditionType): Condition | undefined {
+  const condition = findCondition(object, type);
+  return condition?.observedGeneration === object.metadata.generation ? condition : undefined;
+}
+
+/** Timestamps drop their fraction of a second, so a period counted from one starts at the end of that second. */
+export function endOfSecond(timestamp: string): number {
+  return Date.parse(timestamp) + 1000;
+}
+
+/** The object's conditions with these findings put in, and all others as they were. */
+export function withFindings(object: Conditioned, findings: Findings, generation = object.metadata.generation) {
+  const conditions = new Map(object.status?.conditions?.map((condition) => [condition.type, condition]));
+  const now = new Date().toISOString().replace(/\.\d+/, '');
+  for (const [type, finding] of Object.entries<Finding | undefined>(findings)) {
+    if (!finding) continue;
+    const { status, reason } = finding;
+    const previous = conditions.get(type);
+    const unchanged = previous?.status === status && previous.reason === reason;
+    conditions.set(type, {
+      type,
+      status,
+      reason,
+      message: finding.message.slice(0, 4096),
+      observedGeneration: generation,
+      lastTransitionTime: unchanged ? previous.lastTransitionTime : now,
+    });
+  }
+  return [...conditions.values()];
+}

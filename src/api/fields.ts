@@ -1,0 +1,101 @@
+// Fields and CEL rules that several kinds share.
+import { z } from 'zod';
+
+export interface Rule {
+  rule: string;
+  message: string;
+  fieldPath?: string;
+}
+
+export const rules = (...list: Rule[]) => ({ 'x-kubernetes-validations': list });
+
+/** Written on the parent, because a rule on the field itself does not run when the field is added or removed. */
+export function immutable(...fields: string[]): Rule[] {
+  return fields.map((field) => ({
+    rule: `has(self.${field}) == has(oldSelf.${field}) && (!has(self.${field}) || self.${field} == oldSelf.${field})`,
+    message: `${field} is immutable`,
+    fieldPath: `.${field}`,
+  }));
+}
+
+export function immutableOnceSet(...fields: string[]): Rule[] {
+  return fields.map((field) => ({
+    rule: `!has(oldSelf.${field}) || oldSelf.${field} == '' || (has(self.${field}) && self.${field} == oldSelf.${field})`,
+    message: `${field} is immutable once it is set`,
+    fieldPath: `.${field}`,
+  }));
+}
+
+/** A string whose form is checked with a message in words, where a pattern would quote its expression. */
+export function text(description: string, maxLength: number, pattern: string, message: string) {
+  return z
+    .string()
+    .max(maxLength)
+    .meta({ description, ...rules({ rule: `self.matches(r'${pattern}')`, message }) });
+}
+
+const DNS_NAME = '[a-z0-9]([-a-z0-9.]*[a-z0-9])?';
+const NAME_MESSAGE = 'must be a Kubernetes name: lower-case letters, digits, "-" and "."';
+
+export const objectName = (description: string) => text(description, 253, `^${DNS_NAME}$`, NAME_MESSAGE);
+export const nameOrEmpty = (description: string) => text(description, 253, `^(${DNS_NAME})?$`, NAME_MESSAGE);
+
+export const namespacedName = {
+  namespace: objectName('Its namespace.'),
+  name: objectName('Its name.'),
+};
+
+export function volumeID(description: string) {
+  const message = 'must be the volumeID of a LocalVolume, LocalSnapshot or LeakedVolume, copied whole';
+  return text(description, 129, '^([A-Za-z0-9][-A-Za-z0-9]*:[A-Za-z0-9][-A-Za-z0-9]*)?$', message);
+}
+
+/** A CEL expression for the quantity in an integer-or-string field. */
+export const celQuantity = (field: string) =>
+  `(type(${field}) == int ? quantity('0').add(int(${field})) : quantity(${field}))`;
+
+export function quantity(description: string, { allowZero = false } = {}) {
+  const form = String.raw`self.matches(r'^[+]?[0-9.]{1,24}([a-zA-Z]i?|[eE][-+]?[0-9]{1,2})?$') && isQuantity(self)`;
+  return z.union([z.int(), z.string()]).meta({
+    description,
+    'x-kubernetes-int-or-string': true,
+    ...rules({
+      rule: `(type(self) == int || (${form})) && ${celQuantity('self')}.compareTo(quantity('0')) ${allowZero ? '>=' : '>'} 0`,
+      message: `must be a ${allowZero ? '' : 'positive '}quantity such as 10Gi or 500M, with no "B"`,
+    }),
+  });
+}
+
+export const deletionPolicy = z.enum(['Delete', 'Retain']);
+export const volumeMode = z.enum(['Filesystem', 'Block']);
+export const fsType = z.enum(['ext4', 'xfs']);
+export const phase = z.enum(['Pending', 'Ready', 'Lost', 'Orphaned', 'Deleting']);
+
+export type DeletionPolicy = z.infer<typeof deletionPolicy>;
+export type Phase = z.infer<typeof phase>;
+
+export const servedBy = z
+  .string()
+  .max(253)
+  .optional()
+  .describe('In a shared pool: the node whose agent does the work at present.');
+
+/** What volumes and snapshots both report. */
+export const storageStatus = {
+  phase: phase
+    .optional()
+    .describe('Lost: the node is there but the storage is not. Orphaned: the Node is gone. Both heal by themselves.'),
+  volumeID: z.string().max(129).optional().describe('The storage that an agent has taken up for this object.'),
+  capacity: z.string().max(32).optional().describe('The real size.'),
+  volumeMode: volumeMode.optional().describe('What the storage was made as.'),
+  fsType: fsType.optional().describe('The filesystem that the agent made on the device, if any.'),
+  servedBy,
+};
+
+export const agreesWithStatus: Rule = {
+  rule:
+    "!has(self.spec.volumeID) || self.spec.volumeID == '' || !has(self.status) || !has(self.status.volumeID) || " +
+    'self.spec.volumeID == self.status.volumeID',
+  message: 'this object already has storage of its own; create another to attach a different volumeID',
+  fieldPath: '.spec.volumeID',
+};

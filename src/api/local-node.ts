@@ -1,0 +1,74 @@
+import { z } from 'zod';
+import { conditionsField } from './conditions.ts';
+import { conditionColumn, define, type Stored } from './definition.ts';
+import { volumeMode } from './fields.ts';
+
+const disk = z.object({
+  name: z.string().describe('The discovery entry, or the stable device path.'),
+  state: z.enum(['Offered', 'Taken', 'Rejected']).describe('Offered disks are about to become volumes.'),
+  reason: z.string().optional().describe('Why it was rejected.'),
+  size: z.string().optional().describe('Its size.'),
+  volumeMode: volumeMode.optional().describe('What a volume on it would be.'),
+});
+
+const pool = z.object({
+  name: z.string().describe('The LocalPool.'),
+  health: z
+    .enum(['Healthy', 'Degraded', 'Missing', 'Unknown'])
+    .describe('Degraded: present, with a problem. Missing: not on this node. Unknown: the disks could not be read.'),
+  message: z.string().optional().describe('What is wrong.'),
+  identity: z.string().optional().describe("The volume group's UUID or the directory's marker, as last seen."),
+  size: z.string().optional().describe('The size of the storage.'),
+  free: z.string().optional().describe('What new volumes can get, after the reserve and the overcommit limit.'),
+  largestVolume: z.string().optional().describe('The largest one volume that fits.'),
+  thin: z
+    .object({
+      dataPercent: z.int().describe('How much of the data area is written.'),
+      metadataPercent: z.int().describe('How much of the metadata area is used.'),
+    })
+    .optional()
+    .describe('The real use of a thin pool.'),
+  disks: z.array(disk).optional().describe('The disks that were taken or rejected.'),
+  failedChecks: z
+    .array(z.object({ name: z.string().describe('The check.'), message: z.string().describe('What to mend.') }))
+    .optional()
+    .describe('What the pool needs of the host and does not find.'),
+});
+
+const status = z.object({
+  agentVersion: z.string().optional().describe("The agent's release."),
+  metadataOnly: z.boolean().optional().describe('The agent activates, wipes and formats nothing.'),
+  tools: z.record(z.string(), z.string()).optional().describe("The versions of the host's tools."),
+  summary: z.string().optional().describe('The pools in one line.'),
+  pools: z.array(pool).optional().describe('Each pool that selects this node or has storage on it.'),
+  conditions: conditionsField('StorageReady: whether every pool is healthy and every host check passes.'),
+});
+
+const schema = z
+  .object({ status: status.optional().describe("The agent's latest report.") })
+  .describe('What the agent sees on the Node of the same name.');
+
+export type LocalNode = Stored<typeof schema>;
+export type PoolReport = z.output<typeof pool>;
+
+export const localNodes = define({
+  kind: 'LocalNode',
+  plural: 'localnodes',
+  shortNames: ['lnode'],
+  namespaced: false,
+  schema,
+  columns: [
+    conditionColumn('Healthy', 'StorageReady', 'status'),
+    { name: 'Pools', jsonPath: '.status.summary' },
+    { name: 'Version', jsonPath: '.status.agentVersion', priority: 1 },
+    conditionColumn('Message', 'StorageReady', 'message'),
+  ],
+});
+
+export function poolReport(node: LocalNode | undefined, poolName: string): PoolReport | undefined {
+  return node?.status?.pools?.find((report) => report.name === poolName);
+}
+
+export function isPresent(report: PoolReport | undefined): report is PoolReport {
+  return report?.health === 'Healthy' || report?.health === 'Degraded';
+}

@@ -1,0 +1,164 @@
+import { z } from 'zod';
+import { conditionsField } from './conditions.ts';
+import { conditionColumn, define, type Stored } from './definition.ts';
+import * as field from './fields.ts';
+import { labelSelector } from './selector.ts';
+
+function lvmName(description: string) {
+  const message = 'must be an LVM name: letters, digits and "+_.-", not starting with "-" or "."';
+  return field.text(description, 64, '^[A-Za-z0-9+_][-A-Za-z0-9+_.]*$', message);
+}
+
+function hostPath(description: string) {
+  const message = 'must be an absolute path below "/", with no "." or ".." part and no trailing "/"';
+  return field.text(description, 512, String.raw`^(/\.?[^/.\x00-\x1f][^/\x00-\x1f]*)+$`, message);
+}
+
+const devicePattern = field.text(
+  'One path or glob.',
+  256,
+  String.raw`^/dev/disk/by-[a-z]+/[^/\s]+$`,
+  'must be a stable path or glob such as /dev/disk/by-id/nvme-*; names such as /dev/sdb change between boots',
+);
+
+const lvm = z
+  .object({
+    volumeGroup: lvmName('The volume group. Immutable.'),
+    thin: z
+      .object({
+        name: lvmName('The thin pool in that group, created when absent. Immutable.'),
+        overcommitPercent: z
+          .int()
+          .min(1)
+          .max(100_000)
+          .default(100)
+          .describe("How much may be handed out, as a percentage of the thin pool's size."),
+      })
+      .optional()
+      .describe('Make thin volumes, which allow snapshots and clones. Volumes are thick when this is left out.'),
+    stripes: z
+      .int()
+      .min(1)
+      .max(128)
+      .optional()
+      .describe('Stripe new volumes, or a new thin pool, over this many disks.'),
+    devices: z
+      .array(devicePattern)
+      .max(32)
+      .optional()
+      .describe('Build the group, if it is absent, from the blank disks that match.'),
+  })
+  .meta({
+    description: 'Logical volumes from a volume group.',
+    ...field.rules(...field.immutable('volumeGroup'), {
+      rule: 'has(self.thin) == has(oldSelf.thin) && (!has(self.thin) || self.thin.name == oldSelf.thin.name)',
+      message: 'the thin pool is immutable',
+      fieldPath: '.thin',
+    }),
+  });
+
+const directory = z
+  .object({
+    path: hostPath('The directory on the host. Immutable.'),
+    shared: z.boolean().default(false).describe('The same filesystem is mounted here on every node. Immutable.'),
+  })
+  .meta({ description: 'Directories below a path.', ...field.rules(...field.immutable('path', 'shared')) });
+
+const discovery = z
+  .object({
+    path: hostPath('The directory whose entries are mount points or links to disks. Immutable.'),
+    storageClassName: field.nameOrEmpty('The class of the volumes found from now on.').default(''),
+  })
+  .meta({ description: 'One volume for each disk found.', ...field.rules(...field.immutable('path')) });
+
+const spec = z
+  .object({
+    nodeSelector: labelSelector.optional().describe('The nodes that get new volumes. Empty is every node.'),
+    lvm: lvm.optional(),
+    directory: directory.optional(),
+    discovery: discovery.optional(),
+    reserve: field.quantity('Space on each node that is never handed out.', { allowZero: true }).default('0'),
+    wipe: z
+      .enum(['Zero', 'Discard', 'Signatures'])
+      .default('Zero')
+      .describe('How a device is cleaned. Only Zero promises that the next volume cannot read this one.'),
+    holdDeletion: z.boolean().default(false).describe('Start no deletion and destroy nothing; during a restore, say.'),
+    ephemeral: z
+      .boolean()
+      .default(false)
+      .describe('The disks die with their node, so a claim whose node is gone is deleted after the grace.'),
+  })
+  .meta({
+    description: 'Where the storage is, and how it is treated.',
+    ...field.rules(
+      {
+        rule: '[has(self.lvm), has(self.directory), has(self.discovery)].exists_one(set, set)',
+        message: 'set exactly one of lvm, directory and discovery',
+      },
+      {
+        rule: 'has(self.lvm) == has(oldSelf.lvm) && has(self.directory) == has(oldSelf.directory)',
+        message: 'a pool cannot change between lvm, directory and discovery',
+      },
+      {
+        rule: '!self.ephemeral || !has(self.directory) || !self.directory.shared',
+        message: 'a shared directory outlives its nodes, so it cannot be ephemeral',
+        fieldPath: '.ephemeral',
+      },
+    ),
+  });
+
+const status = z.object({
+  type: z.enum(['Thick', 'Thin', 'Directory', 'Shared', 'Discovery']).optional().describe('The kind of storage.'),
+  nodes: z.int().optional().describe('How many selected nodes have the storage and a live agent.'),
+  servedBy: field.servedBy,
+  conditions: conditionsField('Ready: whether some node can make volumes.'),
+});
+
+const schema = z
+  .object({ spec, status: status.optional().describe('The pool over all nodes. Each LocalNode has the details.') })
+  .describe('Where storage may come from on each node.');
+
+export type LocalPool = Stored<typeof schema>;
+
+export const localPools = define({
+  kind: 'LocalPool',
+  plural: 'localpools',
+  shortNames: ['lpool'],
+  namespaced: false,
+  schema,
+  columns: [
+    { name: 'Type', jsonPath: '.status.type' },
+    { name: 'Nodes', jsonPath: '.status.nodes', type: 'integer' },
+    conditionColumn('Ready', 'Ready', 'status'),
+    conditionColumn('Reason', 'Ready', 'reason'),
+    { name: 'Hold', jsonPath: '.spec.holdDeletion', type: 'boolean' },
+    conditionColumn('Message', 'Ready', 'message'),
+  ],
+});
+
+export function isShared(pool: LocalPool | undefined): boolean {
+  return pool?.spec.directory?.shared === true;
+}
+
+export function poolType({ spec }: LocalPool): NonNullable<z.output<typeof status>['type']> {
+  if (spec.lvm) return spec.lvm.thin ? 'Thin' : 'Thick';
+  if (spec.directory) return spec.directory.shared ? 'Shared' : 'Directory';
+  return 'Discovery';
+}
+
+/** Why the pool can never hold such a volume, if it cannot. */
+export function poolRefusal(
+  pool: LocalPool,
+  wanted: { accessModes: string[]; volumeMode: string; source?: unknown },
+): string | undefined {
+  const name = pool.metadata.name;
+  const many = wanted.accessModes.find((mode) => mode.endsWith('Many'));
+  if (many && !isShared(pool)) {
+    return `${many} needs a shared directory pool, and pool ${name} is local to each node. Use ReadWriteOnce.`;
+  }
+  if (wanted.volumeMode === 'Block' && pool.spec.directory) {
+    return `Pool ${name} holds directories, which cannot be Block volumes. Use Filesystem, or an LVM pool.`;
+  }
+  if (wanted.source && !pool.spec.lvm?.thin) return `Snapshots and clones need a thin pool, and pool ${name} is not.`;
+  return undefined;
+}

@@ -1,0 +1,55 @@
+import { z } from 'zod';
+import { conditionsField } from './conditions.ts';
+import { conditionColumn, define, type Stored } from './definition.ts';
+import * as field from './fields.ts';
+
+const spec = z
+  .object({
+    claimName: field.objectName('The claim to take a snapshot of, in this namespace. Its pool must be thin.'),
+    deletionPolicy: field.deletionPolicy.default('Delete').describe('What deleting this object does to the data.'),
+    nodeName: field.objectName("The source's node. The controller fills it in.").optional(),
+    poolName: field.objectName("The source's pool. The controller fills it in.").optional(),
+    volumeID: field
+      .volumeID('Leave empty for a new snapshot. When set, a kept snapshot of this namespace is attached.')
+      .optional(),
+  })
+  .meta({
+    description: 'The snapshot wanted. Only deletionPolicy can change.',
+    ...field.rules(...field.immutable('claimName'), ...field.immutableOnceSet('nodeName', 'poolName', 'volumeID'), {
+      rule: "!has(self.volumeID) || self.volumeID == '' || (has(self.nodeName) && has(self.poolName))",
+      message: 'volumeID needs nodeName and poolName',
+      fieldPath: '.volumeID',
+    }),
+  });
+
+const status = z.object({
+  ...field.storageStatus,
+  sourceVolumeID: z.string().max(129).optional().describe("The claim's storage, as the controller has verified it."),
+  conditions: conditionsField(
+    'Ready, NodePresent and DeletionApproved from the controller; StorageReady and InUse from the agent.',
+  ),
+});
+
+const schema = z
+  .object({ spec, status: status.optional().describe('What the controller and the agent have seen.') })
+  .describe('A thin snapshot of a claim, on the same disks. A claim restores it through dataSourceRef.');
+
+export type LocalSnapshot = Stored<typeof schema>;
+
+export const localSnapshots = define({
+  kind: 'LocalSnapshot',
+  plural: 'localsnapshots',
+  shortNames: ['lsnap'],
+  namespaced: true,
+  schema,
+  rules: [field.agreesWithStatus],
+  selectableFields: ['.spec.nodeName', '.spec.poolName'],
+  columns: [
+    { name: 'Claim', jsonPath: '.spec.claimName' },
+    { name: 'Node', jsonPath: '.spec.nodeName' },
+    { name: 'Capacity', jsonPath: '.status.capacity' },
+    { name: 'Phase', jsonPath: '.status.phase' },
+    conditionColumn('Reason', 'Ready', 'reason'),
+    conditionColumn('Message', 'Ready', 'message'),
+  ],
+});

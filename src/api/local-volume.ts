@@ -1,0 +1,140 @@
+import { z } from 'zod';
+import { conditionsField } from './conditions.ts';
+import { conditionColumn, define, type Stored } from './definition.ts';
+import * as field from './fields.ts';
+import { DEFAULT_POOL } from './names.ts';
+
+const claimRef = z
+  .object({
+    ...field.namespacedName,
+    uid: z.string().max(64).optional().describe('Filled in at the first binding. Remove it to bind another claim.'),
+  })
+  .meta({
+    description: 'The one claim that may use the volume. The first binding is recorded here; change it to rebind.',
+    ...field.rules({
+      rule:
+        '(self.name == oldSelf.name && self.__namespace__ == oldSelf.__namespace__) || ' +
+        '!has(self.uid) || !has(oldSelf.uid) || self.uid != oldSelf.uid',
+      message: 'remove uid when naming another claim',
+    }),
+  });
+
+const source = z
+  .object({
+    volumeName: field.objectName('A LocalVolume to clone.').optional(),
+    snapshot: z.object(field.namespacedName).optional().describe('A LocalSnapshot to restore.'),
+  })
+  .meta({
+    description: 'Start as a copy of storage in the same thin pool on the same node.',
+    ...field.rules({
+      rule: 'has(self.volumeName) != has(self.snapshot)',
+      message: 'set exactly one of volumeName and snapshot',
+    }),
+  });
+
+const mountOption = field.text(
+  'One option.',
+  256,
+  String.raw`^[A-Za-z0-9_]\S*$`,
+  'must be one mount option such as noatime, with no space or leading "-"',
+);
+
+const spec = z
+  .object({
+    nodeName: field.objectName('The Node whose disks hold the volume.'),
+    size: field.quantity('The least size. It can be raised, and lowered again down to what is allocated.'),
+    poolName: field.objectName('The LocalPool that the storage comes from.').default(DEFAULT_POOL),
+    volumeMode: field.volumeMode.default('Filesystem').describe('Whether pods get a filesystem or a raw device.'),
+    fsType: field.fsType.optional().describe('The filesystem to make on a device; ext4 when left out.'),
+    mkfsOptions: z.array(z.string().min(1).max(256)).max(32).optional().describe('Arguments for mkfs, one an item.'),
+    mountOptions: z.array(mountOption).max(32).optional().describe('Options for the next time that it is mounted.'),
+    accessModes: z
+      .array(z.enum(['ReadWriteOnce', 'ReadWriteOncePod', 'ReadWriteMany', 'ReadOnlyMany']))
+      .min(1)
+      .max(3)
+      .default(['ReadWriteOnce'])
+      .describe('ReadWriteOnce or ReadWriteOncePod. The Many modes need a shared directory pool.'),
+    storageClassName: field.nameOrEmpty('The class of its PersistentVolume.').default(''),
+    claimRef: claimRef.optional(),
+    deletionPolicy: field.deletionPolicy.default('Delete').describe('What deleting this object does to the data.'),
+    source: source.optional(),
+    disk: z.string().min(1).max(255).optional().describe('In a discovery pool: the entry that the volume stands for.'),
+    volumeID: field
+      .volumeID('Leave empty for new storage. When set, that storage is attached as it is: never created or formatted.')
+      .optional(),
+  })
+  .meta({
+    description: 'The volume wanted. Only size, mountOptions, claimRef and deletionPolicy can change.',
+    ...field.rules(
+      ...field.immutable('nodeName', 'poolName', 'volumeMode', 'fsType', 'mkfsOptions'),
+      ...field.immutable('accessModes', 'storageClassName', 'source', 'disk'),
+      ...field.immutableOnceSet('volumeID'),
+      {
+        rule: "self.volumeMode != 'Block' || !(has(self.fsType) || has(self.mkfsOptions) || has(self.mountOptions))",
+        message: 'a Block volume takes no fsType, mkfsOptions or mountOptions',
+        fieldPath: '.volumeMode',
+      },
+      {
+        rule: "size(self.accessModes) == 1 || !('ReadWriteOncePod' in self.accessModes)",
+        message: 'ReadWriteOncePod cannot be combined with another mode',
+        fieldPath: '.accessModes',
+      },
+    ),
+  });
+
+const status = z.object({
+  ...field.storageStatus,
+  path: z.string().max(4096).optional().describe('The device or directory on the node.'),
+  sizeEnforced: z.boolean().optional().describe('False when a pod can write past the size: a directory with no quota.'),
+  boundClaim: z
+    .object({
+      uid: z.string().max(64).describe("The claim's UID."),
+      seenBy: z.string().max(64).describe("This object's UID then, so that a restored status proves nothing."),
+    })
+    .optional()
+    .describe('The claim that the volume was last seen bound to.'),
+  conditions: conditionsField(
+    'Ready, NodePresent and DeletionApproved from the controller; StorageReady and InUse from the agent.',
+  ),
+});
+
+const schema = z
+  .object({ spec, status: status.optional().describe('What the controller and the agent have seen.') })
+  .describe("Storage on one node's disks, published as a PersistentVolume of the same name.");
+
+export type LocalVolume = Stored<typeof schema>;
+export type LocalVolumeSpec = z.output<typeof spec>;
+export type ClaimRef = z.output<typeof claimRef>;
+
+const newSize = field.celQuantity('self.spec.size');
+
+export const localVolumes = define({
+  kind: 'LocalVolume',
+  plural: 'localvolumes',
+  shortNames: ['lvol'],
+  namespaced: false,
+  schema,
+  rules: [
+    field.agreesWithStatus,
+    {
+      rule:
+        '!has(oldSelf.status) || !has(oldSelf.status.capacity) || ' +
+        `!${newSize}.isLessThan(${field.celQuantity('oldSelf.spec.size')}) || ` +
+        `!${newSize}.isLessThan(quantity(oldSelf.status.capacity))`,
+      message: 'size cannot go below what is allocated (status.capacity)',
+      fieldPath: '.spec.size',
+    },
+  ],
+  selectableFields: ['.spec.nodeName', '.spec.poolName', '.spec.volumeID', '.status.servedBy'],
+  columns: [
+    { name: 'Node', jsonPath: '.spec.nodeName' },
+    { name: 'Pool', jsonPath: '.spec.poolName' },
+    { name: 'Capacity', jsonPath: '.status.capacity' },
+    { name: 'Phase', jsonPath: '.status.phase' },
+    conditionColumn('Reason', 'Ready', 'reason'),
+    { name: 'Claim', jsonPath: '.spec.claimRef.name' },
+    { name: 'Policy', jsonPath: '.spec.deletionPolicy' },
+    { name: 'Path', jsonPath: '.status.path', priority: 1 },
+    conditionColumn('Message', 'Ready', 'message'),
+  ],
+});

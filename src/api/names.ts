@@ -1,0 +1,40 @@
+// Every name that is stored in a cluster. None of them can change.
+
+export const GROUP = 'localvolume.io';
+export const VERSION = 'v1';
+export const PROVISIONER = GROUP;
+export const FINALIZER = `${GROUP}/cleanup`;
+
+export const DEFAULT_NAMESPACE = 'localvolume-system';
+export const DEFAULT_POOL = 'default';
+export const DEFAULT_TOPOLOGY_KEY = 'kubernetes.io/hostname';
+export const CONTROLLER_LEASE = 'localvolume-controller';
+
+export const Label = {
+  /** `agent` on heartbeat Leases, `capacity` on CSIStorageCapacity objects. */
+  role: `${GROUP}/role`,
+} as const;
+
+export const Annotation = {
+  /** On a PV: its LocalVolume as last published, from which that can be rebuilt. */
+  volumeRecord: `${GROUP}/volume`,
+  /** On a LocalVolume: the UID of the claim that it was provisioned for. */
+  provisionedFor: `${GROUP}/provisioned-for`,
+  /** On a LocalVolume that follows its PV's reclaim policy: the policy last seen there. */
+  reclaimPolicySeen: `${GROUP}/reclaim-policy-seen`,
+  /** On a LocalVolume: the size that its claim asked for, which the claim may also lower. */
+  claimedSize: `${GROUP}/claimed-size`,
+  /** On a LocalVolume of an ephemeral pool: the UID of the claim that is deleted because the disk is gone. */
+  evictedClaim: `${GROUP}/evicted-claim`,
+  /** On a LeakedVolume, with any text: someone knows of this leak, so it raises no alert. */
+  acknowledged: `${GROUP}/acknowledged`,
+} as const;
+
+export const KubernetesAnnotation = {
+  provisionedBy: 'pv.kubernetes.io/provisioned-by',
+  storageProvisioner: 'volume.kubernetes.io/storage-provisioner',
+  selectedNode: 'volume.kubernetes.io/selected-node',
+  preResizeCapacity: 'volume.alpha.kubernetes.io/pre-resize-capacity',
+} as const;
+
+export const PV_PROTECTION_FINALIZER = 'kubernetes.io/pv-protection';

@@ -1,0 +1,38 @@
+import type { Finding } from './conditions.ts';
+
+/** The reasons of the agent's StorageReady condition on which the controller acts. */
+export const StorageReason = {
+  creating: 'Creating',
+  noRoom: 'NoRoom',
+  unsupported: 'Unsupported',
+  nodeNotSelected: 'NodeNotSelected',
+  poolNotFound: 'PoolNotFound',
+  /** The pool's group or directory is not there. */
+  poolMissing: 'PoolMissing',
+  /** It is there, with another identity. */
+  poolReplaced: 'PoolReplaced',
+  /** The pool knows the volume, but its disk is gone, unmounted or swapped. */
+  diskUnavailable: 'DiskUnavailable',
+  /** A good listing of the right pool lacks the volume. */
+  volumeMissing: 'VolumeMissing',
+  /** A deleted object owns no storage, or no longer does. */
+  noStorage: 'NoStorage',
+  destroying: 'Destroying',
+  /** The volume works, at less than the size asked for. */
+  growthFailed: 'GrowthFailed',
+  /** The volume works as far as LVM's metadata goes: it has no device. */
+  metadataOnly: 'MetadataOnly',
+} as const;
+
+export function hasReason(finding: Finding | undefined, ...reasons: string[]): boolean {
+  return finding !== undefined && reasons.includes(finding.reason);
+}
+
+/** The disks are away, so the data may still exist and come back. */
+export function isStorageAway(storageReady: Finding | undefined): boolean {
+  return hasReason(storageReady, StorageReason.poolMissing, StorageReason.poolReplaced, StorageReason.diskUnavailable);
+}
+
+export function isStorageLost(storageReady: Finding | undefined): boolean {
+  return isStorageAway(storageReady) || hasReason(storageReady, StorageReason.volumeMissing);
+}

@@ -1,0 +1,147 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Client, WatchEvent } from './client.ts';
+import { isKindMissing, messageOf } from './errors.ts';
+import { Index } from './index-map.ts';
+import { keyOf, type KubeObject, type Log, type Resource, type Selection } from './types.ts';
+
+export interface CacheOptions<T> extends Selection {
+  log: Log;
+  /** Each watch is renewed within this time, so a silent one is noticed after it. */
+  watchTimeoutMs: number;
+  /** Keeps only what is needed of a large object. */
+  trim?: (object: T) => T;
+}
+
+/** `object` is the latest state known; `previous` is undefined for a new one. */
+export type ChangeHandler<T> = (object: T, change: { previous: T | undefined; deleted: boolean }) => void;
+
+const FIRST_RETRY_MS = 100;
+const LAST_RETRY_MS = 5000;
+
+/** A copy of a collection that follows the API server through any failure. It may lag, so it never proves absence. */
+export class Cache<T extends KubeObject> {
+  /** Why the copy is not following the API server, or undefined while it is. */
+  problem: string | undefined;
+  /** When it was last listed in full. */
+  listedAt = 0;
+
+  readonly #client: Client;
+  readonly #resource: Resource<T>;
+  readonly #options: CacheOptions<T>;
+  readonly #objects = new Map<string, T>();
+  readonly #indexes: Index<T>[] = [];
+  readonly #handlers: ChangeHandler<T>[] = [];
+  readonly #loaded = Promise.withResolvers<undefined>();
+
+  constructor(client: Client, resource: Resource<T>, options: CacheOptions<T>) {
+    this.#client = client;
+    this.#resource = resource;
+    this.#options = options;
+    this.problem = `${resource.plural} are not listed yet`;
+  }
+
+  /** Settles after the first listing, or once the API server has said that it does not serve the kind. */
+  get loaded(): Promise<void> {
+    return this.#loaded.promise;
+  }
+
+  get(key: string): T | undefined {
+    return this.#objects.get(key);
+  }
+
+  list(): T[] {
+    return [...this.#objects.values()];
+  }
+
+  /** Returns a look-up by the value or values that `valuesOf` gives. Call it before `run`. */
+  index(valuesOf: (object: T) => string | string[] | undefined): (value: string) => T[] {
+    const index = new Index(valuesOf);
+    this.#indexes.push(index);
+    return (value) => index.find(value);
+  }
+
+  onChange(handler: ChangeHandler<T>): void {
+    this.#handlers.push(handler);
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    let retryMs = FIRST_RETRY_MS;
+    const stopped = () => signal.aborted;
+    while (!stopped()) {
+      const started = performance.now();
+      try {
+        await this.#follow(await this.#relist(signal), signal);
+      } catch (error) {
+        if (stopped()) return;
+        this.#fail(error);
+      }
+      retryMs = performance.now() - started > LAST_RETRY_MS ? FIRST_RETRY_MS : Math.min(retryMs * 2, LAST_RETRY_MS);
+      await sleep(retryMs * (0.5 + Math.random() / 2), undefined, { signal }).catch(() => undefined);
+    }
+  }
+
+  async #relist(signal: AbortSignal): Promise<string> {
+    const { items, resourceVersion } = await this.#client.list(this.#resource, this.#options, signal);
+    this.problem = undefined;
+    this.listedAt = Date.now();
+    this.#replace(items);
+    return resourceVersion;
+  }
+
+  /**
+   * Resumes only after a watch that ran its full time. After anything else etcd may have been rewound, and a watch
+   * from a version that now lies in the future would skip changes without a word.
+   */
+  async #follow(resourceVersion: string, signal: AbortSignal): Promise<void> {
+    const { namespace, fieldSelector, labelSelector, watchTimeoutMs } = this.#options;
+    const handle = ({ type, object }: WatchEvent<T>) => {
+      resourceVersion = object.metadata.resourceVersion;
+      if (type !== 'BOOKMARK') this.#notify(this.#store(object, type === 'DELETED'));
+    };
+    for (;;) {
+      const timeoutSeconds = Math.ceil((watchTimeoutMs / 1000) * (0.75 + Math.random() / 4));
+      const options = { namespace, fieldSelector, labelSelector, resourceVersion, timeoutSeconds, signal };
+      const started = performance.now();
+      await this.#client.watch(this.#resource, options, handle);
+      if (performance.now() - started < timeoutSeconds * 1000 - 100) return;
+    }
+  }
+
+  #fail(error: unknown): void {
+    const problem = `cannot follow ${this.#resource.plural}: ${messageOf(error)}`;
+    if (problem !== this.problem) this.#options.log.warn(problem);
+    this.problem = problem;
+    // Work on other kinds must go on, or deleting all the CRDs at once would hang.
+    if (isKindMissing(error)) this.#replace([]);
+  }
+
+  /** Handlers run only when the whole listing is in, so that they never see half of it. */
+  #replace(items: T[]): void {
+    const listed = new Set(items.map((item) => keyOf(item.metadata)));
+    const removed = this.list().filter((object) => !listed.has(keyOf(object.metadata)));
+    const changes = [...removed.map((old) => this.#store(old, true)), ...items.map((item) => this.#store(item, false))];
+    for (const change of changes) this.#notify(change);
+    this.#loaded.resolve(undefined);
+  }
+
+  #store(received: T, deleted: boolean): Parameters<ChangeHandler<T>> {
+    delete (received.metadata as { managedFields?: unknown }).managedFields;
+    const object = this.#options.trim?.(received) ?? received;
+    const key = keyOf(object.metadata);
+    const previous = this.#objects.get(key);
+    if (deleted) this.#objects.delete(key);
+    else this.#objects.set(key, object);
+    for (const index of this.#indexes) index.update(key, previous, deleted ? undefined : object);
+    return [object, { previous, deleted }];
+  }
+
+  #notify(change: Parameters<ChangeHandler<T>>): void {
+    for (const handler of this.#handlers) {
+      try {
+        handler(...change);
+      } catch (error) {
+        this.#options.log.error(`a handler of ${this.#resource.plural} failed: ${messageOf(error)}`);
+      }
+    }
+  }
+}

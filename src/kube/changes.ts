@@ -1,0 +1,48 @@
+// Writes that are skipped when there is nothing to change.
+import { isDeepStrictEqual } from 'node:util';
+import type { Client } from './client.ts';
+import type { KubeObject, Resource } from './types.ts';
+
+export function sameJSON(first: unknown, second: unknown): boolean {
+  const plain = (value: unknown): unknown => JSON.parse(JSON.stringify(value ?? null));
+  return isDeepStrictEqual(plain(first), plain(second));
+}
+
+/** Sets these fields of the status; an undefined one is left as it is, and null removes it. */
+export async function updateStatus<T extends KubeObject & { status?: object }>(
+  client: Client,
+  resource: Resource,
+  object: T,
+  fields: { [Key in keyof NonNullable<T['status']>]?: NonNullable<T['status']>[Key] | null },
+): Promise<T> {
+  const current: Record<string, unknown> = { ...object.status };
+  const changed = Object.entries(fields).filter(
+    ([key, value]) => value !== undefined && !sameJSON(value, current[key]),
+  );
+  return changed.length > 0 ? client.patchStatus(resource, object, Object.fromEntries(changed)) : object;
+}
+
+export async function addFinalizer<T extends KubeObject>(client: Client, resource: Resource, object: T, name: string) {
+  const { finalizers = [] } = object.metadata;
+  return finalizers.includes(name) ? object : setFinalizers(client, resource, object, [...finalizers, name]);
+}
+
+export async function removeFinalizer<T extends KubeObject>(
+  client: Client,
+  resource: Resource,
+  object: T,
+  name: string,
+) {
+  const { finalizers = [] } = object.metadata;
+  const others = finalizers.filter((finalizer) => finalizer !== name);
+  return finalizers.includes(name) ? setFinalizers(client, resource, object, others) : object;
+}
+
+async function setFinalizers<T extends KubeObject>(
+  client: Client,
+  resource: Resource,
+  object: T,
+  finalizers: string[],
+) {
+  return (await client.patch<KubeObject>(resource, object, { metadata: { finalizers } })) as T;
+}

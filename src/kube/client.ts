@@ -1,0 +1,146 @@
+import type { KubeConfig } from './config.ts';
+import { ApiError, isGone, type Status } from './errors.ts';
+import { Transport } from './transport.ts';
+import type { KubeObject, ObjectMeta, ObjectName, Resource, Selection } from './types.ts';
+
+/** A JSON merge patch: null removes a field, and a list replaces the whole list. */
+export type Patch<T> = T extends unknown[] ? T : T extends object ? { [Key in keyof T]?: Patch<T[Key]> | null } : T;
+
+export type Draft<T extends KubeObject> = Omit<T, keyof KubeObject> & { metadata: Partial<ObjectMeta> };
+
+export interface WatchEvent<T> {
+  type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK';
+  object: T;
+}
+
+export interface WatchOptions extends Selection {
+  resourceVersion: string;
+  timeoutSeconds: number;
+  signal: AbortSignal;
+}
+
+export interface Listing<T> {
+  items: T[];
+  resourceVersion: string;
+}
+
+const PAGE_SIZE = 500;
+/** How long after its time-out a watch that the server has not ended counts as dead. */
+const WATCH_SLACK_MS = 5000;
+
+/** Plain JSON in and out. Every read is live, and every change is refused if the object has changed since it was read. */
+export class Client {
+  readonly #transport: Transport;
+
+  constructor(config: KubeConfig) {
+    this.#transport = new Transport(config);
+  }
+
+  /** Undefined only when the API server says that the object does not exist. */
+  async get<R extends Resource>(resource: R, name: ObjectName, timeoutMs?: number) {
+    type T = NonNullable<R['objectType']>;
+    return unlessGone(this.#transport.json<T>({ method: 'GET', path: pathOf(resource, name), timeoutMs }));
+  }
+
+  async list<T extends KubeObject>(resource: Resource<T>, selection: Selection = {}, signal?: AbortSignal) {
+    const { namespace, fieldSelector, labelSelector } = selection;
+    const listing: Listing<T> = { items: [], resourceVersion: '' };
+    let next: string | undefined;
+    do {
+      const parameters = query({ fieldSelector, labelSelector, limit: PAGE_SIZE, continue: next });
+      const page = await this.#transport.json<{ items: T[]; metadata: { resourceVersion: string; continue?: string } }>(
+        {
+          method: 'GET',
+          path: pathOf(resource, { namespace }) + parameters,
+          signal,
+        },
+      );
+      // The items of built-in lists come without their kind.
+      const { apiVersion, kind } = resource;
+      listing.items.push(...page.items.map((item) => Object.assign(item, { apiVersion, kind })));
+      listing.resourceVersion = page.metadata.resourceVersion;
+      next = page.metadata.continue;
+    } while (next);
+    return listing;
+  }
+
+  async create<T extends KubeObject>(resource: Resource<T>, draft: Draft<NoInfer<T>>, timeoutMs?: number) {
+    const body = { apiVersion: resource.apiVersion, kind: resource.kind, ...draft };
+    const path = pathOf(resource, { namespace: draft.metadata.namespace });
+    return this.#transport.json<T>({ method: 'POST', path, body, timeoutMs });
+  }
+
+  async patch<T extends KubeObject>(resource: Resource, object: T, patch: Patch<NoInfer<T>>, timeoutMs?: number) {
+    const body = withPreconditions(object, patch);
+    return this.#transport.json<T>({ method: 'PATCH', path: pathOf(resource, object.metadata), body, timeoutMs });
+  }
+
+  async patchStatus<T extends KubeObject>(resource: Resource, object: T, status: object) {
+    const body = withPreconditions(object, { status });
+    return this.#transport.json<T>({ method: 'PATCH', path: `${pathOf(resource, object.metadata)}/status`, body });
+  }
+
+  /** Returns the object while finalizers keep it, and undefined once it is gone. */
+  async delete<T extends KubeObject>(resource: Resource, object: T): Promise<T | undefined> {
+    const { uid, resourceVersion } = object.metadata;
+    const body = { apiVersion: 'v1', kind: 'DeleteOptions', preconditions: { uid, resourceVersion } };
+    const path = pathOf(resource, object.metadata);
+    const answer = await unlessGone(this.#transport.json<T>({ method: 'DELETE', path, body }));
+    return answer?.metadata.finalizers?.length ? answer : undefined;
+  }
+
+  /** Returns when the server ends the watch. Throws when it breaks, expires or outlives its time-out in silence. */
+  async watch<T extends KubeObject>(
+    resource: Resource<T>,
+    options: WatchOptions,
+    handle: (event: WatchEvent<T>) => void,
+  ) {
+    const { namespace, signal, ...parameters } = options;
+    const path = pathOf(resource, { namespace }) + query({ ...parameters, watch: true, allowWatchBookmarks: true });
+    const timeoutMs = options.timeoutSeconds * 1000 + WATCH_SLACK_MS;
+    await this.#transport.stream({ method: 'GET', path, timeoutMs, signal }, async (response) => {
+      let unfinished = '';
+      for await (const chunk of response.setEncoding('utf8') as AsyncIterable<string>) {
+        const lines = (unfinished + chunk).split('\n');
+        unfinished = lines.pop() ?? '';
+        for (const line of lines.filter(Boolean)) handle(parseEvent<T>(resource, line));
+      }
+    });
+  }
+
+  close(): void {
+    this.#transport.close();
+  }
+}
+
+function parseEvent<T>(resource: Resource, line: string): WatchEvent<T> {
+  const event = JSON.parse(line) as WatchEvent<T> | { type: 'ERROR'; object: Status };
+  if (event.type === 'ERROR') throw new ApiError(`watch ${resource.plural}`, event.object.code ?? 500, event.object);
+  return event;
+}
+
+function withPreconditions({ metadata: { uid, resourceVersion } }: KubeObject, patch: object): object {
+  return { ...patch, metadata: { ...(patch as { metadata?: object }).metadata, uid, resourceVersion } };
+}
+
+async function unlessGone<T>(answer: Promise<T>): Promise<T | undefined> {
+  try {
+    return await answer;
+  } catch (error) {
+    if (isGone(error)) return undefined;
+    throw error;
+  }
+}
+
+function pathOf({ apiVersion, plural }: Resource, { name, namespace }: Partial<ObjectName>): string {
+  // Such a name would address the whole collection, or another one.
+  if (name !== undefined && /^\.{0,2}$/.test(name)) throw new Error(`"${name}" is not a name for ${plural}`);
+  const scope = namespace ? `/namespaces/${encodeURIComponent(namespace)}` : '';
+  const root = apiVersion.includes('/') ? '/apis' : '/api';
+  return `${root}/${apiVersion}${scope}/${plural}${name ? `/${encodeURIComponent(name)}` : ''}`;
+}
+
+function query(parameters: Record<string, string | number | boolean | undefined>): string {
+  const given = Object.entries(parameters).filter(([, value]) => value !== undefined);
+  return `?${new URLSearchParams(given.map(([name, value]): [string, string] => [name, String(value)])).toString()}`;
+}

@@ -1,0 +1,36 @@
+export interface Status {
+  code?: number;
+  reason?: string;
+  message?: string;
+  details?: { name?: string };
+}
+
+export class ApiError extends Error {
+  readonly code: number;
+  readonly status: Status;
+
+  constructor(request: string, code: number, status: Status) {
+    super(`${request}: ${status.message ?? `HTTP ${code}`}`);
+    this.code = code;
+    this.status = status;
+  }
+}
+
+/** A precondition failed, or the name is taken: someone else got there first. */
+export function isConflict(error: unknown): boolean {
+  return error instanceof ApiError && error.code === 409;
+}
+
+/** The API server says that this very object is absent. A 404 for the whole kind, or from a proxy, does not. */
+export function isGone(error: unknown): boolean {
+  return error instanceof ApiError && error.code === 404 && Boolean(error.status.details?.name);
+}
+
+export function isKindMissing(error: unknown): boolean {
+  return error instanceof ApiError && error.code === 404 && !isGone(error);
+}
+
+export function messageOf(error: unknown): string {
+  if (error instanceof AggregateError && !error.message) return error.errors.map(messageOf).join('; ');
+  return error instanceof Error ? error.message : String(error);
+}

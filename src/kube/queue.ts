@@ -1,0 +1,96 @@
+import { isConflict, isGone, messageOf } from './errors.ts';
+import type { Log } from './types.ts';
+
+/** Milliseconds after which to look again even if nothing changes. */
+export type Requeue = number | undefined;
+
+export interface QueueOptions {
+  name: string;
+  concurrency: number;
+  log: Log;
+  reconcile: (key: string) => Promise<Requeue> | Promise<void>;
+  onResult?: (result: { seconds: number; failed: boolean }) => void;
+}
+
+const FIRST_RETRY_MS = 10;
+const LAST_RETRY_MS = 15_000;
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+/** Runs each key at most once at a time, once more if it was added meanwhile, and again after a failure. Starts paused. */
+export class WorkQueue {
+  readonly name: string;
+  readonly #options: QueueOptions;
+  readonly #waiting = new Set<string>();
+  readonly #running = new Map<string, Promise<void>>();
+  readonly #addedWhileRunning = new Set<string>();
+  readonly #failures = new Map<string, number>();
+  readonly #timers = new Map<string, NodeJS.Timeout>();
+  #paused = true;
+
+  constructor(options: QueueOptions) {
+    this.name = options.name;
+    this.#options = options;
+  }
+
+  get depth(): number {
+    return this.#waiting.size + this.#addedWhileRunning.size;
+  }
+
+  add(key: string): void {
+    (this.#running.has(key) ? this.#addedWhileRunning : this.#waiting).add(key);
+    // Deferred, so that a burst of changes to one key is one run.
+    queueMicrotask(() => this.#dispatch());
+  }
+
+  resume(): void {
+    this.#paused = false;
+    this.#dispatch();
+  }
+
+  /** Starts nothing more, and settles when what is running has ended. Keys keep being collected. */
+  async pause(): Promise<void> {
+    this.#paused = true;
+    await Promise.all(this.#running.values());
+  }
+
+  #dispatch(): void {
+    for (const key of this.#waiting) {
+      if (this.#paused || this.#running.size >= this.#options.concurrency) return;
+      this.#waiting.delete(key);
+      clearTimeout(this.#timers.get(key));
+      this.#timers.delete(key);
+      // The key counts as running before any of its work does, since that work may add it again.
+      const run = Promise.resolve(key).then((started) => this.#run(started));
+      this.#running.set(key, run);
+    }
+  }
+
+  async #run(key: string): Promise<void> {
+    const delayMs = await this.#attempt(key);
+    if (delayMs !== undefined) {
+      this.#timers.set(key, setTimeout(() => this.add(key), Math.min(delayMs, LONGEST_TIMER_MS)).unref());
+    }
+    this.#running.delete(key);
+    if (this.#addedWhileRunning.delete(key)) this.#waiting.add(key);
+    this.#dispatch();
+  }
+
+  async #attempt(key: string): Promise<Requeue> {
+    const started = performance.now();
+    let failed = false;
+    try {
+      const requeue = await this.#options.reconcile(key);
+      this.#failures.delete(key);
+      return typeof requeue === 'number' ? Math.max(requeue, 0) : undefined;
+    } catch (error) {
+      // Acting on a stale copy is routine: the precondition has done its work.
+      failed = !isConflict(error) && !isGone(error);
+      this.#options.log[failed ? 'warn' : 'debug']('will retry', { queue: this.name, key, error: messageOf(error) });
+      const failures = this.#failures.get(key) ?? 0;
+      this.#failures.set(key, failures + 1);
+      return Math.min(FIRST_RETRY_MS * 2 ** failures, LAST_RETRY_MS);
+    } finally {
+      this.#options.onResult?.({ seconds: (performance.now() - started) / 1000, failed });
+    }
+  }
+}

@@ -1,0 +1,119 @@
+import http from 'node:http';
+import https from 'node:https';
+import { text } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { KubeConfig } from './config.ts';
+import { ApiError, messageOf, type Status } from './errors.ts';
+
+export interface Request {
+  method: 'GET' | 'POST' | 'PATCH' | 'DELETE';
+  path: string;
+  body?: unknown;
+  /** Covers retries and the whole response. */
+  timeoutMs?: number;
+  signal?: AbortSignal;
+}
+
+const DEFAULT_TIMEOUT_MS = 30_000;
+const MAX_CONNECTIONS = 64;
+/** Tokens and certificates rotate on disk, but reading them for each request is waste. */
+const CREDENTIALS_REUSE_MS = 10_000;
+
+/** HTTP to the API server, on kept connections, with a deadline, and patient with 429. */
+export class Transport {
+  readonly #config: KubeConfig;
+  readonly #server: string;
+  readonly #protocol: typeof http | typeof https;
+  readonly #agent: http.Agent;
+  #credentials?: { options: https.RequestOptions; expires: number };
+
+  constructor(config: KubeConfig) {
+    this.#config = config;
+    this.#server = config.getCurrentCluster()?.server.replace(/\/$/, '') ?? '';
+    this.#protocol = this.#server.startsWith('http:') ? http : https;
+    this.#agent = new this.#protocol.Agent({ keepAlive: true, maxSockets: MAX_CONNECTIONS, timeout: 60_000 });
+  }
+
+  async json<T>(request: Request): Promise<T> {
+    return this.stream(request, async (response) => JSON.parse(await text(response)) as T);
+  }
+
+  async stream<T>(request: Request, read: (response: http.IncomingMessage) => Promise<T>): Promise<T> {
+    const timeoutMs = request.timeoutMs ?? DEFAULT_TIMEOUT_MS;
+    const cancel = new AbortController();
+    const abort = () => cancel.abort();
+    const deadline = setTimeout(abort, timeoutMs);
+    request.signal?.addEventListener('abort', abort);
+    try {
+      request.signal?.throwIfAborted();
+      return await read(await this.#successfulResponse(request, cancel.signal));
+    } catch (error) {
+      if (error instanceof ApiError) throw error;
+      const timedOut = cancel.signal.aborted && !request.signal?.aborted;
+      // Whatever silenced this connection has probably silenced the idle ones.
+      if (timedOut) for (const socket of Object.values(this.#agent.freeSockets).flat()) socket?.destroy();
+      const cause = timedOut ? `no answer within ${timeoutMs / 1000}s` : messageOf(error);
+      throw new Error(`${describe(request)} at ${this.#server}: ${cause}`, { cause: error });
+    } finally {
+      clearTimeout(deadline);
+      request.signal?.removeEventListener('abort', abort);
+    }
+  }
+
+  close(): void {
+    this.#agent.destroy();
+  }
+
+  async #successfulResponse(request: Request, signal: AbortSignal): Promise<http.IncomingMessage> {
+    for (;;) {
+      const response = await this.#send(request, signal);
+      const code = response.statusCode ?? 0;
+      if (code >= 200 && code < 300) return response;
+      const error = new ApiError(describe(request), code, parseStatus(await text(response)));
+      if (code === 401) this.#credentials = undefined;
+      if (code !== 429) throw error;
+      const seconds = Number(response.headers['retry-after']) || 1;
+      await sleep(seconds * 1000 * (1 + Math.random() / 4), undefined, { signal }).catch(() => Promise.reject(error));
+    }
+  }
+
+  async #send({ method, path, body }: Request, signal: AbortSignal): Promise<http.IncomingMessage> {
+    const options = await this.#authenticate();
+    const payload = body === undefined ? '' : JSON.stringify(body);
+    const headers = {
+      ...(options.headers as http.OutgoingHttpHeaders | undefined),
+      accept: 'application/json',
+      'user-agent': 'localvolume',
+      'content-type': method === 'PATCH' ? 'application/merge-patch+json' : 'application/json',
+      'content-length': Buffer.byteLength(payload),
+    };
+    return new Promise((resolve, reject) => {
+      this.#protocol
+        .request(this.#server + path, { ...options, method, headers, signal }, resolve)
+        .on('error', reject)
+        .end(payload);
+    });
+  }
+
+  async #authenticate(): Promise<https.RequestOptions> {
+    if (this.#credentials && performance.now() < this.#credentials.expires) return this.#credentials.options;
+    const options: https.RequestOptions = {};
+    await this.#config.applyToHTTPSOptions(options);
+    // The library's agent knows proxies, but does not keep connections.
+    if (!this.#config.getCurrentCluster()?.proxyUrl) options.agent = this.#agent;
+    this.#credentials = { options, expires: performance.now() + CREDENTIALS_REUSE_MS };
+    return options;
+  }
+}
+
+function describe({ method, path }: Request): string {
+  return `${method} ${path.replace(/\?.*/, '')}`;
+}
+
+function parseStatus(body: string): Status {
+  try {
+    return (JSON.parse(body) as Status | null) ?? {};
+  } catch {
+    return { message: body.trim().slice(0, 200) || undefined };
+  }
+}

@@ -1,0 +1,88 @@
+import type * as k8s from '@kubernetes/client-node';
+
+export interface ObjectMeta {
+  name: string;
+  namespace?: string;
+  uid: string;
+  resourceVersion: string;
+  generation?: number;
+  creationTimestamp: string;
+  deletionTimestamp?: string;
+  finalizers?: string[];
+  labels?: Record<string, string>;
+  annotations?: Record<string, string>;
+}
+
+export interface KubeObject {
+  apiVersion: string;
+  kind: string;
+  metadata: ObjectMeta;
+}
+
+export interface Resource<T extends KubeObject = KubeObject> {
+  apiVersion: string;
+  kind: string;
+  plural: string;
+  /** Never set: it carries the objects' type. */
+  objectType?: T;
+}
+
+export interface ObjectName {
+  name: string;
+  namespace?: string;
+}
+
+export interface Selection {
+  namespace?: string;
+  fieldSelector?: string;
+  labelSelector?: string;
+}
+
+export type Log = Record<'debug' | 'info' | 'warn' | 'error', (message: string, fields?: object) => unknown>;
+
+/** A library model as it is on the wire, where times are strings. */
+export type Wire<T> = T extends Date ? string : T extends object ? { [Key in keyof T]: Wire<T[Key]> } : T;
+
+type Stored<Model, Always extends keyof Model = never> = KubeObject &
+  Wire<Omit<Model, keyof KubeObject> & Required<Pick<Model, Always>>>;
+
+export type Node = Stored<k8s.V1Node>;
+export type Pod = Stored<k8s.V1Pod, 'spec'>;
+export type PersistentVolume = Stored<k8s.V1PersistentVolume, 'spec'>;
+export type Claim = Stored<k8s.V1PersistentVolumeClaim, 'spec'>;
+export type StorageClass = Stored<k8s.V1StorageClass>;
+export type CSIDriver = Stored<k8s.V1CSIDriver, 'spec'>;
+export type StorageCapacity = Stored<k8s.V1CSIStorageCapacity>;
+export type Lease = Stored<k8s.V1Lease, 'spec'>;
+export type Event = Stored<k8s.CoreV1Event>;
+export type CustomResourceDefinition = Stored<k8s.V1CustomResourceDefinition, 'spec'>;
+
+function resource<T extends KubeObject>(apiVersion: string, kind: string, plural: string): Resource<T> {
+  return { apiVersion, kind, plural };
+}
+
+const STORAGE = 'storage.k8s.io/v1';
+
+export const nodes = resource<Node>('v1', 'Node', 'nodes');
+export const pods = resource<Pod>('v1', 'Pod', 'pods');
+export const events = resource<Event>('v1', 'Event', 'events');
+export const persistentVolumes = resource<PersistentVolume>('v1', 'PersistentVolume', 'persistentvolumes');
+export const claims = resource<Claim>('v1', 'PersistentVolumeClaim', 'persistentvolumeclaims');
+export const storageClasses = resource<StorageClass>(STORAGE, 'StorageClass', 'storageclasses');
+export const csiDrivers = resource<CSIDriver>(STORAGE, 'CSIDriver', 'csidrivers');
+export const storageCapacities = resource<StorageCapacity>(STORAGE, 'CSIStorageCapacity', 'csistoragecapacities');
+export const leases = resource<Lease>('coordination.k8s.io/v1', 'Lease', 'leases');
+export const customResourceDefinitions = resource<CustomResourceDefinition>(
+  'apiextensions.k8s.io/v1',
+  'CustomResourceDefinition',
+  'customresourcedefinitions',
+);
+
+export function keyOf({ name, namespace }: ObjectName): string {
+  return namespace ? `${namespace}/${name}` : name;
+}
+
+/** The form that a Lease's times must have. */
+export function microTime(): string {
+  return new Date().toISOString().replace('Z', '000Z');
+}

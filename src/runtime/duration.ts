@@ -1,0 +1,20 @@
+const UNITS = { h: 3_600_000, m: 60_000, s: 1000, ms: 1 };
+const PART = /(\d+(?:\.\d+)?)(ms|h|m|s)/g;
+
+/** Milliseconds, from the form that Kubernetes uses: 30s, 5m, 1h30m. */
+export function parseDuration(text: string): number {
+  if (text === '' || text.replace(PART, '') !== '')
+    throw new Error(`"${text}" is not a duration such as 30s, 5m or 1h30m`);
+  const parts = [...text.matchAll(PART)].map(([, count, unit]) => Number(count) * UNITS[unit as keyof typeof UNITS]);
+  return Math.round(parts.reduce((sum, part) => sum + part));
+}
+
+export function formatDuration(milliseconds: number): string {
+  let text = '';
+  let rest = milliseconds;
+  for (const [unit, size] of Object.entries(UNITS)) {
+    if (rest >= size) text += `${Math.floor(rest / size)}${unit}`;
+    rest %= size;
+  }
+  return text || '0s';
+}

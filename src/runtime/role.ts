@@ -1,0 +1,86 @@
+import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from '@prometheus-io/client';
+import { setMaxListeners } from 'node:events';
+import { Cache, type CacheOptions } from '../kube/cache.ts';
+import type { Client } from '../kube/client.ts';
+import { WorkQueue, type QueueOptions } from '../kube/queue.ts';
+import type { KubeObject, Log, Resource } from '../kube/types.ts';
+import { CrdCheck } from './crd-check.ts';
+import { sampledGauge } from './metrics.ts';
+
+export interface RoleOptions {
+  client: Client;
+  log: Log;
+  watchTimeoutMs: number;
+}
+
+type AnyCache = Pick<Cache<KubeObject>, 'run' | 'loaded' | 'problem'>;
+
+/** What the controller and the agent both are: caches that feed work queues, with metrics and readiness. */
+export class Role {
+  readonly registry = new Registry();
+  readonly #options: RoleOptions;
+  readonly #caches: AnyCache[] = [];
+  readonly #queues: WorkQueue[] = [];
+  readonly #crdCheck = new CrdCheck();
+  readonly #durations = new Histogram({
+    name: 'localvolume_reconcile_duration_seconds',
+    help: 'How long one pass over one object took.',
+    labelNames: ['queue'],
+    buckets: [0.001, 0.01, 0.05, 0.25, 1, 5, 30],
+    registers: [this.registry],
+  });
+  readonly #errors = new Counter({
+    name: 'localvolume_reconcile_errors_total',
+    help: 'Passes that failed and will be retried.',
+    labelNames: ['queue'],
+    registers: [this.registry],
+  });
+
+  constructor(options: RoleOptions, labels: { role: string; version: string }) {
+    this.#options = options;
+    collectDefaultMetrics({ register: this.registry, prefix: 'localvolume_', eventLoopMonitoringPrecision: 1000 });
+    const info = { name: 'localvolume_build_info', help: 'The role and release of this process.' };
+    new Gauge({ ...info, labelNames: ['role', 'version'], registers: [this.registry] }).set(labels, 1);
+    sampledGauge(this.registry, 'localvolume_queue_depth', 'Objects waiting for a pass.', ['queue'], () =>
+      this.#queues.map((queue) => [{ queue: queue.name }, queue.depth]),
+    );
+  }
+
+  cache<T extends KubeObject>(resource: Resource<T>, options: Partial<CacheOptions<T>> = {}): Cache<T> {
+    const { client, log, watchTimeoutMs } = this.#options;
+    const cache = new Cache(client, resource, { log, watchTimeoutMs, ...options });
+    this.#caches.push(cache);
+    return cache;
+  }
+
+  queue(name: string, concurrency: number, reconcile: QueueOptions['reconcile']): WorkQueue {
+    const onResult: QueueOptions['onResult'] = ({ seconds, failed }) => {
+      this.#durations.observe({ queue: name }, seconds);
+      this.#errors.inc({ queue: name }, Number(failed));
+    };
+    const queue = new WorkQueue({ name, concurrency, reconcile, onResult, log: this.#options.log });
+    this.#queues.push(queue);
+    return queue;
+  }
+
+  /** Starts the caches. Settles with true when all are loaded, or with false at the signal. */
+  async load(signal: AbortSignal): Promise<boolean> {
+    setMaxListeners(0, signal);
+    void this.#crdCheck.run(this.#options.client, this.#options.log, signal);
+    const stopped = Promise.all(this.#caches.map((cache) => cache.run(signal)));
+    await Promise.race([stopped, Promise.all(this.#caches.map((cache) => cache.loaded))]);
+    return !signal.aborted;
+  }
+
+  problems(): string[] {
+    return [...this.#crdCheck.problems, ...this.#caches.flatMap((cache) => cache.problem ?? [])];
+  }
+
+  resume(): void {
+    for (const queue of this.#queues) queue.resume();
+  }
+
+  async pause(): Promise<void> {
+    await Promise.all(this.#queues.map((queue) => queue.pause()));
+  }
+}
