@@ -50,7 +50,8 @@ export async function runOnThread<Args extends unknown[], Result>(
 }
 
 function takeThread(): Worker {
-  const [thread] = idle.keys();
+  // The one used last, so that the spare ones retire.
+  const thread = [...idle.keys()].at(-1);
   if (!thread) return new Worker(THREAD_SOURCE, { eval: true, execArgv: [] });
   clearTimeout(idle.get(thread));
   idle.delete(thread);
