@@ -1,6 +1,14 @@
-.PHONY: e2e image vm-image
+IMAGE ?= localvolume-operator:$(shell sed -n 's/^appVersion: *//p' config/chart/Chart.yaml | tr -d "\"'")
+# The operator's files share one cluster and run in order, so the first failure ends the run.
+E2E ?= 'test/e2e/*.test.ts' 'test/e2e/operator/*.test.ts'
 
-vm-image: $(TOOLS)
+.PHONY: image e2e
+
+image: ## Build the container image with docker or buildah (IMAGE=name:tag, BASE_IMAGE=name:tag)
+	scripts/build-image.sh $(IMAGE)
+
+e2e: build ## Run the image and the chart under real pods, in virtual machines (needs root)
 	@scripts/install-packages.sh qemu-system-x86_64:qemu-system-x86 qemu-img:qemu-utils mmdebstrap:mmdebstrap \
-		mke2fs:e2fsprogs setpriv:util-linux
-	node test/lab/vm/root-image.ts
+		mke2fs:e2fsprogs setpriv:util-linux buildah:buildah busybox:busybox-static
+	node test/lab/vm/cache.ts
+	mocha --bail --timeout 15m $(E2E) $(MOCHA)

@@ -44,3 +44,5 @@ export async function containerImages() {
     [await rootImage()],
   );
 }
+
+if (import.meta.main) await containerImages();

@@ -24,6 +24,7 @@ const kubeletConfiguration = {
   syncFrequency: '10s',
   runtimeRequestTimeout: '10m',
   evictionHard: { 'nodefs.available': '1Gi' },
+  evictionPressureTransitionPeriod: '1s',
   crashLoopBackOff: { maxContainerRestartPeriod: '2s' },
   featureGates: { KubeletCrashLoopBackOffMax: true },
 };

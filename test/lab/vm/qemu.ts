@@ -14,9 +14,10 @@ export interface Machine {
 export const QEMU = 'qemu-system-x86_64';
 
 // Emulation caches translated code by its address, so fixed addresses make each command start much faster.
+// Coarse timers spare it the many short sleeps of an idle Go program.
 const KERNEL_ARGUMENTS =
   'root=/dev/vda rw console=ttyS0 quiet panic=-1 net.ifnames=0 norandmaps nokaslr mitigations=off audit=0 ' +
-  'no_timer_check tsc=reliable nowatchdog init_on_alloc=0 cryptomgr.notests';
+  'no_timer_check tsc=reliable nowatchdog init_on_alloc=0 cryptomgr.notests highres=off';
 
 let kvmWorks: boolean | undefined;
 
