@@ -46,7 +46,10 @@ export async function partitionsOf(host: Host, device: string): Promise<string[]
 }
 
 async function findMounts(host: Host, found: Found): Promise<void> {
-  for (const mount of await readMounts(host)) found(mount.device, `mount ${mount.mountPoint}`);
+  for (const { device, fsType, source, mountPoint } of await readMounts(host)) {
+    // btrfs shows a made-up device number.
+    found(fsType === 'btrfs' ? await blockDeviceAt(host.file(source)) : device, `mount ${mountPoint}`);
+  }
 }
 
 async function findSwap(host: Host, found: Found): Promise<void> {
@@ -107,7 +110,17 @@ async function list(path: string): Promise<string[]> {
   return (await unlessGone(readdir(path))) ?? [];
 }
 
-const GONE_OR_PRIVATE = new Set(['ENOENT', 'ENOTDIR', 'ESRCH', 'ENXIO', 'ENODEV', 'EINVAL', 'EACCES', 'EPERM']);
+const GONE_OR_PRIVATE = new Set([
+  'ENOENT',
+  'ENOTDIR',
+  'ELOOP',
+  'ESRCH',
+  'ENXIO',
+  'ENODEV',
+  'EINVAL',
+  'EACCES',
+  'EPERM',
+]);
 
 /** Processes and devices come and go during the search. */
 async function unlessGone<T>(reading: Promise<T>): Promise<T | undefined> {

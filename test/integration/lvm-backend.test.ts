@@ -355,13 +355,25 @@ describe('the LVM backend on real lvm2', function () {
         a: 'Offered',
         a2: `it is another name for ${links}/a`,
         b: 'Offered',
-        member: 'it has a LVM2_member signature',
+        member: 'it has a signature: LVM2_member',
         null: 'it is not a block device',
-        used: 'it has a ext4 signature',
+        used: 'it has a signature: ext4',
       });
       await Promise.all([backend.setUp(), backend.setUp()]);
       expect(await verdicts()).to.include({ a: 'Taken', b: 'Taken' });
       expect((await group.lvm('vgs', '--noheadings', '-o', 'pv_count', 'built')).trim()).to.equal('2');
+    });
+
+    it('finishes an interrupted build, but takes no disk that someone else labelled', async () => {
+      await disk('ours');
+      await group.lvm('pvcreate', await disk('theirs'));
+      await faults.inject('vgcreate', 'fail', { once: true });
+      await refuses(backend.setUp(), 'CommandFailed', /Injected/);
+      await backend.setUp();
+      expect(await verdicts()).to.include({ ours: 'Taken' });
+      expect((await group.lvm('vgs', '--noheadings', '-o', 'pv_count', 'built')).trim()).to.equal('1');
+      await group.lvm('vgrename', 'built', 'renamed');
+      expect(await verdicts()).to.include({ ours: 'it has a signature: LVM2_member' });
     });
 
     it('refuses a name that a reboot can change', async () => {

@@ -1,14 +1,18 @@
 // `lvm.devices`: builds a missing volume group from blank disks.
+import { randomBytes } from 'node:crypto';
 import { globSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { posix } from 'node:path';
 import type { DiskReport } from '../backend.ts';
 import { blockDeviceAt, findHolders, partitionsOf } from '../holders.ts';
 import type { Host } from '../host.ts';
+import { LvmCommands } from './command.ts';
 import type { Group } from './group.ts';
 import type { Listing } from './ownership.ts';
 
 const KERNEL_NAME = /^\/dev\/[^/]+$|^\/dev\/(block|disk\/by-diskseq)\//;
+const LABEL_PREFIX = 'LoCVoL';
+const METADATA_SIZE = '16m';
 const MIN_DISK_BYTES = 64 * 2 ** 20;
 const SECTOR_BYTES = 512;
 const BLKID_FOUND_NOTHING = 2;
@@ -21,13 +25,25 @@ interface Match {
   rejection?: string;
 }
 
-/** Call it only after LVM has answered that there is no such group. One `vgcreate` labels the disks and makes it. */
+/** Call it only after LVM has answered that there is no such group. */
 export async function buildGroup(group: Group, patterns: string[]): Promise<void> {
   const disks = await reportDisks(group.host, patterns, undefined);
   const blank = disks.filter(({ state }) => state === 'Offered').map(({ name }) => name);
   if (blank.length === 0) return;
-  // Without --yes, LVM too refuses a disk on which it finds a signature. The default metadata area holds 600 volumes.
-  await group.change(['vgcreate', '--metadatasize', '16m', group.name, ...blank]);
+  for (const path of blank) {
+    if (await isOurUnusedLabel(group.host, path)) continue;
+    const uuid = LABEL_PREFIX + randomBytes(13).toString('hex');
+    // Without --yes, LVM too refuses a disk on which it finds a signature.
+    await group.change(['pvcreate', '--uuid', uuid, '--norestorefile', '--metadatasize', METADATA_SIZE, path]);
+  }
+  await group.change(['vgcreate', group.name, ...blank]);
+}
+
+/** What a crash between `pvcreate` and `vgcreate` leaves. Anyone else's label counts as a signature. */
+async function isOurUnusedLabel(host: Host, path: string): Promise<boolean> {
+  const args = ['pvs', '--readonly', '--noheadings', '--options', 'pv_uuid,pv_attr,vg_name', path];
+  const { code, stdout } = await new LvmCommands(host).run(args, { expectedCodes: [5] });
+  return code === 0 && new RegExp(`^${LABEL_PREFIX}\\S+ +---$`).test(stdout.trim());
 }
 
 export async function reportDisks(host: Host, patterns: string[], listing: Listing | undefined): Promise<DiskReport[]> {
@@ -88,6 +104,7 @@ async function whyNotBlank(host: Host, path: string, device: string, sizeBytes: 
   // blkid also answers "nothing" for a disk that it cannot open.
   if (code === BLKID_FOUND_NOTHING) return stderr.trim() ? `it cannot be read: ${stderr.trim()}` : undefined;
   const signature = /^(?:PT)?TYPE=(.*)$/m.exec(stdout)?.[1];
-  if (signature) return `it has a ${signature} signature`;
+  if (signature === 'LVM2_member' && (await isOurUnusedLabel(host, path))) return undefined;
+  if (signature) return `it has a signature: ${signature}`;
   return code === BLKID_FOUND_SEVERAL ? 'it has several signatures' : 'it is a partition';
 }

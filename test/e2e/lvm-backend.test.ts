@@ -1,0 +1,187 @@
+import { expect } from 'chai';
+import { build } from 'esbuild';
+import { Vm } from '../lab/vm/vm.ts';
+
+const Mi = 2 ** 20;
+const PORT = 7000;
+const DISKS = '/dev/disk/by-id/virtio-';
+
+describe('the LVM backend on a real kernel', function () {
+  this.timeout(600_000);
+  let vm: Vm;
+
+  async function call(pool, method: string, ...args) {
+    const script = `read -r line; exec 3<>/dev/tcp/127.0.0.1/${PORT}; echo "$line" >&3; cat <&3`;
+    const { result, error } = JSON.parse(await vm.sh(script, { input: `${JSON.stringify({ pool, method, args })}\n` }));
+    if (error) throw Object.assign(new Error(error.message), error);
+    return result;
+  }
+
+  const failure = (action: Promise<unknown>) =>
+    action.then(
+      () => expect.fail('it should have been refused'),
+      (error) => `${error.reason}: ${error.message}`,
+    );
+
+  async function openPool(lvm) {
+    const config = { name: lvm.volumeGroup, reserveBytes: 0, wipe: 'Zero', lvm };
+    await call(config, 'setUp');
+    const { identity } = await call(config, 'inspect');
+    return {
+      config,
+      inspect: () => call(config, 'inspect'),
+      destroy: (volume, wipe = 'Zero') => call({ ...config, wipe }, 'destroyStep', volume, volume.key),
+      async create(sizeMi: number, { namespace, ...fields }: Record<string, unknown> = {}) {
+        const key = crypto.randomUUID();
+        const shape = { sizeBytes: sizeMi * Mi, volumeMode: 'Filesystem', fsType: 'ext4', mkfsOptions: [], ...fields };
+        const request = { poolIdentity: identity, key, owner: { uid: key, name: 'test', namespace }, ...shape };
+        await call(config, 'create', request);
+        return { ...request, path: `/dev/${lvm.volumeGroup}/localvolume-${key}` };
+      },
+    };
+  }
+
+  const mark = (path: string, atMi: number) =>
+    `echo MARKER | dd of=${path} bs=1M seek=${atMi} conv=fsync,notrunc status=none`;
+  const peek = (path: string, atMi: number) =>
+    vm.sh(`dd if=${path} bs=4k skip=${atMi * 256} count=1 iflag=direct status=none | tr -d '\\0'`);
+
+  before(async () => {
+    const entryPoints = [`${import.meta.dirname}/lvm-driver.ts`];
+    const bundle = await build({ entryPoints, bundle: true, minify: true, platform: 'node', write: false });
+    vm = await Vm.start({ disks: { thick: '512M', thin1: '256M', thin2: '256M' } });
+    await vm.writeFile('/root/driver.cjs', bundle.outputFiles[0]!.text);
+    await vm.sh(`systemd-run --quiet node /root/driver.cjs ${PORT}
+      until (: </dev/tcp/127.0.0.1/${PORT}) 2>/dev/null; do sleep 0.2; done`);
+  });
+
+  after(() => vm?.stop());
+
+  // Each test leaves the group empty, so each volume starts on the extents of the one before.
+  describe('thick', () => {
+    let pool: Awaited<ReturnType<typeof openPool>>;
+
+    before(async () => {
+      pool = await openPool({ volumeGroup: 'thick', devices: [`${DISKS}thick`] });
+    });
+
+    it('passes the host checks, and notices when autoactivation is off', async () => {
+      expect(await call(pool.config, 'failedChecks')).to.deep.equal([]);
+      await vm.sh('vgchange --setautoactivation n thick');
+      expect((await call(pool.config, 'failedChecks')).map(({ name }) => name)).to.deep.equal(['autoactivation']);
+    });
+
+    it('formats a 100Mi xfs volume, and shows no old filesystem on the same extents', async () => {
+      const xfs = await pool.create(100, { fsType: 'xfs', mkfsOptions: ['-L data'] });
+      expect(await vm.sh(`blkid -p -o value -s LABEL -s TYPE ${xfs.path}`)).to.equal('data\nxfs');
+      await vm.sh(`lvremove --yes ${xfs.path}`);
+      const block = await pool.create(16, { volumeMode: 'Block' });
+      expect((await vm.run(['blkid', '-p', block.path])).code).to.equal(2);
+      expect(await pool.destroy(block, 'Discard')).to.deep.equal({ done: true });
+    });
+
+    it('activates, and names each kind of holder instead of destroying', async () => {
+      const volume = await pool.create(16);
+      const { path } = volume;
+      await vm.sh(`lvchange -an ${path}`);
+      await call(undefined, 'activateOwnedVolumes');
+      await vm.sh(`mkdir '/mnt/a b'; mount -t ext4 ${path} '/mnt/a b'; echo kept >'/mnt/a b/file'`);
+      expect((await pool.inspect()).volumes[0].holders).to.deep.equal(['mount /mnt/a b']);
+
+      const hold = (command: string) =>
+        vm.sh(`${command} >/dev/null 2>&1 & until [ "$(cat /proc/$!/comm)" = sleep ]; do sleep 0.1; done; echo $!`);
+      let pid = await hold('unshare --mount sleep 600');
+      await vm.sh(`umount '/mnt/a b'`);
+      const refusal = () => failure(pool.destroy(volume));
+      expect(await refusal()).to.equal(`InUse: ${path} is held by mount /mnt/a b of process ${pid} (sleep)`);
+      await vm.sh(`kill ${pid}`);
+      pid = await hold(`sleep 600 <${path}`);
+      expect(await refusal()).to.include(`held by process ${pid} (sleep)`);
+      const loop = await vm.sh(`kill ${pid}; losetup --find --show ${path}`);
+      expect(await refusal()).to.include(`held by loop device ${loop}`);
+      await vm.sh(`losetup -d ${loop}; dmsetup create top --table '0 8 linear ${path} 0'`);
+      expect(await refusal()).to.include('held by device /dev/mapper/top');
+      await vm.sh(`dmsetup remove --retry top; lvcreate --snapshot -L4m -n backup ${path}`);
+      expect(await refusal()).to.include('held by the LVM snapshot thick/backup');
+
+      expect(await vm.sh(`lvremove -qq --yes thick/backup; debugfs -R 'cat file' ${path}`)).to.equal('kept');
+      expect(await pool.destroy(volume, 'Signatures')).to.deep.equal({ done: true });
+    });
+
+    it('resumes a slow wipe where it stopped, and leaves no marker for the next volume', async () => {
+      const volume = await pool.create(96, { volumeMode: 'Block' });
+      await vm.sh(`${mark(volume.path, 10)}; ${mark(volume.path, 70)}; ${mark(volume.path, 95)}`);
+      await vm.writeFile('/usr/local/sbin/blkdiscard', '#!/bin/sh\nrm "$0"; sleep 10; exec blkdiscard "$@"\n');
+      await vm.sh('chmod +x /usr/local/sbin/blkdiscard');
+      expect(await pool.destroy(volume)).to.deep.equal({ done: false, wipedBytes: 32 * Mi });
+      // Only a wipe that started over would reach this one.
+      await vm.sh(mark(volume.path, 20));
+      expect(await pool.destroy(volume)).to.deep.equal({ done: true });
+      const next = await pool.create(96, { volumeMode: 'Block' });
+      expect(await Promise.all([10, 20, 70, 95].map((at) => peek(next.path, at)))).to.deep.equal([
+        '',
+        'MARKER',
+        '',
+        '',
+      ]);
+    });
+  });
+
+  describe('thin', () => {
+    let pool: Awaited<ReturnType<typeof openPool>>;
+
+    before(async () => {
+      const thin = { name: 'pool', overcommitPercent: 400 };
+      pool = await openPool({ volumeGroup: 'thin', thin, stripes: 2, devices: [`${DISKS}thin?`] });
+    });
+
+    it('builds a striped pool, and allocates nothing past the overcommit limit', async () => {
+      const { sizeBytes, availableBytes, disks } = await pool.inspect();
+      expect(disks.map(({ state }) => state)).to.deep.equal(['Taken', 'Taken']);
+      expect(await vm.sh('lvs -a --noheadings -o stripes thin/pool_tdata')).to.equal('2');
+      expect(sizeBytes).to.be.within(400 * Mi, 480 * Mi);
+      expect(availableBytes).to.equal(4 * sizeBytes);
+      expect(await failure(pool.create(availableBytes / Mi + 1))).to.match(/^NoRoom/);
+    });
+
+    it('restores a snapshot that outlived its source into a larger ext4 volume', async () => {
+      const source = await pool.create(32);
+      await vm.sh(`mount --mkdir ${source.path} /mnt/source; echo before >/mnt/source/file`);
+      const snapshot = await pool.create(1, { source, namespace: 'db' });
+      await vm.sh('echo after >/mnt/source/file; umount /mnt/source');
+      await pool.destroy(source);
+      expect((await pool.inspect()).volumes[0]).to.include({ key: snapshot.key, sizeBytes: 32 * Mi, active: true });
+      expect(await vm.sh(`lvs --noheadings -o lv_attr ${snapshot.path}`)).to.equal('Vri---tz-k');
+      const clone = await pool.create(64, { source: snapshot, fsType: 'xfs' });
+      const seen = await vm.sh(`mount -t ext4 ${clone.path} /mnt/source; cat /mnt/source/file
+        df -m --output=size /mnt/source | tail -1; umount /mnt/source`);
+      expect(seen).to.match(/^before\s+5\d$/);
+      await Promise.all([pool.destroy(snapshot), pool.destroy(clone)]);
+    });
+
+    it('mounts a larger xfs clone beside its source', async () => {
+      const source = await pool.create(300, { fsType: 'xfs' });
+      await vm.sh(`mount --mkdir ${source.path} /mnt/source; echo data >/mnt/source/file`);
+      const clone = await pool.create(500, { source });
+      const seen = await vm.sh(`mount --mkdir ${clone.path} /mnt/clone; cat /mnt/clone/file
+        df -m --output=size /mnt/clone | tail -1; umount /mnt/clone /mnt/source`);
+      expect(seen).to.match(/^data\s+4\d\d$/);
+      await Promise.all([pool.destroy(source), pool.destroy(clone)]);
+    });
+
+    it('reports a full pool, allocates nothing in it, and still deletes from it', async () => {
+      const volume = await pool.create(1024, { volumeMode: 'Block' });
+      await vm.sh(`lvchange --errorwhenfull y thin/pool; ${mark(volume.path, 5)}`);
+      expect((await vm.run(['blkdiscard', '--zeroout', '--offset', '8M', volume.path])).code).to.not.equal(0);
+      const { problem, availableBytes, thin } = await pool.inspect();
+      expect(problem).to.include('100% full');
+      expect([availableBytes, thin.dataUsedBytes]).to.deep.equal([0, thin.dataBytes]);
+      expect(await failure(pool.create(4))).to.match(/^NoRoom: .*full/);
+      expect(await pool.destroy(volume)).to.deep.equal({ done: true });
+      const next = await pool.create(16, { volumeMode: 'Block' });
+      expect(await peek(next.path, 5)).to.equal('');
+      await call(pool.config, 'grow', next, next.key, 32 * Mi);
+      expect(await vm.sh(`blockdev --getsize64 ${next.path}`)).to.equal(String(32 * Mi));
+    });
+  });
+});

@@ -1,0 +1,22 @@
+// Runs in the guest, and makes one call to the LVM backend for each line of JSON that it is sent on loopback.
+import { createServer } from 'node:net';
+import { createInterface } from 'node:readline';
+import { Host } from '../../src/storage/host.ts';
+import { activateOwnedVolumes, LvmBackend } from '../../src/storage/lvm/index.ts';
+
+const host = new Host({ nsenter: true, metadataOnly: false, commandTimeoutMs: 120_000 });
+
+async function answer({ pool, method, args }) {
+  try {
+    if (method === 'activateOwnedVolumes') return { result: await activateOwnedVolumes(host) };
+    return { result: await new LvmBackend(host, pool)[method](...args) };
+  } catch (error) {
+    return { error: { reason: (error as { reason?: string }).reason, message: (error as Error).message } };
+  }
+}
+
+createServer((socket) => {
+  createInterface(socket).once('line', (line) => {
+    void answer(JSON.parse(line)).then((reply) => socket.end(JSON.stringify(reply)));
+  });
+}).listen(Number(process.argv[2]), '127.0.0.1');
