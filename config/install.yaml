@@ -93,9 +93,10 @@ rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [get, list, watch]
+  # In an ephemeral pool, the pods of a claim whose disk is gone are deleted with it.
   - apiGroups: [""]
     resources: [pods]
-    verbs: [list, watch]
+    verbs: [list, watch, delete]
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]

@@ -220,12 +220,12 @@ describe('access', () => {
     });
   });
 
-  it('keeps the controller from secrets, from changing Nodes and pods, and from other drivers', async () => {
+  it('keeps the controller from secrets, from changing Nodes, from starting pods, and from other drivers', async () => {
     const controller = lab.client(lab.installation.controllerCredentials());
     await controller.list('PersistentVolume');
     await rejects(controller.list('Secret'), deniedByRole);
     await rejects(controller.delete('Node', 'a'), deniedByRole);
-    await rejects(controller.delete('Pod', 'any'), deniedByRole);
+    await rejects(controller.create('Pod', 'any'), deniedByRole);
     await rejects(controller.patch('CSIDriver', 'example.com', {}), deniedByRole);
   });
 });

@@ -4,456 +4,6 @@
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
-  name: leakedvolumes.localvolume.io
-  annotations:
-    helm.sh/resource-policy: keep
-spec:
-  group: localvolume.io
-  scope: Cluster
-  names:
-    kind: LeakedVolume
-    listKind: LeakedVolumeList
-    plural: leakedvolumes
-    singular: leakedvolume
-    shortNames:
-      - lleak
-  versions:
-    - name: v1
-      served: true
-      storage: true
-      subresources:
-        status: {}
-      selectableFields:
-        - jsonPath: .spec.nodeName
-        - jsonPath: .status.servedBy
-      additionalPrinterColumns:
-        - type: string
-          name: Node
-          jsonPath: .spec.nodeName
-        - type: string
-          name: Pool
-          jsonPath: .spec.poolName
-        - type: string
-          name: Size
-          jsonPath: .spec.size
-        - type: string
-          name: Reason
-          jsonPath: .spec.reason
-        - type: string
-          name: Policy
-          jsonPath: .spec.deletionPolicy
-        - type: string
-          name: Former owner
-          jsonPath: .spec.formerOwner.name
-        - type: string
-          name: Former claim
-          jsonPath: .spec.formerClaim.name
-          priority: 1
-        - type: string
-          name: Volume ID
-          jsonPath: .spec.volumeID
-          priority: 1
-        - type: string
-          name: Waiting for
-          jsonPath: .status.conditions[?(@.type=="DeletionApproved")].message
-          priority: 1
-        - name: Age
-          type: date
-          jsonPath: .metadata.creationTimestamp
-      schema:
-        openAPIV3Schema:
-          type: object
-          properties:
-            spec:
-              type: object
-              properties:
-                nodeName:
-                  type: string
-                  maxLength: 253
-                  description: The node whose disks hold the storage.
-                  x-kubernetes-validations:
-                    - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
-                      message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
-                poolName:
-                  type: string
-                  maxLength: 253
-                  description: Its pool.
-                  x-kubernetes-validations:
-                    - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
-                      message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
-                volumeID:
-                  type: string
-                  minLength: 1
-                  maxLength: 129
-                  description: Its identity. Create a LocalVolume with it to recover the data.
-                  x-kubernetes-validations:
-                    - rule: self.matches(r'^([A-Za-z0-9][-A-Za-z0-9]*:[A-Za-z0-9][-A-Za-z0-9]*)?$')
-                      message: must be the volumeID of a LocalVolume, LocalSnapshot or LeakedVolume, copied whole
-                size:
-                  anyOf:
-                    - type: integer
-                    - type: string
-                  description: Its size.
-                  x-kubernetes-int-or-string: true
-                  x-kubernetes-validations:
-                    - rule: "(type(self) == int || (self.matches(r'^[+]?[0-9.]{1,24}([a-zA-Z]i?|[eE][-+]?[0-9]{1,2})?$') && isQuantity(self))) && (type(self) == int ? quantity('0').add(int(self)) : quantity(self)).compareTo(quantity('0')) >= 0"
-                      message: must be a quantity such as 10Gi or 500M, with no "B"
-                reason:
-                  type: string
-                  enum:
-                    - NodeRemoved
-                    - StorageMissing
-                    - Retained
-                    - Unreferenced
-                  description: Deleted after its Node was gone, while its disk was away, or under Retain; or found with no owner.
-                deletionPolicy:
-                  type: string
-                  enum:
-                    - Delete
-                    - Retain
-                  description: Delete destroys the storage as soon as an agent can reach it.
-                formerOwner:
-                  description: The LocalVolume or LocalSnapshot that the storage belonged to.
-                  type: object
-                  properties:
-                    name:
-                      type: string
-                      maxLength: 253
-                      description: Its name.
-                    namespace:
-                      description: Its namespace, if it was a LocalSnapshot.
-                      type: string
-                      maxLength: 63
-                    uid:
-                      type: string
-                      maxLength: 64
-                      description: Its UID. Storage that names another owner is not destroyed.
-                  required:
-                    - name
-                    - uid
-                formerClaim:
-                  description: The claim that last used it.
-                  type: object
-                  properties:
-                    namespace:
-                      type: string
-                      maxLength: 253
-                      description: Its namespace.
-                      x-kubernetes-validations:
-                        - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
-                          message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
-                    name:
-                      type: string
-                      maxLength: 253
-                      description: Its name.
-                      x-kubernetes-validations:
-                        - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
-                          message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
-                  required:
-                    - namespace
-                    - name
-                volumeMode:
-                  description: What the storage was made as.
-                  type: string
-                  enum:
-                    - Filesystem
-                    - Block
-                ephemeral:
-                  description: "Its pool is ephemeral: no alert is raised while the disk is away."
-                  type: boolean
-              required:
-                - nodeName
-                - poolName
-                - volumeID
-                - size
-                - reason
-                - deletionPolicy
-              description: The record. Only deletionPolicy can change.
-              x-kubernetes-validations:
-                - rule: has(self.nodeName) == has(oldSelf.nodeName) && (!has(self.nodeName) || self.nodeName == oldSelf.nodeName)
-                  message: nodeName is immutable
-                  fieldPath: .nodeName
-                - rule: has(self.poolName) == has(oldSelf.poolName) && (!has(self.poolName) || self.poolName == oldSelf.poolName)
-                  message: poolName is immutable
-                  fieldPath: .poolName
-                - rule: has(self.volumeID) == has(oldSelf.volumeID) && (!has(self.volumeID) || self.volumeID == oldSelf.volumeID)
-                  message: volumeID is immutable
-                  fieldPath: .volumeID
-                - rule: has(self.size) == has(oldSelf.size) && (!has(self.size) || self.size == oldSelf.size)
-                  message: size is immutable
-                  fieldPath: .size
-                - rule: has(self.reason) == has(oldSelf.reason) && (!has(self.reason) || self.reason == oldSelf.reason)
-                  message: reason is immutable
-                  fieldPath: .reason
-                - rule: has(self.formerOwner) == has(oldSelf.formerOwner) && (!has(self.formerOwner) || self.formerOwner == oldSelf.formerOwner)
-                  message: formerOwner is immutable
-                  fieldPath: .formerOwner
-                - rule: has(self.formerClaim) == has(oldSelf.formerClaim) && (!has(self.formerClaim) || self.formerClaim == oldSelf.formerClaim)
-                  message: formerClaim is immutable
-                  fieldPath: .formerClaim
-                - rule: has(self.volumeMode) == has(oldSelf.volumeMode) && (!has(self.volumeMode) || self.volumeMode == oldSelf.volumeMode)
-                  message: volumeMode is immutable
-                  fieldPath: .volumeMode
-                - rule: has(self.ephemeral) == has(oldSelf.ephemeral) && (!has(self.ephemeral) || self.ephemeral == oldSelf.ephemeral)
-                  message: ephemeral is immutable
-                  fieldPath: .ephemeral
-            status:
-              description: Empty until an agent has looked for the storage.
-              type: object
-              properties:
-                servedBy:
-                  description: "In a shared pool: the node whose agent does the work at present."
-                  type: string
-                  maxLength: 253
-                conditions:
-                  description: Reachable and DeletionApproved from the controller; StorageReady and InUse from the agent.
-                  x-kubernetes-list-type: map
-                  x-kubernetes-list-map-keys:
-                    - type
-                  maxItems: 8
-                  type: array
-                  items:
-                    type: object
-                    properties:
-                      type:
-                        type: string
-                        maxLength: 64
-                        description: What the condition is about.
-                      status:
-                        type: string
-                        enum:
-                          - "True"
-                          - "False"
-                          - Unknown
-                        description: Whether it holds.
-                      reason:
-                        type: string
-                        maxLength: 128
-                        description: The cause, in one word for programs.
-                      message:
-                        type: string
-                        maxLength: 4096
-                        description: The cause and the next step, for people.
-                      observedGeneration:
-                        description: The generation of the object that this describes.
-                        type: integer
-                      lastTransitionTime:
-                        type: string
-                        format: date-time
-                        description: When the status or reason last changed.
-                    required:
-                      - type
-                      - status
-                      - reason
-                      - message
-                      - lastTransitionTime
-          required:
-            - spec
-          description: Storage that exists, or may exist, with no LocalVolume. Deleting the record never touches the data.
----
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata:
-  name: localnodes.localvolume.io
-  annotations:
-    helm.sh/resource-policy: keep
-spec:
-  group: localvolume.io
-  scope: Cluster
-  names:
-    kind: LocalNode
-    listKind: LocalNodeList
-    plural: localnodes
-    singular: localnode
-    shortNames:
-      - lnode
-  versions:
-    - name: v1
-      served: true
-      storage: true
-      subresources:
-        status: {}
-      additionalPrinterColumns:
-        - type: string
-          name: Healthy
-          jsonPath: .status.conditions[?(@.type=="StorageReady")].status
-        - type: string
-          name: Pools
-          jsonPath: .status.summary
-        - type: string
-          name: Version
-          jsonPath: .status.agentVersion
-          priority: 1
-        - type: string
-          name: Message
-          jsonPath: .status.conditions[?(@.type=="StorageReady")].message
-          priority: 1
-        - name: Age
-          type: date
-          jsonPath: .metadata.creationTimestamp
-      schema:
-        openAPIV3Schema:
-          type: object
-          properties:
-            status:
-              description: The agent's latest report.
-              type: object
-              properties:
-                agentVersion:
-                  description: The agent's release.
-                  type: string
-                metadataOnly:
-                  description: The agent activates, wipes and formats nothing.
-                  type: boolean
-                tools:
-                  description: The versions of the host's tools.
-                  type: object
-                  additionalProperties:
-                    type: string
-                summary:
-                  description: The pools in one line.
-                  type: string
-                pools:
-                  description: Each pool that selects this node or has storage on it.
-                  type: array
-                  items:
-                    type: object
-                    properties:
-                      name:
-                        type: string
-                        description: The LocalPool.
-                      health:
-                        type: string
-                        enum:
-                          - Healthy
-                          - Degraded
-                          - Missing
-                          - Unknown
-                        description: "Degraded: present, with a problem. Missing: not on this node. Unknown: the disks could not be read."
-                      message:
-                        description: What is wrong.
-                        type: string
-                      identity:
-                        description: The volume group's UUID or the directory's marker, as last seen.
-                        type: string
-                      size:
-                        description: The size of the storage.
-                        type: string
-                      free:
-                        description: What new volumes can get, after the reserve and the overcommit limit.
-                        type: string
-                      largestVolume:
-                        description: The largest one volume that fits.
-                        type: string
-                      thin:
-                        description: The real use of a thin pool.
-                        type: object
-                        properties:
-                          dataPercent:
-                            type: integer
-                            description: How much of the data area is written.
-                          metadataPercent:
-                            type: integer
-                            description: How much of the metadata area is used.
-                        required:
-                          - dataPercent
-                          - metadataPercent
-                      disks:
-                        description: The disks that were taken or rejected.
-                        type: array
-                        items:
-                          type: object
-                          properties:
-                            name:
-                              type: string
-                              description: The discovery entry, or the stable device path.
-                            state:
-                              type: string
-                              enum:
-                                - Offered
-                                - Taken
-                                - Rejected
-                              description: Offered disks are about to become volumes.
-                            reason:
-                              description: Why it was rejected.
-                              type: string
-                            size:
-                              description: Its size.
-                              type: string
-                            volumeMode:
-                              description: What a volume on it would be.
-                              type: string
-                              enum:
-                                - Filesystem
-                                - Block
-                          required:
-                            - name
-                            - state
-                      failedChecks:
-                        description: What the pool needs of the host and does not find.
-                        type: array
-                        items:
-                          type: object
-                          properties:
-                            name:
-                              type: string
-                              description: The check.
-                            message:
-                              type: string
-                              description: What to mend.
-                          required:
-                            - name
-                            - message
-                    required:
-                      - name
-                      - health
-                conditions:
-                  description: "StorageReady: whether every pool is healthy and every host check passes."
-                  x-kubernetes-list-type: map
-                  x-kubernetes-list-map-keys:
-                    - type
-                  maxItems: 8
-                  type: array
-                  items:
-                    type: object
-                    properties:
-                      type:
-                        type: string
-                        maxLength: 64
-                        description: What the condition is about.
-                      status:
-                        type: string
-                        enum:
-                          - "True"
-                          - "False"
-                          - Unknown
-                        description: Whether it holds.
-                      reason:
-                        type: string
-                        maxLength: 128
-                        description: The cause, in one word for programs.
-                      message:
-                        type: string
-                        maxLength: 4096
-                        description: The cause and the next step, for people.
-                      observedGeneration:
-                        description: The generation of the object that this describes.
-                        type: integer
-                      lastTransitionTime:
-                        type: string
-                        format: date-time
-                        description: When the status or reason last changed.
-                    required:
-                      - type
-                      - status
-                      - reason
-                      - message
-                      - lastTransitionTime
-          description: What the agent sees on the Node of the same name.
----
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata:
   name: localpools.localvolume.io
   annotations:
     helm.sh/resource-policy: keep
@@ -750,206 +300,6 @@ spec:
           required:
             - spec
           description: Where storage may come from on each node.
----
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata:
-  name: localsnapshots.localvolume.io
-  annotations:
-    helm.sh/resource-policy: keep
-spec:
-  group: localvolume.io
-  scope: Namespaced
-  names:
-    kind: LocalSnapshot
-    listKind: LocalSnapshotList
-    plural: localsnapshots
-    singular: localsnapshot
-    shortNames:
-      - lsnap
-  versions:
-    - name: v1
-      served: true
-      storage: true
-      subresources:
-        status: {}
-      selectableFields:
-        - jsonPath: .spec.nodeName
-        - jsonPath: .spec.poolName
-      additionalPrinterColumns:
-        - type: string
-          name: Claim
-          jsonPath: .spec.claimName
-        - type: string
-          name: Node
-          jsonPath: .spec.nodeName
-        - type: string
-          name: Capacity
-          jsonPath: .status.capacity
-        - type: string
-          name: Phase
-          jsonPath: .status.phase
-        - type: string
-          name: Reason
-          jsonPath: .status.conditions[?(@.type=="Ready")].reason
-        - type: string
-          name: Message
-          jsonPath: .status.conditions[?(@.type=="Ready")].message
-          priority: 1
-        - name: Age
-          type: date
-          jsonPath: .metadata.creationTimestamp
-      schema:
-        openAPIV3Schema:
-          type: object
-          properties:
-            spec:
-              type: object
-              properties:
-                claimName:
-                  type: string
-                  maxLength: 253
-                  description: The claim to take a snapshot of, in this namespace. Its pool must be thin.
-                  x-kubernetes-validations:
-                    - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
-                      message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
-                deletionPolicy:
-                  default: Delete
-                  description: What deleting this object does to the data.
-                  type: string
-                  enum:
-                    - Delete
-                    - Retain
-                nodeName:
-                  type: string
-                  maxLength: 253
-                  description: The source's node. The controller fills it in.
-                  x-kubernetes-validations:
-                    - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
-                      message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
-                poolName:
-                  type: string
-                  maxLength: 253
-                  description: The source's pool. The controller fills it in.
-                  x-kubernetes-validations:
-                    - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
-                      message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
-                volumeID:
-                  type: string
-                  maxLength: 129
-                  description: Leave empty for a new snapshot. When set, a kept snapshot of this namespace is attached.
-                  x-kubernetes-validations:
-                    - rule: self.matches(r'^([A-Za-z0-9][-A-Za-z0-9]*:[A-Za-z0-9][-A-Za-z0-9]*)?$')
-                      message: must be the volumeID of a LocalVolume, LocalSnapshot or LeakedVolume, copied whole
-              required:
-                - claimName
-              description: The snapshot wanted. Only deletionPolicy can change.
-              x-kubernetes-validations:
-                - rule: has(self.claimName) == has(oldSelf.claimName) && (!has(self.claimName) || self.claimName == oldSelf.claimName)
-                  message: claimName is immutable
-                  fieldPath: .claimName
-                - rule: "!has(oldSelf.nodeName) || oldSelf.nodeName == '' || (has(self.nodeName) && self.nodeName == oldSelf.nodeName)"
-                  message: nodeName is immutable once it is set
-                  fieldPath: .nodeName
-                - rule: "!has(oldSelf.poolName) || oldSelf.poolName == '' || (has(self.poolName) && self.poolName == oldSelf.poolName)"
-                  message: poolName is immutable once it is set
-                  fieldPath: .poolName
-                - rule: "!has(oldSelf.volumeID) || oldSelf.volumeID == '' || (has(self.volumeID) && self.volumeID == oldSelf.volumeID)"
-                  message: volumeID is immutable once it is set
-                  fieldPath: .volumeID
-                - rule: "!has(self.volumeID) || self.volumeID == '' || (has(self.nodeName) && has(self.poolName))"
-                  message: volumeID needs nodeName and poolName
-                  fieldPath: .volumeID
-            status:
-              description: What the controller and the agent have seen.
-              type: object
-              properties:
-                phase:
-                  description: "Lost: the node is there but the storage is not. Orphaned: the Node is gone. Both heal by themselves."
-                  type: string
-                  enum:
-                    - Pending
-                    - Ready
-                    - Lost
-                    - Orphaned
-                    - Deleting
-                volumeID:
-                  description: The storage that an agent has taken up for this object.
-                  type: string
-                  maxLength: 129
-                capacity:
-                  description: The real size.
-                  type: string
-                  maxLength: 32
-                volumeMode:
-                  description: What the storage was made as.
-                  type: string
-                  enum:
-                    - Filesystem
-                    - Block
-                fsType:
-                  description: The filesystem that the agent made on the device, if any.
-                  type: string
-                  enum:
-                    - ext4
-                    - xfs
-                servedBy:
-                  description: "In a shared pool: the node whose agent does the work at present."
-                  type: string
-                  maxLength: 253
-                sourceVolumeID:
-                  description: The claim's storage, as the controller has verified it.
-                  type: string
-                  maxLength: 129
-                conditions:
-                  description: Ready, NodePresent and DeletionApproved from the controller; StorageReady and InUse from the agent.
-                  x-kubernetes-list-type: map
-                  x-kubernetes-list-map-keys:
-                    - type
-                  maxItems: 8
-                  type: array
-                  items:
-                    type: object
-                    properties:
-                      type:
-                        type: string
-                        maxLength: 64
-                        description: What the condition is about.
-                      status:
-                        type: string
-                        enum:
-                          - "True"
-                          - "False"
-                          - Unknown
-                        description: Whether it holds.
-                      reason:
-                        type: string
-                        maxLength: 128
-                        description: The cause, in one word for programs.
-                      message:
-                        type: string
-                        maxLength: 4096
-                        description: The cause and the next step, for people.
-                      observedGeneration:
-                        description: The generation of the object that this describes.
-                        type: integer
-                      lastTransitionTime:
-                        type: string
-                        format: date-time
-                        description: When the status or reason last changed.
-                    required:
-                      - type
-                      - status
-                      - reason
-                      - message
-                      - lastTransitionTime
-          required:
-            - spec
-          description: A thin snapshot of a claim, on the same disks. A claim restores it through dataSourceRef.
-          x-kubernetes-validations:
-            - rule: "!has(self.spec.volumeID) || self.spec.volumeID == '' || !has(self.status) || !has(self.status.volumeID) || self.spec.volumeID == self.status.volumeID"
-              message: this object already has storage of its own; create another to attach a different volumeID
-              fieldPath: .spec.volumeID
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -1330,4 +680,654 @@ spec:
             - rule: "!has(oldSelf.status) || !has(oldSelf.status.capacity) || !(type(self.spec.size) == int ? quantity('0').add(int(self.spec.size)) : quantity(self.spec.size)).isLessThan((type(oldSelf.spec.size) == int ? quantity('0').add(int(oldSelf.spec.size)) : quantity(oldSelf.spec.size))) || !(type(self.spec.size) == int ? quantity('0').add(int(self.spec.size)) : quantity(self.spec.size)).isLessThan(quantity(oldSelf.status.capacity))"
               message: size cannot go below what is allocated (status.capacity)
               fieldPath: .spec.size
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: localsnapshots.localvolume.io
+  annotations:
+    helm.sh/resource-policy: keep
+spec:
+  group: localvolume.io
+  scope: Namespaced
+  names:
+    kind: LocalSnapshot
+    listKind: LocalSnapshotList
+    plural: localsnapshots
+    singular: localsnapshot
+    shortNames:
+      - lsnap
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      selectableFields:
+        - jsonPath: .spec.nodeName
+        - jsonPath: .spec.poolName
+      additionalPrinterColumns:
+        - type: string
+          name: Claim
+          jsonPath: .spec.claimName
+        - type: string
+          name: Node
+          jsonPath: .spec.nodeName
+        - type: string
+          name: Capacity
+          jsonPath: .status.capacity
+        - type: string
+          name: Phase
+          jsonPath: .status.phase
+        - type: string
+          name: Reason
+          jsonPath: .status.conditions[?(@.type=="Ready")].reason
+        - type: string
+          name: Message
+          jsonPath: .status.conditions[?(@.type=="Ready")].message
+          priority: 1
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            spec:
+              type: object
+              properties:
+                claimName:
+                  type: string
+                  maxLength: 253
+                  description: The claim to take a snapshot of, in this namespace. Its pool must be thin.
+                  x-kubernetes-validations:
+                    - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                      message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
+                deletionPolicy:
+                  default: Delete
+                  description: What deleting this object does to the data.
+                  type: string
+                  enum:
+                    - Delete
+                    - Retain
+                nodeName:
+                  type: string
+                  maxLength: 253
+                  description: The source's node. The controller fills it in.
+                  x-kubernetes-validations:
+                    - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                      message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
+                poolName:
+                  type: string
+                  maxLength: 253
+                  description: The source's pool. The controller fills it in.
+                  x-kubernetes-validations:
+                    - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                      message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
+                volumeID:
+                  type: string
+                  maxLength: 129
+                  description: Leave empty for a new snapshot. When set, a kept snapshot of this namespace is attached.
+                  x-kubernetes-validations:
+                    - rule: self.matches(r'^([A-Za-z0-9][-A-Za-z0-9]*:[A-Za-z0-9][-A-Za-z0-9]*)?$')
+                      message: must be the volumeID of a LocalVolume, LocalSnapshot or LeakedVolume, copied whole
+              required:
+                - claimName
+              description: The snapshot wanted. Only deletionPolicy can change.
+              x-kubernetes-validations:
+                - rule: has(self.claimName) == has(oldSelf.claimName) && (!has(self.claimName) || self.claimName == oldSelf.claimName)
+                  message: claimName is immutable
+                  fieldPath: .claimName
+                - rule: "!has(oldSelf.nodeName) || oldSelf.nodeName == '' || (has(self.nodeName) && self.nodeName == oldSelf.nodeName)"
+                  message: nodeName is immutable once it is set
+                  fieldPath: .nodeName
+                - rule: "!has(oldSelf.poolName) || oldSelf.poolName == '' || (has(self.poolName) && self.poolName == oldSelf.poolName)"
+                  message: poolName is immutable once it is set
+                  fieldPath: .poolName
+                - rule: "!has(oldSelf.volumeID) || oldSelf.volumeID == '' || (has(self.volumeID) && self.volumeID == oldSelf.volumeID)"
+                  message: volumeID is immutable once it is set
+                  fieldPath: .volumeID
+                - rule: "!has(self.volumeID) || self.volumeID == '' || (has(self.nodeName) && has(self.poolName))"
+                  message: volumeID needs nodeName and poolName
+                  fieldPath: .volumeID
+            status:
+              description: What the controller and the agent have seen.
+              type: object
+              properties:
+                phase:
+                  description: "Lost: the node is there but the storage is not. Orphaned: the Node is gone. Both heal by themselves."
+                  type: string
+                  enum:
+                    - Pending
+                    - Ready
+                    - Lost
+                    - Orphaned
+                    - Deleting
+                volumeID:
+                  description: The storage that an agent has taken up for this object.
+                  type: string
+                  maxLength: 129
+                capacity:
+                  description: The real size.
+                  type: string
+                  maxLength: 32
+                volumeMode:
+                  description: What the storage was made as.
+                  type: string
+                  enum:
+                    - Filesystem
+                    - Block
+                fsType:
+                  description: The filesystem that the agent made on the device, if any.
+                  type: string
+                  enum:
+                    - ext4
+                    - xfs
+                servedBy:
+                  description: "In a shared pool: the node whose agent does the work at present."
+                  type: string
+                  maxLength: 253
+                sourceVolumeID:
+                  description: The claim's storage, as the controller has verified it.
+                  type: string
+                  maxLength: 129
+                conditions:
+                  description: Ready, NodePresent and DeletionApproved from the controller; StorageReady and InUse from the agent.
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - type
+                  maxItems: 8
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                        maxLength: 64
+                        description: What the condition is about.
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                        description: Whether it holds.
+                      reason:
+                        type: string
+                        maxLength: 128
+                        description: The cause, in one word for programs.
+                      message:
+                        type: string
+                        maxLength: 4096
+                        description: The cause and the next step, for people.
+                      observedGeneration:
+                        description: The generation of the object that this describes.
+                        type: integer
+                      lastTransitionTime:
+                        type: string
+                        format: date-time
+                        description: When the status or reason last changed.
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+          required:
+            - spec
+          description: A thin snapshot of a claim, on the same disks. A claim restores it through dataSourceRef.
+          x-kubernetes-validations:
+            - rule: "!has(self.spec.volumeID) || self.spec.volumeID == '' || !has(self.status) || !has(self.status.volumeID) || self.spec.volumeID == self.status.volumeID"
+              message: this object already has storage of its own; create another to attach a different volumeID
+              fieldPath: .spec.volumeID
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: localnodes.localvolume.io
+  annotations:
+    helm.sh/resource-policy: keep
+spec:
+  group: localvolume.io
+  scope: Cluster
+  names:
+    kind: LocalNode
+    listKind: LocalNodeList
+    plural: localnodes
+    singular: localnode
+    shortNames:
+      - lnode
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - type: string
+          name: Healthy
+          jsonPath: .status.conditions[?(@.type=="StorageReady")].status
+        - type: string
+          name: Pools
+          jsonPath: .status.summary
+        - type: string
+          name: Version
+          jsonPath: .status.agentVersion
+          priority: 1
+        - type: string
+          name: Message
+          jsonPath: .status.conditions[?(@.type=="StorageReady")].message
+          priority: 1
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            status:
+              description: The agent's latest report.
+              type: object
+              properties:
+                agentVersion:
+                  description: The agent's release.
+                  type: string
+                metadataOnly:
+                  description: The agent activates, wipes and formats nothing.
+                  type: boolean
+                tools:
+                  description: The versions of the host's tools.
+                  type: object
+                  additionalProperties:
+                    type: string
+                summary:
+                  description: The pools in one line.
+                  type: string
+                pools:
+                  description: Each pool that selects this node or has storage on it.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        description: The LocalPool.
+                      health:
+                        type: string
+                        enum:
+                          - Healthy
+                          - Degraded
+                          - Missing
+                          - Unknown
+                        description: "Degraded: present, with a problem. Missing: not on this node. Unknown: the disks could not be read."
+                      message:
+                        description: What is wrong.
+                        type: string
+                      identity:
+                        description: The volume group's UUID or the directory's marker, as last seen.
+                        type: string
+                      size:
+                        description: The size of the storage.
+                        type: string
+                      free:
+                        description: What new volumes can get, after the reserve and the overcommit limit.
+                        type: string
+                      largestVolume:
+                        description: The largest one volume that fits.
+                        type: string
+                      thin:
+                        description: The real use of a thin pool.
+                        type: object
+                        properties:
+                          dataPercent:
+                            type: integer
+                            description: How much of the data area is written.
+                          metadataPercent:
+                            type: integer
+                            description: How much of the metadata area is used.
+                        required:
+                          - dataPercent
+                          - metadataPercent
+                      disks:
+                        description: The disks that were taken or rejected.
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                              description: The discovery entry, or the stable device path.
+                            state:
+                              type: string
+                              enum:
+                                - Offered
+                                - Taken
+                                - Rejected
+                              description: Offered disks are about to become volumes.
+                            reason:
+                              description: Why it was rejected.
+                              type: string
+                            size:
+                              description: Its size.
+                              type: string
+                            volumeMode:
+                              description: What a volume on it would be.
+                              type: string
+                              enum:
+                                - Filesystem
+                                - Block
+                          required:
+                            - name
+                            - state
+                      failedChecks:
+                        description: What the pool needs of the host and does not find.
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                              description: The check.
+                            message:
+                              type: string
+                              description: What to mend.
+                          required:
+                            - name
+                            - message
+                    required:
+                      - name
+                      - health
+                conditions:
+                  description: "StorageReady: whether every pool is healthy and every host check passes."
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - type
+                  maxItems: 8
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                        maxLength: 64
+                        description: What the condition is about.
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                        description: Whether it holds.
+                      reason:
+                        type: string
+                        maxLength: 128
+                        description: The cause, in one word for programs.
+                      message:
+                        type: string
+                        maxLength: 4096
+                        description: The cause and the next step, for people.
+                      observedGeneration:
+                        description: The generation of the object that this describes.
+                        type: integer
+                      lastTransitionTime:
+                        type: string
+                        format: date-time
+                        description: When the status or reason last changed.
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+          description: What the agent sees on the Node of the same name.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: leakedvolumes.localvolume.io
+  annotations:
+    helm.sh/resource-policy: keep
+spec:
+  group: localvolume.io
+  scope: Cluster
+  names:
+    kind: LeakedVolume
+    listKind: LeakedVolumeList
+    plural: leakedvolumes
+    singular: leakedvolume
+    shortNames:
+      - lleak
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      selectableFields:
+        - jsonPath: .spec.nodeName
+        - jsonPath: .status.servedBy
+      additionalPrinterColumns:
+        - type: string
+          name: Node
+          jsonPath: .spec.nodeName
+        - type: string
+          name: Pool
+          jsonPath: .spec.poolName
+        - type: string
+          name: Size
+          jsonPath: .spec.size
+        - type: string
+          name: Reason
+          jsonPath: .spec.reason
+        - type: string
+          name: Policy
+          jsonPath: .spec.deletionPolicy
+        - type: string
+          name: Former owner
+          jsonPath: .spec.formerOwner.name
+        - type: string
+          name: Former claim
+          jsonPath: .spec.formerClaim.name
+          priority: 1
+        - type: string
+          name: Volume ID
+          jsonPath: .spec.volumeID
+          priority: 1
+        - type: string
+          name: Waiting for
+          jsonPath: .status.conditions[?(@.type=="DeletionApproved")].message
+          priority: 1
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            spec:
+              type: object
+              properties:
+                nodeName:
+                  type: string
+                  maxLength: 253
+                  description: The node whose disks hold the storage.
+                  x-kubernetes-validations:
+                    - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                      message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
+                poolName:
+                  type: string
+                  maxLength: 253
+                  description: Its pool.
+                  x-kubernetes-validations:
+                    - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                      message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
+                volumeID:
+                  type: string
+                  minLength: 1
+                  maxLength: 129
+                  description: Its identity. Create a LocalVolume with it to recover the data.
+                  x-kubernetes-validations:
+                    - rule: self.matches(r'^([A-Za-z0-9][-A-Za-z0-9]*:[A-Za-z0-9][-A-Za-z0-9]*)?$')
+                      message: must be the volumeID of a LocalVolume, LocalSnapshot or LeakedVolume, copied whole
+                size:
+                  anyOf:
+                    - type: integer
+                    - type: string
+                  description: Its size.
+                  x-kubernetes-int-or-string: true
+                  x-kubernetes-validations:
+                    - rule: "(type(self) == int || (self.matches(r'^[+]?[0-9.]{1,24}([a-zA-Z]i?|[eE][-+]?[0-9]{1,2})?$') && isQuantity(self))) && (type(self) == int ? quantity('0').add(int(self)) : quantity(self)).compareTo(quantity('0')) >= 0"
+                      message: must be a quantity such as 10Gi or 500M, with no "B"
+                reason:
+                  type: string
+                  enum:
+                    - NodeRemoved
+                    - StorageMissing
+                    - Retained
+                    - Unreferenced
+                  description: Deleted after its Node was gone, while its disk was away, or under Retain; or found with no owner.
+                deletionPolicy:
+                  type: string
+                  enum:
+                    - Delete
+                    - Retain
+                  description: Delete destroys the storage as soon as an agent can reach it.
+                formerOwner:
+                  description: The LocalVolume or LocalSnapshot that the storage belonged to.
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                      maxLength: 253
+                      description: Its name.
+                    namespace:
+                      description: Its namespace, if it was a LocalSnapshot.
+                      type: string
+                      maxLength: 63
+                    uid:
+                      type: string
+                      maxLength: 64
+                      description: Its UID. Storage that names another owner is not destroyed.
+                  required:
+                    - name
+                    - uid
+                formerClaim:
+                  description: The claim that last used it.
+                  type: object
+                  properties:
+                    namespace:
+                      type: string
+                      maxLength: 253
+                      description: Its namespace.
+                      x-kubernetes-validations:
+                        - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                          message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
+                    name:
+                      type: string
+                      maxLength: 253
+                      description: Its name.
+                      x-kubernetes-validations:
+                        - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                          message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
+                  required:
+                    - namespace
+                    - name
+                volumeMode:
+                  description: What the storage was made as.
+                  type: string
+                  enum:
+                    - Filesystem
+                    - Block
+                ephemeral:
+                  description: "Its pool is ephemeral: no alert is raised while the disk is away."
+                  type: boolean
+              required:
+                - nodeName
+                - poolName
+                - volumeID
+                - size
+                - reason
+                - deletionPolicy
+              description: The record. Only deletionPolicy can change.
+              x-kubernetes-validations:
+                - rule: has(self.nodeName) == has(oldSelf.nodeName) && (!has(self.nodeName) || self.nodeName == oldSelf.nodeName)
+                  message: nodeName is immutable
+                  fieldPath: .nodeName
+                - rule: has(self.poolName) == has(oldSelf.poolName) && (!has(self.poolName) || self.poolName == oldSelf.poolName)
+                  message: poolName is immutable
+                  fieldPath: .poolName
+                - rule: has(self.volumeID) == has(oldSelf.volumeID) && (!has(self.volumeID) || self.volumeID == oldSelf.volumeID)
+                  message: volumeID is immutable
+                  fieldPath: .volumeID
+                - rule: has(self.size) == has(oldSelf.size) && (!has(self.size) || self.size == oldSelf.size)
+                  message: size is immutable
+                  fieldPath: .size
+                - rule: has(self.reason) == has(oldSelf.reason) && (!has(self.reason) || self.reason == oldSelf.reason)
+                  message: reason is immutable
+                  fieldPath: .reason
+                - rule: has(self.formerOwner) == has(oldSelf.formerOwner) && (!has(self.formerOwner) || self.formerOwner == oldSelf.formerOwner)
+                  message: formerOwner is immutable
+                  fieldPath: .formerOwner
+                - rule: has(self.formerClaim) == has(oldSelf.formerClaim) && (!has(self.formerClaim) || self.formerClaim == oldSelf.formerClaim)
+                  message: formerClaim is immutable
+                  fieldPath: .formerClaim
+                - rule: has(self.volumeMode) == has(oldSelf.volumeMode) && (!has(self.volumeMode) || self.volumeMode == oldSelf.volumeMode)
+                  message: volumeMode is immutable
+                  fieldPath: .volumeMode
+                - rule: has(self.ephemeral) == has(oldSelf.ephemeral) && (!has(self.ephemeral) || self.ephemeral == oldSelf.ephemeral)
+                  message: ephemeral is immutable
+                  fieldPath: .ephemeral
+            status:
+              description: Empty until an agent has looked for the storage.
+              type: object
+              properties:
+                servedBy:
+                  description: "In a shared pool: the node whose agent does the work at present."
+                  type: string
+                  maxLength: 253
+                conditions:
+                  description: Reachable and DeletionApproved from the controller; StorageReady and InUse from the agent.
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - type
+                  maxItems: 8
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                        maxLength: 64
+                        description: What the condition is about.
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                        description: Whether it holds.
+                      reason:
+                        type: string
+                        maxLength: 128
+                        description: The cause, in one word for programs.
+                      message:
+                        type: string
+                        maxLength: 4096
+                        description: The cause and the next step, for people.
+                      observedGeneration:
+                        description: The generation of the object that this describes.
+                        type: integer
+                      lastTransitionTime:
+                        type: string
+                        format: date-time
+                        description: When the status or reason last changed.
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+          required:
+            - spec
+          description: Storage that exists, or may exist, with no LocalVolume. Deleting the record never touches the data.
 {{- end }}
