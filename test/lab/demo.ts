@@ -1,0 +1,85 @@
+// make demo. Each step checks what it shows, so a demo that ends well has worked.
+import assert from 'node:assert/strict';
+import { styleText } from 'node:util';
+import { eventually, Gi } from './lab.ts';
+import { startShowcase, volumeManifest } from './showcase.ts';
+
+const lab = await startShowcase('demo', '3s');
+const [first, second] = [lab.node('worker-1'), lab.node('worker-2')];
+
+const step = (title: string) => console.log(styleText('bold', `\n== ${title}`));
+const show = (command: string, output: string) =>
+  console.log(`${styleText('cyan', `$ ${command}`)}\n${output}`.trimEnd());
+
+async function kubectl(command: string, input?: string) {
+  const output = await lab.kubectl(command.split(' '), { input });
+  show(`kubectl ${command}${input ? ` <<EOF\n${input}EOF` : ''}`, output || 'No resources found');
+}
+
+async function lvs(node: typeof first, expectedCount: number) {
+  await eventually(async () => assert.equal((await node.volumes()).length, expectedCount));
+  const output = await node.group.lvm('lvs', '-o', 'lv_name,vg_name,lv_size');
+  show(`lvs    # on ${node.name}`, output || '  (no logical volumes)');
+}
+
+async function leakMetrics(expectedBytes: number) {
+  const metrics = await eventually(async () => {
+    const scraped = await lab.controller.metrics();
+    assert.equal(scraped.value('localvolume_leaked_bytes') ?? 0, expectedBytes);
+    return scraped;
+  });
+  const lines = metrics.text.match(/^localvolume_leaked_.*/gm) ?? ['(no leaks)'];
+  show(`curl -s ${lab.controller.address}/metrics | grep ^localvolume_leaked_`, lines.join('\n'));
+}
+
+const untilPhase = (name: string, phase: string) =>
+  eventually(async () => assert.equal((await lab.api.get('LocalVolume', name)).status?.phase, phase));
+
+async function tour() {
+  step('Applying a LocalVolume makes a logical volume and a PersistentVolume');
+  await kubectl(
+    'apply -f -',
+    `${volumeManifest('db-0', first.name, '1Gi')}---\n${volumeManifest('db-1', second.name, '2Gi')}`,
+  );
+  await Promise.all([untilPhase('db-0', 'Ready'), untilPhase('db-1', 'Ready')]);
+  await kubectl('get localvolumes');
+  await kubectl('get persistentvolumes');
+  await lvs(first, 1);
+
+  step('Deleting it removes both');
+  await kubectl('delete localvolume db-0 --timeout=30s');
+  assert.equal(await lab.api.get('PersistentVolume', 'db-0'), undefined);
+  await lvs(first, 0);
+
+  step('worker-2 dies and its Node is removed: its volume is Orphaned, and everything is kept');
+  await second.agent.kill();
+  await kubectl('delete node worker-2');
+  await untilPhase('db-1', 'Orphaned');
+  await kubectl('get localvolumes');
+
+  step('No agent can finish this deletion, so the sweeper does, after --node-grace (3s here, 5m by default)');
+  await kubectl('delete localvolume db-1 --timeout=50s');
+  await kubectl('get localvolumes,persistentvolumes');
+
+  step('The data is still on that disk, and on record: this metric raises the LocalVolumeLeaked alert');
+  await kubectl('get leakedvolumes');
+  await leakMetrics(2 * Gi);
+  await lvs(second, 1);
+
+  step('worker-2 returns and finishes the deletion');
+  await second.comeBack();
+  await eventually(async () => assert.deepEqual(await lab.api.list('LeakedVolume'), []));
+  await lvs(second, 0);
+  await kubectl('get leakedvolumes');
+  await leakMetrics(0);
+}
+
+try {
+  await tour();
+} catch (error) {
+  lab.printLogs();
+  throw error;
+} finally {
+  await lab.stop();
+}
+console.log('\nThe cluster is stopped and its loop devices are freed. To play with one yourself: make lab');
