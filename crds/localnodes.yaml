@@ -79,6 +79,9 @@ spec:
                       message:
                         description: What is wrong.
                         type: string
+                      location:
+                        type: string
+                        description: The volume group or the path.
                       identity:
                         description: The volume group's UUID or the directory's marker, as last seen.
                         type: string
@@ -153,6 +156,7 @@ spec:
                     required:
                       - name
                       - health
+                      - location
                 conditions:
                   description: "StorageReady: whether every pool is healthy and every host check passes."
                   x-kubernetes-list-type: map

@@ -254,6 +254,9 @@ spec:
                   description: "In a shared pool: the node whose agent does the work at present."
                   type: string
                   maxLength: 253
+                identity:
+                  description: "In a shared pool: the filesystem's marker, which every node must see."
+                  type: string
                 conditions:
                   description: "Ready: whether some node can make volumes."
                   x-kubernetes-list-type: map

@@ -9,8 +9,8 @@ const { outputFiles } = await build({
   write: false,
   bundle: true,
   platform: 'node',
-  format: 'esm',
-  // Old releases must parse the file to be told which one is needed.
+  // Old releases must get as far as being told which one is needed: no new syntax, and no import ahead of the check.
+  format: 'iife',
   target: 'node16',
   minifyWhitespace: true,
   lineLimit: 200,

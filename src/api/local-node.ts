@@ -17,6 +17,7 @@ const pool = z.object({
     .enum(['Healthy', 'Degraded', 'Missing', 'Unknown'])
     .describe('Degraded: present, with a problem. Missing: not on this node. Unknown: the disks could not be read.'),
   message: z.string().optional().describe('What is wrong.'),
+  location: z.string().describe('The volume group or the path.'),
   identity: z.string().optional().describe("The volume group's UUID or the directory's marker, as last seen."),
   size: z.string().optional().describe('The size of the storage.'),
   free: z.string().optional().describe('What new volumes can get, after the reserve and the overcommit limit.'),
@@ -69,6 +70,6 @@ export function poolReport(node: LocalNode | undefined, poolName: string): PoolR
   return node?.status?.pools?.find((report) => report.name === poolName);
 }
 
-export function isPresent(report: PoolReport | undefined): report is PoolReport {
+export function isPresent(report: PoolReport | undefined): boolean {
   return report?.health === 'Healthy' || report?.health === 'Degraded';
 }

@@ -111,6 +111,7 @@ const status = z.object({
   type: z.enum(['Thick', 'Thin', 'Directory', 'Shared', 'Discovery']).optional().describe('The kind of storage.'),
   nodes: z.int().optional().describe('How many selected nodes have the storage and a live agent.'),
   servedBy: field.servedBy,
+  identity: z.string().optional().describe("In a shared pool: the filesystem's marker, which every node must see."),
   conditions: conditionsField('Ready: whether some node can make volumes.'),
 });
 

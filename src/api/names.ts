@@ -13,6 +13,8 @@ export const CONTROLLER_LEASE = 'localvolume-controller';
 export const Label = {
   /** `agent` on heartbeat Leases, `capacity` on CSIStorageCapacity objects. */
   role: `${GROUP}/role`,
+  /** On no Node, so that asking for its absence selects them all. */
+  never: `${GROUP}/no-such-label`,
 } as const;
 
 export const Annotation = {
@@ -26,6 +28,8 @@ export const Annotation = {
   claimedSize: `${GROUP}/claimed-size`,
   /** On a LocalVolume of an ephemeral pool: the UID of the claim that is deleted because the disk is gone. */
   evictedClaim: `${GROUP}/evicted-claim`,
+  /** On a CSIStorageCapacity: its node, whose name may be too long for a label. */
+  node: `${GROUP}/node`,
   /** On a LeakedVolume, with any text: someone knows of this leak, so it raises no alert. */
   acknowledged: `${GROUP}/acknowledged`,
 } as const;

@@ -18,7 +18,9 @@ type AnyCache = Pick<Cache<KubeObject>, 'run' | 'loaded' | 'problem'>;
 /** What the controller and the agent both are: caches that feed work queues, with metrics and readiness. */
 export class Role {
   readonly registry = new Registry();
-  readonly #options: RoleOptions;
+  readonly client: Client;
+  readonly log: Log;
+  readonly #watchTimeoutMs: number;
   readonly #caches: AnyCache[] = [];
   readonly #queues: WorkQueue[] = [];
   readonly #crdCheck = new CrdCheck();
@@ -37,7 +39,9 @@ export class Role {
   });
 
   constructor(options: RoleOptions, labels: { role: string; version: string }) {
-    this.#options = options;
+    this.client = options.client;
+    this.log = options.log;
+    this.#watchTimeoutMs = options.watchTimeoutMs;
     collectDefaultMetrics({ register: this.registry, prefix: 'localvolume_', eventLoopMonitoringPrecision: 1000 });
     const info = { name: 'localvolume_build_info', help: 'The role and release of this process.' };
     new Gauge({ ...info, labelNames: ['role', 'version'], registers: [this.registry] }).set(labels, 1);
@@ -47,8 +51,7 @@ export class Role {
   }
 
   cache<T extends KubeObject>(resource: Resource<T>, options: Partial<CacheOptions<T>> = {}): Cache<T> {
-    const { client, log, watchTimeoutMs } = this.#options;
-    const cache = new Cache(client, resource, { log, watchTimeoutMs, ...options });
+    const cache = new Cache(this.client, resource, { log: this.log, watchTimeoutMs: this.#watchTimeoutMs, ...options });
     this.#caches.push(cache);
     return cache;
   }
@@ -58,7 +61,7 @@ export class Role {
       this.#durations.observe({ queue: name }, seconds);
       this.#errors.inc({ queue: name }, Number(failed));
     };
-    const queue = new WorkQueue({ name, concurrency, reconcile, onResult, log: this.#options.log });
+    const queue = new WorkQueue({ name, concurrency, reconcile, onResult, log: this.log });
     this.#queues.push(queue);
     return queue;
   }
@@ -66,7 +69,7 @@ export class Role {
   /** Starts the caches. Settles with true when all are loaded, or with false at the signal. */
   async load(signal: AbortSignal): Promise<boolean> {
     setMaxListeners(0, signal);
-    void this.#crdCheck.run(this.#options.client, this.#options.log, signal);
+    void this.#crdCheck.run(this.client, this.log, signal);
     const stopped = Promise.all(this.#caches.map((cache) => cache.run(signal)));
     await Promise.race([stopped, Promise.all(this.#caches.map((cache) => cache.loaded))]);
     return !signal.aborted;

@@ -14,6 +14,10 @@ export interface RunOptions {
   timeoutMs?: number;
   /** Exit codes other than 0 that are answers rather than failures. */
   expectedCodes?: number[];
+  /** Answers as soon as the output so far passes this test. The process ends by itself, under the same deadline. */
+  isComplete?: (stdout: string) => boolean;
+  /** Called once the process is really gone, which may be long after its deadline. */
+  onExit?: () => void;
 }
 
 export interface CommandResult {
@@ -47,7 +51,7 @@ export class Host {
     const report = (failure?: string) =>
       this.options.onCommand?.({ argv, seconds: (performance.now() - started) / 1000, failure });
     try {
-      const result = await this.#spawn(argv, options.timeoutMs ?? this.options.commandTimeoutMs);
+      const result = await this.#spawn(argv, options);
       if (result.code !== 0 && !options.expectedCodes?.includes(result.code)) {
         const detail = result.stderr.trim().replace(/\s+/g, ' ').slice(-STDERR_SHOWN);
         throw new StorageError('CommandFailed', `${commandName(argv)} exited with code ${result.code}: ${detail}`);
@@ -60,7 +64,8 @@ export class Host {
     }
   }
 
-  #spawn(argv: string[], timeoutMs: number): Promise<CommandResult> {
+  #spawn(argv: string[], options: RunOptions): Promise<CommandResult> {
+    const { timeoutMs = this.options.commandTimeoutMs, isComplete, onExit } = options;
     const [program = '', ...args] = this.options.nsenter ? [...NSENTER, ...argv] : argv;
     return new Promise((resolve, reject) => {
       // A process group of its own lets the deadline reach what nsenter or a wrapper has forked.
@@ -70,7 +75,10 @@ export class Host {
         detached: true,
       });
       const output = { stdout: '', stderr: '' };
-      child.stdout.setEncoding('utf8').on('data', (text: string) => (output.stdout += text));
+      child.stdout.setEncoding('utf8').on('data', (text: string) => {
+        output.stdout += text;
+        if (isComplete?.(output.stdout)) resolve({ code: 0, ...output });
+      });
       child.stderr.setEncoding('utf8').on('data', (text: string) => (output.stderr += text));
       // A process stuck on a dead disk outlives SIGKILL, so the deadline does not wait for its exit.
       const deadline = setTimeout(() => {
@@ -79,10 +87,12 @@ export class Host {
       }, timeoutMs);
       child.on('error', (error) => {
         clearTimeout(deadline);
+        onExit?.();
         reject(new StorageError('CommandFailed', `cannot run ${program}: ${error.message}`, { cause: error }));
       });
       child.on('close', (code, signal) => {
         clearTimeout(deadline);
+        onExit?.();
         if (code === null) reject(new StorageError('CommandFailed', `${commandName(argv)} died of ${signal ?? ''}`));
         else resolve({ code, ...output });
       });

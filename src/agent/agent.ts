@@ -1,0 +1,139 @@
+import { findCondition } from '../api/conditions.ts';
+import { isDeleting, storageID, type StorageOwner } from '../api/owner.ts';
+import { hasReason, StorageReason } from '../api/reasons.ts';
+import { sameJSON } from '../kube/changes.ts';
+import type { Requeue, WorkQueue } from '../kube/queue.ts';
+import { keyOf } from '../kube/types.ts';
+import type { Role } from '../runtime/role.ts';
+import type { Context } from './context.ts';
+import { reconcileLeak, recordUnreferenced } from './leak.ts';
+import { NodeReport } from './node-report.ts';
+import { reconcileOwner } from './owner.ts';
+import { locationOf, Pool, type Reading } from './pool.ts';
+import { isLeak, type Subject } from './report.ts';
+
+/** Scans the pools, and wakes the reconcilers when an object or a disk has changed. */
+export class Agent {
+  readonly #context: Context;
+  readonly #nodeReport: NodeReport;
+  readonly #queues: Record<'owners' | 'leaks' | 'scans' | 'node', WorkQueue>;
+
+  constructor(role: Role, context: Context) {
+    this.#context = context;
+    this.#nodeReport = new NodeReport(context);
+    // Each backend bounds its own commands. A bound here would let one hung pool take every worker.
+    this.#queues = {
+      owners: role.queue('volumes', Infinity, (key) => reconcileOwner(context, key)),
+      leaks: role.queue('leaks', Infinity, (name) => reconcileLeak(context, name)),
+      scans: role.queue('scans', Infinity, (name) => this.#scan(name)),
+      node: role.queue('node', 1, () => this.#nodeReport.write()),
+    };
+    this.#watch();
+    this.#reportNode();
+    void this.#nodeReport.readToolVersions().then(() => this.#reportNode());
+  }
+
+  #watch(): void {
+    const { view, pools } = this.#context;
+    view.pools.onChange((resource, { previous, deleted }) => {
+      const { name, uid } = resource.metadata;
+      const pool = pools.get(name);
+      if (
+        deleted ||
+        (pool && (pool.resource.metadata.uid !== uid || locationOf(pool.resource) !== locationOf(resource)))
+      )
+        pools.delete(name);
+      else if (pool) pool.resource = resource;
+      const essence = (seen?: typeof resource) => [
+        seen?.metadata.uid,
+        seen?.metadata.generation,
+        seen?.status?.servedBy,
+      ];
+      if (deleted || !sameJSON(essence(resource), essence(previous))) this.#queues.scans.add(name);
+    });
+    view.node.onChange((node, { previous, deleted }) => {
+      if (!deleted && previous && sameJSON(node.metadata.labels, previous.metadata.labels)) return;
+      for (const name of pools.keys()) this.#queues.scans.add(name);
+    });
+    for (const cache of [...view.ownerCaches, ...view.leakCaches]) {
+      cache.onChange((object: Subject, { previous, deleted }: { previous?: Subject; deleted: boolean }) => {
+        if (deleted || !previous || !sameJSON(whatMatters(object), whatMatters(previous)))
+          this.#changed(object, deleted);
+      });
+    }
+  }
+
+  #changed(object: Subject, deleted: boolean): void {
+    const { view, pools } = this.#context;
+    const volumeID = (isLeak(object) ? object.spec.volumeID : storageID(object)) ?? '';
+    for (const related of [object, ...view.ownersOfStorage(volumeID), ...view.leaksOfStorage(volumeID)])
+      this.#wake(related);
+    // A record may be what keeps a namesake waiting, and a volume or snapshot what a copy waits for.
+    for (const owner of view.owners()) {
+      if (hasReason(findCondition(owner, 'StorageReady'), 'PreviousDataFound', 'SourceNotReady')) this.#wake(owner);
+    }
+    const pool = pools.get(object.spec.poolName ?? '');
+    const leftOnDisk =
+      deleted && pool?.reading.present && pool.reading.volumes.some(({ key }) => volumeID.endsWith(`:${key}`));
+    if (leftOnDisk) this.#queues.scans.add(pool.name);
+  }
+
+  #wake(object: Subject): void {
+    this.#queues[isLeak(object) ? 'leaks' : 'owners'].add(keyOf(object.metadata));
+  }
+
+  #reportNode(): void {
+    this.#queues.node.add(this.#context.settings.nodeName);
+  }
+
+  async #scan(name: string): Promise<Requeue> {
+    const { view, pools, settings } = this.#context;
+    const pool = pools.get(name) ?? (await this.#newPool(name));
+    if (pool) {
+      if (view.isSelectedBy(pool.resource) && !isDeleting(pool.resource)) await pool.setUp();
+      await pool.refresh();
+      const latest = view.pools.get(name);
+      if (latest?.metadata.uid !== pool.resource.metadata.uid) return 0;
+      pool.resource = latest;
+      pools.set(name, pool);
+    }
+    this.#reportNode();
+    for (const object of [...view.owners(), ...view.leaks()]) if (object.spec.poolName === name) this.#wake(object);
+    if (!pool) return undefined;
+    await recordUnreferenced(this.#context, pool);
+    await pool.checkHost();
+    this.#reportNode();
+    return settings.scanIntervalMs;
+  }
+
+  async #newPool(name: string): Promise<Pool | undefined> {
+    const resource = this.#context.view.pools.get(name);
+    if (!resource) return undefined;
+    const pool: Pool = new Pool(this.#context.host, resource, await this.#nodeReport.lastReport(name), (previous) => {
+      this.#reportNode();
+      if (!hasImproved(previous, pool.reading)) return;
+      for (const owner of this.#context.view.owners())
+        if (owner.spec.poolName === name && isWaiting(owner)) this.#wake(owner);
+    });
+    return pool;
+  }
+}
+
+/** All that a pass depends on. Messages are left out, so that a failure that reads differently each time backs off. */
+function whatMatters(object: Subject): unknown {
+  const { uid, generation, finalizers } = object.metadata;
+  const conditions = (['StorageReady', 'InUse', 'DeletionApproved'] as const).map((type) => {
+    const condition = findCondition(object, type);
+    return [condition?.status, condition?.reason, condition?.observedGeneration];
+  });
+  return [uid, generation, finalizers, conditions, { ...object.status, phase: undefined, conditions: undefined }];
+}
+
+function hasImproved(previous: Reading, reading: Reading): boolean {
+  return reading.present === true && (!previous.present || reading.availableBytes > previous.availableBytes);
+}
+
+function isWaiting(owner: StorageOwner): boolean {
+  const storageReady = findCondition(owner, 'StorageReady');
+  return storageReady?.status !== 'True' || storageReady.reason === StorageReason.growthFailed;
+}

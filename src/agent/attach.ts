@@ -1,0 +1,90 @@
+// Existing storage, for an object whose spec names it. Nothing here creates or formats.
+import { fails, holds, type Finding } from '../api/conditions.ts';
+import { describeOwner, isReleased, isVolume, ownerDefinition, type StorageOwner } from '../api/owner.ts';
+import { toBytes } from '../api/quantity.ts';
+import { StorageReason } from '../api/reasons.ts';
+import { messageOf } from '../kube/errors.ts';
+import type { Owner, StoredVolume } from '../storage/backend.ts';
+import type { Context } from './context.ts';
+import { locate, look } from './locate.ts';
+import type { Pool } from './pool.ts';
+import { failureOf, isRefusal, readiness, report } from './report.ts';
+
+export async function attach(context: Context, owner: StorageOwner, pool: Pool, volumeID: string): Promise<void> {
+  const { uid, name, namespace } = owner.metadata;
+  const { stored, finding } = await look(pool, volumeID, uid);
+  if (!stored) return report(context, owner, finding);
+  const foreign = stored.owner.uid !== uid;
+  const refusal = foreign ? await attachRefusal(context, owner, pool, stored) : undefined;
+  if (refusal) return report(context, owner, refusal);
+  if (stored.state !== 'ready') return report(context, owner, readiness(context, pool, stored), stored);
+
+  try {
+    if (foreign) {
+      await pool.change((backend) => backend.changeOwner(stored, stored.owner.uid, { uid, name, namespace }));
+      context.events.normal(owner, 'Attached', `Attached the storage of the former ${describeOwner(stored.owner)}.`);
+    }
+    if (!stored.active) await pool.change((backend) => backend.activate(stored));
+  } catch (error) {
+    await report(context, owner, failureOf(error));
+    throw error;
+  }
+  const growthFailure = await grow(owner, pool, stored);
+  const now = locate(pool.reading, volumeID);
+  await report(
+    context,
+    owner,
+    now.stored ? (growthFailure?.finding ?? readiness(context, pool, now.stored)) : now.finding,
+    now.stored,
+  );
+  if (growthFailure && !isRefusal(growthFailure.error)) throw growthFailure.error;
+}
+
+/** The object that the storage's tags name, read live, unless it is gone or done with. */
+export async function liveOwner({ client }: Context, tagged: Owner): Promise<StorageOwner | undefined> {
+  const live = await client.get(ownerDefinition(tagged), tagged);
+  return live?.metadata.uid === tagged.uid && !isReleased(live) ? live : undefined;
+}
+
+async function attachRefusal(context: Context, owner: StorageOwner, pool: Pool, stored: StoredVolume) {
+  // This also keeps a tenant's snapshot away from all data but the kept snapshots of its own namespace.
+  if (stored.owner.namespace !== owner.metadata.namespace) {
+    const wanted = isVolume(owner) ? 'a volume. Attach it with a LocalSnapshot' : 'a snapshot of this namespace';
+    return fails('WrongKind', `That storage is not ${wanted}.`);
+  }
+  if (stored.state !== 'ready') {
+    const { reason, message } = readiness(context, pool, stored);
+    return fails(reason, `That storage cannot be attached. ${message}`);
+  }
+  if (isVolume(owner) && owner.spec.volumeMode !== stored.volumeMode && !stored.fsType && !pool.resource.spec.lvm) {
+    return fails(
+      StorageReason.unsupported,
+      `That storage needs volumeMode ${stored.volumeMode}. Create this volume again.`,
+    );
+  }
+  if (await liveOwner(context, stored.owner)) {
+    const advice = 'To move it here, set that to Retain and delete it.';
+    return fails('VolumeIDInUse', `That storage belongs to ${describeOwner(stored.owner)}. ${advice}`);
+  }
+  // A stale copy of an object that is gone must not take the storage from under its record.
+  const { uid, name, namespace } = owner.metadata;
+  if (!(await liveOwner(context, { uid, name, namespace })))
+    throw new Error(`${describeOwner(owner.metadata)} is gone`);
+  return undefined;
+}
+
+async function grow(
+  owner: StorageOwner,
+  pool: Pool,
+  stored: StoredVolume,
+): Promise<{ finding: Finding; error: unknown } | undefined> {
+  if (!isVolume(owner) || toBytes(owner.spec.size) <= stored.sizeBytes) return undefined;
+  const { size } = owner.spec;
+  try {
+    await pool.change((backend) => backend.grow(stored, owner.metadata.uid, toBytes(size)));
+    return undefined;
+  } catch (error) {
+    const message = `It works, but cannot grow to ${size}: ${messageOf(error)} Mend that, or ask for less.`;
+    return { finding: holds(StorageReason.growthFailed, message), error };
+  }
+}

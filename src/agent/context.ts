@@ -1,0 +1,29 @@
+import type { Client } from '../kube/client.ts';
+import type { EventRecorder } from '../kube/events.ts';
+import type { Log } from '../kube/types.ts';
+import type { KeyedLock } from '../runtime/keyed-lock.ts';
+import type { Host } from '../storage/host.ts';
+import type { Pool } from './pool.ts';
+import type { View } from './view.ts';
+
+export interface Settings {
+  nodeName: string;
+  namespace: string;
+  scanIntervalMs: number;
+  commandTimeoutMs: number;
+  nsenter: boolean;
+  metadataOnly: boolean;
+}
+
+/** What every reconciler is given. */
+export interface Context {
+  settings: Settings;
+  client: Client;
+  log: Log;
+  events: EventRecorder;
+  view: View;
+  host: Host;
+  pools: Map<string, Pool>;
+  /** By volume ID, so that attaching storage and purging it never overlap. */
+  storageLock: KeyedLock;
+}

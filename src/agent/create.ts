@@ -1,0 +1,135 @@
+// New storage, for an object whose spec has no volumeID.
+import { fails, withFindings, type Finding } from '../api/conditions.ts';
+import { formatVolumeID, parseVolumeID } from '../api/identity.ts';
+import { poolRefusal } from '../api/local-pool.ts';
+import type { LocalVolume } from '../api/local-volume.ts';
+import { describeOwner, hasFinalizer, isDeleting, isVolume, ownerDefinition, type StorageOwner } from '../api/owner.ts';
+import { describeBytes, toBytes } from '../api/quantity.ts';
+import { StorageReason } from '../api/reasons.ts';
+import { keyOf } from '../kube/types.ts';
+import type { CreateRequest, PoolPresent } from '../storage/backend.ts';
+import type { Context } from './context.ts';
+import { locate, unusablePool } from './locate.ts';
+import type { Pool, Reading } from './pool.ts';
+import { previousData } from './previous-data.ts';
+import { failureOf, isRefusal, readiness, report } from './report.ts';
+
+export async function create(context: Context, owner: StorageOwner, pool: Pool): Promise<void> {
+  if (!isVolume(owner) && !owner.status?.sourceVolumeID) return;
+  let plan = planCreation(context, owner, pool, pool.reading);
+  if ('reason' in plan) plan = planCreation(context, owner, pool, await pool.refresh());
+  if ('reason' in plan) return report(context, owner, plan);
+
+  const request = plan;
+  const volumeID = formatVolumeID(request);
+  let current: StorageOwner | undefined = owner;
+  if (locate(pool.reading, volumeID).stored?.state !== 'ready') {
+    current = await takeUp(context, owner, volumeID);
+    if (!current) return;
+    try {
+      await pool.change((backend) => backend.create(request));
+    } catch (error) {
+      await report(context, current, failureOf(error));
+      if (isRefusal(error)) return;
+      throw error;
+    }
+    context.log.info('made storage', { key: keyOf(owner.metadata), volumeID });
+  }
+  const { stored, finding } = locate(pool.reading, volumeID);
+  await report(context, current, stored ? readiness(context, pool, stored) : finding, stored);
+}
+
+/**
+ * Puts the ID on record before any storage exists, and so learns that the object really still wants new storage:
+ * on a stale copy, a published volume whose data is missing would get an empty replacement.
+ */
+async function takeUp({ client }: Context, owner: StorageOwner, volumeID: string): Promise<StorageOwner | undefined> {
+  const definition = ownerDefinition(owner.metadata);
+  if (!owner.status?.volumeID) {
+    const conditions = withFindings(owner, {
+      StorageReady: fails(StorageReason.creating, 'The agent is making the storage.'),
+    });
+    return client.patchStatus(definition, owner, { volumeID, conditions });
+  }
+  const live = await client.get(definition, owner.metadata);
+  const unchanged = live?.metadata.uid === owner.metadata.uid && live.metadata.generation === owner.metadata.generation;
+  return unchanged && hasFinalizer(live) ? live : undefined;
+}
+
+function planCreation(context: Context, owner: StorageOwner, pool: Pool, reading: Reading): CreateRequest | Finding {
+  const { uid, name, namespace } = owner.metadata;
+  const takenUp = owner.status?.volumeID;
+  const obstacle = takenUp ? undefined : poolObstacle(context, owner, pool);
+  if (obstacle) return obstacle;
+  if (!reading.present) return unusablePool(reading);
+
+  const volumeID = takenUp ?? formatVolumeID({ poolIdentity: reading.identity, key: uid });
+  const { stored, finding } = locate(reading, volumeID);
+  if (finding && finding.reason !== StorageReason.volumeMissing) return finding;
+  if (stored && stored.owner.uid !== uid) {
+    return fails('VolumeIDInUse', `Its storage belongs to ${describeOwner(stored.owner)}. Create this object again.`);
+  }
+  const identity = { ...parseVolumeID(volumeID), owner: { uid, name, namespace } };
+  if (!isVolume(owner)) return snapshotRequest(identity, reading, owner.status?.sourceVolumeID ?? '');
+
+  const refusal = stored || takenUp ? undefined : (previousData(context, owner) ?? lackOfRoom(context, owner, reading));
+  return refusal ?? volumeRequest(context, identity, owner, stored !== undefined);
+}
+
+type Identity = Pick<CreateRequest, 'poolIdentity' | 'key' | 'owner'>;
+
+function snapshotRequest(identity: Identity, reading: PoolPresent, sourceID: string): CreateRequest | Finding {
+  const { stored } = locate(reading, formatVolumeID(identity));
+  const source = stored ?? locate(reading, sourceID).stored;
+  if (!source) return fails('SourceNotReady', "The claim's storage is not on this node. Check its LocalVolume.");
+  const { sizeBytes, volumeMode, fsType = 'ext4' } = source;
+  return { ...identity, sizeBytes, volumeMode, fsType, mkfsOptions: [], source: parseVolumeID(sourceID) };
+}
+
+function volumeRequest(
+  { view }: Context,
+  identity: Identity,
+  volume: LocalVolume,
+  begun: boolean,
+): CreateRequest | Finding {
+  const { size, volumeMode, fsType = 'ext4', mkfsOptions = [], disk, source, poolName } = volume.spec;
+  const request = { ...identity, sizeBytes: toBytes(size), volumeMode, fsType, mkfsOptions, disk };
+  if (!source) return request;
+  const name = source.snapshot ?? { name: source.volumeName ?? '' };
+  const original = view.owner(keyOf(name));
+  const sourceID =
+    original?.spec.poolName === poolName && !isDeleting(original) ? original.status?.volumeID : undefined;
+  if (sourceID && original?.spec.volumeID) return { ...request, source: parseVolumeID(sourceID) };
+  // A copy that has begun no longer needs its source, but must still be finished as a copy, never formatted.
+  if (begun) return { ...request, source: identity };
+  return fails(
+    'SourceNotReady',
+    `${describeOwner(name)} is not ready in pool ${poolName} on this node. A copy is made beside its source.`,
+  );
+}
+
+function poolObstacle({ view, settings }: Context, owner: StorageOwner, { resource, name }: Pool): Finding | undefined {
+  if (isDeleting(resource)) return fails('PoolDeleting', `LocalPool ${name} is being deleted. Use another pool.`);
+  if (!isVolume(owner)) return undefined;
+  if (!view.isSelectedBy(resource)) {
+    const advice = "Label the Node, or change the pool's nodeSelector.";
+    return fails(StorageReason.nodeNotSelected, `Pool ${name} does not select node ${settings.nodeName}. ${advice}`);
+  }
+  if (Boolean(resource.spec.discovery) !== Boolean(owner.spec.disk)) {
+    const message =
+      'spec.disk belongs to discovery pools, which make their own volumes. Use another pool, or claim one of those.';
+    return fails(StorageReason.unsupported, message);
+  }
+  const refusal = poolRefusal(resource, owner.spec);
+  return refusal ? fails(StorageReason.unsupported, refusal) : undefined;
+}
+
+function lackOfRoom({ settings }: Context, { spec }: LocalVolume, reading: PoolPresent): Finding | undefined {
+  if (spec.disk || toBytes(spec.size) <= reading.largestVolumeBytes) return undefined;
+  const sizes = `${spec.size} is needed and ${describeBytes(reading.largestVolumeBytes)} fits`;
+  const advice = reading.problem ?? 'Free some space, add a disk, or lower the size.';
+  return fails(
+    StorageReason.noRoom,
+    `No room in pool ${spec.poolName} on node ${settings.nodeName}: ${sizes}. ${advice}`,
+  );
+}

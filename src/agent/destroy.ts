@@ -1,0 +1,68 @@
+import { currentCondition, fails } from '../api/conditions.ts';
+import { formatVolumeID } from '../api/identity.ts';
+import { localPools } from '../api/local-pool.ts';
+import { describeBytes } from '../api/quantity.ts';
+import { StorageReason } from '../api/reasons.ts';
+import type { Requeue } from '../kube/queue.ts';
+import { keyOf } from '../kube/types.ts';
+import type { StoredVolume } from '../storage/backend.ts';
+import type { Context } from './context.ts';
+import { locate } from './locate.ts';
+import { mayDestroy } from './may-destroy.ts';
+import type { Pool } from './pool.ts';
+import { definitionOf, failureOf, isLeak, isRefusal, readiness, report, type Subject } from './report.ts';
+
+/** Nothing tells us when a holder lets go, so a deletion that waits for one looks again this often. */
+const RECHECK_MS = 3000;
+
+const isHeld = ({ holders = [], nestedMounts }: StoredVolume) => holders.length + nestedMounts.length > 0;
+
+/** One step of destroying the storage of a deleted object or a purged record. Each step needs both keys anew. */
+export async function destroyIfApproved(
+  context: Context,
+  object: Subject,
+  pool: Pool,
+  seen: StoredVolume,
+): Promise<Requeue> {
+  const volumeID = formatVolumeID(seen);
+  const approved = currentCondition(object, 'DeletionApproved')?.status === 'True';
+  const stored = approved && isHeld(seen) ? locate(await pool.refresh(), volumeID).stored : seen;
+  if (!stored) return 0;
+  if (!approved || !(await hasBothKeys(context, object, stored))) {
+    await report(context, object, readiness(context, pool, stored), stored);
+    return approved ? RECHECK_MS : undefined;
+  }
+
+  let progress;
+  try {
+    progress = await pool.change((backend) => backend.destroyStep(stored, stored.owner.uid));
+  } catch (error) {
+    await report(context, object, failureOf(error), locate(pool.reading, volumeID).stored);
+    if (isRefusal(error)) return RECHECK_MS;
+    throw error;
+  }
+  if (progress.done) {
+    context.log.info('destroyed storage', { kind: object.kind, key: keyOf(object.metadata), volumeID });
+  } else {
+    const message = `Destroying the storage: ${describeBytes(progress.wipedBytes)} of ${describeBytes(stored.sizeBytes)} wiped.`;
+    await report(context, object, fails(StorageReason.destroying, message), stored);
+  }
+  return 0;
+}
+
+async function hasBothKeys({ client, view }: Context, object: Subject, stored: StoredVolume): Promise<boolean> {
+  const { uid } = object.metadata;
+  const [live, pool] = await Promise.all([
+    client.get(definitionOf(object), object.metadata),
+    client.get(localPools, { name: object.spec.poolName ?? '' }),
+  ]);
+  return mayDestroy({
+    uid,
+    live,
+    pool,
+    expectedOwnerUID: isLeak(object) ? object.spec.formerOwner?.uid : uid,
+    taggedOwnerUID: stored.owner.uid,
+    namedElsewhere: view.ownersOfStorage(formatVolumeID(stored)).some((owner) => owner.metadata.uid !== uid),
+    held: isHeld(stored),
+  });
+}

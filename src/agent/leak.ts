@@ -1,0 +1,101 @@
+import { formatVolumeID, leakName } from '../api/identity.ts';
+import { leakedVolumes, type LeakedVolume } from '../api/leaked-volume.ts';
+import { isShared } from '../api/local-pool.ts';
+import { describeOwner, isDeleting } from '../api/owner.ts';
+import { toQuantity } from '../api/quantity.ts';
+import { StorageReason } from '../api/reasons.ts';
+import { isConflict } from '../kube/errors.ts';
+import type { Requeue } from '../kube/queue.ts';
+import type { StoredVolume } from '../storage/backend.ts';
+import { liveOwner } from './attach.ts';
+import type { Context } from './context.ts';
+import { destroyIfApproved } from './destroy.ts';
+import { look, poolNotFound } from './locate.ts';
+import type { Pool } from './pool.ts';
+import { report } from './report.ts';
+
+/** Reports on a LeakedVolume's storage, purges it when approved, and drops a record that no longer describes a leak. */
+export async function reconcileLeak(context: Context, name: string): Promise<Requeue> {
+  const leak = context.view.leak(name);
+  if (!leak || isDeleting(leak)) return;
+  const pool = context.pools.get(leak.spec.poolName);
+  if (pool) return context.storageLock.run(leak.spec.volumeID, () => reconcileInPool(context, leak, pool));
+  if (!context.view.pools.get(leak.spec.poolName)) await report(context, leak, poolNotFound(leak.spec.poolName));
+  return undefined;
+}
+
+async function reconcileInPool(context: Context, leak: LeakedVolume, pool: Pool): Promise<Requeue> {
+  const { volumeID, formerOwner } = leak.spec;
+  const { stored, finding } = await look(pool, volumeID, formerOwner?.uid);
+  if (!stored) {
+    if (finding.reason === StorageReason.volumeMissing)
+      await drop(context, leak, 'StorageGone', 'Its storage no longer exists.');
+    else await report(context, leak, finding);
+    return;
+  }
+  const owner = context.view.ownersOfStorage(volumeID).length > 0 ? await liveOwner(context, stored.owner) : undefined;
+  if (owner) {
+    // An owner that is being deleted has just been given this record.
+    if (!isDeleting(owner))
+      await drop(context, leak, 'Recovered', `Its storage belongs to ${describeOwner(stored.owner)}.`);
+    return;
+  }
+  if (stored.owner.uid === formerOwner?.uid) return destroyIfApproved(context, leak, pool, stored);
+  await drop(context, leak, 'Outdated', 'Its storage names another owner, so it is kept and recorded anew.');
+  return undefined;
+}
+
+async function drop({ client, events }: Context, leak: LeakedVolume, reason: string, message: string): Promise<void> {
+  await client.delete(leakedVolumes, leak);
+  events.normal(leak, reason, message);
+}
+
+/** Writes a record for each piece of our storage in the pool that has neither an owner nor a record. */
+export async function recordUnreferenced(context: Context, pool: Pool): Promise<void> {
+  const { view, settings } = context;
+  if (isShared(pool.resource) && pool.resource.status?.servedBy !== settings.nodeName) return;
+  const isAccountedFor = (stored: StoredVolume) => {
+    const volumeID = formatVolumeID(stored);
+    return view.ownersOfStorage(volumeID).length + view.leaksOfStorage(volumeID).length > 0;
+  };
+  const ownerless: StoredVolume[] = [];
+  for (const stored of pool.reading.present ? pool.reading.volumes : []) {
+    if (!isAccountedFor(stored) && !(await liveOwner(context, stored.owner))) ownerless.push(stored);
+  }
+  if (ownerless.length === 0) return;
+
+  // An owner is also gone when its storage has just been destroyed or handed on.
+  const reading = await pool.refresh();
+  for (const stored of reading.present ? reading.volumes : []) {
+    const still = ownerless.some(({ key, owner }) => key === stored.key && owner.uid === stored.owner.uid);
+    if (still && !isAccountedFor(stored)) await record(context, pool, stored);
+  }
+}
+
+async function record({ client, events, pools, settings }: Context, pool: Pool, stored: StoredVolume): Promise<void> {
+  const { nodeName } = settings;
+  const volumeID = formatVolumeID(stored);
+  const taggedPoolSeesIt = pools.get(stored.poolName)?.identity === stored.poolIdentity;
+  try {
+    const leak = await client.create(leakedVolumes, {
+      metadata: { name: leakName(nodeName, volumeID) },
+      spec: {
+        nodeName,
+        poolName: taggedPoolSeesIt ? stored.poolName : pool.name,
+        volumeID,
+        size: toQuantity(stored.sizeBytes),
+        reason: 'Unreferenced',
+        deletionPolicy: 'Retain',
+        formerOwner: stored.owner,
+        volumeMode: stored.volumeMode,
+      },
+    });
+    events.warn(
+      leak,
+      'Unreferenced',
+      `Found the storage of ${describeOwner(stored.owner)}, which no longer exists. It is kept.`,
+    );
+  } catch (error) {
+    if (!isConflict(error)) throw error;
+  }
+}

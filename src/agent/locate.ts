@@ -1,0 +1,45 @@
+import { fails, unknown, type Finding } from '../api/conditions.ts';
+import { parseVolumeID } from '../api/identity.ts';
+import { StorageReason } from '../api/reasons.ts';
+import type { StoredVolume } from '../storage/backend.ts';
+import type { Pool, Reading } from './pool.ts';
+
+export type Located = { stored: StoredVolume; finding?: undefined } | { stored?: undefined; finding: Finding };
+
+/** The storage, or why it is not there. Only a good listing of the pool with the right identity proves it absent. */
+export function locate(reading: Reading, volumeID: string): Located {
+  if (!reading.present) return { finding: unusablePool(reading) };
+  const { poolIdentity, key } = parseVolumeID(volumeID);
+  if (reading.identity !== poolIdentity) {
+    const cause = `The pool's disks have the identity ${reading.identity}, but this storage is on ${poolIdentity}.`;
+    return {
+      finding: fails(StorageReason.poolReplaced, `${cause} Put the old disks back, or delete this if they are gone.`),
+    };
+  }
+  const stored = reading.volumes.find((volume) => volume.key === key);
+  if (stored?.unavailable)
+    return { finding: fails(StorageReason.diskUnavailable, `${stored.unavailable} Put the disk back.`) };
+  if (stored) return { stored };
+  const unreadable = reading.unreadable.find((volume) => volume.key === key);
+  if (unreadable)
+    return { finding: unknown('Unreadable', `${unreadable.name} is left untouched: ${unreadable.problem}`) };
+  const advice = 'It is not replaced by an empty volume: restore it, or delete this object.';
+  return {
+    finding: fails(StorageReason.volumeMissing, `The pool is there, but storage ${volumeID} is not. ${advice}`),
+  };
+}
+
+export function unusablePool({ present, problem = '' }: Reading): Finding {
+  if (present === undefined) return unknown('InventoryFailed', `${problem} Check the node's disks and tools.`);
+  return fails(StorageReason.poolMissing, `${problem} This goes on by itself once the storage is there.`);
+}
+
+export function poolNotFound(poolName = ''): Finding {
+  return unknown(StorageReason.poolNotFound, `LocalPool ${poolName} does not exist. Create it.`);
+}
+
+/** The last reading serves when it shows what was expected. Anything else is confirmed on the disks first. */
+export async function look(pool: Pool, volumeID: string, ownerUID: string | undefined): Promise<Located> {
+  const known = locate(pool.reading, volumeID);
+  return known.stored && known.stored.owner.uid === ownerUID ? known : locate(await pool.refresh(), volumeID);
+}

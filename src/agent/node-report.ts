@@ -1,0 +1,101 @@
+import { fails, holds, withFindings } from '../api/conditions.ts';
+import { localNodes, poolReport, type LocalNode, type PoolReport } from '../api/local-node.ts';
+import { describeBytes, toBytes, toQuantity } from '../api/quantity.ts';
+import { updateStatus } from '../kube/changes.ts';
+import type { Requeue } from '../kube/queue.ts';
+import { VERSION } from '../runtime/version.ts';
+import { toolVersions } from '../storage/lvm/index.ts';
+import type { Context } from './context.ts';
+import { locationOf, type Pool } from './pool.ts';
+
+/** Keeps this node's LocalNode in step with what the pools have read. */
+export class NodeReport {
+  readonly #context: Context;
+  #written?: LocalNode;
+  #readAt = 0;
+  #tools?: Record<string, string>;
+
+  constructor(context: Context) {
+    this.#context = context;
+  }
+
+  /** What was reported for a pool before this process took it up. */
+  async lastReport(poolName: string): Promise<PoolReport | undefined> {
+    return poolReport(await this.#current(), poolName);
+  }
+
+  /** In the background, so that a hung tool holds up nothing. */
+  async readToolVersions(): Promise<void> {
+    this.#tools = await toolVersions(this.#context.host);
+  }
+
+  async write(): Promise<Requeue> {
+    const { client, view, pools, settings } = this.#context;
+    const node = await this.#current();
+    const reports = view.pools.list().flatMap((resource) => {
+      const pool = pools.get(resource.metadata.name);
+      if (!pool) return poolReport(node, resource.metadata.name) ?? [];
+      return view.isSelectedBy(resource) || pool.identity ? describePool(pool) : [];
+    });
+    reports.sort((first, second) => first.name.localeCompare(second.name));
+    const problems = reports.flatMap(({ name, message, failedChecks = [] }) =>
+      [message, ...failedChecks.map((check) => check.message)].flatMap((text) => (text ? `Pool ${name}: ${text}` : [])),
+    );
+    const StorageReady =
+      problems.length > 0 ? fails('PoolProblem', problems.join(' ')) : holds('Healthy', 'Every pool is healthy.');
+    this.#written = undefined;
+    this.#written = await updateStatus(client, localNodes, node, {
+      agentVersion: VERSION,
+      metadataOnly: settings.metadataOnly,
+      tools: this.#tools,
+      summary: reports.map(summarize).join(', ') || 'none',
+      pools: reports,
+      conditions: withFindings(node, { StorageReady }),
+    });
+    return settings.scanIntervalMs;
+  }
+
+  /** Read again at each scan, in case someone has deleted or restored it. */
+  async #current(): Promise<LocalNode> {
+    const { client, settings } = this.#context;
+    if (this.#written && Date.now() - this.#readAt < settings.scanIntervalMs) return this.#written;
+    const metadata = { name: settings.nodeName };
+    this.#readAt = Date.now();
+    return (await client.get(localNodes, metadata)) ?? client.create(localNodes, { metadata });
+  }
+}
+
+function summarize({ name, health, free = '0', size = '0' }: PoolReport): string {
+  if (health === 'Missing' || health === 'Unknown') return `${name}: ${health}`;
+  return `${name}: ${describeBytes(toBytes(free))} free of ${describeBytes(toBytes(size))}`;
+}
+
+function describePool(pool: Pool): PoolReport {
+  const { reading, name, identity, setUpProblem, failedChecks } = pool;
+  const unreadable = reading.present
+    ? reading.unreadable.map((volume) => `${volume.name} is left untouched: ${volume.problem}`)
+    : [];
+  const message = [...new Set([setUpProblem, reading.problem, ...unreadable])].filter(Boolean).join(' ') || undefined;
+  const common = { name, location: locationOf(pool.resource), identity, message, failedChecks };
+  if (reading.present === undefined) return { ...common, health: 'Unknown' };
+
+  const disks = reading.disks.map(({ sizeBytes, ...disk }) => ({
+    ...disk,
+    size: sizeBytes ? toQuantity(sizeBytes) : undefined,
+  }));
+  if (!reading.present) return { ...common, health: 'Missing', disks };
+  const { thin } = reading;
+  const percent = (used: number, total: number) => Math.floor((100 * used) / (total || 1));
+  return {
+    ...common,
+    health: message ? 'Degraded' : 'Healthy',
+    size: toQuantity(reading.sizeBytes),
+    free: toQuantity(reading.availableBytes),
+    largestVolume: toQuantity(reading.largestVolumeBytes),
+    thin: thin && {
+      dataPercent: percent(thin.dataUsedBytes, thin.dataBytes),
+      metadataPercent: percent(thin.metadataUsedBytes, thin.metadataBytes),
+    },
+    disks,
+  };
+}

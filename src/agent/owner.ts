@@ -1,0 +1,52 @@
+import { fails } from '../api/conditions.ts';
+import { formatVolumeID } from '../api/identity.ts';
+import { hasFinalizer, isDeleting, storageID, type StorageOwner } from '../api/owner.ts';
+import { hasReason, StorageReason } from '../api/reasons.ts';
+import type { Requeue } from '../kube/queue.ts';
+import { attach } from './attach.ts';
+import type { Context } from './context.ts';
+import { create } from './create.ts';
+import { destroyIfApproved } from './destroy.ts';
+import { look, poolNotFound } from './locate.ts';
+import type { Pool } from './pool.ts';
+import { report } from './report.ts';
+
+const NO_STORAGE = fails(StorageReason.noStorage, 'It owns no storage on this node.');
+
+/** Does the next step on the disks for one volume or snapshot. */
+export async function reconcileOwner(context: Context, key: string): Promise<Requeue> {
+  const owner = context.view.owner(key);
+  if (!owner || !hasFinalizer(owner)) return;
+  const pool = context.pools.get(owner.spec.poolName ?? '');
+  // A pool that has yet to be scanned wakes its objects when it has been.
+  if (!pool && context.view.pools.get(owner.spec.poolName ?? '')) return;
+
+  const { volumeID } = owner.spec;
+  if (isDeleting(owner)) return finishDeletion(context, owner, pool);
+  if (!pool) {
+    const finding = poolNotFound(owner.spec.poolName);
+    await report(context, owner, volumeID ? finding : { ...finding, status: 'False' });
+  } else if (volumeID) {
+    await context.storageLock.run(volumeID, () => attach(context, owner, pool, volumeID));
+  } else {
+    await create(context, owner, pool);
+  }
+  return undefined;
+}
+
+async function finishDeletion(context: Context, owner: StorageOwner, pool: Pool | undefined): Promise<Requeue> {
+  const { uid } = owner.metadata;
+  // After etcd has been rewound, the disk may know of storage that the object does not.
+  const tagged = pool?.reading.present ? pool.reading.volumes.find((stored) => stored.owner.uid === uid) : undefined;
+  const volumeID = storageID(owner) ?? (tagged && formatVolumeID(tagged));
+  if (!volumeID || !pool) {
+    await report(context, owner, volumeID ? poolNotFound(owner.spec.poolName) : NO_STORAGE);
+    return;
+  }
+  return context.storageLock.run(volumeID, async () => {
+    const { stored, finding } = await look(pool, volumeID, uid);
+    if (stored?.owner.uid === uid) return destroyIfApproved(context, owner, pool, stored);
+    await report(context, owner, !finding || hasReason(finding, StorageReason.volumeMissing) ? NO_STORAGE : finding);
+    return undefined;
+  });
+}

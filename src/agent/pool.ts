@@ -1,0 +1,101 @@
+import type { PoolReport } from '../api/local-node.ts';
+import type { LocalPool } from '../api/local-pool.ts';
+import { toBytes } from '../api/quantity.ts';
+import { sameJSON } from '../kube/changes.ts';
+import { messageOf } from '../kube/errors.ts';
+import { coalesce } from '../runtime/coalesce.ts';
+import type { Backend, HostCheck, Inventory, PoolConfig } from '../storage/backend.ts';
+import { DirectoryBackend } from '../storage/directory/index.ts';
+import { DiscoveryBackend } from '../storage/discovery/index.ts';
+import type { Host } from '../storage/host.ts';
+import { LvmBackend } from '../storage/lvm/index.ts';
+
+/** The outcome of reading the disks. A failure replaces the last good inventory, which then proves nothing. */
+export type Reading = Inventory | { present: undefined; problem: string };
+
+const HOST_CHECK_INTERVAL_MS = 10 * 60_000;
+
+export function locationOf({ spec }: LocalPool): string {
+  return spec.lvm?.volumeGroup ?? spec.directory?.path ?? spec.discovery?.path ?? '';
+}
+
+/** One LocalPool on this node: its backend, and what was last read from its disks. */
+export class Pool {
+  resource: LocalPool;
+  reading: Reading = { present: undefined, problem: 'The disks have not been read yet.' };
+  /** The identity last seen, which stays while the disks are away. */
+  identity: string | undefined;
+  lastGoodReadingAt = Date.now();
+  setUpProblem: string | undefined;
+  failedChecks: HostCheck[] = [];
+  /** A reading that begins after the call. */
+  readonly refresh: () => Promise<Reading>;
+
+  readonly #host: Host;
+  #configured?: { config: PoolConfig; backend: Backend };
+  #checkedAt = 0;
+
+  constructor(
+    host: Host,
+    resource: LocalPool,
+    lastReport: PoolReport | undefined,
+    onReading: (previous: Reading) => void,
+  ) {
+    this.#host = host;
+    this.resource = resource;
+    this.identity = lastReport?.location === locationOf(resource) ? lastReport.identity : undefined;
+    this.refresh = coalesce(async () => {
+      const previous = this.reading;
+      this.reading = await this.#read();
+      onReading(previous);
+      return this.reading;
+    });
+  }
+
+  get name(): string {
+    return this.resource.metadata.name;
+  }
+
+  get backend(): Backend {
+    const { lvm, directory, discovery, reserve, wipe } = this.resource.spec;
+    const knownIdentity = this.resource.status?.identity ?? this.identity;
+    const config = { name: this.name, reserveBytes: toBytes(reserve), wipe, knownIdentity, lvm, directory, discovery };
+    if (!this.#configured || !sameJSON(config, this.#configured.config)) {
+      const Kind = (lvm && LvmBackend) ?? (directory && DirectoryBackend) ?? DiscoveryBackend;
+      this.#configured = { config, backend: new Kind(this.#host, config) };
+    }
+    return this.#configured.backend;
+  }
+
+  /** Changes the disks, and reads them again whether or not that worked. */
+  async change<T>(work: (backend: Backend) => Promise<T>): Promise<T> {
+    try {
+      return await work(this.backend);
+    } finally {
+      await this.refresh();
+    }
+  }
+
+  async setUp(): Promise<void> {
+    this.setUpProblem = await this.backend.setUp().then(() => undefined, messageOf);
+  }
+
+  async checkHost(): Promise<void> {
+    if (this.failedChecks.length === 0 && Date.now() - this.#checkedAt < HOST_CHECK_INTERVAL_MS) return;
+    this.#checkedAt = Date.now();
+    this.failedChecks = await this.backend
+      .failedChecks()
+      .catch((error: unknown) => [{ name: 'Checks', message: messageOf(error) }]);
+  }
+
+  async #read(): Promise<Reading> {
+    try {
+      const inventory = await this.backend.inspect();
+      this.lastGoodReadingAt = Date.now();
+      if (inventory.present) this.identity = inventory.identity;
+      return inventory;
+    } catch (error) {
+      return { present: undefined, problem: `The disks could not be read: ${messageOf(error)}` };
+    }
+  }
+}

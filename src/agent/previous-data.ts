@@ -1,0 +1,34 @@
+import { fails, type Finding } from '../api/conditions.ts';
+import { formatVolumeID } from '../api/identity.ts';
+import type { LocalVolume } from '../api/local-volume.ts';
+import type { Owner } from '../storage/backend.ts';
+import type { Context } from './context.ts';
+
+/** Kept data that bears this volume's name: a manifest applied again must not get an empty volume in its place. */
+export function previousData({ view, pools }: Context, volume: LocalVolume): Finding | undefined {
+  const { name, uid } = volume.metadata;
+  // A discovered disk's name is reused for whichever disk is plugged in next.
+  if (volume.spec.disk) return undefined;
+  const isNamesake = (owner?: Owner) => owner?.name === name && !owner.namespace && owner.uid !== uid;
+  const recorded = view.leaks().filter((leak) => isNamesake(leak.spec.formerOwner));
+  const onDisk = [...pools.values()].flatMap(({ reading }) => (reading.present ? reading.volumes : []));
+  const kept = [
+    ...recorded.map(({ spec }) => spec),
+    ...onDisk
+      .filter((stored) => isNamesake(stored.owner))
+      .map((stored) => ({ ...stored, volumeID: formatVolumeID(stored) })),
+  ].find(({ volumeID }) => !view.leaksOfStorage(volumeID).some((leak) => leak.spec.deletionPolicy === 'Delete'));
+  if (!kept) return undefined;
+
+  const { volumeID, poolName } = kept;
+  const attach =
+    poolName === volume.spec.poolName
+      ? `kubectl patch localvolume ${name} --type merge -p '${JSON.stringify({ spec: { volumeID } })}'`
+      : `create this volume again with poolName ${poolName} and volumeID ${volumeID}`;
+  const record = view.leaksOfStorage(volumeID)[0]?.metadata.name ?? '';
+  const purge = `set deletionPolicy to Delete on its LeakedVolume ${record}`.trim();
+  return fails(
+    'PreviousDataFound',
+    `This node keeps the data of an earlier ${name}. To attach it: ${attach}. To purge it: ${purge}.`,
+  );
+}

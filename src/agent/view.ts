@@ -1,0 +1,48 @@
+import { leakedVolumes, type LeakedVolume } from '../api/leaked-volume.ts';
+import { isShared, localPools, type LocalPool } from '../api/local-pool.ts';
+import { localSnapshots } from '../api/local-snapshot.ts';
+import { localVolumes } from '../api/local-volume.ts';
+import { isReleased, servingNode, storageID, type StorageOwner } from '../api/owner.ts';
+import { matchesSelector } from '../api/selector.ts';
+import { nodes } from '../kube/types.ts';
+import type { Role } from '../runtime/role.ts';
+
+export type View = ReturnType<typeof createView>;
+
+/** The pools, and this node's own objects: those that name it, and those of a shared pool that it serves. */
+export function createView(role: Role, nodeName: string) {
+  const selections = [{ fieldSelector: `spec.nodeName=${nodeName}` }, { fieldSelector: `status.servedBy=${nodeName}` }];
+  const pools = role.cache(localPools);
+  const node = role.cache(nodes, { fieldSelector: `metadata.name=${nodeName}` });
+  const volumeCaches = selections.map((selection) => role.cache(localVolumes, selection));
+  const ownerCaches = [...volumeCaches, role.cache(localSnapshots, selections[0])];
+  const leakCaches = selections.map((selection) => role.cache(leakedVolumes, selection));
+  const ownersByStorage = ownerCaches.map((cache) => cache.index(storageID));
+  const leaksByStorage = leakCaches.map((cache) => cache.index((leak) => leak.spec.volumeID));
+
+  const isServed = (object: StorageOwner | LeakedVolume | undefined): boolean => {
+    if (!object) return false;
+    // In a shared pool nobody acts until the controller has said who does.
+    return isShared(pools.get(object.spec.poolName ?? ''))
+      ? object.status?.servedBy === nodeName
+      : servingNode(object) === nodeName;
+  };
+
+  return {
+    pools,
+    node,
+    ownerCaches,
+    leakCaches,
+    owner: (key: string): StorageOwner | undefined => ownerCaches.map((cache) => cache.get(key)).findLast(isServed),
+    leak: (name: string) => leakCaches.map((cache) => cache.get(name)).findLast(isServed),
+    owners: () => ownerCaches.flatMap((cache): StorageOwner[] => cache.list()),
+    leaks: () => leakCaches.flatMap((cache) => cache.list()),
+    ownersOfStorage: (volumeID: string) =>
+      ownersByStorage.flatMap((find): StorageOwner[] => find(volumeID)).filter((owner) => !isReleased(owner)),
+    leaksOfStorage: (volumeID: string) => leaksByStorage.flatMap((find) => find(volumeID)),
+    isSelectedBy(pool: LocalPool): boolean {
+      const own = node.get(nodeName);
+      return own !== undefined && matchesSelector(pool.spec.nodeSelector, own.metadata.labels);
+    },
+  };
+}

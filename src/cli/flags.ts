@@ -1,0 +1,54 @@
+import { InvalidArgumentError, Option } from 'commander';
+import type { NodeLimit } from '../controller/decisions/eviction.ts';
+import { messageOf } from '../kube/errors.ts';
+import { parseDuration } from '../runtime/duration.ts';
+
+/** A flag whose value, and whose default as a user would write it, go through `parse`. */
+export function parsedFlag(
+  flags: string,
+  description: string,
+  parse: (text: string) => unknown,
+  fallback?: string,
+): Option {
+  const option = new Option(flags, description).argParser((text) => {
+    try {
+      return parse(text);
+    } catch (error) {
+      throw new InvalidArgumentError(`${messageOf(error)}.`);
+    }
+  });
+  return fallback === undefined ? option : option.default(parse(fallback), fallback);
+}
+
+/** A duration of at least `least`, and short enough for a timer unless `long`. */
+export function durationFlag(
+  name: string,
+  description: string,
+  fallback: string,
+  { least = '1s', long = false } = {},
+): Option {
+  const parse = (text: string) => {
+    const milliseconds = parseDuration(text);
+    if (milliseconds < parseDuration(least)) throw new Error(`It must be at least ${least}`);
+    if (!long && milliseconds > parseDuration('24h')) throw new Error('It must be at most 24h');
+    return milliseconds;
+  };
+  return parsedFlag(`${name} <duration>`, description, parse, fallback);
+}
+
+export function matching(pattern: RegExp, expected: string): (text: string) => string {
+  return (text) => {
+    if (!pattern.test(text)) throw new Error(`It must be ${expected}`);
+    return text;
+  };
+}
+
+export const parseName = matching(
+  /^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$/,
+  'a Kubernetes name: lower-case letters, digits, "-" and "."',
+);
+
+export function parseNodeLimit(text: string): NodeLimit {
+  const value = parseInt(matching(/^(\d{1,6}|\d{1,2}%|100%)$/, 'a count such as 3 or a percentage such as 10%')(text));
+  return text.endsWith('%') ? { percent: value } : { count: value };
+}

@@ -1,0 +1,131 @@
+// The two long-running commands.
+import { Option, type Command } from 'commander';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { runAgent } from '../agent/index.ts';
+import { DEFAULT_NAMESPACE, DEFAULT_TOPOLOGY_KEY } from '../api/names.ts';
+import type { NodeLimit } from '../controller/decisions/eviction.ts';
+import { runController } from '../controller/index.ts';
+import { Client } from '../kube/client.ts';
+import { loadKubeConfig } from '../kube/config.ts';
+import { createLog, LOG_LEVELS } from '../runtime/log.ts';
+import { Role } from '../runtime/role.ts';
+import { parseAddress, serve, type Address } from '../runtime/server.ts';
+import { VERSION } from '../runtime/version.ts';
+import { durationFlag, matching, parsedFlag, parseName, parseNodeLimit } from './flags.ts';
+
+interface CommonFlags {
+  kubeconfig?: string;
+  namespace: string;
+  logLevel: string;
+  listen?: Address;
+  watchTimeout: number;
+}
+
+interface ControllerFlags extends CommonFlags {
+  leaderElect: boolean;
+  leaseDuration: number;
+  nodeGrace: number;
+  leakRetention: number;
+  maxMissingNodes: NodeLimit;
+  topologyKey: string;
+  capacity: boolean;
+}
+
+interface AgentFlags extends CommonFlags {
+  nodeName: string;
+  scanInterval: number;
+  commandTimeout: number;
+  nsenter: boolean;
+  metadataOnly: boolean;
+}
+
+/** Every step can be resumed, so work that outlasts this is simply left. It is within a pod's default grace. */
+const SHUTDOWN_MS = 20_000;
+
+const parseLabelKey = matching(/^([-a-z0-9.]{1,253}\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$/, 'a label key');
+
+export function addRoleCommands(program: Command): void {
+  roleCommand(program, 'controller', 'Run the controller, which sees the cluster.')
+    .option('--no-leader-elect', 'work at once, without taking the Lease; for a single replica')
+    .addOption(durationFlag('--lease-duration', 'how long a silent leader keeps the Lease', '15s'))
+    .addOption(
+      durationFlag('--node-grace', 'how long a node or disk must be gone before it is given up', '5m', {
+        least: '0s',
+        long: true,
+      }),
+    )
+    .addOption(
+      durationFlag('--leak-retention', 'how long a Delete record waits for its storage', '168h', { long: true }),
+    )
+    .addOption(
+      parsedFlag(
+        '--max-missing-nodes <limit>',
+        "with more of an ephemeral pool's nodes gone, no claim is deleted",
+        parseNodeLimit,
+        '10%',
+      ),
+    )
+    .addOption(
+      parsedFlag(
+        '--topology-key <label>',
+        'the Node label that ties a volume to its node',
+        parseLabelKey,
+        DEFAULT_TOPOLOGY_KEY,
+      ),
+    )
+    .option('--no-capacity', 'publish no CSIStorageCapacity objects, which keep cluster-autoscaler from scaling up')
+    .action((flags: ControllerFlags) => {
+      const { nodeGrace: nodeGraceMs, leakRetention: leakRetentionMs, leaseDuration: leaseDurationMs } = flags;
+      const settings = { ...flags, nodeGraceMs, leakRetentionMs, leaseDurationMs, publishCapacity: flags.capacity };
+      return runRole({ role: 'controller' }, flags, (role, signal) => runController(role, settings, signal));
+    });
+
+  roleCommand(program, 'agent', "Run the agent, which sees one node's disks.")
+    .addOption(parsedFlag('--node-name <name>', 'the Node that this machine is', parseName).makeOptionMandatory())
+    .addOption(
+      durationFlag('--scan-interval', 'how often the disks are read when nothing happens', '60s', { least: '100ms' }),
+    )
+    .addOption(durationFlag('--command-timeout', 'the deadline of one command on the host', '2m'))
+    .option('--nsenter', "run the host's own tools in the host's namespaces", false)
+    .option('--metadata-only', 'for kernels without device-mapper: activate, wipe and format no LV', false)
+    .action((flags: AgentFlags) => {
+      const settings = { ...flags, scanIntervalMs: flags.scanInterval, commandTimeoutMs: flags.commandTimeout };
+      return runRole({ role: 'agent', node: flags.nodeName }, flags, (role, signal) =>
+        runAgent(role, settings, signal),
+      );
+    });
+}
+
+function roleCommand(program: Command, name: string, description: string): Command {
+  return program
+    .command(name)
+    .helpGroup('Roles:')
+    .description(description)
+    .option('--kubeconfig <file>', "else the pod's service account, else kubectl's defaults")
+    .addOption(
+      parsedFlag('--namespace <name>', 'where Leases and capacity objects are kept', parseName, DEFAULT_NAMESPACE),
+    )
+    .addOption(new Option('--log-level <level>', 'the least level that is logged').choices(LOG_LEVELS).default('info'))
+    .addOption(parsedFlag('--listen <host:port>', 'serve /metrics, /healthz and /readyz here', parseAddress))
+    .addOption(durationFlag('--watch-timeout', 'how soon a silent watch is noticed', '60s'));
+}
+
+async function runRole(
+  fields: { role: string; node?: string },
+  flags: CommonFlags,
+  run: (role: Role, signal: AbortSignal) => Promise<void>,
+): Promise<void> {
+  const log = createLog(flags.logLevel, fields);
+  const client = new Client(loadKubeConfig(flags));
+  const role = new Role({ client, log, watchTimeoutMs: flags.watchTimeout }, { role: fields.role, version: VERSION });
+  if (flags.listen) await serve(flags.listen, { registry: role.registry, problems: () => role.problems() });
+
+  const stop = new AbortController();
+  const overdue = new Promise((resolve) => stop.signal.addEventListener('abort', () => resolve(sleep(SHUTDOWN_MS))));
+  for (const signal of ['SIGTERM', 'SIGINT']) process.once(signal, () => stop.abort());
+  log.info('started', { version: VERSION });
+  await Promise.race([run(role, stop.signal), overdue]);
+  log.info('stopped');
+  // A command that is stuck on a dead disk would keep the process alive for ever.
+  process.stdout.write('', () => process.exit(0));
+}

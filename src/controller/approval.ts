@@ -1,0 +1,101 @@
+// Gathers the facts for the controller's key to destroying storage.
+import { currentCondition, type Finding } from '../api/conditions.ts';
+import type { LeakedVolume } from '../api/leaked-volume.ts';
+import { localPools, type LocalPool } from '../api/local-pool.ts';
+import { localSnapshots } from '../api/local-snapshot.ts';
+import { localVolumes } from '../api/local-volume.ts';
+import { describeOwner, isReleased, storageID, type StorageOwner } from '../api/owner.ts';
+import { keyOf, persistentVolumes, type Claim, type ObjectName, type PersistentVolume } from '../kube/types.ts';
+import { cachedBoundClaim, isBound } from './claims.ts';
+import type { Context } from './context.ts';
+import { judgeDestruction, PV_REMAINS } from './decisions/destruction.ts';
+import { publishes } from './volume-record.ts';
+
+export interface Candidate {
+  object: StorageOwner | LeakedVolume;
+  volumeID: string;
+  /** The volume or snapshot that the storage belongs to, or belonged to. */
+  owner?: ObjectName;
+}
+
+interface Observed {
+  crdDeleted: boolean;
+  pool?: LocalPool;
+  /** The PV that has the owner's name, whatever storage it stands for. */
+  namesake?: PersistentVolume;
+  claims: Claim[];
+  owners: StorageOwner[];
+}
+
+/** The cache is enough to refuse, or to let an approval stand. Only live reads approve. */
+export async function judgeApproval(context: Context, candidate: Candidate): Promise<Finding> {
+  const cached = judge(context, candidate, observeCache(context, candidate));
+  const standing = currentCondition(candidate.object, 'DeletionApproved')?.status === 'True';
+  if (cached.status === 'True' ? standing : cached.reason !== PV_REMAINS) return cached;
+  return judge(context, candidate, await observeLive(context, candidate));
+}
+
+/** The first of the claims that is bound to the storage's PV or names it. */
+export function claimOn(
+  { volumeID, owner }: Omit<Candidate, 'object'>,
+  namesake: PersistentVolume | undefined,
+  claims: Claim[],
+) {
+  const name = volumeName(owner);
+  if (!name || (namesake && !publishes(namesake, volumeID))) return undefined;
+  const claim = claims.find((candidate) => candidate.spec.volumeName === name || isBound(namesake, candidate));
+  return claim && keyOf(claim.metadata);
+}
+
+function volumeName(owner: ObjectName | undefined): string | undefined {
+  return owner?.namespace ? undefined : owner?.name;
+}
+
+function judge({ view }: Context, candidate: Candidate, observed: Observed): Finding {
+  const { object, volumeID } = candidate;
+  const { pool, namesake, claims, owners } = observed;
+  const other = owners.find(
+    (owner) => owner.metadata.uid !== object.metadata.uid && storageID(owner) === volumeID && !isReleased(owner),
+  );
+  const elsewhere = view
+    .persistentVolumesOfStorage(volumeID)
+    .find((pv) => pv.metadata.name !== volumeName(candidate.owner));
+  const poolState = pool?.spec.holdDeletion ? 'Holding' : 'Open';
+  return judgeDestruction({
+    policy: object.spec.deletionPolicy,
+    crdDeleted: observed.crdDeleted,
+    poolName: object.spec.poolName ?? '',
+    pool: pool ? poolState : 'Missing',
+    claim: claimOn(candidate, namesake, claims),
+    otherOwner: other && describeOwner(other.metadata),
+    persistentVolume: (publishes(namesake, volumeID) ? namesake : elsewhere)?.metadata.name,
+  });
+}
+
+function observeCache(context: Context, { object, volumeID, owner }: Candidate): Observed {
+  const { view } = context;
+  const name = volumeName(owner);
+  const namesake = name ? view.persistentVolumes.get(name) : undefined;
+  const bound = cachedBoundClaim(context, namesake);
+  return {
+    crdDeleted: false,
+    pool: view.pools.get(object.spec.poolName ?? ''),
+    namesake,
+    claims: [...(name ? view.claimsNaming(name) : []), ...(bound ? [bound] : [])],
+    owners: view.ownersOfStorage(volumeID),
+  };
+}
+
+async function observeLive({ client, live }: Context, { object, volumeID, owner }: Candidate): Promise<Observed> {
+  const name = volumeName(owner);
+  // First, because once the PV is gone no claim can bind behind the listing's back.
+  const namesake = name ? await client.get(persistentVolumes, { name }) : undefined;
+  const [crdDeleted, pool, claims, volumes, snapshots] = await Promise.all([
+    live.isCrdDeleted(object),
+    client.get(localPools, { name: object.spec.poolName ?? '' }),
+    name ? live.allClaims() : [],
+    client.list(localVolumes, { fieldSelector: `spec.volumeID=${volumeID}` }),
+    owner?.namespace ? client.list(localSnapshots, { namespace: owner.namespace }) : { items: [] },
+  ]);
+  return { crdDeleted, pool, namesake, claims, owners: [...volumes.items, ...snapshots.items] };
+}

@@ -1,0 +1,65 @@
+import { holds, type Finding } from '../api/conditions.ts';
+import { localVolumes, type LocalVolume } from '../api/local-volume.ts';
+import { Annotation } from '../api/names.ts';
+import { sameJSON } from '../kube/changes.ts';
+import { keyOf, persistentVolumes, type PersistentVolume } from '../kube/types.ts';
+import { cachedBoundClaim, claimRefOf, liveBoundClaim } from './claims.ts';
+import type { Context } from './context.ts';
+import { judgeBinding } from './decisions/binding.ts';
+import { completeClaimRef } from './persistent-volume.ts';
+import { formatVolumeRecord, readVolumeRecord } from './volume-record.ts';
+
+export interface Published {
+  volume: LocalVolume;
+  pv: PersistentVolume;
+}
+
+/** Brings the volume's and the PV's claimRef into agreement, and the PV's copy of the spec up to date. */
+export async function syncBinding(context: Context, published: Published): Promise<Published & { notice?: Finding }> {
+  const { client } = context;
+  const { volume, pv } = published;
+  const actual = claimRefOf(pv);
+  const verdict = await verdictOn(context, published);
+  if (verdict === 'Blocked') {
+    const message = `The new claimRef takes effect once claim ${actual ? keyOf(actual) : ''} is deleted.`;
+    return { volume, pv, notice: holds('RebindWaiting', message) };
+  }
+  const recorded =
+    verdict === 'Record' ? await client.patch(localVolumes, volume, { spec: { claimRef: actual } }) : volume;
+  const record = formatVolumeRecord(recorded);
+  const { claimRef, mountOptions = [] } = recorded.spec;
+  const current = record === pv.metadata.annotations?.[Annotation.volumeRecord];
+  if (verdict !== 'Publish' && current) return { volume: recorded, pv };
+
+  const wanted = claimRef && completeClaimRef(context, claimRef, pv.metadata.name);
+  const replacement = wanted ? { ...wanted, uid: wanted.uid ?? null, resourceVersion: null } : null;
+  const optionsEdited = !sameJSON(mountOptions, readVolumeRecord(pv)?.spec.mountOptions ?? []);
+  const patched = await client.patch(persistentVolumes, pv, {
+    metadata: { annotations: { [Annotation.volumeRecord]: record } },
+    spec: { ...(verdict === 'Publish' && { claimRef: replacement }), ...(optionsEdited && { mountOptions }) },
+  });
+  return { volume: recorded, pv: patched };
+}
+
+async function verdictOn(context: Context, { volume, pv }: Published) {
+  const record = readVolumeRecord(pv);
+  const facts = {
+    wanted: volume.spec.claimRef,
+    actual: claimRefOf(pv),
+    published: record?.uid === volume.metadata.uid ? { claimRef: record.spec.claimRef } : undefined,
+  };
+  const verdict = judgeBinding({ ...facts, bound: cachedBoundClaim(context, pv) !== undefined });
+  // Only a live read may show that a claim is gone.
+  return verdict === 'Publish'
+    ? judgeBinding({ ...facts, bound: (await liveBoundClaim(context, pv)) !== undefined })
+    : verdict;
+}
+
+/** Says how to use a volume again whose claim is gone. */
+export function releasedNotice(pv: PersistentVolume): Finding | undefined {
+  const ref = claimRefOf(pv);
+  if (!ref || pv.status?.phase !== 'Released') return undefined;
+  const patch = JSON.stringify({ spec: { claimRef: { uid: null } } });
+  const command = `kubectl patch localvolume ${pv.metadata.name} --type merge -p '${patch}'`;
+  return holds('Released', `Its claim ${keyOf(ref)} is gone. To give the data to a new claim of that name: ${command}`);
+}

@@ -1,0 +1,80 @@
+// Tells the scheduler how much room each node has, in the objects that CSI drivers use.
+import { derivedName } from '../api/identity.ts';
+import { Annotation, Label, PROVISIONER } from '../api/names.ts';
+import { isDeleting } from '../api/owner.ts';
+import { toBytes, toQuantity } from '../api/quantity.ts';
+import { sameJSON } from '../kube/changes.ts';
+import type { Draft } from '../kube/client.ts';
+import type { Requeue } from '../kube/queue.ts';
+import { csiDrivers, storageCapacities, type StorageCapacity, type StorageClass } from '../kube/types.ts';
+import type { Context } from './context.ts';
+import { topologyValue } from './persistent-volume.ts';
+import { nodeRefusal } from './pool.ts';
+import { poolNameOf } from './provisioner/request.ts';
+import { remainingRoom } from './provisioner/room.ts';
+
+const DRIVER_RECHECK_MS = 5 * 60_000;
+
+/** The scheduler reads capacity only for a provisioner that a CSIDriver object names. No plugin stands behind it. */
+export async function reconcileDriver({ client, settings }: Context): Promise<Requeue> {
+  const storageCapacity = settings.publishCapacity;
+  const driver = await client.get(csiDrivers, { name: PROVISIONER });
+  if (!driver && storageCapacity) {
+    await client.create(csiDrivers, {
+      metadata: { name: PROVISIONER },
+      spec: { attachRequired: false, storageCapacity },
+    });
+  } else if (driver && driver.spec.storageCapacity !== storageCapacity) {
+    await client.patch(csiDrivers, driver, { spec: { storageCapacity } });
+  }
+  return DRIVER_RECHECK_MS;
+}
+
+export async function reconcileCapacity(context: Context, nodeName: string): Promise<void> {
+  const { client, view, settings } = context;
+  const classes = settings.publishCapacity ? view.classes.list() : [];
+  const wanted = new Map(
+    classes
+      .flatMap((storageClass) => draftFor(context, storageClass, nodeName) ?? [])
+      .map((draft) => [draft.metadata.name, draft]),
+  );
+
+  for (const existing of view.capacitiesOnNode(nodeName)) {
+    const draft = wanted.get(existing.metadata.name);
+    // The topology is immutable, so an object with another is replaced.
+    if (!draft || !sameJSON(draft.nodeTopology, existing.nodeTopology)) {
+      await client.delete(storageCapacities, existing);
+      continue;
+    }
+    wanted.delete(existing.metadata.name);
+    const { capacity, maximumVolumeSize } = draft;
+    if (!sameJSON(sizesOf(draft), sizesOf(existing)))
+      await client.patch(storageCapacities, existing, { capacity, maximumVolumeSize });
+  }
+  await Promise.all([...wanted.values()].map((draft) => client.create(storageCapacities, draft)));
+}
+
+function sizesOf({ capacity = '0', maximumVolumeSize = '0' }: Draft<StorageCapacity>): number[] {
+  return [toBytes(capacity), toBytes(maximumVolumeSize)];
+}
+
+function draftFor(context: Context, storageClass: StorageClass, nodeName: string): Draft<StorageCapacity> | undefined {
+  if (storageClass.provisioner !== PROVISIONER || storageClass.volumeBindingMode !== 'WaitForFirstConsumer') return;
+  const pool = context.view.pools.get(poolNameOf(storageClass));
+  const hostname = topologyValue(context, nodeName);
+  if (!pool || isDeleting(pool) || hostname === undefined || nodeRefusal(context, pool, nodeName)) return;
+  const { freeBytes, largestBytes } = remainingRoom(context, nodeName, pool.metadata.name);
+  const storageClassName = storageClass.metadata.name;
+  return {
+    metadata: {
+      namespace: context.settings.namespace,
+      name: derivedName(`${storageClassName}-${nodeName}`, storageClassName, nodeName),
+      labels: { [Label.role]: 'capacity' },
+      annotations: { [Annotation.node]: nodeName },
+    },
+    storageClassName,
+    nodeTopology: { matchLabels: { [context.settings.topologyKey]: hostname } },
+    capacity: toQuantity(freeBytes),
+    maximumVolumeSize: toQuantity(largestBytes),
+  };
+}

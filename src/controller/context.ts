@@ -1,0 +1,29 @@
+import type { Counter } from '@prometheus-io/client';
+import type { Client } from '../kube/client.ts';
+import type { EventRecorder } from '../kube/events.ts';
+import type { Log } from '../kube/types.ts';
+import type { NodeLimit } from './decisions/eviction.ts';
+import type { Heartbeats } from './heartbeats.ts';
+import type { LiveReads } from './live-reads.ts';
+import type { View } from './view.ts';
+
+export interface Settings {
+  namespace: string;
+  nodeGraceMs: number;
+  leakRetentionMs: number;
+  maxMissingNodes: NodeLimit;
+  topologyKey: string;
+  publishCapacity: boolean;
+}
+
+/** What every reconciler is given. */
+export interface Context {
+  settings: Settings;
+  client: Client;
+  log: Log;
+  events: EventRecorder;
+  view: View;
+  live: LiveReads;
+  heartbeats: Heartbeats;
+  sweeps: Counter;
+}

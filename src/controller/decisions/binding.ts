@@ -1,0 +1,37 @@
+import type { ClaimRef } from '../../api/local-volume.ts';
+
+export interface BindingFacts {
+  /** The volume's spec.claimRef. */
+  wanted?: ClaimRef;
+  /** The PV's claimRef. */
+  actual?: ClaimRef;
+  /** The spec.claimRef that this very object last published. Absent when another object published the PV. */
+  published?: { claimRef?: ClaimRef };
+  /** The claim that `actual` names exists, with that UID. */
+  bound: boolean;
+}
+
+/** Record: copy the PV's claimRef to the volume. Publish: the reverse. Blocked: a rebinding waits for the old claim. */
+export type BindingVerdict = 'Keep' | 'Record' | 'Publish' | 'Blocked';
+
+export function sameClaimName(first?: ClaimRef, second?: ClaimRef): boolean {
+  return first?.namespace === second?.namespace && first?.name === second?.name;
+}
+
+/** Who may use this volume? Only an edit of spec.claimRef ever offers used data to another claim. */
+export function judgeBinding(facts: BindingFacts): BindingVerdict {
+  const { wanted, actual, bound } = facts;
+  const elsewhere = wanted !== undefined && !sameClaimName(wanted, actual);
+  if (wasEdited(facts)) {
+    if (!bound) return 'Publish';
+    if (elsewhere) return 'Blocked';
+  }
+  if (!actual) return wanted ? 'Publish' : 'Keep';
+  return actual.uid && !wanted?.uid && !elsewhere ? 'Record' : 'Keep';
+}
+
+function wasEdited({ wanted, actual, published }: BindingFacts): boolean {
+  // A manifest applied anew that names no claim, or the same one, is no wish to rebind.
+  if (!published) return wanted !== undefined && !sameClaimName(wanted, actual);
+  return !sameClaimName(wanted, published.claimRef) || wanted?.uid !== published.claimRef?.uid;
+}

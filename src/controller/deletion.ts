@@ -1,0 +1,108 @@
+import { currentCondition, endOfSecond, fails, findCondition, type Finding } from '../api/conditions.ts';
+import { FINALIZER } from '../api/names.ts';
+import { hasFinalizer, isDeleting, isVolume, ownerDefinition, servingNode, storageID } from '../api/owner.ts';
+import type { StorageOwner } from '../api/owner.ts';
+import { hasReason, isStorageAway, StorageReason } from '../api/reasons.ts';
+import { removeFinalizer } from '../kube/changes.ts';
+import type { Requeue } from '../kube/queue.ts';
+import { persistentVolumes, type PersistentVolume } from '../kube/types.ts';
+import { claimOn, judgeApproval } from './approval.ts';
+import { liveBoundClaim } from './claims.ts';
+import type { Context } from './context.ts';
+import { PV_REMAINS } from './decisions/destruction.ts';
+import { judgeRelease, type ReleaseFacts } from './decisions/release.ts';
+import { assignAgent, nodeMissingSince, report } from './owner-status.ts';
+import { removePersistentVolume } from './persistent-volume.ts';
+import { followReclaimPolicy } from './reclaim.ts';
+import { release } from './sweeper.ts';
+import { isNodeSilent } from './view.ts';
+import { publishes } from './volume-record.ts';
+
+const WAY_OUT = 'To let it go now and keep the data, set deletionPolicy to Retain.';
+
+/** Takes a deleted volume or snapshot one step towards the release of its finalizer. */
+export async function reconcileDeletion(context: Context, key: string): Promise<Requeue> {
+  const { client } = context;
+  const cached = context.view.owner(key);
+  if (!cached || !isDeleting(cached) || !hasFinalizer(cached)) return;
+  const definition = ownerDefinition(cached.metadata);
+  const [crdDeleted, namesake] = await Promise.all([
+    context.live.isCrdDeleted(cached),
+    isVolume(cached) ? client.get(persistentVolumes, cached.metadata) : undefined,
+  ]);
+  if (crdDeleted) {
+    await removeFinalizer(client, definition, cached, FINALIZER);
+    context.log.warn('released with its CRD; the data and the PersistentVolume are untouched', { key });
+    return;
+  }
+
+  const pv = publishes(namesake, storageID(cached)) ? namesake : undefined;
+  const kept = pv?.spec.persistentVolumeReclaimPolicy === 'Retain';
+  const followed = kept && isVolume(cached) ? await followReclaimPolicy(context, cached, pv) : cached;
+  const owner = await assignAgent(context, followed, definition);
+  const bound = await liveBoundClaim(context, pv);
+  const claims = [...context.view.claimsNaming(owner.metadata.name), ...(bound ? [bound] : [])];
+  const claim = claimOn({ volumeID: storageID(owner) ?? '', owner: owner.metadata }, namesake, claims);
+
+  const verdict = judgeRelease(releaseFacts(context, owner, pv, claim));
+  if (verdict.action === 'Release') return release(context, owner, verdict, bound ? undefined : pv);
+  if (verdict.action === 'Destroy') return seekApproval(context, owner, pv);
+  await wait(context, owner, withNodeState(context, owner, verdict.finding));
+  return verdict.until && verdict.until - Date.now();
+}
+
+function releaseFacts(context: Context, owner: StorageOwner, pv?: PersistentVolume, claim?: string): ReleaseFacts {
+  const nodeName = servingNode(owner);
+  const answer = currentCondition(owner, 'StorageReady');
+  const agentFoundNothing = !nodeName || hasReason(answer, StorageReason.noStorage);
+  const mayOwnStorage = storageID(owner) !== undefined && !agentFoundNothing;
+  const storageReady = findCondition(owner, 'StorageReady');
+  return {
+    now: Date.now(),
+    graceMs: context.settings.nodeGraceMs,
+    deletedAt: endOfSecond(owner.metadata.deletionTimestamp ?? ''),
+    policy: owner.spec.deletionPolicy,
+    mayOwnStorage,
+    agentFoundNothing,
+    // A claim that names a volume with neither storage nor PV has nothing to lose.
+    claim: mayOwnStorage || pv ? claim : undefined,
+    nodeName,
+    nodeMissingSince: nodeMissingSince(context, owner),
+    agentAlive: context.heartbeats.isAlive(nodeName),
+    lastHeartbeat: context.heartbeats.lastSeen(nodeName),
+    storageAwaySince:
+      storageReady && isStorageAway(storageReady) ? endOfSecond(storageReady.lastTransitionTime) : undefined,
+  };
+}
+
+function withNodeState({ view }: Context, owner: StorageOwner, finding: Finding): Finding {
+  const node = view.nodes.get(servingNode(owner));
+  if (finding.reason !== 'AgentSilent' || !node || !isNodeSilent(node)) return finding;
+  return fails('NodeNotReady', `Node ${node.metadata.name} is not ready. ${finding.message}`);
+}
+
+async function seekApproval(context: Context, owner: StorageOwner, pv?: PersistentVolume): Promise<undefined> {
+  const approval = await judgeApproval(context, {
+    object: owner,
+    volumeID: storageID(owner) ?? '',
+    owner: owner.metadata,
+  });
+  if (approval.reason === PV_REMAINS && pv) await removePersistentVolume(context, pv);
+  if (approval.status !== 'True') return wait(context, owner, approval);
+  await report(context, owner, 'Deleting', { Ready: agentProgress(owner), DeletionApproved: approval });
+  return undefined;
+}
+
+function agentProgress(owner: StorageOwner): Finding {
+  const inUse = currentCondition(owner, 'InUse');
+  const storageReady = currentCondition(owner, 'StorageReady');
+  if (inUse?.status === 'True') return fails('InUse', `${inUse.message} Deletion goes on once it is free. ${WAY_OUT}`);
+  if (storageReady && storageReady.status !== 'True') return fails(storageReady.reason, storageReady.message);
+  return fails(StorageReason.destroying, `The agent on node ${servingNode(owner)} is destroying the storage.`);
+}
+
+async function wait(context: Context, owner: StorageOwner, cause: Finding): Promise<undefined> {
+  const Ready = fails(cause.reason, `${cause.message} ${WAY_OUT}`);
+  await report(context, owner, 'Deleting', { Ready, DeletionApproved: cause });
+  return undefined;
+}

@@ -1,0 +1,87 @@
+// A bigger size travels from the claim to the volume, and back through the PV to the kubelet.
+import { currentCondition } from '../api/conditions.ts';
+import { localVolumes, type LocalVolume } from '../api/local-volume.ts';
+import { Annotation, KubernetesAnnotation } from '../api/names.ts';
+import { toBytes, toQuantity } from '../api/quantity.ts';
+import { hasReason, StorageReason } from '../api/reasons.ts';
+import { updateStatus } from '../kube/changes.ts';
+import { claims, persistentVolumes, type Claim, type PersistentVolume } from '../kube/types.ts';
+import type { Published } from './binding.ts';
+import { cachedBoundClaim } from './claims.ts';
+import type { Context } from './context.ts';
+
+const RESIZE_ERROR = 'ControllerResizeError';
+const RESIZE_PENDING = 'FileSystemResizePending';
+
+export async function syncSize(context: Context, published: Published): Promise<Published> {
+  const bound = cachedBoundClaim(context, published.pv);
+  const claim = bound?.status?.phase === 'Bound' ? bound : undefined;
+  const volume = claim ? await followClaim(context, published.volume, claim) : published.volume;
+  const pv = await raiseCapacity(context, volume, published.pv, claim);
+  if (claim) await informClaim(context, volume, pv, claim);
+  return { volume, pv };
+}
+
+const sizeOf = (resources: Record<string, string> | undefined) => toBytes(resources?.storage ?? 0);
+
+async function followClaim({ client }: Context, volume: LocalVolume, claim: Claim): Promise<LocalVolume> {
+  const [requested, wanted] = [sizeOf(claim.spec.resources?.requests), toBytes(volume.spec.size)];
+  const allocated = toBytes(volume.status?.capacity ?? wanted);
+  const target = Math.max(requested, allocated);
+  const raise = requested > Math.max(wanted, allocated);
+  // The claim takes back only what it asked for itself, not what an administrator set on the volume.
+  const lower = target < wanted && volume.metadata.annotations?.[Annotation.claimedSize] === volume.spec.size;
+  if (!raise && !lower) return volume;
+  const size = toQuantity(target);
+  return client.patch(localVolumes, volume, {
+    metadata: { annotations: { [Annotation.claimedSize]: size } },
+    spec: { size },
+  });
+}
+
+async function raiseCapacity({ client }: Context, volume: LocalVolume, pv: PersistentVolume, claim?: Claim) {
+  const capacity = volume.status?.capacity ?? '0';
+  const before = pv.metadata.annotations?.[KubernetesAnnotation.preResizeCapacity];
+  const annotate = (size: string | null) => ({ annotations: { [KubernetesAnnotation.preResizeCapacity]: size } });
+  if (toBytes(capacity) > sizeOf(pv.spec.capacity)) {
+    // A claim that binds later starts at the annotated size, so the filesystem is grown for it too.
+    const metadata = annotate(before ?? pv.spec.capacity?.storage ?? null);
+    return client.patch(persistentVolumes, pv, { metadata, spec: { capacity: { storage: capacity } } });
+  }
+  const finished = before !== undefined && sizeOf(claim?.status?.capacity) >= sizeOf(pv.spec.capacity);
+  return finished ? client.patch(persistentVolumes, pv, { metadata: annotate(null) }) : pv;
+}
+
+async function informClaim(context: Context, volume: LocalVolume, pv: PersistentVolume, claim: Claim): Promise<void> {
+  const storageReady = currentCondition(volume, 'StorageReady');
+  const failure = hasReason(storageReady, StorageReason.growthFailed) ? storageReady?.message : undefined;
+  if (failure) context.events.warn(claim, 'VolumeResizeFailed', failure);
+
+  const { capacity } = pv.spec;
+  const behind = sizeOf(claim.status?.capacity) < sizeOf(capacity);
+  const needsKubelet = volume.spec.volumeMode === 'Filesystem' && volume.status?.fsType !== undefined;
+  const handedOver = claim.status?.allocatedResourceStatuses?.storage !== undefined;
+  const handOver =
+    behind && needsKubelet && !(handedOver && sizeOf(claim.status?.allocatedResources) === sizeOf(capacity));
+
+  let conditions = claim.status?.conditions ?? [];
+  if (storageReady) conditions = withCondition(conditions, RESIZE_ERROR, failure);
+  if (handOver)
+    conditions = withCondition(conditions, RESIZE_PENDING, 'The kubelet grows the filesystem once a pod uses it.');
+  await updateStatus(context.client, claims, claim, {
+    conditions: conditions.length > 0 ? conditions : null,
+    ...(handOver && { allocatedResources: capacity, allocatedResourceStatuses: { storage: 'NodeResizePending' } }),
+    ...(behind && !needsKubelet && { capacity }),
+  });
+}
+
+type ClaimConditions = NonNullable<NonNullable<Claim['status']>['conditions']>;
+
+/** Sets the condition to this message, or removes it when there is none. */
+function withCondition(conditions: ClaimConditions, type: string, message: string | undefined): ClaimConditions {
+  if (conditions.find((condition) => condition.type === type)?.message === message) return conditions;
+  const others = conditions.filter((condition) => condition.type !== type);
+  return message
+    ? [...others, { type, status: 'True', message, lastTransitionTime: new Date().toISOString() }]
+    : others;
+}

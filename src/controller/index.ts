@@ -1,0 +1,94 @@
+import { Counter } from '@prometheus-io/client';
+import { randomUUID } from 'node:crypto';
+import { once } from 'node:events';
+import { hostname } from 'node:os';
+import { CONTROLLER_LEASE, PROVISIONER } from '../api/names.ts';
+import { Election } from '../kube/election.ts';
+import { EventRecorder } from '../kube/events.ts';
+import { KeyedLock } from '../runtime/keyed-lock.ts';
+import type { Role } from '../runtime/role.ts';
+import { reconcileCapacity, reconcileDriver } from './capacity.ts';
+import type { Context, Settings } from './context.ts';
+import { reconcileDeletion } from './deletion.ts';
+import { Heartbeats } from './heartbeats.ts';
+import { reconcileLeak } from './leak.ts';
+import { createLiveReads } from './live-reads.ts';
+import { registerMetrics } from './metrics.ts';
+import { reconcileNode } from './node.ts';
+import { reconcilePool } from './pool.ts';
+import { reconcileClaim } from './provisioner/claim.ts';
+import { Placement } from './provisioner/placement.ts';
+import { reconcileSnapshot } from './snapshot.ts';
+import { Triggers, type Queues } from './triggers.ts';
+import { createView } from './view.ts';
+import { reconcileVolume } from './volume.ts';
+
+export interface ControllerSettings extends Settings {
+  leaderElect: boolean;
+  leaseDurationMs: number;
+}
+
+/** Runs until the signal. A standby keeps its caches and collects work, so that it can take over at once. */
+export async function runController(role: Role, settings: ControllerSettings, signal: AbortSignal): Promise<void> {
+  const context = createContext(role, settings);
+  new Triggers(context, createQueues(role, context));
+  let leading = false;
+  registerMetrics(context, role.registry, () => leading);
+  const onChange = (now: boolean) => {
+    leading = now;
+    if (leading && !signal.aborted) role.resume();
+    else void role.pause();
+  };
+  if (!(await role.load(signal))) return;
+
+  const resign = new AbortController();
+  const election = new Election(role.client, {
+    lease: { namespace: settings.namespace, name: CONTROLLER_LEASE },
+    identity: `${hostname()}_${randomUUID()}`,
+    leaseDurationMs: settings.leaseDurationMs,
+    log: role.log,
+    onChange,
+  });
+  const campaign = settings.leaderElect ? election.run(resign.signal) : Promise.resolve(onChange(true));
+  await once(signal, 'abort');
+  // The Lease is handed over only when the work in progress has ended.
+  await role.pause();
+  resign.abort();
+  await Promise.all([campaign, context.events.flush()]);
+}
+
+function createContext(role: Role, settings: Settings): Context {
+  const { client, log, registry } = role;
+  const view = createView(role, settings.namespace);
+  return {
+    settings,
+    client,
+    log,
+    view,
+    events: new EventRecorder(client, { component: 'localvolume-controller' }, log),
+    live: createLiveReads(client),
+    heartbeats: new Heartbeats(view.agentLeases),
+    sweeps: new Counter({
+      name: 'localvolume_finalizers_released_total',
+      help: 'Finalizers that the sweeper released because no agent could finish the deletion.',
+      registers: [registry],
+    }),
+  };
+}
+
+function createQueues(role: Role, context: Context): Queues {
+  const placement = new Placement(context);
+  // An object passes from one queue to another when it is deleted, and must not be worked on by both at once.
+  const lock = new KeyedLock();
+  role.queue('driver', 1, () => reconcileDriver(context)).add(PROVISIONER);
+  return {
+    volumes: role.queue('volumes', 16, (key) => lock.run(key, () => reconcileVolume(context, key))),
+    snapshots: role.queue('snapshots', 4, (key) => lock.run(key, () => reconcileSnapshot(context, key))),
+    deletions: role.queue('deletions', 8, (key) => lock.run(key, () => reconcileDeletion(context, key))),
+    leaks: role.queue('leaks', 4, (key) => reconcileLeak(context, key)),
+    claims: role.queue('claims', 16, (key) => reconcileClaim(context, placement, key)),
+    pools: role.queue('pools', 2, (key) => reconcilePool(context, key)),
+    nodes: role.queue('nodes', 4, (key) => reconcileNode(context, key)),
+    capacity: role.queue('capacity', 4, (key) => reconcileCapacity(context, key)),
+  };
+}

@@ -1,0 +1,107 @@
+import type { Registry } from '@prometheus-io/client';
+import { findCondition } from '../api/conditions.ts';
+import { phase } from '../api/fields.ts';
+import type { LeakedVolume } from '../api/leaked-volume.ts';
+import { Annotation } from '../api/names.ts';
+import { hasFinalizer, isDeleting, isReleased, servingNode, type StorageOwner } from '../api/owner.ts';
+import { toBytes } from '../api/quantity.ts';
+import { sampledGauge, type Sample } from '../runtime/metrics.ts';
+import { cachedBoundClaim } from './claims.ts';
+import type { Context } from './context.ts';
+import { isBrakeTripped } from './eviction.ts';
+
+/** The state of the cluster. Only the leader reports it, so that nothing is counted twice. */
+export function registerMetrics(context: Context, registry: Registry, isLeading: () => boolean): void {
+  const { view, heartbeats } = context;
+  const gauge = <Label extends string>(name: string, help: string, labels: Label[], samples: () => Sample<Label>[]) =>
+    sampledGauge(registry, `localvolume_${name}`, help, labels, () => (isLeading() ? samples() : []));
+  const owners = (): StorageOwner[] => [...view.volumes.list(), ...view.snapshots.list()];
+  const leakLabels = ['node', 'pool', 'reason'] as const;
+  const perLeak = (value: (leak: LeakedVolume) => number, leaks = view.leaks.list()) =>
+    leaks.map((leak): Sample<(typeof leakLabels)[number]> => [
+      { node: leak.spec.nodeName, pool: leak.spec.poolName, reason: leak.spec.reason },
+      value(leak),
+    ]);
+
+  sampledGauge(registry, 'localvolume_leader', 'Whether this controller is the one at work.', [], () => [
+    [{}, Number(isLeading())],
+  ]);
+  gauge('volumes', 'LocalVolumes in each phase.', ['phase'], () => byPhase(view.volumes.list()));
+  gauge('snapshots', 'LocalSnapshots in each phase.', ['phase'], () => byPhase(view.snapshots.list()));
+  gauge('leaked_volumes', 'LeakedVolumes.', [...leakLabels], () => perLeak(() => 1));
+  gauge('leaked_bytes', 'The size of the LeakedVolumes.', [...leakLabels], () =>
+    perLeak((leak) => toBytes(leak.spec.size)),
+  );
+  gauge('unattended_leaks', 'LeakedVolumes that are not deliberate, expected or acknowledged.', [...leakLabels], () =>
+    perLeak(() => 1, view.leaks.list().filter(needsAttention)),
+  );
+  gauge('oldest_deletion_seconds', 'The age of the oldest unfinished deletion.', ['node'], () =>
+    oldestByNode(owners().filter(hasFinalizer), (owner) => owner.metadata.deletionTimestamp),
+  );
+  gauge('oldest_pending_seconds', 'For how long the oldest Pending volume or snapshot has waited.', ['node'], () =>
+    oldestByNode(owners(), (owner) => (phaseOf(owner) === 'Pending' ? pendingSince(owner) : undefined)),
+  );
+  gauge('unavailable_volumes', 'Lost and Orphaned volumes.', ['node', 'pool', 'phase', 'bound', 'ephemeral'], () =>
+    unavailableVolumes(context),
+  );
+  gauge(
+    'brake_tripped',
+    'Whether so many nodes of an ephemeral pool are gone that no claim is deleted.',
+    ['pool'],
+    () => {
+      const names = view.pools.list().flatMap(({ metadata, spec }) => (spec.ephemeral ? [metadata.name] : []));
+      return names.map((pool) => [{ pool }, Number(isBrakeTripped(context, pool))]);
+    },
+  );
+  gauge('agent_up', 'Whether the agent of an existing Node sends heartbeats.', ['node'], () => {
+    const names = heartbeats.nodeNames().filter((node) => view.nodes.get(node));
+    return names.map((node) => [{ node }, Number(heartbeats.isAlive(node))]);
+  });
+}
+
+function phaseOf(owner: StorageOwner): string {
+  return isDeleting(owner) ? 'Deleting' : (owner.status?.phase ?? 'Pending');
+}
+
+function pendingSince(owner: StorageOwner): string {
+  return findCondition(owner, 'Ready')?.lastTransitionTime ?? owner.metadata.creationTimestamp;
+}
+
+function byPhase(owners: StorageOwner[]): Sample<'phase'>[] {
+  const groups = Object.groupBy(
+    owners.filter((owner) => !isReleased(owner)),
+    phaseOf,
+  );
+  return phase.options.map((name) => [{ phase: name }, groups[name]?.length ?? 0]);
+}
+
+function needsAttention(leak: LeakedVolume): boolean {
+  const expected = leak.spec.ephemeral && findCondition(leak, 'Reachable')?.status !== 'True';
+  return (
+    leak.spec.reason !== 'Retained' && !expected && leak.metadata.annotations?.[Annotation.acknowledged] === undefined
+  );
+}
+
+function oldestByNode(owners: StorageOwner[], since: (owner: StorageOwner) => string | undefined): Sample<'node'>[] {
+  const ages = new Map<string, number>();
+  for (const owner of owners) {
+    const start = since(owner);
+    const node = servingNode(owner);
+    if (start) ages.set(node, Math.max(ages.get(node) ?? 0, (Date.now() - Date.parse(start)) / 1000));
+  }
+  return [...ages].map(([node, seconds]) => [{ node }, seconds]);
+}
+
+function unavailableVolumes(context: Context): Sample<'node' | 'pool' | 'phase' | 'bound' | 'ephemeral'>[] {
+  const { view } = context;
+  const volumes = view.volumes.list().filter((volume) => ['Lost', 'Orphaned'].includes(phaseOf(volume)));
+  return volumes.map((volume) => {
+    const pool = volume.spec.poolName;
+    const bound = cachedBoundClaim(context, view.persistentVolumes.get(volume.metadata.name)) !== undefined;
+    const ephemeral = view.pools.get(pool)?.spec.ephemeral ?? false;
+    return [
+      { node: servingNode(volume), pool, phase: phaseOf(volume), bound: String(bound), ephemeral: String(ephemeral) },
+      1,
+    ];
+  });
+}

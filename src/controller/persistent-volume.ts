@@ -1,0 +1,98 @@
+import { fails, type Finding } from '../api/conditions.ts';
+import { isShared } from '../api/local-pool.ts';
+import { localVolumes, type ClaimRef, type LocalVolume } from '../api/local-volume.ts';
+import { Annotation, FINALIZER, KubernetesAnnotation, Label, PROVISIONER } from '../api/names.ts';
+import { isDeleting } from '../api/owner.ts';
+import { removeFinalizer } from '../kube/changes.ts';
+import type { Draft } from '../kube/client.ts';
+import { keyOf, persistentVolumes, type PersistentVolume } from '../kube/types.ts';
+import type { Context } from './context.ts';
+import { followsPolicy, formatVolumeRecord } from './volume-record.ts';
+
+/** Creates the PV of a fully prepared volume. Returns nothing if the volume has changed meanwhile. */
+export async function createPersistentVolume(context: Context, volume: LocalVolume) {
+  // A PV made from a stale copy could offer storage whose destruction has been approved.
+  const live = await context.client.get(localVolumes, volume.metadata);
+  if (live?.metadata.uid !== volume.metadata.uid || live.metadata.generation !== volume.metadata.generation) return;
+  return context.client.create(persistentVolumes, draftOf(context, volume));
+}
+
+function draftOf(context: Context, volume: LocalVolume): Draft<PersistentVolume> {
+  const { metadata, spec, status } = volume;
+  const hostname = topologyValue(context, spec.nodeName);
+  const onNode = { key: context.settings.topologyKey, operator: 'In', values: [hostname ?? ''] };
+  return {
+    metadata: {
+      name: metadata.name,
+      finalizers: [FINALIZER],
+      annotations: {
+        // Tells Kubernetes that a released PV is ours to delete.
+        [KubernetesAnnotation.provisionedBy]: PROVISIONER,
+        [Annotation.volumeRecord]: formatVolumeRecord(volume),
+      },
+    },
+    spec: {
+      capacity: { storage: status?.capacity ?? '' },
+      accessModes: spec.accessModes,
+      volumeMode: spec.volumeMode,
+      storageClassName: spec.storageClassName,
+      mountOptions: spec.mountOptions,
+      persistentVolumeReclaimPolicy: followsPolicy(volume) ? spec.deletionPolicy : 'Retain',
+      claimRef: spec.claimRef && completeClaimRef(context, spec.claimRef, metadata.name),
+      // With "auto" the kubelet mounts and grows the filesystem, but cannot format a device that it fails to read.
+      local: { path: status?.path ?? '', fsType: spec.volumeMode === 'Filesystem' ? 'auto' : undefined },
+      nodeAffinity: {
+        required: { nodeSelectorTerms: [{ matchExpressions: [inSharedPool(context, volume) ? ANY_NODE : onNode] }] },
+      },
+    },
+  };
+}
+
+/** The API server demands an affinity of every `local` PV, so a shared volume gets one that all nodes meet. */
+const ANY_NODE = { key: Label.never, operator: 'DoesNotExist' };
+
+function inSharedPool({ view }: Context, volume: LocalVolume): boolean {
+  return volume.status?.servedBy !== undefined || isShared(view.pools.get(volume.spec.poolName));
+}
+
+export function topologyValue({ view, settings }: Context, nodeName: string): string | undefined {
+  return view.nodes.get(nodeName)?.metadata.labels?.[settings.topologyKey];
+}
+
+/** With the UID whenever the claim is known: the kubelet is allowed to read a PV only through its claimRef. */
+export function completeClaimRef({ view }: Context, ref: ClaimRef, volumeName: string) {
+  const claim = view.claims.get(keyOf(ref));
+  const usable = claim && !isDeleting(claim) && (claim.spec.volumeName ?? volumeName) === volumeName;
+  const uid = ref.uid ?? (usable ? claim.metadata.uid : undefined);
+  return { apiVersion: 'v1', kind: 'PersistentVolumeClaim', namespace: ref.namespace, name: ref.name, uid };
+}
+
+/** Why no PV can be made for this volume, or why pods cannot reach it through the one that it has. */
+export function placementObstacle(context: Context, volume: LocalVolume, pv?: PersistentVolume): Finding | undefined {
+  const { nodeName } = volume.spec;
+  const labels = context.view.nodes.get(nodeName)?.metadata.labels;
+  const republish = 'Once no claim is bound to the PersistentVolume, delete it: it is published anew, with the data.';
+  if (pv && volume.status?.path && pv.spec.local?.path !== volume.status.path) {
+    return fails('PathChanged', `The storage is now at ${volume.status.path}, not where its PV says. ${republish}`);
+  }
+  if (inSharedPool(context, volume) || !context.view.nodes.get(nodeName)) return undefined;
+  const required = pv?.spec.nodeAffinity?.required?.nodeSelectorTerms[0]?.matchExpressions?.[0];
+  const key = required?.key ?? context.settings.topologyKey;
+  const value = labels?.[key];
+  if (value === undefined) {
+    return fails('TopologyLabelMissing', `Node ${nodeName} has no label ${key}, by which pods find it. Add the label.`);
+  }
+  if (!required?.values || required.values.includes(value)) return undefined;
+  const wanted = `${key}=${required.values.join()}`;
+  return fails(
+    'AffinityMismatch',
+    `The PV asks for ${wanted}, but Node ${nodeName} has ${value}. Restore the label. ${republish}`,
+  );
+}
+
+/** Deletes the PV and lets go of it. Returns it while other finalizers keep it. */
+export async function removePersistentVolume({ client }: Context, pv: PersistentVolume) {
+  const deleting = isDeleting(pv) ? pv : await client.delete(persistentVolumes, pv);
+  const remaining = deleting && (await removeFinalizer(client, persistentVolumes, deleting, FINALIZER));
+  return remaining?.metadata.finalizers?.length ? remaining : undefined;
+}

@@ -1,0 +1,84 @@
+import { fails, holds, withFindings, type Finding } from '../api/conditions.ts';
+import { isPresent, poolReport } from '../api/local-node.ts';
+import { isShared, localPools, poolType, type LocalPool } from '../api/local-pool.ts';
+import { localSnapshots } from '../api/local-snapshot.ts';
+import { localVolumes } from '../api/local-volume.ts';
+import { FINALIZER } from '../api/names.ts';
+import { describeOwner, hasFinalizer, isDeleting, isReleased, type StorageOwner } from '../api/owner.ts';
+import { matchesSelector } from '../api/selector.ts';
+import { addFinalizer, removeFinalizer, updateStatus } from '../kube/changes.ts';
+import { isKindMissing } from '../kube/errors.ts';
+import type { Resource } from '../kube/types.ts';
+import type { Context } from './context.ts';
+
+/** Keeps a LocalPool while it is in use, and sums up its nodes. */
+export async function reconcilePool(context: Context, name: string): Promise<void> {
+  const { client, view } = context;
+  const cached = view.pools.get(name);
+  if (!cached || isReleased(cached)) return;
+  const user = view.ownersInPool(name).find((owner) => !isReleased(owner));
+
+  if (isDeleting(cached) && ((await context.live.isCrdDeleted(cached)) || (!user && !(await isUsed(context, name))))) {
+    await removeFinalizer(client, localPools, cached, FINALIZER);
+    return;
+  }
+  // An unused pool has no finalizer, so it can be deleted while the operator is not running.
+  const wanted = user !== undefined || (isDeleting(cached) && hasFinalizer(cached));
+  const pool = await (wanted ? addFinalizer : removeFinalizer)(client, localPools, cached, FINALIZER);
+
+  const nodeNames = workingNodes(context, pool);
+  const servedBy = isShared(pool)
+    ? (nodeNames.find((node) => node === pool.status?.servedBy) ?? nodeNames[0])
+    : undefined;
+  await updateStatus(client, localPools, pool, {
+    type: poolType(pool),
+    nodes: nodeNames.length,
+    servedBy,
+    identity: servedBy && poolReport(view.localNodes.get(servedBy), name)?.identity,
+    conditions: withFindings(pool, { Ready: readiness(pool, nodeNames.length, user) }),
+  });
+}
+
+async function isUsed({ client }: Context, poolName: string): Promise<boolean> {
+  const users = async (resource: Resource) => {
+    try {
+      return (await client.list(resource, { fieldSelector: `spec.poolName=${poolName}` })).items;
+    } catch (error) {
+      if (isKindMissing(error)) return [];
+      throw error;
+    }
+  };
+  return (await Promise.all([localVolumes, localSnapshots].map(users))).flat().some((owner) => !isReleased(owner));
+}
+
+/** The selected nodes that have the pool's storage and a live agent. */
+export function workingNodes(context: Context, pool: LocalPool): string[] {
+  const names = context.view.localNodes.list().map((node) => node.metadata.name);
+  return names.filter((name) => nodeRefusal(context, pool, name) === undefined);
+}
+
+/** Why this node can make no volume in this pool, if it cannot. */
+export function nodeRefusal({ view, heartbeats }: Context, pool: LocalPool, nodeName: string): string | undefined {
+  const node = view.nodes.get(nodeName);
+  const report = poolReport(view.localNodes.get(nodeName), pool.metadata.name);
+  if (!node) return `Node ${nodeName} does not exist.`;
+  if (!matchesSelector(pool.spec.nodeSelector, node.metadata.labels)) {
+    return `Pool ${pool.metadata.name} does not select node ${nodeName}.`;
+  }
+  if (!heartbeats.isAlive(nodeName)) return `The agent on node ${nodeName} is silent.`;
+  const foreign = pool.status?.identity !== undefined && report?.identity !== pool.status.identity;
+  if (isPresent(report) && foreign && hasFinalizer(pool)) {
+    return `Node ${nodeName} has another filesystem at the path of shared pool ${pool.metadata.name}.`;
+  }
+  if (isPresent(report)) return undefined;
+  return `Pool ${pool.metadata.name} is not usable on node ${nodeName}: ${report?.message ?? 'it has not been reported yet.'}`;
+}
+
+function readiness(pool: LocalPool, nodeCount: number, user?: StorageOwner): Finding {
+  if (isDeleting(pool)) {
+    const example = user ? `, such as ${describeOwner(user.metadata)}` : '';
+    return fails('InUse', `It makes no new volumes, and goes once those that use it are deleted${example}.`);
+  }
+  if (nodeCount > 0) return holds('Available', 'At least one node has the storage.');
+  return fails('NoNodes', 'No selected node has this storage and a live agent. See kubectl get localnodes -o wide.');
+}

@@ -1,0 +1,155 @@
+import { currentCondition, findCondition } from '../../api/conditions.ts';
+import { poolRefusal } from '../../api/local-pool.ts';
+import { localVolumes, type LocalVolume } from '../../api/local-volume.ts';
+import { Annotation, FINALIZER, KubernetesAnnotation, PROVISIONER } from '../../api/names.ts';
+import { isDeleting, storageID } from '../../api/owner.ts';
+import { hasReason, isStorageAway, StorageReason } from '../../api/reasons.ts';
+import { ApiError } from '../../kube/errors.ts';
+import { EVENT_REPEAT_MS } from '../../kube/events.ts';
+import type { Requeue } from '../../kube/queue.ts';
+import { claims, keyOf, type Claim } from '../../kube/types.ts';
+import type { Context } from '../context.ts';
+import { isRoutine } from '../owner-status.ts';
+import { discard, provisionedClaimUID, seenClaimUID } from '../reclaim.ts';
+import { provisionedName, type Placement, type Wish } from './placement.ts';
+import { readRequest, type Request } from './request.ts';
+import { resolveSource } from './source.ts';
+
+const selectedNode = (claim: Claim) => claim.metadata.annotations?.[KubernetesAnnotation.selectedNode];
+
+/** Makes a LocalVolume for a claim of one of our StorageClasses, or says on the claim why not. */
+export async function reconcileClaim(context: Context, placement: Placement, key: string): Promise<Requeue> {
+  const claim = context.view.claims.get(key);
+  if (!claim || isDeleting(claim) || claim.spec.volumeName) {
+    placement.forget(key);
+    return;
+  }
+  const volume = context.view.volumes.get(provisionedName(claim));
+  const refusal = await (volume ? attend(context, placement, claim, volume) : provision(context, placement, claim));
+  if (!refusal) return;
+  context.events.warn(claim, 'ProvisioningFailed', refusal);
+  return EVENT_REPEAT_MS;
+}
+
+async function provision(context: Context, placement: Placement, claim: Claim): Promise<string | undefined> {
+  const { view } = context;
+  const storageClass = view.classes.get(claim.spec.storageClassName ?? '');
+  if (storageClass?.provisioner !== PROVISIONER || view.persistentVolumes.get(provisionedName(claim))) return undefined;
+  const request = readRequest(claim, storageClass);
+  if (typeof request === 'string') return request;
+  const pool = view.pools.get(request.poolName);
+  if (!pool || isDeleting(pool)) return `LocalPool ${request.poolName} does not exist or is being deleted. Create it.`;
+  if (pool.spec.discovery) return `Pool ${request.poolName} offers whole disks. Claim them by its storageClassName.`;
+  const copy = resolveSource(context, claim, request);
+  if (typeof copy === 'string') return copy;
+  const refusal = poolRefusal(pool, { ...request, ...copy }) ?? reservation(context, claim);
+  if (refusal) return refusal;
+
+  const wish = { claim, storageClass, pool };
+  if (storageClass.volumeBindingMode === 'WaitForFirstConsumer' && !selectedNode(claim)) {
+    return selectPinnedNode(context, placement, wish);
+  }
+  // Kubernetes adds this annotation once it has found no existing PV to bind.
+  if (claim.metadata.annotations?.[KubernetesAnnotation.storageProvisioner] !== PROVISIONER) return undefined;
+  // A copy is made beside its source, whichever node was selected; the PV's affinity then brings the pod there.
+  return copy
+    ? create(context, claim, { ...request, ...copy, mkfsOptions: undefined })
+    : place(context, placement, wish, request);
+}
+
+/** A volume that was attached or written for this claim's name must not be shadowed by a blank one. */
+function reservation({ view }: Context, claim: Claim): string | undefined {
+  const reserved = view.volumesForClaim(keyOf(claim.metadata)).find((volume) => {
+    const servedBefore = volume.spec.claimRef?.uid && (provisionedClaimUID(volume) ?? seenClaimUID(volume));
+    return !servedBefore && !isDeleting(volume);
+  });
+  if (!reserved) return undefined;
+  const advice = 'To bind it, remove the uid from its spec.claimRef; for a blank volume, change that claimRef.';
+  return `LocalVolume ${reserved.metadata.name} already names this claim, so no blank volume is made. ${advice}`;
+}
+
+/** A pod with spec.nodeName never meets the scheduler, so we select its node in the scheduler's place. */
+async function selectPinnedNode(context: Context, placement: Placement, wish: Wish): Promise<string | undefined> {
+  const pods = context.view.pendingPodsOfClaim(keyOf(wish.claim.metadata));
+  const nodeName = pods.find((pod) => pod.spec.nodeName)?.spec.nodeName;
+  const refusal = nodeName && placement.refusal(wish, nodeName);
+  if (refusal) return `${refusal} The pod is pinned to that node by spec.nodeName.`;
+  if (nodeName) await selectNode(context, wish.claim, nodeName);
+  return undefined;
+}
+
+async function place(
+  context: Context,
+  placement: Placement,
+  wish: Wish,
+  request: Request,
+): Promise<string | undefined> {
+  const { claim } = wish;
+  const nodeName = selectedNode(claim) ?? placement.choose(wish);
+  if (!nodeName) {
+    return `No allowed node with a live agent has room for ${request.size} in pool ${request.poolName}. See kubectl get localnodes.`;
+  }
+  const refusal = placement.refusal(wish, nodeName);
+  if (refusal) return handBack(context, claim, refusal);
+  placement.promise(wish, nodeName);
+  return create(context, claim, { ...request, nodeName });
+}
+
+async function create(
+  { client, events }: Context,
+  claim: Claim,
+  spec: LocalVolume['spec'],
+): Promise<string | undefined> {
+  const name = provisionedName(claim);
+  const annotations = {
+    [Annotation.provisionedFor]: claim.metadata.uid,
+    [Annotation.reclaimPolicySeen]: spec.deletionPolicy,
+  };
+  try {
+    await client.create(localVolumes, { metadata: { name, annotations, finalizers: [FINALIZER] }, spec });
+  } catch (error) {
+    if (error instanceof ApiError && error.code === 422)
+      return `The StorageClass makes no valid volume. ${error.status.message ?? ''}`;
+    throw error;
+  }
+  events.normal(claim, 'Provisioning', `Making LocalVolume ${name} on node ${spec.nodeName}.`);
+  return undefined;
+}
+
+/** Passes the volume's trouble on to its claim, and gives up a node that cannot serve it. */
+async function attend(
+  context: Context,
+  placement: Placement,
+  claim: Claim,
+  volume: LocalVolume,
+): Promise<string | undefined> {
+  const key = keyOf(claim.metadata);
+  const { nodeName, volumeID, source } = volume.spec;
+  const ready = findCondition(volume, 'Ready');
+  placement.withdrawPromise(key);
+  if (!ready || ready.status === 'True' || isRoutine(ready) || isDeleting(volume)) return undefined;
+  if (volumeID || source || !isWrongNode(volume)) return ready.message;
+  placement.noteRefusal(key, nodeName, ready.message);
+  await discard(context, volume);
+  return handBack(context, claim, ready.message);
+}
+
+function isWrongNode(volume: LocalVolume): boolean {
+  const storageReady = currentCondition(volume, 'StorageReady');
+  const ready = findCondition(volume, 'Ready');
+  return (
+    hasReason(storageReady, StorageReason.noRoom, StorageReason.nodeNotSelected) ||
+    isStorageAway(storageReady) ||
+    hasReason(ready, 'NodeNotFound') ||
+    (hasReason(ready, 'AgentSilent') && !storageID(volume))
+  );
+}
+
+async function handBack(context: Context, claim: Claim, cause: string): Promise<string> {
+  if (selectedNode(claim)) await selectNode(context, claim, null);
+  return `${cause} Another node will be tried.`;
+}
+
+function selectNode({ client }: Context, claim: Claim, nodeName: string | null) {
+  return client.patch(claims, claim, { metadata: { annotations: { [KubernetesAnnotation.selectedNode]: nodeName } } });
+}

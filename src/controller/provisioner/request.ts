@@ -1,0 +1,45 @@
+import { fsType } from '../../api/fields.ts';
+import { localVolumes, type LocalVolumeSpec } from '../../api/local-volume.ts';
+import { DEFAULT_POOL } from '../../api/names.ts';
+import type { Claim, StorageClass } from '../../kube/types.ts';
+
+export type Request = Omit<LocalVolumeSpec, 'nodeName'>;
+
+const PARAMETERS = ['poolName', 'fsType', 'mkfsOptions'];
+
+export function poolNameOf(storageClass: StorageClass): string {
+  return storageClass.parameters?.poolName ?? DEFAULT_POOL;
+}
+
+/** The volume that a claim and its class ask for, or why we cannot serve them. */
+export function readRequest(claim: Claim, storageClass: StorageClass): Request | string {
+  const className = storageClass.metadata.name;
+  const parameters = storageClass.parameters ?? {};
+  const unknown = Object.keys(parameters).find((name) => !PARAMETERS.includes(name));
+  if (unknown) return `StorageClass ${className} has the unknown parameter "${unknown}". Use ${PARAMETERS.join(', ')}.`;
+  const filesystem = fsType.optional().safeParse(parameters.fsType);
+  if (!filesystem.success) return `StorageClass ${className} has fsType "${parameters.fsType ?? ''}". Use ext4 or xfs.`;
+  if (claim.spec.selector)
+    return 'A claim with a selector cannot be provisioned. Remove it, or write a matching volume.';
+  if (claim.spec.volumeAttributesClassName) return "Volume attributes classes need a CSI driver. Remove the claim's.";
+
+  const { namespace = '', name, uid } = claim.metadata;
+  const formatting = {
+    fsType: filesystem.data,
+    mkfsOptions: parameters.mkfsOptions?.match(/\S+/g) ?? undefined,
+    mountOptions: storageClass.mountOptions,
+  };
+  const request = localVolumes.schema.shape.spec.omit({ nodeName: true }).safeParse({
+    size: claim.spec.resources?.requests?.storage,
+    poolName: poolNameOf(storageClass),
+    volumeMode: claim.spec.volumeMode,
+    accessModes: claim.spec.accessModes,
+    storageClassName: className,
+    claimRef: { namespace, name, uid },
+    deletionPolicy: storageClass.reclaimPolicy,
+    ...(claim.spec.volumeMode !== 'Block' && formatting),
+  });
+  if (request.success) return request.data;
+  const problems = request.error.issues.map(({ path, message }) => `${path.join('.')}: ${message}`);
+  return `The claim and StorageClass ${className} make no valid volume. ${problems.join('; ')}`;
+}

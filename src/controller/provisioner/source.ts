@@ -1,0 +1,58 @@
+import { findCondition } from '../../api/conditions.ts';
+import { localSnapshots } from '../../api/local-snapshot.ts';
+import type { LocalVolume, LocalVolumeSpec } from '../../api/local-volume.ts';
+import { GROUP } from '../../api/names.ts';
+import { describeOwner, isDeleting, type StorageOwner } from '../../api/owner.ts';
+import { toBytes } from '../../api/quantity.ts';
+import { keyOf, type Claim, type ObjectName } from '../../kube/types.ts';
+import { isBound } from '../claims.ts';
+import type { Context } from '../context.ts';
+import { publishes } from '../volume-record.ts';
+import type { Request } from './request.ts';
+
+export type Copy = Pick<LocalVolumeSpec, 'nodeName' | 'source' | 'fsType'>;
+
+/** The volume that a claim is really bound to, or why there is none. A claim's volumeName alone is a tenant's word. */
+export function volumeOfClaim({ view }: Context, name: ObjectName): LocalVolume | string {
+  const claim = view.claims.get(keyOf(name));
+  if (!claim) return `Claim ${keyOf(name)} does not exist.`;
+  const pv = view.persistentVolumes.get(claim.spec.volumeName ?? '');
+  if (!isBound(pv, claim)) return `Claim ${keyOf(name)} is not bound yet.`;
+  const volume = view.volumes.get(pv?.metadata.name ?? '');
+  if (!volume || !publishes(pv, volume.spec.volumeID)) return `Claim ${keyOf(name)} is not bound to a LocalVolume.`;
+  return isDeleting(volume) ? `The volume of claim ${keyOf(name)} is being deleted.` : volume;
+}
+
+/** What the claim is to be a copy of: nothing, a source, or the reason why its source cannot be served. */
+export function resolveSource(context: Context, claim: Claim, request: Request): Copy | string | undefined {
+  const reference = claim.spec.dataSourceRef ?? claim.spec.dataSource;
+  if (!reference) return undefined;
+  const { apiGroup = '', kind, name } = reference;
+  const namespace = claim.metadata.namespace ?? '';
+  if ((claim.spec.dataSourceRef?.namespace ?? namespace) !== namespace)
+    return 'A data source must be in the same namespace.';
+
+  if (!apiGroup && kind === 'PersistentVolumeClaim') {
+    const volume = volumeOfClaim(context, { namespace, name });
+    return typeof volume === 'string' ? volume : copyOf(volume, { volumeName: volume.metadata.name }, request);
+  }
+  if (apiGroup === GROUP && kind === localSnapshots.kind) {
+    const snapshot = context.view.snapshots.get(keyOf({ namespace, name }));
+    if (!snapshot || isDeleting(snapshot)) return `LocalSnapshot ${namespace}/${name} does not exist.`;
+    return copyOf(snapshot, { snapshot: { namespace, name } }, request);
+  }
+  return `A ${kind} cannot be a data source here. Use a PersistentVolumeClaim, or a LocalSnapshot of API group ${GROUP}.`;
+}
+
+function copyOf(owner: StorageOwner, source: Copy['source'], request: Request): Copy | string {
+  const { nodeName, poolName } = owner.spec;
+  const { capacity = '0', volumeMode, fsType } = owner.status ?? {};
+  const it = describeOwner(owner.metadata);
+  if (!nodeName || findCondition(owner, 'StorageReady')?.status !== 'True') return `${it} is not ready yet.`;
+  if (poolName !== request.poolName) return `${it} is in pool ${poolName ?? ''}. Use a StorageClass of that pool.`;
+  if (volumeMode !== request.volumeMode) return `${it} has volumeMode ${volumeMode ?? ''}. Ask for the same.`;
+  // The source may have been rounded up from the very size that this claim asks for.
+  const least = Math.min(toBytes(capacity), 'size' in owner.spec ? toBytes(owner.spec.size) : Infinity);
+  if (toBytes(request.size) < least) return `${it} holds ${capacity}. Ask for at least that.`;
+  return { nodeName, source, fsType };
+}

@@ -1,0 +1,39 @@
+import { localVolumes } from '../api/local-volume.ts';
+import { Annotation, FINALIZER } from '../api/names.ts';
+import { hasFinalizer, isDeleting } from '../api/owner.ts';
+import type { Requeue } from '../kube/queue.ts';
+import { persistentVolumes } from '../kube/types.ts';
+import { claimRefOf, liveBoundClaim } from './claims.ts';
+import type { Context } from './context.ts';
+import { removePersistentVolume } from './persistent-volume.ts';
+import { readVolumeRecord } from './volume-record.ts';
+
+const CRD_RECHECK_MS = 2000;
+
+/** Gives a live PV of ours its LocalVolume back, as Retain. */
+export async function rebuildVolume(context: Context, name: string): Promise<Requeue> {
+  const { client, view, events } = context;
+  const cached = view.persistentVolumes.get(name);
+  if (!cached || (!hasFinalizer(cached) && !readVolumeRecord(cached))) return;
+  if (view.volumes.problem) return CRD_RECHECK_MS;
+
+  const pv = await client.get(persistentVolumes, { name });
+  if (!pv || (await client.get(localVolumes, { name }))) return;
+  if (isDeleting(pv) && !(await liveBoundClaim(context, pv))) {
+    await removePersistentVolume(context, pv);
+    return;
+  }
+  const record = readVolumeRecord(pv);
+  if (!record) {
+    const advice = 'Create a LocalVolume with the volumeID from kubectl get leakedvolumes -o wide.';
+    events.warn(pv, 'RecordUnreadable', `The annotation ${Annotation.volumeRecord} cannot be read. ${advice}`);
+    return;
+  }
+  const policySeen = { [Annotation.reclaimPolicySeen]: pv.spec.persistentVolumeReclaimPolicy ?? 'Retain' };
+  const volume = await client.create(localVolumes, {
+    metadata: { name, finalizers: [FINALIZER], annotations: record.followsPolicy ? policySeen : undefined },
+    spec: { ...record.spec, claimRef: claimRefOf(pv) ?? record.spec.claimRef, deletionPolicy: 'Retain' },
+  });
+  events.warn(volume, 'Rebuilt', 'Rebuilt from its PersistentVolume, with deletionPolicy Retain.');
+  return undefined;
+}

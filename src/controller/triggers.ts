@@ -1,0 +1,156 @@
+// Which change wakes which reconciler.
+import { isShared } from '../api/local-pool.ts';
+import { isDeleting, isVolume, servingNode, storageID, type StorageOwner } from '../api/owner.ts';
+import { PROVISIONER } from '../api/names.ts';
+import { sameJSON } from '../kube/changes.ts';
+import type { WorkQueue } from '../kube/queue.ts';
+import { keyOf, type Claim, type KubeObject, type Node } from '../kube/types.ts';
+import { claimRefOf } from './claims.ts';
+import type { Context } from './context.ts';
+import { claimKeysOf, nodeOfCapacity, type View } from './view.ts';
+import { readVolumeRecord } from './volume-record.ts';
+
+export type Queues = Record<
+  'volumes' | 'snapshots' | 'deletions' | 'leaks' | 'claims' | 'pools' | 'nodes' | 'capacity',
+  WorkQueue
+>;
+
+function addAll(queue: WorkQueue, objects: KubeObject[]): void {
+  for (const object of objects) queue.add(keyOf(object.metadata));
+}
+
+export class Triggers {
+  readonly #view: View;
+  readonly #queues: Queues;
+
+  constructor({ view, heartbeats }: Context, queues: Queues) {
+    this.#view = view;
+    this.#queues = queues;
+    heartbeats.onChange((nodeName) => this.#nodeChanged(nodeName));
+    this.#watchOwners();
+    this.#watchBindings();
+    this.#watchPlaces();
+  }
+
+  #watchOwners(): void {
+    const view = this.#view;
+    const ownerChanged = (owner: StorageOwner, change: { previous?: StorageOwner; deleted: boolean }) => {
+      this.#wakeOwners([owner]);
+      // An object that is gone may leave a PV to look after.
+      if (change.deleted && isVolume(owner)) this.#queues.volumes.add(owner.metadata.name);
+      if (change.deleted || isDeleting(owner) || storageID(owner) !== (change.previous && storageID(change.previous))) {
+        this.#storageChanged(storageID(owner));
+      }
+      const membership = change.deleted || isDeleting(owner) || owner.spec.poolName !== change.previous?.spec.poolName;
+      if (membership && owner.spec.poolName) this.#queues.pools.add(owner.spec.poolName);
+    };
+    view.volumes.onChange((volume, change) => {
+      ownerChanged(volume, change);
+      this.#queues.capacity.add(servingNode(volume));
+      if (volume.spec.disk) this.#queues.nodes.add(volume.spec.nodeName);
+      for (const ref of [volume.spec.claimRef, change.previous?.spec.claimRef])
+        if (ref) this.#wakeClaimUsers(keyOf(ref));
+    });
+    view.snapshots.onChange((snapshot, change) => {
+      ownerChanged(snapshot, change);
+      this.#wakeWaitingClaims((claim) => claim.spec.dataSourceRef?.name === snapshot.metadata.name);
+    });
+    view.leaks.onChange((leak) => this.#queues.leaks.add(leak.metadata.name));
+  }
+
+  #watchBindings(): void {
+    const view = this.#view;
+    view.persistentVolumes.onChange((pv) => {
+      this.#wakeVolume(pv.metadata.name);
+      this.#storageChanged(readVolumeRecord(pv)?.spec.volumeID);
+      const ref = claimRefOf(pv);
+      if (ref) this.#wakeClaimUsers(keyOf(ref));
+    });
+    view.claims.onChange((claim) => {
+      const key = keyOf(claim.metadata);
+      this.#wakeClaimUsers(key);
+      this.#wakeOwners(view.volumesForClaim(key));
+      if (claim.spec.volumeName) this.#wakeVolume(claim.spec.volumeName);
+    });
+    view.pendingPods.onChange((pod) => {
+      for (const key of claimKeysOf(pod)) this.#queues.claims.add(key);
+    });
+  }
+
+  #watchPlaces(): void {
+    const view = this.#view;
+    const essence = (node?: Node) => [node?.metadata.labels, node?.spec, node?.status];
+    view.nodes.onChange((node, { previous, deleted }) => {
+      if (deleted || !sameJSON(essence(node), essence(previous))) this.#nodeChanged(node.metadata.name);
+    });
+    view.localNodes.onChange((node) => this.#roomChanged(node.metadata.name));
+    view.capacities.onChange((capacity) => this.#queues.capacity.add(nodeOfCapacity(capacity) ?? ''));
+    view.classes.onChange((storageClass) => {
+      if (storageClass.provisioner === PROVISIONER) this.#allRoomChanged();
+    });
+    view.pools.onChange((pool, { previous, deleted }) => {
+      const { name, uid, generation } = pool.metadata;
+      this.#queues.pools.add(name);
+      const reassigned = isShared(pool) && pool.status?.servedBy !== previous?.status?.servedBy;
+      if (!deleted && !reassigned && uid === previous?.metadata.uid && generation === previous.metadata.generation)
+        return;
+      this.#wakeOwners(view.ownersInPool(name));
+      addAll(
+        this.#queues.leaks,
+        view.leaks.list().filter((leak) => leak.spec.poolName === name),
+      );
+      this.#allRoomChanged();
+    });
+  }
+
+  /** Deletions have a queue of their own, so that a backlog of them never delays a new volume. */
+  #wakeOwners(owners: StorageOwner[]): void {
+    for (const owner of owners) {
+      const living = isVolume(owner) ? this.#queues.volumes : this.#queues.snapshots;
+      (isDeleting(owner) ? this.#queues.deletions : living).add(keyOf(owner.metadata));
+    }
+  }
+
+  #wakeVolume(name: string): void {
+    const volume = this.#view.volumes.get(name);
+    if (volume) this.#wakeOwners([volume]);
+    else this.#queues.volumes.add(name);
+    addAll(this.#queues.leaks, this.#view.leaksOfFormerOwner(name));
+  }
+
+  /** The claim itself, its snapshots, and the claims that are to be its clones. */
+  #wakeClaimUsers(key: string): void {
+    this.#queues.claims.add(key);
+    this.#wakeOwners(this.#view.snapshotsOfClaim(key));
+    addAll(this.#queues.claims, this.#view.clonesOfClaim(key));
+  }
+
+  #wakeWaitingClaims(matches: (claim: Claim) => boolean = () => true): void {
+    addAll(this.#queues.claims, this.#view.claimsNaming('').filter(matches));
+  }
+
+  #storageChanged(volumeID: string | undefined): void {
+    if (!volumeID) return;
+    this.#wakeOwners(this.#view.ownersOfStorage(volumeID).filter(isDeleting));
+    addAll(this.#queues.leaks, this.#view.leaksOfStorage(volumeID));
+  }
+
+  #nodeChanged(nodeName: string): void {
+    this.#wakeOwners(this.#view.ownersOnNode(nodeName));
+    addAll(this.#queues.leaks, this.#view.leaksOnNode(nodeName));
+    this.#roomChanged(nodeName);
+  }
+
+  #roomChanged(...nodeNames: string[]): void {
+    for (const nodeName of nodeNames) {
+      this.#queues.nodes.add(nodeName);
+      this.#queues.capacity.add(nodeName);
+    }
+    addAll(this.#queues.pools, this.#view.pools.list());
+    this.#wakeWaitingClaims();
+  }
+
+  #allRoomChanged(): void {
+    this.#roomChanged(...this.#view.localNodes.list().map((node) => node.metadata.name));
+  }
+}

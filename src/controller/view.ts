@@ -1,0 +1,95 @@
+import { leakedVolumes } from '../api/leaked-volume.ts';
+import { localNodes } from '../api/local-node.ts';
+import { localPools } from '../api/local-pool.ts';
+import { localSnapshots } from '../api/local-snapshot.ts';
+import { localVolumes } from '../api/local-volume.ts';
+import { Annotation, Label } from '../api/names.ts';
+import { servingNode, storageID, type StorageOwner } from '../api/owner.ts';
+import * as kube from '../kube/types.ts';
+import type { Role } from '../runtime/role.ts';
+import { readVolumeRecord } from './volume-record.ts';
+
+export type View = ReturnType<typeof createView>;
+
+/** The controller's cached picture of the cluster, with the look-ups that it needs. */
+export function createView(role: Role, namespace: string) {
+  const withRole = (name: string) => ({ namespace, labelSelector: `${Label.role}=${name}` });
+  const volumes = role.cache(localVolumes);
+  const snapshots = role.cache(localSnapshots);
+  const leaks = role.cache(leakedVolumes);
+  const persistentVolumes = role.cache(kube.persistentVolumes);
+  const claims = role.cache(kube.claims);
+  const pendingPods = role.cache(kube.pods, { fieldSelector: 'status.phase=Pending', trim: trimPod });
+  const capacities = role.cache(kube.storageCapacities, withRole('capacity'));
+
+  const ownersBy = (valueOf: (owner: StorageOwner) => string | undefined) => {
+    const [findVolumes, findSnapshots] = [volumes.index(valueOf), snapshots.index(valueOf)];
+    return (value: string): StorageOwner[] => [...findVolumes(value), ...findSnapshots(value)];
+  };
+
+  return {
+    volumes,
+    snapshots,
+    leaks,
+    persistentVolumes,
+    claims,
+    pendingPods,
+    capacities,
+    pools: role.cache(localPools),
+    localNodes: role.cache(localNodes),
+    nodes: role.cache(kube.nodes, { trim: trimNode }),
+    classes: role.cache(kube.storageClasses),
+    agentLeases: role.cache(kube.leases, withRole('agent')),
+
+    /** Volumes are keyed by name and snapshots by namespace/name, so one key space holds both. */
+    owner: (key: string): StorageOwner | undefined => volumes.get(key) ?? snapshots.get(key),
+    ownersOnNode: ownersBy(servingNode),
+    ownersInPool: ownersBy((owner) => owner.spec.poolName),
+    ownersOfStorage: ownersBy(storageID),
+    volumesForClaim: volumes.index(({ spec }) => spec.claimRef && kube.keyOf(spec.claimRef)),
+    snapshotsOfClaim: snapshots.index(({ metadata, spec }) => kube.keyOf({ ...metadata, name: spec.claimName })),
+    leaksOnNode: leaks.index(servingNode),
+    leaksOfStorage: leaks.index((leak) => leak.spec.volumeID),
+    leaksOfFormerOwner: leaks.index((leak) => leak.spec.formerOwner?.name),
+    persistentVolumesOfStorage: persistentVolumes.index((pv) => readVolumeRecord(pv)?.spec.volumeID),
+    /** Under the empty name are the claims that still wait for a volume. */
+    claimsNaming: claims.index((claim) => claim.spec.volumeName ?? ''),
+    clonesOfClaim: claims.index(
+      ({ metadata, spec }) => spec.dataSource && kube.keyOf({ ...metadata, ...spec.dataSource }),
+    ),
+    pendingPodsOfClaim: pendingPods.index(claimKeysOf),
+    capacitiesOnNode: capacities.index(nodeOfCapacity),
+  };
+}
+
+export function nodeOfCapacity(capacity: kube.StorageCapacity): string | undefined {
+  return capacity.metadata.annotations?.[Annotation.node];
+}
+
+export function claimKeysOf({ metadata, spec }: kube.Pod): string[] {
+  return (spec.volumes ?? []).flatMap((volume) => {
+    const name = volume.ephemeral ? `${metadata.name}-${volume.name}` : volume.persistentVolumeClaim?.claimName;
+    return name ? [kube.keyOf({ namespace: metadata.namespace, name })] : [];
+  });
+}
+
+function trimPod({ apiVersion, kind, metadata, spec: { nodeName, volumes } }: kube.Pod): kube.Pod {
+  const claimed = volumes?.filter((volume) => volume.persistentVolumeClaim ?? volume.ephemeral);
+  const spec = { containers: [], nodeName, volumes: claimed };
+  return { apiVersion, kind, metadata: { ...metadata, annotations: undefined }, spec };
+}
+
+function trimNode({ apiVersion, kind, metadata, spec, status }: kube.Node): kube.Node {
+  const ready = status?.conditions?.filter(({ type }) => type === 'Ready');
+  return {
+    apiVersion,
+    kind,
+    metadata: { ...metadata, annotations: undefined },
+    spec: { unschedulable: spec?.unschedulable },
+    status: { conditions: ready?.map((condition) => ({ type: condition.type, status: condition.status })) },
+  };
+}
+
+export function isNodeSilent(node: kube.Node): boolean {
+  return node.status?.conditions?.some(({ type, status }) => type === 'Ready' && status !== 'True') ?? false;
+}

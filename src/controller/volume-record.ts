@@ -1,0 +1,39 @@
+// What a PersistentVolume remembers of its LocalVolume. Every later release must read it.
+import { z } from 'zod';
+import { localVolumes, type LocalVolume } from '../api/local-volume.ts';
+import { Annotation } from '../api/names.ts';
+import type { PersistentVolume } from '../kube/types.ts';
+
+const recordSchema = z.object({
+  version: z.literal(1),
+  uid: z.string(),
+  /** The volume's deletionPolicy follows the PV's reclaim policy. */
+  followsPolicy: z.boolean(),
+  spec: localVolumes.schema.shape.spec.required({ volumeID: true }),
+});
+
+export type VolumeRecord = z.output<typeof recordSchema>;
+
+export function followsPolicy({ metadata }: LocalVolume): boolean {
+  return metadata.annotations?.[Annotation.reclaimPolicySeen] !== undefined;
+}
+
+export function formatVolumeRecord(volume: LocalVolume): string {
+  // A rebuilt volume is always Retain, so its policy is not kept.
+  const spec = { ...volume.spec, deletionPolicy: undefined };
+  return JSON.stringify({ version: 1, uid: volume.metadata.uid, followsPolicy: followsPolicy(volume), spec });
+}
+
+/** Undefined for a PV that is not ours, or whose record cannot be read. */
+export function readVolumeRecord({ metadata }: PersistentVolume): VolumeRecord | undefined {
+  const text = metadata.annotations?.[Annotation.volumeRecord];
+  try {
+    return text === undefined ? undefined : recordSchema.parse(JSON.parse(text));
+  } catch {
+    return undefined;
+  }
+}
+
+export function publishes(pv: PersistentVolume | undefined, volumeID: string | undefined): pv is PersistentVolume {
+  return pv !== undefined && volumeID !== undefined && readVolumeRecord(pv)?.spec.volumeID === volumeID;
+}

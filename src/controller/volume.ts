@@ -1,0 +1,96 @@
+import { fails, findCondition, type Finding } from '../api/conditions.ts';
+import { localVolumes, type LocalVolume } from '../api/local-volume.ts';
+import { FINALIZER } from '../api/names.ts';
+import { hasFinalizer, isDeleting, storageID, type StorageOwner } from '../api/owner.ts';
+import { addFinalizer } from '../kube/changes.ts';
+import type { Requeue } from '../kube/queue.ts';
+import { persistentVolumes, type PersistentVolume } from '../kube/types.ts';
+import { releasedNotice, syncBinding } from './binding.ts';
+import { cachedBoundClaim, liveBoundClaim } from './claims.ts';
+import type { Context } from './context.ts';
+import { brakeNotice, evictIfGone } from './eviction.ts';
+import { syncSize } from './growth.ts';
+import { assignAgent, reportHealth } from './owner-status.ts';
+import { createPersistentVolume, placementObstacle, removePersistentVolume } from './persistent-volume.ts';
+import { rebuildVolume } from './rebuild.ts';
+import { discardIfUnclaimed, followReclaimPolicy, reclaim } from './reclaim.ts';
+import { publishes, readVolumeRecord } from './volume-record.ts';
+
+const PUBLISHING = fails('Publishing', 'Its PersistentVolume is about to be published.');
+
+/** Reconciles a LocalVolume that is not being deleted, and the PersistentVolume of the same name. */
+export async function reconcileVolume(context: Context, name: string): Promise<Requeue> {
+  const cached = context.view.volumes.get(name);
+  if (!cached) return rebuildVolume(context, name);
+  if (isDeleting(cached) || (await discardIfUnclaimed(context, cached))) return;
+
+  const volume = await adopt(context, await assignAgent(context, cached, localVolumes));
+  const pv = context.view.persistentVolumes.get(name) ?? (await publish(context, volume));
+  if (publishes(pv, volume.spec.volumeID)) return maintain(context, volume, pv);
+  await reportHealth(context, volume, unpublishedObstacle(context, volume, context.view.persistentVolumes.get(name)));
+  return undefined;
+}
+
+/** The storage that the agent has finished preparing for this object, if it has. */
+export function preparedID(owner: StorageOwner): string | undefined {
+  return findCondition(owner, 'StorageReady')?.status === 'True' ? owner.status?.volumeID : undefined;
+}
+
+/** Adds the finalizer, before which no agent makes storage, and fills in the volume ID. */
+async function adopt(context: Context, volume: LocalVolume): Promise<LocalVolume> {
+  const unidentified = !volume.spec.volumeID;
+  const volumeID = unidentified ? (preparedID(volume) ?? (await inheritedID(context, volume))) : undefined;
+  if (!volumeID) return addFinalizer(context.client, localVolumes, volume, FINALIZER);
+  const finalizers = [...new Set(volume.metadata.finalizers).add(FINALIZER)];
+  return context.client.patch(localVolumes, volume, { metadata: { finalizers }, spec: { volumeID } });
+}
+
+/** A manifest that is applied again finds its data through the PV that it left. */
+async function inheritedID({ client, view }: Context, volume: LocalVolume): Promise<string | undefined> {
+  if (storageID(volume)) return undefined;
+  const cached = view.persistentVolumes.get(volume.metadata.name);
+  const pv = cached ?? (hasFinalizer(volume) ? undefined : await client.get(persistentVolumes, volume.metadata));
+  const former = pv && hasFinalizer(pv) ? readVolumeRecord(pv)?.spec : undefined;
+  const samePlace = former?.nodeName === volume.spec.nodeName && former.poolName === volume.spec.poolName;
+  return samePlace ? former.volumeID : undefined;
+}
+
+async function publish(context: Context, volume: LocalVolume): Promise<PersistentVolume | undefined> {
+  const placed = volume.status?.servedBy ?? context.view.nodes.get(volume.spec.nodeName);
+  if (!preparedID(volume) || !placed || placementObstacle(context, volume)) return undefined;
+  return createPersistentVolume(context, volume);
+}
+
+function unpublishedObstacle(context: Context, volume: LocalVolume, namesake?: PersistentVolume): Finding | undefined {
+  if (namesake) {
+    const advice = 'Delete that PersistentVolume, or create this volume under another name.';
+    return fails('PersistentVolumeConflict', `A PersistentVolume of this name stands for other storage. ${advice}`);
+  }
+  if (!preparedID(volume) || !context.view.nodes.get(volume.spec.nodeName)) return undefined;
+  return placementObstacle(context, volume) ?? PUBLISHING;
+}
+
+async function maintain(context: Context, stale: LocalVolume, stalePV: PersistentVolume): Promise<Requeue> {
+  const followed = await followReclaimPolicy(context, stale, stalePV);
+  const { notice, ...bound } = await syncBinding(context, { volume: followed, pv: stalePV });
+  if (await reclaim(context, bound.volume, bound.pv)) return;
+  if (await replaceIfDeleted(context, bound.pv)) return;
+
+  const kept = isDeleting(bound.pv)
+    ? bound.pv
+    : await addFinalizer(context.client, persistentVolumes, bound.pv, FINALIZER);
+  const { volume, pv } = await syncSize(context, { volume: bound.volume, pv: kept });
+  const claim = cachedBoundClaim(context, pv);
+  const boundClaim = claim && { uid: claim.metadata.uid, seenBy: volume.metadata.uid };
+  const working = preparedID(volume) && context.view.nodes.get(volume.spec.nodeName);
+  const obstacle = working ? (placementObstacle(context, volume, pv) ?? notice ?? releasedNotice(pv)) : undefined;
+  const reported = await reportHealth(context, volume, brakeNotice(context, volume) ?? obstacle, { boundClaim });
+  return evictIfGone(context, reported, pv);
+}
+
+/** A PV that someone deleted goes once it is unbound, and is published anew, still reserved for its last claim. */
+async function replaceIfDeleted(context: Context, pv: PersistentVolume): Promise<boolean> {
+  if (!isDeleting(pv) || cachedBoundClaim(context, pv) || (await liveBoundClaim(context, pv))) return false;
+  await removePersistentVolume(context, pv);
+  return true;
+}
