@@ -49,7 +49,7 @@ describe('the LVM backend on a real kernel', function () {
   before(async () => {
     const entryPoints = [`${import.meta.dirname}/lvm-driver.ts`];
     const bundle = await build({ entryPoints, bundle: true, minify: true, platform: 'node', write: false });
-    vm = await Vm.start({ disks: { thick: '512M', thin1: '256M', thin2: '256M' } });
+    vm = await Vm.start({ disks: { thick: '512M', thin1: '136M', thin2: '136M' } });
     await vm.writeFile('/root/driver.cjs', bundle.outputFiles[0]!.text);
     await vm.sh(`systemd-run --quiet node /root/driver.cjs ${PORT}
       until (: </dev/tcp/127.0.0.1/${PORT}) 2>/dev/null; do sleep 0.2; done`);
@@ -131,7 +131,7 @@ describe('the LVM backend on a real kernel', function () {
     let pool: Awaited<ReturnType<typeof openPool>>;
 
     before(async () => {
-      const thin = { name: 'pool', overcommitPercent: 400 };
+      const thin = { name: 'pool', overcommitPercent: 500 };
       pool = await openPool({ volumeGroup: 'thin', thin, stripes: 2, devices: [`${DISKS}thin?`] });
     });
 
@@ -139,8 +139,8 @@ describe('the LVM backend on a real kernel', function () {
       const { sizeBytes, availableBytes, disks } = await pool.inspect();
       expect(disks.map(({ state }) => state)).to.deep.equal(['Taken', 'Taken']);
       expect(await vm.sh('lvs -a --noheadings -o stripes thin/pool_tdata')).to.equal('2');
-      expect(sizeBytes).to.be.within(400 * Mi, 480 * Mi);
-      expect(availableBytes).to.equal(4 * sizeBytes);
+      expect(sizeBytes).to.be.within(190 * Mi, 220 * Mi);
+      expect(availableBytes).to.equal(5 * sizeBytes);
       expect(await failure(pool.create(availableBytes / Mi + 1))).to.match(/^NoRoom/);
     });
 
@@ -170,7 +170,7 @@ describe('the LVM backend on a real kernel', function () {
     });
 
     it('reports a full pool, allocates nothing in it, and still deletes from it', async () => {
-      const volume = await pool.create(1024, { volumeMode: 'Block' });
+      const volume = await pool.create(512, { volumeMode: 'Block' });
       await vm.sh(`lvchange --errorwhenfull y thin/pool; ${mark(volume.path, 5)}`);
       expect((await vm.run(['blkdiscard', '--zeroout', '--offset', '8M', volume.path])).code).to.not.equal(0);
       const { problem, availableBytes, thin } = await pool.inspect();

@@ -35,10 +35,10 @@ describe('mkfs options', () => {
     });
   }
 
-  it('refuse a path wherever it stands', () => {
+  it('refuse a path wherever it stands', async () => {
     const word = fc.constantFrom('-L', '-E', '-d', '-m', '-O', '-T', 'size=', 'stride=', '0', 'a', ',', ' ');
     const words = fc.string({ unit: word, maxLength: 4 });
-    fc.assert(
+    await fc.assert(
       fc.property(fc.constantFrom('ext4', 'xfs'), words, words, (fsType, before, after) => {
         expect(() => checkMkfsOptions(fsType, [`${before}/dev/sda${after}`])).to.throw(/not allowed/);
       }),

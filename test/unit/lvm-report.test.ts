@@ -32,9 +32,9 @@ describe('an LVM report', () => {
     ]);
   });
 
-  it('keeps every size and tag', () => {
+  it('keeps every size and tag', async () => {
     const volume = fc.record({ sizeBytes: fc.maxSafeNat(), tags: fc.array(fc.stringMatching(/^[\w/=:.+-]+$/)) });
-    fc.assert(
+    await fc.assert(
       fc.property(fc.array(volume), (volumes) => {
         const parsed = parseReport(report(volumes.map((v) => ({ lv_size: `${v.sizeBytes}`, lv_tags: v.tags.join() }))));
         expect(parsed.volumes.map(({ sizeBytes, tags }) => ({ sizeBytes, tags }))).to.deep.equal(volumes);

@@ -41,9 +41,9 @@ describe('LV tags', () => {
     expect(formatTags(VERSION_1_RECORD)).to.deep.equal(VERSION_1);
   });
 
-  it('give back any Kubernetes name, in any order', () => {
+  it('give back any Kubernetes name, in any order', async () => {
     const name = fc.stringMatching(/^[a-z0-9][a-z0-9.-]{0,252}$/, { size: 'max' });
-    fc.assert(
+    await fc.assert(
       fc.property(fc.uuid(), name, name, fc.maxSafeNat(), (uid, ownerName, poolName, bytes) => {
         const wiped = { method: 'Discard', bytes } as const;
         const record = { ...VERSION_1_RECORD, key: uid, poolName, owner: { uid, name: ownerName }, wiped };
@@ -52,8 +52,8 @@ describe('LV tags', () => {
     );
   });
 
-  it('never carry text that could end a tag or a selection', () => {
-    fc.assert(
+  it('never carry text that could end a tag or a selection', async () => {
+    await fc.assert(
       fc.property(fc.string(), fc.constantFrom(',', '"', ' ', '}', '|', '\n'), (text, special) => {
         const owner = { uid: text + special, name: 'a' };
         expect(() => formatTags({ ...VERSION_1_RECORD, owner })).to.throw(/cannot be an LVM tag/);

@@ -29,11 +29,11 @@ describe('the mount table', () => {
     expect(mountAt(TABLE, '/mnt')).to.equal(undefined);
   });
 
-  it('reads back any name that the kernel escapes', () => {
+  it('reads back any name that the kernel escapes', async () => {
     const awkward = fc.constantFrom(' ', '\t', '\n', '\r', '\\', '040', '-', ' - ', '\u2028', 'é', 'a', '/');
     const name = fc.string({ unit: awkward, minLength: 1 });
     const escape = (text) => text.replace(/[ \t\n\\]/g, (c) => `\\${c.charCodeAt(0).toString(8).padStart(3, '0')}`);
-    fc.assert(
+    await fc.assert(
       fc.property(name, name, name, fc.subarray([' shared:1', ' master:2']), (root, mountPoint, source, optional) => {
         const line = `1 2 3:4 ${escape(root)} ${escape(mountPoint)} rw${optional.join('')} - ext4 ${escape(source)} rw\n`;
         expect(parseMounts(line)[0]).to.include({ root, mountPoint, source, fsType: 'ext4' });

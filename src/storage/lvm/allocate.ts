@@ -40,7 +40,7 @@ export async function extend(place: Place, volume: OwnedVolume, wantedBytes: num
 async function take({ pool, group }: Place, key: string, sizeBytes: number, command: string[]): Promise<Listing> {
   group.reservations.set(key, { sizeBytes, thinPool: pool.lvm.thin?.name });
   try {
-    await group.change(command, { isComplete: (stdout) => stdout.includes(`"${volumeName(key)}" created.\n`) });
+    await group.change(command, { isComplete: (stdout: string) => stdout.includes(`"${volumeName(key)}" created.\n`) });
     return await group.read();
   } catch (error) {
     const { message } = error as Error;

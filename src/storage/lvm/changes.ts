@@ -77,5 +77,7 @@ function apply(group: Group, command: string[], volumes: OwnedVolume[]): Promise
   const names = volumes.map(({ lv }) => `${group.name}/${lv.name}`);
   // LVM still holds the group's lock when it prints these, so the listing that follows sees the outcome.
   const isComplete = (stdout: string) => stdout.match(/ (changed|successfully removed)\.?\n/g)?.length === names.length;
-  return group.change([...command, '--select', selection.join(' || '), ...names], { isComplete });
+  // lvchange would write one backup for each volume, and the removal that follows this mark writes it anyway.
+  const skipBackup = command.includes(tag('state', 'destroying'));
+  return group.change([...command, '--select', selection.join(' || '), ...names], { isComplete, skipBackup });
 }

@@ -14,6 +14,11 @@ const SETTINGS = [
 ];
 const MAX_STUCK_PROCESSES = 8;
 
+export interface LvmOptions extends RunOptions {
+  /** Neither checks nor rewrites LVM's backup file, which is 40% of a command's work in a large group. */
+  skipBackup?: boolean;
+}
+
 /** Runs LVM commands, and stops starting them while earlier ones cannot even be killed. */
 export class LvmCommands {
   readonly #host: Host;
@@ -23,14 +28,16 @@ export class LvmCommands {
     this.#host = host;
   }
 
-  async run([subcommand = '', ...args]: string[], options: RunOptions = {}): Promise<CommandResult> {
+  async run([subcommand = '', ...args]: string[], { skipBackup, ...options }: LvmOptions = {}): Promise<CommandResult> {
     if (this.#stuck.size >= MAX_STUCK_PROCESSES) {
       throw new StorageError(
         'CommandTimedOut',
         `${subcommand} was not started: ${this.#stuck.size} earlier LVM commands are stuck in the kernel; check the disks`,
       );
     }
-    const settings = this.#host.options.metadataOnly ? [...SETTINGS, 'global/activation=0'] : SETTINGS;
+    const settings = [...SETTINGS];
+    if (this.#host.options.metadataOnly) settings.push('global/activation=0');
+    if (skipBackup) settings.push('backup/backup=0');
     // lvmconfig would print the overrides in place of the host's settings.
     const overrides = subcommand === 'lvmconfig' ? [] : ['--config', settings.join(' ')];
     const child = { exited: false };

@@ -1,8 +1,8 @@
 import pLimit from 'p-limit';
 import { StorageError } from '../error.ts';
-import type { Host, RunOptions } from '../host.ts';
+import type { Host } from '../host.ts';
 import { batched } from './batch.ts';
-import { checkName, isTimeout, LvmCommands } from './command.ts';
+import { checkName, isTimeout, LvmCommands, type LvmOptions } from './command.ts';
 import { sortOut, type Listing } from './ownership.ts';
 import { parseReport, REPORT_ARGUMENTS } from './report.ts';
 
@@ -58,7 +58,7 @@ export class Group {
     return listing;
   }
 
-  change(args: string[], options?: RunOptions): Promise<unknown> {
+  change(args: string[], options?: LvmOptions): Promise<unknown> {
     const timeoutsBefore = this.#timeouts;
     return this.#changes(async () => {
       // Otherwise a queue behind a hung group would take one whole deadline for each command in it.
@@ -86,7 +86,11 @@ export class Group {
       return early.listing !== undefined;
     };
     const args = ['fullreport', ...REPORT_ARGUMENTS, this.name];
-    const { code, stdout, stderr } = await this.#commands.run(args, { isComplete, expectedCodes: [5] });
+    const { code, stdout, stderr } = await this.#commands.run(args, {
+      isComplete,
+      skipBackup: true,
+      expectedCodes: [5],
+    });
     if (code === 0) return early.listing ?? sortOut(parseReport(stdout));
     if (stderr.includes(`Volume group "${this.name}" not found`)) return undefined;
     const detail = stderr.trim().replace(/\s+/g, ' ').slice(-1000);
