@@ -255,6 +255,9 @@ spec:
                   description: "In a shared pool: the node whose agent does the work at present."
                   type: string
                   maxLength: 253
+                identity:
+                  description: "In a shared pool: the filesystem's marker, which every node must see."
+                  type: string
                 conditions:
                   description: "Ready: whether some node can make volumes."
                   x-kubernetes-list-type: map
@@ -963,6 +966,9 @@ spec:
                       message:
                         description: What is wrong.
                         type: string
+                      location:
+                        type: string
+                        description: The volume group or the path.
                       identity:
                         description: The volume group's UUID or the directory's marker, as last seen.
                         type: string
@@ -1037,6 +1043,7 @@ spec:
                     required:
                       - name
                       - health
+                      - location
                 conditions:
                   description: "StorageReady: whether every pool is healthy and every host check passes."
                   x-kubernetes-list-type: map
