@@ -1,10 +1,13 @@
 import { Command } from 'commander';
-import { messageOf } from '../kube/errors.ts';
+import { basename } from 'node:path';
+import { isKindMissing, messageOf } from '../kube/errors.ts';
 import { VERSION } from '../runtime/version.ts';
 import { addRoleCommands } from './roles.ts';
+import { Exit, Unfinished } from './shared/exit.ts';
 
 export async function main(argv: string[]): Promise<void> {
-  const program = new Command('localvolume')
+  const asPlugin = basename(argv[1] ?? '').startsWith('kubectl-');
+  const program = new Command(asPlugin ? 'kubectl localvolume' : 'localvolume')
     .description(
       'Node-local storage for Kubernetes that never leaks a volume silently and never destroys one by accident.',
     )
@@ -14,7 +17,8 @@ export async function main(argv: string[]): Promise<void> {
   try {
     await program.parseAsync(argv);
   } catch (error) {
-    console.error(`error: ${messageOf(error)}`);
-    process.exit(1);
+    const hint = isKindMissing(error) ? '\nIs the operator installed? Run: kubectl localvolume doctor' : '';
+    console.error(`error: ${messageOf(error)}${hint}`);
+    process.exit(error instanceof Unfinished ? Exit.unfinished : Exit.failed);
   }
 }

@@ -1,0 +1,49 @@
+// The flags that all plugin commands share.
+import { Option, type Command } from 'commander';
+import { durationFlag, parsedFlag, parseName } from '../flags.ts';
+import { Session, type SessionFlags } from './session.ts';
+
+export interface ChangeFlags extends SessionFlags {
+  dryRun: boolean;
+  yes: boolean;
+  /** Milliseconds, for each wait. */
+  timeout: number;
+}
+
+export interface Help {
+  /** One line, for the list of commands. */
+  summary: string;
+  /** Follows the summary in the command's own help. */
+  details?: string;
+  /** What each example does, and its arguments after `kubectl localvolume`. */
+  examples: Record<string, string>;
+}
+
+export function readingCommand(parent: Command, usage: string, { summary, details, examples }: Help): Command {
+  const shown = Object.entries(examples).map(([purpose, args]) => `  # ${purpose}\n  kubectl localvolume ${args}`);
+  return parent
+    .command(usage)
+    .summary(summary)
+    .description(details ? `${summary}\n\n${details}` : summary)
+    .option('--kubeconfig <file>', 'else KUBECONFIG, else ~/.kube/config')
+    .option('--context <name>', "else the kubeconfig's current context")
+    .addOption(parsedFlag('-n, --namespace <name>', "of claims and pods; else the context's", parseName))
+    .addOption(new Option('-o, --output <format>', 'print the result for programs').choices(['json', 'yaml']))
+    .addHelpText('after', `\nExamples:\n${shown.join('\n\n')}`);
+}
+
+export function changingCommand(parent: Command, usage: string, help: Help): Command {
+  return readingCommand(parent, usage, help)
+    .option('--dry-run', 'show the steps and change nothing', false)
+    .option('-y, --yes', 'do not ask first', false)
+    .addOption(durationFlag('--timeout', 'how long each step may wait for the cluster', '2m'));
+}
+
+export async function withSession(flags: SessionFlags, run: (session: Session) => Promise<void>): Promise<void> {
+  const session = new Session(flags);
+  try {
+    await run(session);
+  } finally {
+    session.client.close();
+  }
+}

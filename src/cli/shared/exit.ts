@@ -1,0 +1,11 @@
+export const Exit = {
+  /** Bad input, a refusal, a declined prompt or an error of the API server. */
+  failed: 1,
+  /** The command worked, and found something that needs attention. */
+  attention: 2,
+  /** The change was asked for, and the operator has not finished it yet. */
+  unfinished: 3,
+} as const;
+
+/** A wait ran out. Nothing is rolled back: the operator goes on. */
+export class Unfinished extends Error {}

@@ -1,0 +1,58 @@
+// Every change is a plan: shown first, then confirmed, then carried out step by step.
+import { createInterface } from 'node:readline/promises';
+import type { ChangeFlags } from './command.ts';
+import { Progress } from './progress.ts';
+import type { Session } from './session.ts';
+import { styleFor, type Style } from './style.ts';
+
+export interface Step {
+  /** In the imperative: "Delete claim db/data-0". */
+  description: string;
+  run: (progress: Progress) => Promise<unknown>;
+}
+
+export interface Plan {
+  title: string;
+  /** What the user must know before saying yes. */
+  warnings?: string[];
+  /** With none, the outcome is printed and nothing is asked. */
+  steps: Step[];
+  /** Printed when every step is done. */
+  outcome: string;
+  /** More fields for -o json and -o yaml. */
+  details?: object;
+}
+
+export async function carryOut(session: Session, flags: ChangeFlags, plan: Plan): Promise<void> {
+  const { title, warnings = [], steps, outcome, details } = plan;
+  const summary = { title, warnings, steps: steps.map((step) => step.description), dryRun: flags.dryRun, ...details };
+  if (steps.length > 0) {
+    if (flags.dryRun) return session.print(summary, (style) => [...describe(plan, style), 'Dry run: nothing changed.']);
+    console.error(describe(plan, styleFor(process.stderr)).join('\n'));
+    if (!flags.yes) await confirm();
+  }
+  const progress = new Progress(flags.timeout);
+  for (const [index, step] of steps.entries()) {
+    console.error(`[${index + 1}/${steps.length}] ${step.description}`);
+    await step.run(progress);
+  }
+  session.print({ ...summary, outcome }, (style) => [style.good(outcome)]);
+}
+
+function describe({ title, warnings = [], steps }: Plan, style: Style): string[] {
+  return [
+    style.bold(title),
+    ...steps.map((step, index) => `  ${index + 1}. ${step.description}`),
+    ...warnings.map((warning) => style.warn(`Warning: ${warning}`)),
+    '',
+  ];
+}
+
+async function confirm(): Promise<void> {
+  if (!process.stdin.isTTY) throw new Error('nothing changed: there is no terminal to ask on, so pass --yes');
+  const terminal = createInterface({ input: process.stdin, output: process.stderr });
+  // Ctrl-C and Ctrl-D reject the question.
+  const answer = await terminal.question('Go ahead? [y/N] ').catch(() => '');
+  terminal.close();
+  if (!/^y(es)?$/i.test(answer.trim())) throw new Error('nothing changed: not confirmed');
+}

@@ -1,0 +1,52 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { isConflict } from '../../kube/errors.ts';
+import { formatDuration } from '../../runtime/duration.ts';
+import { Unfinished } from './exit.ts';
+import { styleFor } from './style.ts';
+
+const FIRST_POLL_MS = 50;
+const LAST_POLL_MS = 1000;
+/** A shorter wait is not worth a line. */
+const QUIET_MS = 1000;
+const CONFLICT_ATTEMPTS = 8;
+
+/** What a running step tells the user, on standard error. */
+export class Progress {
+  readonly #timeoutMs: number;
+
+  constructor(timeoutMs: number) {
+    this.#timeoutMs = timeoutMs;
+  }
+
+  note(text: string): void {
+    console.error(styleFor(process.stderr).dim(`      ${text}`));
+  }
+
+  /** Polls until `pending` returns undefined. Until then it returns what is awaited, which the user is shown. */
+  async waitUntil(pending: () => Promise<string | undefined>): Promise<void> {
+    const started = performance.now();
+    let shown: string | undefined;
+    for (let delayMs = FIRST_POLL_MS; ; delayMs = Math.min(delayMs * 1.5, LAST_POLL_MS)) {
+      const awaited = await pending();
+      if (awaited === undefined) return;
+      const waitedMs = performance.now() - started;
+      if (waitedMs >= this.#timeoutMs) {
+        throw new Unfinished(`still waiting after ${formatDuration(this.#timeoutMs)}: ${awaited}`);
+      }
+      if (waitedMs >= QUIET_MS && awaited !== shown) this.note(`waiting: ${(shown = awaited)}`);
+      await sleep(delayMs);
+    }
+  }
+}
+
+/** The operator writes to the same objects, so `change` must read its object anew each time, and check it again. */
+export async function retryOnConflict<T>(change: () => Promise<T>): Promise<T> {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await change();
+    } catch (error) {
+      if (!isConflict(error) || attempt === CONFLICT_ATTEMPTS) throw error;
+    }
+    await sleep(FIRST_POLL_MS * attempt);
+  }
+}

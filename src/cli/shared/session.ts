@@ -1,0 +1,45 @@
+import { stringify } from 'yaml';
+import { Client } from '../../kube/client.ts';
+import type { KubeConfig } from '../../kube/config.ts';
+import { loadUserConfig } from './kubeconfig.ts';
+import { styleFor, type Style } from './style.ts';
+import { shellLine } from './text.ts';
+
+export interface SessionFlags {
+  kubeconfig?: string;
+  context?: string;
+  namespace?: string;
+  output?: 'json' | 'yaml';
+}
+
+/** One run of a plugin command: its cluster, its namespace and its output. */
+export class Session {
+  readonly config: KubeConfig;
+  readonly client: Client;
+  /** From -n, else the context, else `default`. */
+  readonly namespace: string;
+  readonly #flags: SessionFlags;
+
+  constructor(flags: SessionFlags) {
+    this.#flags = flags;
+    this.config = loadUserConfig(flags);
+    this.client = new Client(this.config);
+    const context = this.config.getContextObject(this.config.getCurrentContext());
+    this.namespace = [flags.namespace, context?.namespace].find(Boolean) ?? 'default';
+  }
+
+  /** The command's result, on standard output: `data` under -o, else the lines that `render` gives. */
+  print(data: object, render: (style: Style) => string[]): void {
+    const { output } = this.#flags;
+    if (output === 'json') console.log(JSON.stringify(data, undefined, 2));
+    else if (output === 'yaml') process.stdout.write(stringify(data, { aliasDuplicateObjects: false, lineWidth: 0 }));
+    else for (const line of render(styleFor(process.stdout))) console.log(line);
+  }
+
+  /** A kubectl command to show to the user. It repeats the flags that chose the cluster, so that it acts on this one. */
+  kubectl(args: string[]): string {
+    const { kubeconfig, context } = this.#flags;
+    const cluster = [...(kubeconfig ? ['--kubeconfig', kubeconfig] : []), ...(context ? ['--context', context] : [])];
+    return shellLine(['kubectl', ...args, ...cluster]);
+  }
+}
