@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 
 export const conditionSchema = z.object({
   type: z.string().max(64).describe('What the condition is about.'),

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Definition } from './definition.ts';
 import { leakedVolumes } from './leaked-volume.ts';
 import { localNodes } from './local-node.ts';

@@ -1,5 +1,5 @@
 // Fields and CEL rules that several kinds share.
-import { z } from 'zod';
+import * as z from 'zod';
 
 export interface Rule {
   rule: string;

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { conditionsField } from './conditions.ts';
 import { conditionColumn, define, type Stored } from './definition.ts';
 import { volumeMode } from './fields.ts';

@@ -1,5 +1,5 @@
 // What a PersistentVolume remembers of its LocalVolume. Every later release must read it.
-import { z } from 'zod';
+import * as z from 'zod';
 import { localVolumes, type LocalVolume } from '../api/local-volume.ts';
 import { Annotation } from '../api/names.ts';
 import type { PersistentVolume } from '../kube/types.ts';

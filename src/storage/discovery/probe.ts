@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { StorageError } from '../error.ts';
 import { HostFiles, type Location } from '../files/host-files.ts';
 import { mountOf } from '../files/pool-root.ts';

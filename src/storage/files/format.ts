@@ -1,5 +1,5 @@
 // What directory and discovery pools write on the disk. Every later release must read version 1.
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Owner, StorageRef } from '../backend.ts';
 
 export const FORMAT_VERSION = 1;

@@ -1,5 +1,5 @@
 // Reads one volume group out of `lvm fullreport`.
-import { z } from 'zod';
+import * as z from 'zod';
 import { StorageError } from '../error.ts';
 
 const count = z.string().regex(/^\d+$/).transform(Number);

@@ -1,5 +1,5 @@
 // What we write on a logical volume. docs/lvm.md describes the format; version 1 must stay readable for good.
-import { z } from 'zod';
+import * as z from 'zod';
 import type { FilesystemType, Owner, StorageRef, StorageState, VolumeMode, WipeMethod } from '../backend.ts';
 import { StorageError } from '../error.ts';
 
