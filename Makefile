@@ -6,8 +6,9 @@ export PATH := $(CURDIR)/.tools/env/bin:$(CURDIR)/node_modules/.bin:$(PATH):/usr
 MOCHA ?=
 TOOLS := .tools/env/pins
 MODULES := node_modules/.package-lock.json
+SERVER_UNIT := /etc/systemd/system/prometheus.service
 
-.PHONY: help build generate format lint unit integration test demo lab host-packages clean
+.PHONY: help build generate format lint unit integration test demo lab host-packages promtool clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -20,6 +21,15 @@ $(MODULES): package-lock.json | $(TOOLS)
 
 host-packages:
 	@scripts/install-packages.sh lvm:lvm2 mkfs.ext4:e2fsprogs mkfs.xfs:xfsprogs losetup:mount git:git
+
+# Debian ships promtool with the Prometheus server. Masking its service first keeps that from starting, now or at boot.
+# A service of that name that is already there is left alone.
+promtool:
+	@command -v promtool >/dev/null || [ $(SERVER_UNIT) -ef /dev/null ] || \
+		{ command -v apt-get && ! systemctl cat prometheus && mkdir -p $(dir $(SERVER_UNIT)) && ln -s /dev/null $(SERVER_UNIT); } &>/dev/null || \
+		{ echo "error: promtool is missing. Put it on PATH or, on a Debian or Ubuntu machine that runs no Prometheus:" >&2; \
+		echo "  sudo systemctl mask prometheus && sudo apt-get install -y --no-install-recommends prometheus" >&2; exit 1; }
+	@scripts/install-packages.sh promtool:prometheus
 
 build: $(TOOLS) $(MODULES) ## Bundle the program into dist/localvolume.js
 	node scripts/build.js
@@ -36,7 +46,7 @@ lint: $(TOOLS) $(MODULES) ## Check lint rules, types, format and generated files
 	prettier --check --log-level warn .
 	node scripts/generate.ts --check
 
-unit: $(TOOLS) $(MODULES) ## Run the unit tests
+unit: $(TOOLS) $(MODULES) promtool ## Run the unit tests
 	mocha 'test/unit/**/*.test.ts' $(MOCHA)
 
 integration: build host-packages ## Run the built program against a real API server and real LVM (needs root)

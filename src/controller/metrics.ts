@@ -5,6 +5,7 @@ import type { LeakedVolume } from '../api/leaked-volume.ts';
 import { Annotation } from '../api/names.ts';
 import { hasFinalizer, isDeleting, isReleased, servingNode, type StorageOwner } from '../api/owner.ts';
 import { toBytes } from '../api/quantity.ts';
+import { hasReason, StorageReason } from '../api/reasons.ts';
 import { sampledGauge, type Sample } from '../runtime/metrics.ts';
 import { cachedBoundClaim } from './claims.ts';
 import type { Context } from './context.ts';
@@ -35,8 +36,13 @@ export function registerMetrics(context: Context, registry: Registry, isLeading:
   gauge('unattended_leaks', 'LeakedVolumes that are not deliberate, expected or acknowledged.', [...leakLabels], () =>
     perLeak(() => 1, view.leaks.list().filter(needsAttention)),
   );
+  const deletionAges = (counts: (owner: StorageOwner) => boolean) =>
+    oldestByNode(owners().filter(counts), (owner) => owner.metadata.deletionTimestamp);
   gauge('oldest_deletion_seconds', 'The age of the oldest unfinished deletion.', ['node'], () =>
-    oldestByNode(owners().filter(hasFinalizer), (owner) => owner.metadata.deletionTimestamp),
+    deletionAges(hasFinalizer),
+  );
+  gauge('oldest_blocked_deletion_seconds', 'The age of the oldest deletion that is not being wiped.', ['node'], () =>
+    deletionAges((owner) => hasFinalizer(owner) && !(isBeingWiped(owner) && heartbeats.isAlive(servingNode(owner)))),
   );
   gauge('oldest_pending_seconds', 'For how long the oldest Pending volume or snapshot has waited.', ['node'], () =>
     oldestByNode(owners(), (owner) => (phaseOf(owner) === 'Pending' ? pendingSince(owner) : undefined)),
@@ -75,11 +81,17 @@ function byPhase(owners: StorageOwner[]): Sample<'phase'>[] {
   return phase.options.map((name) => [{ phase: name }, groups[name]?.length ?? 0]);
 }
 
+function isBeingWiped(owner: StorageOwner): boolean {
+  return hasReason(findCondition(owner, 'StorageReady'), StorageReason.destroying);
+}
+
 function needsAttention(leak: LeakedVolume): boolean {
-  const expected = leak.spec.ephemeral && findCondition(leak, 'Reachable')?.status !== 'True';
-  return (
-    leak.spec.reason !== 'Retained' && !expected && leak.metadata.annotations?.[Annotation.acknowledged] === undefined
-  );
+  const holds = (type: 'Reachable' | 'DeletionApproved' | 'InUse') => findCondition(leak, type)?.status === 'True';
+  if (leak.metadata.annotations?.[Annotation.acknowledged] !== undefined) return false;
+  if (leak.spec.ephemeral && !holds('Reachable')) return false;
+  if (leak.spec.reason !== 'Retained') return true;
+  // Once its purge is asked for, data is no longer kept on purpose.
+  return leak.spec.deletionPolicy === 'Delete' && (!holds('DeletionApproved') || holds('InUse'));
 }
 
 function oldestByNode(owners: StorageOwner[], since: (owner: StorageOwner) => string | undefined): Sample<'node'>[] {
@@ -98,7 +110,10 @@ function unavailableVolumes(context: Context): Sample<'node' | 'pool' | 'phase' 
   return volumes.map((volume) => {
     const pool = volume.spec.poolName;
     const bound = cachedBoundClaim(context, view.persistentVolumes.get(volume.metadata.name)) !== undefined;
-    const ephemeral = view.pools.get(pool)?.spec.ephemeral ?? false;
+    // Any other loss in an ephemeral pool frees no claim, and needs a person as it does everywhere.
+    const diedWithNode =
+      phaseOf(volume) === 'Orphaned' || hasReason(findCondition(volume, 'StorageReady'), StorageReason.poolReplaced);
+    const ephemeral = diedWithNode && view.pools.get(pool)?.spec.ephemeral === true;
     return [
       { node: servingNode(volume), pool, phase: phaseOf(volume), bound: String(bound), ephemeral: String(ephemeral) },
       1,
