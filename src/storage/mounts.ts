@@ -51,6 +51,19 @@ export function mountsOfDevice(mounts: Mount[], device: string): Mount[] {
   return mounts.filter((mount) => mount.device === device);
 }
 
+/** By device: where something is mounted inside that device's filesystem, by way of any of its mounts. */
+export function nestedMountsByDevice(mounts: Mount[]): Map<string, string[]> {
+  const byID = new Map(mounts.map((mount) => [mount.id, mount]));
+  const nested = new Map<string, string[]>();
+  for (const { parentID, mountPoint } of mounts) {
+    const parent = byID.get(parentID);
+    if (!parent || !isBelow(mountPoint, parent.mountPoint)) continue;
+    const points = nested.get(parent.device) ?? [];
+    if (!points.includes(mountPoint)) nested.set(parent.device, [...points, mountPoint]);
+  }
+  return nested;
+}
+
 /** The mounts strictly inside a resolved path. */
 export function mountsBelow(mounts: Mount[], path: string): Mount[] {
   return mounts.filter((mount) => isBelow(mount.mountPoint, path));

@@ -1,7 +1,14 @@
 import { expect } from 'chai';
 import * as fc from 'fast-check';
 import { readFileSync, statSync } from 'node:fs';
-import { deviceNumber, mountAt, mountsBelow, mountsOfDevice, parseMounts } from '../../src/storage/mounts.ts';
+import {
+  deviceNumber,
+  mountAt,
+  mountsBelow,
+  mountsOfDevice,
+  nestedMountsByDevice,
+  parseMounts,
+} from '../../src/storage/mounts.ts';
 
 const TABLE = parseMounts(`20 1 8:1 / / rw,relatime shared:1 - ext4 /dev/sda1 rw,prjquota
 21 20 253:0 / /mnt/a rw shared:2 master:1 - xfs /dev/mapper/data-a rw
@@ -49,5 +56,18 @@ describe('the mount table', () => {
     const mounts = parseMounts(readFileSync('/proc/self/mountinfo', 'utf8'));
     expect(deviceNumber(statSync('/proc', { bigint: true }).dev)).to.equal(mountAt(mounts, '/proc')?.device);
     expect(deviceNumber(0x11032cn)).to.equal('259:300');
+  });
+});
+
+describe('mounts nested in a device', () => {
+  it("are found beneath a pod's bind mount, which is itself none", () => {
+    const table = [
+      '1 1 8:1 / / rw - ext4 /dev/sda1 rw',
+      '2 1 253:0 / /global rw - ext4 /dev/dm-0 rw',
+      '3 1 253:0 / /pod/data rw - ext4 /dev/dm-0 rw',
+      '4 3 0:40 / /pod/data/cache rw - tmpfs none rw',
+      '5 2 253:0 / /global rw - ext4 /dev/dm-0 rw',
+    ];
+    expect(nestedMountsByDevice(parseMounts(table.join('\n'))).get('253:0')).to.deep.equal(['/pod/data/cache']);
   });
 });

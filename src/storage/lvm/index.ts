@@ -11,6 +11,7 @@ import type {
 } from '../backend.ts';
 import { StorageError } from '../error.ts';
 import type { Host } from '../host.ts';
+import { nestedMountsByDevice, readMounts } from '../mounts.ts';
 import { extend } from './allocate.ts';
 import { capacity, type LvmPool } from './capacity.ts';
 import { activate, retag } from './changes.ts';
@@ -66,13 +67,14 @@ export class LvmBackend implements Backend {
       this.#host,
       owned.map(({ lv }) => lv),
     );
+    const nested = nestedMountsByDevice(owned.some(({ lv }) => lv.open) ? await readMounts(this.#host) : []);
     return {
       present: true,
       identity: listing.uuid,
       ...space,
       largestVolumeBytes: space.availableBytes,
       groupMetadata: listing.metadata,
-      volumes: owned.map((volume) => this.#describe(volume, holdersOf(volume.lv))),
+      volumes: owned.map((volume) => this.#describe(volume, holdersOf(volume.lv), nested)),
       unreadable: listing.unreadable,
       disks: await disksOf(),
     };
@@ -117,7 +119,7 @@ export class LvmBackend implements Backend {
     return destroyStep(this.#group, ref, ownerUID, this.#pool.wipe);
   }
 
-  #describe({ lv, record }: OwnedVolume, holders: string[]): StoredVolume {
+  #describe({ lv, record }: OwnedVolume, holders: string[], nested: Map<string, string[]>): StoredVolume {
     const { poolIdentity, key, poolName, owner, state, volumeMode, fsType } = record;
     const { metadataOnly } = this.#host.options;
     return {
@@ -127,7 +129,7 @@ export class LvmBackend implements Backend {
       active: lv.active || metadataOnly || isSnapshot(record),
       sizeEnforced: true,
       holders: metadataOnly || lv.open === undefined ? undefined : holders,
-      nestedMounts: [],
+      nestedMounts: nested.get(lv.device ?? '') ?? [],
       ...(lv.health === 'p' && { unavailable: `a disk that holds part of ${lv.name} is missing` }),
     };
   }
