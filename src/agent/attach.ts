@@ -1,10 +1,11 @@
 // Existing storage, for an object whose spec names it. Nothing here creates or formats.
 import { fails, holds, type Finding } from '../api/conditions.ts';
-import { describeOwner, isReleased, isVolume, ownerDefinition, type StorageOwner } from '../api/owner.ts';
+import { formatVolumeID } from '../api/identity.ts';
+import { describeOwner, isReleased, isVolume, ownerDefinition, storageID, type StorageOwner } from '../api/owner.ts';
 import { toBytes } from '../api/quantity.ts';
 import { StorageReason } from '../api/reasons.ts';
 import { messageOf } from '../kube/errors.ts';
-import type { Owner, StoredVolume } from '../storage/backend.ts';
+import type { StoredVolume } from '../storage/backend.ts';
 import type { Context } from './context.ts';
 import { locate, look } from './locate.ts';
 import type { Pool } from './pool.ts';
@@ -40,10 +41,11 @@ export async function attach(context: Context, owner: StorageOwner, pool: Pool, 
   if (growthFailure && !isRefusal(growthFailure.error)) throw growthFailure.error;
 }
 
-/** The object that the storage's tags name, read live, unless it is gone or done with. */
-export async function liveOwner({ client }: Context, tagged: Owner): Promise<StorageOwner | undefined> {
-  const live = await client.get(ownerDefinition(tagged), tagged);
-  return live?.metadata.uid === tagged.uid && !isReleased(live) ? live : undefined;
+/** The object that the tags name, read live, unless it is gone, done with, or has had other storage since a rewind. */
+export async function liveOwner({ client }: Context, stored: StoredVolume): Promise<StorageOwner | undefined> {
+  const live = await client.get(ownerDefinition(stored.owner), stored.owner);
+  if (live?.metadata.uid !== stored.owner.uid || isReleased(live)) return undefined;
+  return [undefined, formatVolumeID(stored)].includes(storageID(live)) ? live : undefined;
 }
 
 async function attachRefusal(context: Context, owner: StorageOwner, pool: Pool, stored: StoredVolume) {
@@ -62,13 +64,13 @@ async function attachRefusal(context: Context, owner: StorageOwner, pool: Pool, 
       `That storage needs volumeMode ${stored.volumeMode}. Create this volume again.`,
     );
   }
-  if (await liveOwner(context, stored.owner)) {
+  if (await liveOwner(context, stored)) {
     const advice = 'To move it here, set that to Retain and delete it.';
     return fails('VolumeIDInUse', `That storage belongs to ${describeOwner(stored.owner)}. ${advice}`);
   }
   // A stale copy of an object that is gone must not take the storage from under its record.
   const { uid, name, namespace } = owner.metadata;
-  if (!(await liveOwner(context, { uid, name, namespace })))
+  if (!(await liveOwner(context, { ...stored, owner: { uid, name, namespace } })))
     throw new Error(`${describeOwner(owner.metadata)} is gone`);
   return undefined;
 }

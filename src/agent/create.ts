@@ -43,7 +43,11 @@ export async function create(context: Context, owner: StorageOwner, pool: Pool):
  * Puts the ID on record before any storage exists, and so learns that the object really still wants new storage:
  * on a stale copy, a published volume whose data is missing would get an empty replacement.
  */
-async function takeUp({ client }: Context, owner: StorageOwner, volumeID: string): Promise<StorageOwner | undefined> {
+export async function takeUp(
+  { client }: Context,
+  owner: StorageOwner,
+  volumeID: string,
+): Promise<StorageOwner | undefined> {
   const definition = ownerDefinition(owner.metadata);
   if (!owner.status?.volumeID) {
     const conditions = withFindings(owner, {
@@ -59,7 +63,9 @@ async function takeUp({ client }: Context, owner: StorageOwner, volumeID: string
 function planCreation(context: Context, owner: StorageOwner, pool: Pool, reading: Reading): CreateRequest | Finding {
   const { uid, name, namespace } = owner.metadata;
   const takenUp = owner.status?.volumeID;
-  const obstacle = takenUp ? undefined : poolObstacle(context, owner, pool);
+  // After a rewind of etcd, the storage may be there although the status does not say so.
+  const begun = takenUp ?? (reading.present && reading.volumes.some(({ key }) => key === uid));
+  const obstacle = begun ? undefined : poolObstacle(context, owner, pool);
   if (obstacle) return obstacle;
   if (!reading.present) return unusablePool(reading);
 
@@ -72,7 +78,7 @@ function planCreation(context: Context, owner: StorageOwner, pool: Pool, reading
   const identity = { ...parseVolumeID(volumeID), owner: { uid, name, namespace } };
   if (!isVolume(owner)) return snapshotRequest(identity, reading, owner.status?.sourceVolumeID ?? '');
 
-  const refusal = stored || takenUp ? undefined : (previousData(context, owner) ?? lackOfRoom(context, owner, reading));
+  const refusal = begun ? undefined : (previousData(context, owner) ?? lackOfRoom(context, owner, reading));
   return refusal ?? volumeRequest(context, identity, owner, stored !== undefined);
 }
 
@@ -108,7 +114,11 @@ function volumeRequest(
   );
 }
 
-function poolObstacle({ view, settings }: Context, owner: StorageOwner, { resource, name }: Pool): Finding | undefined {
+export function poolObstacle(
+  { view, settings }: Context,
+  owner: StorageOwner,
+  { resource, name }: Pool,
+): Finding | undefined {
   if (isDeleting(resource)) return fails('PoolDeleting', `LocalPool ${name} is being deleted. Use another pool.`);
   if (!isVolume(owner)) return undefined;
   if (!view.isSelectedBy(resource)) {

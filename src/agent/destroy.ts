@@ -58,6 +58,7 @@ async function hasBothKeys({ client, view }: Context, object: Subject, stored: S
   ]);
   return mayDestroy({
     uid,
+    isRecord: isLeak(object),
     live,
     pool,
     expectedOwnerUID: isLeak(object) ? object.spec.formerOwner?.uid : uid,

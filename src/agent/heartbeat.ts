@@ -15,11 +15,12 @@ export async function sendHeartbeats({ client, log, settings }: Context, signal:
   const name = { namespace: settings.namespace, name: agentLeaseName(settings.nodeName) };
   const metadata = { labels: { [Label.role]: 'agent' } };
   const leaseDurationSeconds = Math.ceil((intervalMs * MISSED_BEATS_ALLOWED) / 1000);
+  const acquireTime = microTime();
   let lease: Lease | undefined;
   while (!signal.aborted) {
     try {
       lease ??= await client.get(leases, name, timeoutMs);
-      const spec = { holderIdentity: settings.nodeName, leaseDurationSeconds, renewTime: microTime() };
+      const spec = { holderIdentity: settings.nodeName, leaseDurationSeconds, acquireTime, renewTime: microTime() };
       lease = await (lease
         ? client.patch(leases, lease, { metadata, spec }, timeoutMs)
         : client.create(leases, { metadata: { ...name, ...metadata }, spec }, timeoutMs));

@@ -33,10 +33,10 @@ async function reconcileInPool(context: Context, leak: LeakedVolume, pool: Pool)
     else await report(context, leak, finding);
     return;
   }
-  const owner = context.view.ownersOfStorage(volumeID).length > 0 ? await liveOwner(context, stored.owner) : undefined;
+  const owner = context.view.ownersOfStorage(volumeID).length > 0 ? await liveOwner(context, stored) : undefined;
   if (owner) {
-    // An owner that is being deleted has just been given this record.
-    if (!isDeleting(owner))
+    // An owner that is being deleted may just have been given this record.
+    if (!isDeleting(owner) || owner.metadata.uid !== formerOwner?.uid)
       await drop(context, leak, 'Recovered', `Its storage belongs to ${describeOwner(stored.owner)}.`);
     return;
   }
@@ -60,7 +60,7 @@ export async function recordUnreferenced(context: Context, pool: Pool): Promise<
   };
   const ownerless: StoredVolume[] = [];
   for (const stored of pool.reading.present ? pool.reading.volumes : []) {
-    if (!isAccountedFor(stored) && !(await liveOwner(context, stored.owner))) ownerless.push(stored);
+    if (!isAccountedFor(stored) && !(await liveOwner(context, stored))) ownerless.push(stored);
   }
   if (ownerless.length === 0) return;
 

@@ -21,12 +21,14 @@ export function previousData({ view, pools }: Context, volume: LocalVolume): Fin
   if (!kept) return undefined;
 
   const { volumeID, poolName } = kept;
+  const record = view.leaksOfStorage(volumeID)[0];
+  // Without a claimRef, any claim that matches would get the data.
+  const claimRef = volume.spec.claimRef ? undefined : record?.spec.formerClaim;
   const attach =
     poolName === volume.spec.poolName
-      ? `kubectl patch localvolume ${name} --type merge -p '${JSON.stringify({ spec: { volumeID } })}'`
+      ? `kubectl patch localvolume ${name} --type merge -p '${JSON.stringify({ spec: { volumeID, claimRef } })}'`
       : `create this volume again with poolName ${poolName} and volumeID ${volumeID}`;
-  const record = view.leaksOfStorage(volumeID)[0]?.metadata.name ?? '';
-  const purge = `set deletionPolicy to Delete on its LeakedVolume ${record}`.trim();
+  const purge = `set deletionPolicy to Delete on its LeakedVolume ${record?.metadata.name ?? ''}`.trim();
   return fails(
     'PreviousDataFound',
     `This node keeps the data of an earlier ${name}. To attach it: ${attach}. To purge it: ${purge}.`,

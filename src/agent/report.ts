@@ -84,7 +84,9 @@ export function readiness({ settings }: Context, pool: Pool, stored: StoredVolum
 }
 
 export function failureOf(error: unknown): Finding {
-  return fails(error instanceof StorageError ? error.reason : 'AgentError', messageOf(error));
+  const reason = error instanceof StorageError ? error.reason : 'AgentError';
+  // Only an inventory may say that the disks are away. A group that lacks one disk is listed, yet refuses changes.
+  return fails(reason === 'PoolMissing' ? 'PoolDegraded' : reason, messageOf(error));
 }
 
 /** The failure comes from the request or the state of the disks, so trying again at once would not help. */

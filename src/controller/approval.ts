@@ -9,7 +9,7 @@ import { keyOf, persistentVolumes, type Claim, type ObjectName, type PersistentV
 import { cachedBoundClaim, isBound } from './claims.ts';
 import type { Context } from './context.ts';
 import { judgeDestruction, PV_REMAINS } from './decisions/destruction.ts';
-import { publishes } from './volume-record.ts';
+import { isBeingImported, mayPublish } from './volume-record.ts';
 
 export interface Candidate {
   object: StorageOwner | LeakedVolume;
@@ -42,7 +42,7 @@ export function claimOn(
   claims: Claim[],
 ) {
   const name = volumeName(owner);
-  if (!name || (namesake && !publishes(namesake, volumeID))) return undefined;
+  if (!name || (namesake && !mayPublish(namesake, volumeID))) return undefined;
   const claim = claims.find((candidate) => candidate.spec.volumeName === name || isBound(namesake, candidate));
   return claim && keyOf(claim.metadata);
 }
@@ -68,7 +68,8 @@ function judge({ view }: Context, candidate: Candidate, observed: Observed): Fin
     pool: pool ? poolState : 'Missing',
     claim: claimOn(candidate, namesake, claims),
     otherOwner: other && describeOwner(other.metadata),
-    persistentVolume: (publishes(namesake, volumeID) ? namesake : elsewhere)?.metadata.name,
+    persistentVolume: (mayPublish(namesake, volumeID) || isBeingImported(namesake) ? namesake : elsewhere)?.metadata
+      .name,
   });
 }
 

@@ -5,7 +5,7 @@ import { sameJSON } from '../kube/changes.ts';
 import { keyOf, persistentVolumes, type PersistentVolume } from '../kube/types.ts';
 import { cachedBoundClaim, claimRefOf, liveBoundClaim } from './claims.ts';
 import type { Context } from './context.ts';
-import { judgeBinding } from './decisions/binding.ts';
+import { judgeBinding, sameClaimName } from './decisions/binding.ts';
 import { completeClaimRef } from './persistent-volume.ts';
 import { formatVolumeRecord, readVolumeRecord } from './volume-record.ts';
 
@@ -55,9 +55,14 @@ async function verdictOn(context: Context, { volume, pv }: Published) {
     : verdict;
 }
 
-/** Says how to use a volume again whose claim is gone. */
-export function releasedNotice(pv: PersistentVolume): Finding | undefined {
+/** Says when a usable volume is not with the claim that it names. */
+export function claimNotice({ volume, pv }: Published): Finding | undefined {
   const ref = claimRefOf(pv);
+  const wanted = volume.spec.claimRef;
+  if (ref && wanted && pv.status?.phase === 'Bound' && !sameClaimName(ref, wanted)) {
+    const advice = 'If that is right, name that claim in spec.claimRef.';
+    return holds('BoundElsewhere', `Its PV was edited, and is bound to ${keyOf(ref)}, not ${keyOf(wanted)}. ${advice}`);
+  }
   if (!ref || pv.status?.phase !== 'Released') return undefined;
   const patch = JSON.stringify({ spec: { claimRef: { uid: null } } });
   const command = `kubectl patch localvolume ${pv.metadata.name} --type merge -p '${patch}'`;

@@ -5,26 +5,33 @@ import type { StorageOwner } from '../api/owner.ts';
 import { hasReason, isStorageAway, StorageReason } from '../api/reasons.ts';
 import { removeFinalizer } from '../kube/changes.ts';
 import type { Requeue } from '../kube/queue.ts';
-import { persistentVolumes, type PersistentVolume } from '../kube/types.ts';
+import { keyOf, persistentVolumes, type PersistentVolume } from '../kube/types.ts';
 import { claimOn, judgeApproval } from './approval.ts';
 import { liveBoundClaim } from './claims.ts';
 import type { Context } from './context.ts';
 import { PV_REMAINS } from './decisions/destruction.ts';
 import { judgeRelease, type ReleaseFacts } from './decisions/release.ts';
-import { assignAgent, nodeMissingSince, report } from './owner-status.ts';
+import { assignAgent, nodeMissingSince, report, reportedSince, reportingFailure } from './owner-status.ts';
 import { removePersistentVolume } from './persistent-volume.ts';
 import { followReclaimPolicy } from './reclaim.ts';
 import { release } from './sweeper.ts';
 import { isNodeSilent } from './view.ts';
-import { publishes } from './volume-record.ts';
+import { mayPublish, publishes } from './volume-record.ts';
 
 const WAY_OUT = 'To let it go now and keep the data, set deletionPolicy to Retain.';
 
 /** Takes a deleted volume or snapshot one step towards the release of its finalizer. */
 export async function reconcileDeletion(context: Context, key: string): Promise<Requeue> {
+  const owner = context.view.owner(key);
+  if (!owner || !isDeleting(owner) || !hasFinalizer(owner)) return;
+  return reportingFailure(
+    () => advance(context, owner),
+    (cause) => wait(context, owner, fails('ReleaseFailed', `A step failed, and will be tried again: ${cause}.`)),
+  );
+}
+
+async function advance(context: Context, cached: StorageOwner): Promise<Requeue> {
   const { client } = context;
-  const cached = context.view.owner(key);
-  if (!cached || !isDeleting(cached) || !hasFinalizer(cached)) return;
   const definition = ownerDefinition(cached.metadata);
   const [crdDeleted, namesake] = await Promise.all([
     context.live.isCrdDeleted(cached),
@@ -32,15 +39,19 @@ export async function reconcileDeletion(context: Context, key: string): Promise<
   ]);
   if (crdDeleted) {
     await removeFinalizer(client, definition, cached, FINALIZER);
-    context.log.warn('released with its CRD; the data and the PersistentVolume are untouched', { key });
+    context.log.warn('released with its CRD; the data and the PersistentVolume are untouched', {
+      key: keyOf(cached.metadata),
+    });
     return;
   }
 
-  const pv = publishes(namesake, storageID(cached)) ? namesake : undefined;
+  // A PV whose record cannot be read is removed only once a user has deleted it.
+  const ours = namesake && isDeleting(namesake) ? mayPublish : publishes;
+  const pv = ours(namesake, storageID(cached)) ? namesake : undefined;
   const kept = pv?.spec.persistentVolumeReclaimPolicy === 'Retain';
   const followed = kept && isVolume(cached) ? await followReclaimPolicy(context, cached, pv) : cached;
   const owner = await assignAgent(context, followed, definition);
-  const bound = await liveBoundClaim(context, pv);
+  const bound = await liveBoundClaim(context, mayPublish(namesake, storageID(cached)) ? namesake : undefined);
   const claims = [...context.view.claimsNaming(owner.metadata.name), ...(bound ? [bound] : [])];
   const claim = claimOn({ volumeID: storageID(owner) ?? '', owner: owner.metadata }, namesake, claims);
 
@@ -56,7 +67,6 @@ function releaseFacts(context: Context, owner: StorageOwner, pv?: PersistentVolu
   const answer = currentCondition(owner, 'StorageReady');
   const agentFoundNothing = !nodeName || hasReason(answer, StorageReason.noStorage);
   const mayOwnStorage = storageID(owner) !== undefined && !agentFoundNothing;
-  const storageReady = findCondition(owner, 'StorageReady');
   return {
     now: Date.now(),
     graceMs: context.settings.nodeGraceMs,
@@ -70,8 +80,7 @@ function releaseFacts(context: Context, owner: StorageOwner, pv?: PersistentVolu
     nodeMissingSince: nodeMissingSince(context, owner),
     agentAlive: context.heartbeats.isAlive(nodeName),
     lastHeartbeat: context.heartbeats.lastSeen(nodeName),
-    storageAwaySince:
-      storageReady && isStorageAway(storageReady) ? endOfSecond(storageReady.lastTransitionTime) : undefined,
+    storageAwaySince: isStorageAway(findCondition(owner, 'StorageReady')) ? reportedSince(context, owner) : undefined,
   };
 }
 

@@ -5,6 +5,8 @@ interface Beat {
   renewTime?: string;
   /** On this process's clock, so that a node's wrong clock does no harm. */
   seenAt: number;
+  /** When the agent's process started, on its own clock. */
+  startedAt: number;
   durationMs: number;
   expiry?: NodeJS.Timeout;
 }
@@ -26,6 +28,10 @@ export class Heartbeats {
 
   lastSeen(nodeName: string): number | undefined {
     return this.#beats.get(nodeName)?.seenAt;
+  }
+
+  startedAt(nodeName: string): number {
+    return this.#beats.get(nodeName)?.startedAt ?? 0;
   }
 
   /** Whether a Lease that was read live has been renewed since the last heartbeat that was seen here. */
@@ -52,7 +58,12 @@ export class Heartbeats {
       this.#beats.delete(nodeName);
     } else {
       const seenAt = previous ? Date.now() : Math.min(Date.parse(renewTime ?? '') || 0, Date.now());
-      const beat = { renewTime, seenAt, durationMs: leaseDurationSeconds * 1000 };
+      const beat = {
+        renewTime,
+        seenAt,
+        startedAt: Date.parse(spec.acquireTime ?? '') || 0,
+        durationMs: leaseDurationSeconds * 1000,
+      };
       this.#beats.set(nodeName, beat);
       const remainingMs = seenAt + beat.durationMs - Date.now();
       if (remainingMs > 0) this.#expireIn(remainingMs, nodeName, beat);
@@ -60,11 +71,13 @@ export class Heartbeats {
     if (!previous || wasAlive !== this.isAlive(nodeName)) this.#notify(nodeName);
   }
 
-  #expireIn(delayMs: number, nodeName: string, beat: Beat): void {
+  #expireIn(delayMs: number, nodeName: string, beat: Beat, excused = false): void {
     beat.expiry = setTimeout(() => {
       // Silence while the API server was out of reach says nothing about the agent.
-      const deaf = this.#leases.problem !== undefined || Date.now() - this.#leases.listedAt < beat.durationMs;
-      if (deaf) return this.#expireIn(beat.durationMs / 4, nodeName, beat);
+      if (this.#leases.problem) return this.#expireIn(beat.durationMs / 4, nodeName, beat);
+      // It gets one full term after that, but only one, or a watch that is often cut would keep it alive for ever.
+      const termMs = this.#leases.listedAt + beat.durationMs - Date.now();
+      if (termMs > 0 && !excused) return this.#expireIn(termMs, nodeName, beat, true);
       beat.expiry = undefined;
       this.#notify(nodeName);
     }, delayMs).unref();

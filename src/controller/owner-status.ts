@@ -7,6 +7,7 @@ import type { LocalVolume } from '../api/local-volume.ts';
 import { ownerDefinition, servingNode, type StorageOwner } from '../api/owner.ts';
 import { hasReason, StorageReason } from '../api/reasons.ts';
 import { updateStatus } from '../kube/changes.ts';
+import { isConflict, isGone, messageOf } from '../kube/errors.ts';
 import { leases, nodes, type Resource } from '../kube/types.ts';
 import type { Context } from './context.ts';
 import { judgeHealth, nodePresence } from './decisions/health.ts';
@@ -14,7 +15,14 @@ import { isNodeSilent } from './view.ts';
 
 /** A step on the way, which is not worth an Event. */
 export function isRoutine(ready: Finding): boolean {
-  return hasReason(ready, 'WaitingForAgent', 'PersistentVolumeRemains', 'Publishing', StorageReason.creating);
+  return hasReason(
+    ready,
+    'WaitingForAgent',
+    'PersistentVolumeRemains',
+    'Publishing',
+    'Importing',
+    StorageReason.creating,
+  );
 }
 
 export async function reportHealth<T extends StorageOwner>(
@@ -62,6 +70,25 @@ export function nodeMissingSince({ view }: Context, owner: StorageOwner): number
   if (view.nodes.get(servingNode(owner))) return undefined;
   const present = findCondition(owner, 'NodePresent');
   return present?.status === 'False' ? endOfSecond(present.lastTransitionTime) : Date.now();
+}
+
+/** Since when the running agent has stood by its StorageReady condition. A reboot may have changed the disks. */
+export function reportedSince({ heartbeats }: Context, owner: StorageOwner): number {
+  const changedAt = findCondition(owner, 'StorageReady')?.lastTransitionTime;
+  return Math.max(changedAt ? endOfSecond(changedAt) : Date.now(), heartbeats.startedAt(servingNode(owner)));
+}
+
+/** Runs a step, and shows in the Ready condition why it failed, unless it merely met a newer version. */
+export async function reportingFailure<T>(
+  step: () => Promise<T>,
+  show: (cause: string) => Promise<unknown>,
+): Promise<T> {
+  try {
+    return await step();
+  } catch (error) {
+    if (!isConflict(error) && !isGone(error)) await show(messageOf(error));
+    throw error;
+  }
 }
 
 /** Live reads: the Node does not exist, and its agent has sent no heartbeat that the cache has yet to show. */

@@ -7,7 +7,7 @@ import { removeFinalizer } from '../kube/changes.ts';
 import type { Draft } from '../kube/client.ts';
 import { keyOf, persistentVolumes, type PersistentVolume } from '../kube/types.ts';
 import type { Context } from './context.ts';
-import { followsPolicy, formatVolumeRecord } from './volume-record.ts';
+import { formatVolumeRecord } from './volume-record.ts';
 
 /** Creates the PV of a fully prepared volume. Returns nothing if the volume has changed meanwhile. */
 export async function createPersistentVolume(context: Context, volume: LocalVolume) {
@@ -20,6 +20,9 @@ export async function createPersistentVolume(context: Context, volume: LocalVolu
 function draftOf(context: Context, volume: LocalVolume): Draft<PersistentVolume> {
   const { metadata, spec, status } = volume;
   const hostname = topologyValue(context, spec.nodeName);
+  // Deleting the claim deletes the data only if the class or the former PV said so, and the volume still does.
+  const reclaimed =
+    metadata.annotations?.[Annotation.reclaimPolicySeen] === 'Delete' && spec.deletionPolicy === 'Delete';
   const onNode = { key: context.settings.topologyKey, operator: 'In', values: [hostname ?? ''] };
   return {
     metadata: {
@@ -37,7 +40,7 @@ function draftOf(context: Context, volume: LocalVolume): Draft<PersistentVolume>
       volumeMode: spec.volumeMode,
       storageClassName: spec.storageClassName,
       mountOptions: spec.mountOptions,
-      persistentVolumeReclaimPolicy: followsPolicy(volume) ? spec.deletionPolicy : 'Retain',
+      persistentVolumeReclaimPolicy: reclaimed ? 'Delete' : 'Retain',
       claimRef: spec.claimRef && completeClaimRef(context, spec.claimRef, metadata.name),
       // With "auto" the kubelet mounts and grows the filesystem, but cannot format a device that it fails to read.
       local: { path: status?.path ?? '', fsType: spec.volumeMode === 'Filesystem' ? 'auto' : undefined },
@@ -71,7 +74,8 @@ export function completeClaimRef({ view }: Context, ref: ClaimRef, volumeName: s
 export function placementObstacle(context: Context, volume: LocalVolume, pv?: PersistentVolume): Finding | undefined {
   const { nodeName } = volume.spec;
   const labels = context.view.nodes.get(nodeName)?.metadata.labels;
-  const republish = 'Once no claim is bound to the PersistentVolume, delete it: it is published anew, with the data.';
+  const republish =
+    'To publish it anew with its data: patch the PV to Retain, delete its claim and the PV, and rebind.';
   if (pv && volume.status?.path && pv.spec.local?.path !== volume.status.path) {
     return fails('PathChanged', `The storage is now at ${volume.status.path}, not where its PV says. ${republish}`);
   }

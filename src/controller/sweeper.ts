@@ -5,7 +5,7 @@ import { leakedVolumes, type LeakedVolumeSpec } from '../api/leaked-volume.ts';
 import { Annotation, FINALIZER, PV_PROTECTION_FINALIZER } from '../api/names.ts';
 import { isVolume, ownerDefinition, servingNode, storageID, type StorageOwner } from '../api/owner.ts';
 import { removeFinalizer } from '../kube/changes.ts';
-import { isConflict, isGone, messageOf } from '../kube/errors.ts';
+import { isConflict } from '../kube/errors.ts';
 import type { Requeue } from '../kube/queue.ts';
 import type { PersistentVolume } from '../kube/types.ts';
 import type { Context } from './context.ts';
@@ -24,26 +24,19 @@ export async function release(
   verdict: Release,
   pv?: PersistentVolume,
 ): Promise<Requeue> {
-  try {
-    if (verdict.record === 'NodeRemoved' && !(await confirmNodeGone(context, servingNode(owner))))
-      return CACHE_CATCH_UP_MS;
-    const recordName = verdict.record && (await writeRecord(context, owner, verdict.record));
-    const remaining = pv && (await removePersistentVolume(context, pv));
-    // Kubernetes lifts its protection once no claim can be bound. Other finalizers are not ours to wait for.
-    if (remaining?.metadata.finalizers?.includes(PV_PROTECTION_FINALIZER)) {
-      const message = `Waiting for Kubernetes to let PersistentVolume ${remaining.metadata.name} go.`;
-      await report(context, owner, 'Deleting', { Ready: fails('PersistentVolumeRemains', message) });
-      return undefined;
-    }
-    await removeFinalizer(context.client, ownerDefinition(owner.metadata), owner, FINALIZER);
-    announce(context, owner, verdict, recordName);
+  if (verdict.record === 'NodeRemoved' && !(await confirmNodeGone(context, servingNode(owner))))
+    return CACHE_CATCH_UP_MS;
+  const recordName = verdict.record && (await writeRecord(context, owner, verdict.record));
+  const remaining = pv && (await removePersistentVolume(context, pv));
+  // Kubernetes lifts its protection once no claim can be bound. Other finalizers are not ours to wait for.
+  if (remaining?.metadata.finalizers?.includes(PV_PROTECTION_FINALIZER)) {
+    const message = `Waiting for Kubernetes to let PersistentVolume ${remaining.metadata.name} go.`;
+    await report(context, owner, 'Deleting', { Ready: fails('PersistentVolumeRemains', message) });
     return undefined;
-  } catch (error) {
-    if (isConflict(error) || isGone(error)) throw error;
-    const failure = fails('ReleaseFailed', `Could not release it, and will try again: ${messageOf(error)}`);
-    await report(context, owner, 'Deleting', { Ready: failure });
-    throw error;
   }
+  await removeFinalizer(context.client, ownerDefinition(owner.metadata), owner, FINALIZER);
+  announce(context, owner, verdict, recordName);
+  return undefined;
 }
 
 function announce({ events, sweeps, log }: Context, owner: StorageOwner, verdict: Release, recordName?: string): void {

@@ -2,6 +2,7 @@
 import * as z from 'zod';
 import { localVolumes, type LocalVolume } from '../api/local-volume.ts';
 import { Annotation } from '../api/names.ts';
+import { hasFinalizer } from '../api/owner.ts';
 import type { PersistentVolume } from '../kube/types.ts';
 
 const recordSchema = z.object({
@@ -34,6 +35,16 @@ export function readVolumeRecord({ metadata }: PersistentVolume): VolumeRecord |
   }
 }
 
-export function publishes(pv: PersistentVolume | undefined, volumeID: string | undefined): pv is PersistentVolume {
+export function publishes(pv: PersistentVolume | undefined, volumeID: string | undefined): boolean {
   return pv !== undefined && volumeID !== undefined && readVolumeRecord(pv)?.spec.volumeID === volumeID;
+}
+
+/** Another provisioner's PV that stands for the same LV as the volume of its name, half-way through an import. */
+export function isBeingImported(pv: PersistentVolume | undefined): boolean {
+  return pv?.metadata.annotations?.[Annotation.importing] !== undefined;
+}
+
+/** Also true of a PV of ours whose record cannot be read: unknown is not absent. */
+export function mayPublish(pv: PersistentVolume | undefined, volumeID: string | undefined): boolean {
+  return publishes(pv, volumeID) || (pv !== undefined && hasFinalizer(pv) && !readVolumeRecord(pv));
 }

@@ -5,18 +5,20 @@ import { hasFinalizer, isDeleting, storageID, type StorageOwner } from '../api/o
 import { addFinalizer } from '../kube/changes.ts';
 import type { Requeue } from '../kube/queue.ts';
 import { persistentVolumes, type PersistentVolume } from '../kube/types.ts';
-import { releasedNotice, syncBinding } from './binding.ts';
+import { claimNotice, syncBinding, type Published } from './binding.ts';
 import { cachedBoundClaim, liveBoundClaim } from './claims.ts';
 import type { Context } from './context.ts';
+import { PV_REMAINS } from './decisions/destruction.ts';
 import { brakeNotice, evictIfGone } from './eviction.ts';
 import { syncSize } from './growth.ts';
-import { assignAgent, reportHealth } from './owner-status.ts';
+import { assignAgent, reportHealth, reportingFailure } from './owner-status.ts';
 import { createPersistentVolume, placementObstacle, removePersistentVolume } from './persistent-volume.ts';
 import { rebuildVolume } from './rebuild.ts';
 import { discardIfUnclaimed, followReclaimPolicy, reclaim } from './reclaim.ts';
-import { publishes, readVolumeRecord } from './volume-record.ts';
+import { isBeingImported, publishes, readVolumeRecord } from './volume-record.ts';
 
 const PUBLISHING = fails('Publishing', 'Its PersistentVolume is about to be published.');
+const PV_GOING = fails(PV_REMAINS, 'Its deleted PersistentVolume is replaced once it has gone. Check its finalizers.');
 
 /** Reconciles a LocalVolume that is not being deleted, and the PersistentVolume of the same name. */
 export async function reconcileVolume(context: Context, name: string): Promise<Requeue> {
@@ -25,9 +27,19 @@ export async function reconcileVolume(context: Context, name: string): Promise<R
   if (isDeleting(cached) || (await discardIfUnclaimed(context, cached))) return;
 
   const volume = await adopt(context, await assignAgent(context, cached, localVolumes));
-  const pv = context.view.persistentVolumes.get(name) ?? (await publish(context, volume));
-  if (publishes(pv, volume.spec.volumeID)) return maintain(context, volume, pv);
-  await reportHealth(context, volume, unpublishedObstacle(context, volume, context.view.persistentVolumes.get(name)));
+  const published = await reportingFailure(
+    () => reconcilePublication(context, volume),
+    (cause) =>
+      reportHealth(context, volume, fails('PublishFailed', `A write failed, and will be tried again: ${cause}`)),
+  );
+  return published && evictIfGone(context, published.volume, published.pv);
+}
+
+async function reconcilePublication(context: Context, volume: LocalVolume): Promise<Published | undefined> {
+  const pv = context.view.persistentVolumes.get(volume.metadata.name) ?? (await publish(context, volume));
+  if (pv && publishes(pv, volume.spec.volumeID)) return maintain(context, volume, pv);
+  if (pv && hasFinalizer(pv) && (await isDiscarded(context, pv))) await removePersistentVolume(context, pv);
+  await reportHealth(context, volume, unpublishedObstacle(context, volume, pv));
   return undefined;
 }
 
@@ -62,35 +74,52 @@ async function publish(context: Context, volume: LocalVolume): Promise<Persisten
 }
 
 function unpublishedObstacle(context: Context, volume: LocalVolume, namesake?: PersistentVolume): Finding | undefined {
+  if (isBeingImported(namesake)) {
+    const advice = `If this stays, finish it: kubectl localvolume import ${volume.metadata.name}`;
+    return preparedID(volume) ? fails('Importing', `The former PV has yet to be replaced. ${advice}`) : undefined;
+  }
   if (namesake) {
     const advice = 'Delete that PersistentVolume, or create this volume under another name.';
-    return fails('PersistentVolumeConflict', `A PersistentVolume of this name stands for other storage. ${advice}`);
+    return fails(
+      'PersistentVolumeConflict',
+      `A PersistentVolume of this name stands for other storage, or has lost its annotation. ${advice}`,
+    );
   }
   if (!preparedID(volume) || !context.view.nodes.get(volume.spec.nodeName)) return undefined;
   return placementObstacle(context, volume) ?? PUBLISHING;
 }
 
-async function maintain(context: Context, stale: LocalVolume, stalePV: PersistentVolume): Promise<Requeue> {
+async function maintain(
+  context: Context,
+  stale: LocalVolume,
+  stalePV: PersistentVolume,
+): Promise<Published | undefined> {
   const followed = await followReclaimPolicy(context, stale, stalePV);
   const { notice, ...bound } = await syncBinding(context, { volume: followed, pv: stalePV });
   if (await reclaim(context, bound.volume, bound.pv)) return;
-  if (await replaceIfDeleted(context, bound.pv)) return;
+  // It is published anew once it has gone, still reserved for its last claim.
+  if (await isDiscarded(context, bound.pv)) {
+    await removePersistentVolume(context, bound.pv);
+    await reportHealth(context, bound.volume, PV_GOING);
+    return;
+  }
 
   const kept = isDeleting(bound.pv)
     ? bound.pv
     : await addFinalizer(context.client, persistentVolumes, bound.pv, FINALIZER);
   const { volume, pv } = await syncSize(context, { volume: bound.volume, pv: kept });
   const claim = cachedBoundClaim(context, pv);
-  const boundClaim = claim && { uid: claim.metadata.uid, seenBy: volume.metadata.uid };
+  // A claim that the PV is only reserved for has never held the data, so its deletion must not reclaim it.
+  const boundClaim = claim?.spec.volumeName ? { uid: claim.metadata.uid, seenBy: volume.metadata.uid } : undefined;
   const working = preparedID(volume) && context.view.nodes.get(volume.spec.nodeName);
-  const obstacle = working ? (placementObstacle(context, volume, pv) ?? notice ?? releasedNotice(pv)) : undefined;
+  const obstacle = working
+    ? (placementObstacle(context, volume, pv) ?? notice ?? claimNotice({ volume, pv }))
+    : undefined;
   const reported = await reportHealth(context, volume, brakeNotice(context, volume) ?? obstacle, { boundClaim });
-  return evictIfGone(context, reported, pv);
+  return { volume: reported, pv };
 }
 
-/** A PV that someone deleted goes once it is unbound, and is published anew, still reserved for its last claim. */
-async function replaceIfDeleted(context: Context, pv: PersistentVolume): Promise<boolean> {
-  if (!isDeleting(pv) || cachedBoundClaim(context, pv) || (await liveBoundClaim(context, pv))) return false;
-  await removePersistentVolume(context, pv);
-  return true;
+/** Someone has deleted the PV, and no claim is bound to it. */
+async function isDiscarded(context: Context, pv: PersistentVolume): Promise<boolean> {
+  return isDeleting(pv) && !cachedBoundClaim(context, pv) && !(await liveBoundClaim(context, pv));
 }

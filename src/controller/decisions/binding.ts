@@ -24,7 +24,8 @@ export function judgeBinding(facts: BindingFacts): BindingVerdict {
   const elsewhere = wanted !== undefined && !sameClaimName(wanted, actual);
   if (wasEdited(facts)) {
     if (!bound) return 'Publish';
-    if (elsewhere) return 'Blocked';
+    const uidRemoved = wanted && !wanted.uid && actual?.uid === facts.published?.claimRef?.uid;
+    if (elsewhere || uidRemoved) return 'Blocked';
   }
   if (!actual) return wanted ? 'Publish' : 'Keep';
   return actual.uid && !wanted?.uid && !elsewhere ? 'Record' : 'Keep';
