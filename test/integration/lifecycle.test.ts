@@ -42,7 +42,9 @@ describe("a volume's life", () => {
 
   it('reports the real size of any positive quantity', async () => {
     const sizes = { tiny: 1, decimal: '10M', fraction: '0.1Gi', exponent: '1e7' };
-    const made = await Promise.all(Object.entries(sizes).map(([name, size]) => readyVolume(name, { size, volumeMode: 'Block' })));
+    const made = await Promise.all(
+      Object.entries(sizes).map(([name, size]) => readyVolume(name, { size, volumeMode: 'Block' })),
+    );
     expect(made.map(({ status }) => status.capacity)).to.deep.equal(['4Mi', '12Mi', '104Mi', '12Mi']);
   });
 
@@ -135,7 +137,9 @@ describe("a volume's life", () => {
   it('writes nothing at rest', async () => {
     await readyVolume('resting');
     const versions = async () => {
-      const lists = await Promise.all(['LocalVolume', 'LocalNode', 'LocalPool', 'PersistentVolume'].map((kind) => lab.api.list(kind)));
+      const lists = await Promise.all(
+        ['LocalVolume', 'LocalNode', 'LocalPool', 'PersistentVolume'].map((kind) => lab.api.list(kind)),
+      );
       return lists.flat().map(({ metadata }) => `${metadata.name} ${metadata.resourceVersion}`);
     };
     await eventually(async () => {

@@ -9,7 +9,12 @@ export const FINALIZER = 'localvolume.io/cleanup';
 export const condition = (object: Json, type: string) => object?.status?.conditions?.find((each) => each.type === type);
 
 /** A manifest as a backup tool keeps it: no UID, no status, nothing that the API server sets. */
-export function backupOf({ apiVersion, kind, metadata: { name, namespace, labels, annotations, finalizers }, spec }: Json) {
+export function backupOf({
+  apiVersion,
+  kind,
+  metadata: { name, namespace, labels, annotations, finalizers },
+  spec,
+}: Json) {
   return { apiVersion, kind, metadata: { name, namespace, labels, annotations, finalizers }, spec };
 }
 
@@ -29,7 +34,9 @@ export function objectsOf(lab: Lab) {
     });
 
   const untilPhase = (name: string, phase: string) =>
-    until('LocalVolume', name, ({ status }) => expect(status?.phase, JSON.stringify(status?.conditions)).to.equal(phase));
+    until('LocalVolume', name, ({ status }) =>
+      expect(status?.phase, JSON.stringify(status?.conditions)).to.equal(phase),
+    );
 
   /** Waits for a condition of a LocalVolume to have this reason, and returns the condition. */
   const untilReason = async (name: string, reason: string, type = 'Ready', kind = 'LocalVolume') => {
@@ -48,7 +55,12 @@ export function objectsOf(lab: Lab) {
   const createClaim = (name: string, { size = '100Mi', ...spec }: Json = {}, metadata: Json = {}) =>
     lab.api.create('PersistentVolumeClaim', name, {
       metadata,
-      spec: { accessModes: ['ReadWriteOnce'], storageClassName: '', resources: { requests: { storage: size } }, ...spec },
+      spec: {
+        accessModes: ['ReadWriteOnce'],
+        storageClassName: '',
+        resources: { requests: { storage: size } },
+        ...spec,
+      },
     });
 
   const untilBound = (name: string, options = {}) =>

@@ -36,7 +36,7 @@ export class ApiProxy {
   readonly #upstream: Agent;
   readonly #server;
   readonly #sockets = new Set<Socket>();
-  readonly #watches = new Set<() => void>();
+  readonly #watches = new Map<() => void, SeenRequest>();
 
   constructor({ url, ca, serving }: ControlPlane) {
     this.#target = url;
@@ -65,9 +65,10 @@ export class ApiProxy {
   }
 
   /** The watches that are open now stay open and never deliver another byte. New ones work. */
-  stallWatches() {
-    for (const stall of this.#watches) stall();
-    this.#watches.clear();
+  stallWatches(matches: (request: SeenRequest) => boolean = () => true) {
+    for (const [stall, seen] of this.#watches) {
+      if (matches(seen) && this.#watches.delete(stall)) stall();
+    }
   }
 
   dropConnections() {
@@ -126,7 +127,7 @@ export class ApiProxy {
       stalled = true;
       answer.unpipe(response).resume();
     };
-    this.#watches.add(stall);
+    this.#watches.set(stall, seen);
     response.once('close', () => this.#watches.delete(stall));
   }
 }

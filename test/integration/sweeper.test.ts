@@ -1,0 +1,239 @@
+import { expect } from 'chai';
+import { condition, FINALIZER, objectsOf } from '../lab/objects.ts';
+import { consistently, eventually, Mi, useLab } from '../lab/use-lab.ts';
+
+const GRACE_MS = 3000;
+/** Longer than the grace plus the four missed heartbeats after which an agent counts as silent. */
+const PAST_THE_GRACE = { duration: 6000 };
+
+describe('the sweeper', () => {
+  const lab = useLab({ nodes: ['a'], controller: true, pool: true });
+  const { createVolume, readyVolume, boundVolume, volume, logicalVolumes } = objectsOf(lab);
+  const { until, untilPhase, untilReason, untilGone, untilEvent, onlyLeak, untilNoLeaks } = objectsOf(lab);
+  const sweeps = async () => (await lab.controller.metrics()).value('localvolume_finalizers_released_total');
+  const staysDeleting = (name: string) =>
+    consistently(async () => {
+      expect((await volume(name))?.metadata.finalizers).to.include(FINALIZER);
+      expect(await lab.api.list('LeakedVolume')).to.deep.equal([]);
+    }, PAST_THE_GRACE);
+
+  it('waits, and says why, while the Node exists but it or its agent is down', async () => {
+    await readyVolume('db');
+    await lab.node('a').agent.kill();
+    await lab.api.delete('LocalVolume', 'db');
+    expect((await untilReason('db', 'AgentSilent')).message).to.match(/delete Node a.*Retain/);
+    await lab.node('a').setReady(false);
+    await untilReason('db', 'NodeNotReady');
+    await staysDeleting('db');
+    expect((await lab.controller.metrics()).value('localvolume_oldest_deletion_seconds', { node: 'a' })).to.be.above(6);
+
+    await lab.node('a').agent.start();
+    await untilGone('LocalVolume', 'db');
+    expect(await logicalVolumes()).to.deep.equal([]);
+    expect(await sweeps()).to.equal(0);
+  });
+
+  it('records and releases a volume whose Node is gone, and the node finishes the deletion when it returns', async () => {
+    const { spec, metadata } = await boundVolume('db');
+    await lab.api.delete('PersistentVolumeClaim', 'db');
+    await lab.node('a').vanish();
+    const vanishedAt = Date.now();
+    await lab.api.delete('LocalVolume', 'db');
+    await untilGone('LocalVolume', 'db');
+    expect(Date.now() - vanishedAt).to.be.at.least(GRACE_MS);
+
+    expect(await lab.api.get('PersistentVolume', 'db')).to.equal(undefined);
+    expect((await onlyLeak()).spec).to.deep.include({
+      nodeName: 'a',
+      poolName: 'default',
+      volumeID: spec.volumeID,
+      size: '100Mi',
+      reason: 'NodeRemoved',
+      deletionPolicy: 'Delete',
+      formerOwner: { name: 'db', uid: metadata.uid },
+      formerClaim: { namespace: 'default', name: 'db' },
+    });
+    expect(await untilEvent('db', 'NodeRemoved', /on record as LeakedVolume/)).to.include({ type: 'Warning' });
+    expect(
+      lab.controller.logEntries().filter(({ level, message }) => level === 'warn' && /on record/.test(message)),
+    ).to.have.length(1);
+    const metrics = await lab.controller.metrics();
+    const labels = { node: 'a', pool: 'default', reason: 'NodeRemoved' };
+    expect(metrics.value('localvolume_leaked_volumes', labels)).to.equal(1);
+    expect(metrics.value('localvolume_leaked_bytes', labels)).to.equal(100 * Mi);
+    expect(metrics.value('localvolume_finalizers_released_total')).to.equal(1);
+    await untilGone('LocalNode', 'a');
+
+    expect(await logicalVolumes()).to.have.length(1);
+    await lab.node('a').comeBack();
+    await untilNoLeaks();
+    expect(await logicalVolumes()).to.deep.equal([]);
+    await eventually(async () =>
+      expect((await lab.controller.metrics()).value('localvolume_leaked_volumes')).to.equal(undefined),
+    );
+  });
+
+  it('does not take a node for removed while its agent still sends heartbeats', async () => {
+    await readyVolume('db');
+    await lab.node('a').faults.inject('lvremove', 'fail');
+    await lab.node('a').unregister();
+    await lab.api.delete('LocalVolume', 'db');
+    expect((await untilReason('db', 'CommandFailed')).message).to.contain('Injected failure');
+    await staysDeleting('db');
+    await lab.node('a').faults.clear();
+    await untilGone('LocalVolume', 'db');
+    expect([await logicalVolumes(), await lab.api.list('LeakedVolume')]).to.deep.equal([[], []]);
+  });
+
+  it('trusts only a live 404, not a cache that has missed the return of the Node', async () => {
+    const proxy = await lab.startProxy();
+    await readyVolume('db');
+    await lab.controller.restart({ proxy });
+    proxy.beforeRequest = ({ path }) => (path.startsWith('/api/v1/nodes/a') ? 500 : undefined);
+    await lab.node('a').vanish();
+    await lab.api.delete('LocalVolume', 'db');
+    await untilReason('db', 'ReleaseFailed');
+    proxy.stallWatches();
+    await lab.node('a').register();
+    proxy.heal();
+    await consistently(async () => expect(await lab.api.list('LeakedVolume')).to.deep.equal([]), { duration: 4000 });
+    expect(
+      proxy.requests.filter(({ path, status }) => path === '/api/v1/nodes/a' && status === 200),
+    ).not.to.have.length(0);
+  });
+
+  it('records StorageMissing when the agent reports another disk for that long, and finishes when the old one is back', async () => {
+    await readyVolume('db');
+    const { group } = lab.node('a');
+    const oldDisk = await group.replaceDisk();
+    await lab.api.delete('LocalVolume', 'db');
+    await untilGone('LocalVolume', 'db');
+    expect((await onlyLeak()).spec).to.include({ reason: 'StorageMissing', deletionPolicy: 'Delete' });
+
+    await group.restoreDisk(oldDisk);
+    await untilNoLeaks();
+    expect(await logicalVolumes()).to.deep.equal([]);
+  });
+
+  it('releases, with no record, a volume that no agent ever took up', async () => {
+    await lab.addNode('idle', { agent: false });
+    await Promise.all(['idle', 'nowhere'].map((nodeName) => createVolume(nodeName, { nodeName })));
+    await Promise.all([untilReason('idle', 'AgentSilent'), untilReason('nowhere', 'NodeNotFound')]);
+    const deletedAt = Date.now();
+    await lab.kubectl(['delete', 'lvol', 'idle', 'nowhere', '--timeout=20s']);
+    expect(Date.now() - deletedAt).to.be.at.least(GRACE_MS);
+    expect(await lab.api.list('LeakedVolume')).to.deep.equal([]);
+    await untilEvent('nowhere', 'NeverTakenUp');
+  });
+
+  it('keeps everything of an Orphaned volume, whether its Node returns before or after the grace', async () => {
+    await boundVolume('db');
+    const data = await logicalVolumes();
+    for (const duration of [0, PAST_THE_GRACE.duration]) {
+      await lab.node('a').vanish();
+      await untilPhase('db', 'Orphaned');
+      await consistently(async () => expect((await volume('db')).status.phase).to.equal('Orphaned'), { duration });
+      await lab.node('a').comeBack();
+      await untilReason('db', 'MetadataOnly');
+    }
+    expect((await volume('db')).status.phase).to.equal('Ready');
+    expect((await lab.api.get('PersistentVolumeClaim', 'db')).status.phase).to.equal('Bound');
+    expect([await logicalVolumes(), await lab.api.list('LeakedVolume')]).to.deep.equal([data, []]);
+  });
+
+  it('waits for a bound claim', async () => {
+    await boundVolume('db');
+    await lab.node('a').vanish();
+    await lab.api.delete('LocalVolume', 'db');
+    expect((await untilReason('db', 'ClaimExists')).message).to.contain('default/db');
+    await staysDeleting('db');
+    await lab.api.delete('PersistentVolumeClaim', 'db');
+    await untilGone('LocalVolume', 'db');
+    expect((await onlyLeak()).spec.reason).to.equal('NodeRemoved');
+  });
+
+  it('carries the grace across restarts of the controller', async () => {
+    await readyVolume('db');
+    await lab.controller.restart({ flags: ['--node-grace', '1h'] });
+    await lab.node('a').vanish();
+    await lab.api.delete('LocalVolume', 'db');
+    const missed = await untilReason('db', 'NodeNotFound', 'NodePresent');
+    await lab.controller.kill();
+
+    // As if it had been first missed an hour ago, and its agent last heard then.
+    const anHourAgo = new Date(Date.parse(missed.lastTransitionTime) - 3_602_000).toISOString();
+    const { status } = await volume('db');
+    condition({ status }, 'NodePresent').lastTransitionTime = anHourAgo;
+    await lab.api.patchStatus('LocalVolume', 'db', status);
+    await lab.api.patch(
+      'Lease',
+      'agent-a',
+      { spec: { renewTime: anHourAgo.replace('Z', '000Z') } },
+      { namespace: 'localvolume-system' },
+    );
+    await lab.controller.start();
+    await untilGone('LocalVolume', 'db');
+    expect((await onlyLeak()).spec.reason).to.equal('NodeRemoved');
+  });
+
+  it("removes only our finalizer, and only once, while someone else's keeps the object", async () => {
+    await readyVolume('db', {}, { finalizers: ['example.com/keep'] });
+    await lab.node('a').vanish();
+    await lab.api.delete('LocalVolume', 'db');
+    const released = await until('LocalVolume', 'db', ({ metadata }) =>
+      expect(metadata.finalizers).to.deep.equal(['example.com/keep']),
+    );
+    await lab.api.delete('LeakedVolume', (await onlyLeak()).metadata.name);
+    await lab.controller.restart();
+    await consistently(async () => {
+      expect((await volume('db')).metadata.resourceVersion).to.equal(released.metadata.resourceVersion);
+      expect(await lab.api.list('LeakedVolume')).to.deep.equal([]);
+    });
+    expect(await sweeps()).to.equal(0);
+    expect((await lab.controller.metrics()).value('localvolume_oldest_deletion_seconds')).to.equal(undefined);
+  });
+
+  it('reports a release that fails, keeps the finalizer and the PV, and tries again', async () => {
+    const proxy = await lab.startProxy();
+    await readyVolume('db');
+    await lab.controller.restart({ proxy });
+    proxy.beforeWrite = ({ path }) => (path.includes('leakedvolumes') ? 500 : undefined);
+    await lab.node('a').agent.kill();
+    await untilReason('db', 'AgentSilent');
+    await lab.node('a').unregister();
+    await lab.api.delete('LocalVolume', 'db');
+    await untilReason('db', 'ReleaseFailed');
+    await untilEvent('db', 'ReleaseFailed', /leakedvolumes/);
+    expect((await lab.api.get('PersistentVolume', 'db')).metadata.deletionTimestamp).to.equal(undefined);
+    proxy.heal();
+    await untilGone('LocalVolume', 'db');
+    await onlyLeak();
+  });
+
+  it('sweeps a backlog of 2,000 without delaying a new volume', async function () {
+    this.timeout(300_000);
+    await lab.controller.kill();
+    const names = Array.from({ length: 2000 }, (_, index) => `old-${index}`);
+    const abandon = async (name: string, index: number) => {
+      await createVolume(
+        name,
+        { nodeName: `gone-${index % 100}`, volumeID: `group:${name}` },
+        { finalizers: [FINALIZER] },
+      );
+      await lab.api.delete('LocalVolume', name);
+    };
+    await Promise.all(
+      Array.from({ length: 8 }, async (_, worker) => {
+        for (let index = worker; index < names.length; index += 8) await abandon(names[index]!, index);
+      }),
+    );
+
+    await lab.controller.start();
+    await readyVolume('new');
+    expect(await sweeps(), 'swept before the new volume was ready').to.be.below(200);
+    await eventually(async () => expect(await sweeps()).to.equal(2000), { timeout: 240_000, interval: 500 });
+    expect((await lab.api.list('LocalVolume')).map(({ metadata }) => metadata.name)).to.deep.equal(['new']);
+    expect(await lab.api.list('LeakedVolume')).to.have.length(2000);
+    await lab.api.delete('LeakedVolume', '');
+  });
+});

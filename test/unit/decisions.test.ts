@@ -1,0 +1,194 @@
+import { expect } from 'chai';
+import { mayDestroy } from '../../src/agent/may-destroy.ts';
+import { judgeBinding } from '../../src/controller/decisions/binding.ts';
+import { judgeDestruction } from '../../src/controller/decisions/destruction.ts';
+import { judgeHealth } from '../../src/controller/decisions/health.ts';
+import { mayReclaim } from '../../src/controller/decisions/reclaim.ts';
+import { judgeRelease } from '../../src/controller/decisions/release.ts';
+
+/** Each row names a case, says how its facts differ from the base, and gives the verdict. */
+function table(decide, base, rows: [string, object, unknown][]) {
+  for (const [name, change, verdict] of rows) {
+    it(name, () => expect(decide({ ...base, ...change })).to.deep.equal(verdict));
+  }
+}
+
+describe("the controller's key to destroying", () => {
+  const decide = (facts) => {
+    const { status, reason } = judgeDestruction(facts);
+    return `${status} ${reason}`;
+  };
+  table(decide, { policy: 'Delete', crdDeleted: false, poolName: 'default', pool: 'Open' }, [
+    ['nothing needs the data', {}, 'True Approved'],
+    ['the policy is Retain', { policy: 'Retain' }, 'False Retained'],
+    ['the CRD is being deleted', { crdDeleted: true }, 'False CrdDeleted'],
+    ['a claim uses it', { claim: 'db/data' }, 'False ClaimExists'],
+    ['the pool holds deletion', { pool: 'Holding' }, 'False DeletionHeld'],
+    ['the pool is missing', { pool: 'Missing' }, 'False PoolNotFound'],
+    ['another volume names the ID', { otherOwner: 'LocalVolume twin' }, 'False VolumeIDInUse'],
+    ['the PV remains', { persistentVolume: 'db' }, 'False PersistentVolumeRemains'],
+    // That reason makes the controller remove the PV, so it must come last.
+    ['the PV remains, with a claim', { persistentVolume: 'db', claim: 'db/data' }, 'False ClaimExists'],
+    ['the PV remains, under a hold', { persistentVolume: 'db', pool: 'Holding' }, 'False DeletionHeld'],
+    ['the PV remains, with a twin', { persistentVolume: 'db', otherOwner: 'twin' }, 'False VolumeIDInUse'],
+  ]);
+});
+
+describe("the agent's key to destroying", () => {
+  const live = ({ uid = 'me', policy = 'Delete', status = 'True', observedGeneration = 3 } = {}) => ({
+    metadata: { uid, generation: 3, deletionTimestamp: 'then' },
+    spec: { deletionPolicy: policy },
+    status: { conditions: [{ type: 'DeletionApproved', status, observedGeneration }] },
+  });
+  const pool = { spec: { holdDeletion: false } };
+  const owners = { expectedOwnerUID: 'me', taggedOwnerUID: 'me' };
+  table(mayDestroy, { uid: 'me', isRecord: false, live: live(), pool, ...owners, namedElsewhere: false, held: false }, [
+    ['approved, ours and closed', {}, true],
+    ['the volume is not deleted', { live: { ...live(), metadata: { uid: 'me', generation: 3 } } }, false],
+    ['an approved record', { isRecord: true, live: { ...live(), metadata: { uid: 'me', generation: 3 } } }, true],
+    ['the record is being deleted', { isRecord: true }, false],
+    ['the object is gone', { live: undefined }, false],
+    ['a namesake has taken its place', { live: live({ uid: 'other' }) }, false],
+    ['the policy is now Retain', { live: live({ policy: 'Retain' }) }, false],
+    ['the approval was withdrawn', { live: live({ status: 'False' }) }, false],
+    ['the approval is for an earlier generation', { live: live({ observedGeneration: 2 }) }, false],
+    ['there is no approval', { live: { ...live(), status: undefined } }, false],
+    ['the pool holds deletion', { pool: { spec: { holdDeletion: true } } }, false],
+    ['the pool is missing', { pool: undefined }, false],
+    ['the tags name another owner', { taggedOwnerUID: 'other' }, false],
+    ['the record names no owner', { expectedOwnerUID: undefined }, false],
+    ['another object names the storage', { namedElsewhere: true }, false],
+    ['something has it open', { held: true }, false],
+  ]);
+});
+
+describe('releasing a finalizer', () => {
+  const decide = (facts) => {
+    const verdict = judgeRelease(facts);
+    if (verdict.action === 'Wait') return ['Wait', verdict.finding.reason, verdict.until];
+    return verdict.action === 'Release' ? [verdict.swept ? 'Sweep' : 'Release', verdict.record] : [verdict.action];
+  };
+  const times = { now: 1000, graceMs: 300, deletedAt: 0, lastHeartbeat: 999 };
+  const base = {
+    ...times,
+    policy: 'Delete',
+    mayOwnStorage: true,
+    agentFoundNothing: false,
+    nodeName: 'a',
+    agentAlive: true,
+  };
+  const removed = { agentAlive: false, nodeMissingSince: 700, lastHeartbeat: 600 };
+  const untouched = { mayOwnStorage: false, agentAlive: false };
+  table(decide, base, [
+    ['a live agent finishes it', {}, ['Destroy']],
+    ['the agent has finished', { agentFoundNothing: true, mayOwnStorage: false }, ['Release', undefined]],
+    [
+      'the Node exists and its agent is down',
+      { agentAlive: false, lastHeartbeat: 0 },
+      ['Wait', 'AgentSilent', undefined],
+    ],
+    ['the Node has been absent for the grace', removed, ['Sweep', 'NodeRemoved']],
+    ['its agent was never heard of', { ...removed, lastHeartbeat: undefined }, ['Sweep', 'NodeRemoved']],
+    ['the Node has been absent for less', { ...removed, nodeMissingSince: 701 }, ['Wait', 'NodeRemoved', 1001]],
+    ['a heartbeat came within the grace', { ...removed, lastHeartbeat: 800 }, ['Wait', 'NodeRemoved', 1100]],
+    ['the Node is absent but its agent lives', { nodeMissingSince: 0 }, ['Destroy']],
+    ['the disk has been away for the grace', { storageAwaySince: 700 }, ['Sweep', 'StorageMissing']],
+    ['the disk has been away for less', { storageAwaySince: 701 }, ['Wait', 'StorageMissing', 1001]],
+    [
+      'the agent that said so has since died',
+      { storageAwaySince: 0, agentAlive: false },
+      ['Wait', 'AgentSilent', undefined],
+    ],
+    ['never taken up, and no answer for the grace', { ...untouched, deletedAt: 700 }, ['Sweep', undefined]],
+    ['never taken up, and no answer yet', { ...untouched, deletedAt: 701 }, ['Wait', 'WaitingForAgent', 1001]],
+    ['a claim holds up a sweep', { ...removed, claim: 'db/data' }, ['Wait', 'ClaimExists', undefined]],
+    [
+      'a claim holds up a volume that is Lost',
+      { agentFoundNothing: true, claim: 'db/data' },
+      ['Wait', 'ClaimExists', undefined],
+    ],
+    [
+      'Retain waits for no claim or agent',
+      { policy: 'Retain', claim: 'db/data', agentAlive: false },
+      ['Release', 'Retained'],
+    ],
+    ['Retain on a removed node', { policy: 'Retain', nodeMissingSince: 999 }, ['Release', 'NodeRemoved']],
+    ['Retain with the disk away', { policy: 'Retain', storageAwaySince: 999 }, ['Release', 'StorageMissing']],
+    ['Retain with no storage', { policy: 'Retain', ...untouched }, ['Release', undefined]],
+  ]);
+});
+
+describe('reclaiming a released PV', () => {
+  const pv = { reclaimPolicy: 'Delete', persistentVolumePhase: 'Released', releasedClaimUID: 'claim' };
+  table(mayReclaim, { ...pv, knownClaimUIDs: ['claim'], claimed: false, poolOpen: true }, [
+    ['its own claim was deleted', {}, true],
+    ['the policy is Retain', { reclaimPolicy: 'Retain' }, false],
+    ['it is not released', { persistentVolumePhase: 'Bound' }, false],
+    ['a restored volume never knew the claim', { knownClaimUIDs: [] }, false],
+    ['it knew another claim', { knownClaimUIDs: ['other'] }, false],
+    ['the claimRef has no UID', { releasedClaimUID: undefined }, false],
+    ['a claim still names it', { claimed: true }, false],
+    ['the pool holds deletion', { poolOpen: false }, false],
+  ]);
+});
+
+describe('who may use a volume', () => {
+  const reserved = { namespace: 'db', name: 'one' };
+  const one = { ...reserved, uid: 'u1' };
+  const two = { namespace: 'db', name: 'two' };
+  table(judgeBinding, { wanted: one, actual: one, published: { claimRef: one }, bound: false }, [
+    ['released, and nothing edited', {}, 'Keep'],
+    ['unclaimed', { wanted: undefined, actual: undefined, published: {} }, 'Keep'],
+    ['the first binding', { wanted: undefined, published: {}, bound: true }, 'Record'],
+    ['bound and released while the controller was down', { wanted: undefined, published: {} }, 'Record'],
+    ['the reserved claim has bound', { wanted: reserved, published: { claimRef: reserved }, bound: true }, 'Record'],
+    ['the UID was removed', { wanted: reserved }, 'Publish'],
+    ['another claim was named', { wanted: two }, 'Publish'],
+    ['the claimRef was removed', { wanted: undefined }, 'Publish'],
+    ['another claim was named while bound', { wanted: two, bound: true }, 'Blocked'],
+    ['the UID was removed while bound', { wanted: reserved, bound: true }, 'Blocked'],
+    [
+      'an old UID was removed after a restore',
+      { wanted: reserved, actual: { ...one, uid: 'u2' }, bound: true },
+      'Record',
+    ],
+    ['the claimRef was removed while bound', { wanted: undefined, bound: true }, 'Record'],
+    ["the PV's claimRef was cleared", { actual: undefined }, 'Publish'],
+    ['a backup tool restored the PV without the UID', { actual: reserved }, 'Keep'],
+    ['a new object names no claim', { wanted: undefined, published: undefined }, 'Record'],
+    ['a new object names the same claim', { wanted: reserved, published: undefined }, 'Record'],
+    ['a new object names another claim', { wanted: two, published: undefined }, 'Publish'],
+  ]);
+});
+
+describe('the phase and the Ready condition', () => {
+  const decide = (facts) => {
+    const { phase, ready } = judgeHealth(facts);
+    return `${phase} ${ready.status} ${ready.reason}`;
+  };
+  const agentSays = (status, reason) => ({ storageReady: { status, reason, message: '' } });
+  const base = {
+    nodeName: 'a',
+    node: 'Present',
+    agentAlive: true,
+    hasStorage: true,
+    ...agentSays('True', 'Available'),
+  };
+  table(decide, base, [
+    ['all is well', {}, 'Ready True Available'],
+    ['new', { hasStorage: false, storageReady: undefined }, 'Pending False WaitingForAgent'],
+    ['new, with no group', { hasStorage: false, ...agentSays('False', 'PoolMissing') }, 'Pending False PoolMissing'],
+    ['new, on no node', { hasStorage: false, node: 'Absent' }, 'Pending False NodeNotFound'],
+    ['no PV yet', { obstacle: { status: 'False', reason: 'Publishing' } }, 'Pending False Publishing'],
+    ['the Node is gone', { node: 'Absent' }, 'Orphaned False NodeRemoved'],
+    ['the node is silent', { node: 'Silent' }, 'Ready Unknown NodeNotReady'],
+    ['the agent is silent', { agentAlive: false }, 'Ready Unknown AgentSilent'],
+    ['the LV is gone', agentSays('False', 'VolumeMissing'), 'Lost False VolumeMissing'],
+    ['the disk is another', agentSays('False', 'PoolReplaced'), 'Lost False PoolReplaced'],
+    [
+      'unknown is not Lost',
+      { previousPhase: 'Ready', ...agentSays('Unknown', 'InventoryFailed') },
+      'Ready Unknown InventoryFailed',
+    ],
+  ]);
+});
