@@ -215,6 +215,40 @@ spec:
                   x-kubernetes-validations:
                     - rule: has(self.volumeName) != has(self.snapshot)
                       message: set exactly one of volumeName and snapshot
+                import:
+                  type: object
+                  properties:
+                    logicalVolume:
+                      type: string
+                      maxLength: 127
+                      description: The LV's name in the pool's volume group. It keeps that name.
+                      x-kubernetes-validations:
+                        - rule: self.matches(r'^[A-Za-z0-9_+][-A-Za-z0-9_+.]*$')
+                          message: must be the name of an LV, without its volume group
+                    formerPV:
+                      description: The manifest of the PersistentVolume that this volume replaced, as JSON, for an undo.
+                      type: string
+                      maxLength: 32768
+                    undo:
+                      description: "Withdraw: publish no PersistentVolume. Untag: also take our tags off the LV, which is final."
+                      type: string
+                      enum:
+                        - Withdraw
+                        - Untag
+                  required:
+                    - logicalVolume
+                  description: Take over an existing LV as it is. kubectl localvolume import writes this.
+                  x-kubernetes-validations:
+                    - rule: has(self.logicalVolume) == has(oldSelf.logicalVolume) && (!has(self.logicalVolume) || self.logicalVolume ==
+                        oldSelf.logicalVolume)
+                      message: logicalVolume is immutable
+                      fieldPath: .logicalVolume
+                    - rule: has(self.formerPV) == has(oldSelf.formerPV) && (!has(self.formerPV) || self.formerPV == oldSelf.formerPV)
+                      message: formerPV is immutable
+                      fieldPath: .formerPV
+                    - rule: "!has(oldSelf.undo) || oldSelf.undo != 'Untag' || (has(self.undo) && self.undo == 'Untag')"
+                      message: Untag is final; delete this volume and import the LV again
+                      fieldPath: .undo
                 disk:
                   description: "In a discovery pool: the entry that the volume stands for."
                   type: string
@@ -230,7 +264,7 @@ spec:
               required:
                 - nodeName
                 - size
-              description: The volume wanted. Only size, mountOptions, claimRef and deletionPolicy can change.
+              description: The volume wanted. Only size, mountOptions, claimRef, deletionPolicy and import.undo can change.
               x-kubernetes-validations:
                 - rule: has(self.nodeName) == has(oldSelf.nodeName) && (!has(self.nodeName) || self.nodeName == oldSelf.nodeName)
                   message: nodeName is immutable
@@ -266,6 +300,16 @@ spec:
                 - rule: "!has(oldSelf.volumeID) || oldSelf.volumeID == '' || (has(self.volumeID) && self.volumeID == oldSelf.volumeID)"
                   message: volumeID is immutable once it is set
                   fieldPath: .volumeID
+                - rule: has(self.__import__) == has(oldSelf.__import__)
+                  message: import is immutable
+                  fieldPath: .import
+                - rule: "!has(self.__import__) || !(has(self.source) || has(self.disk) || has(self.mkfsOptions))"
+                  message: an imported volume takes no source, disk or mkfsOptions
+                  fieldPath: .import
+                - rule: "!has(self.__import__) || self.deletionPolicy == 'Retain' || (has(self.volumeID) && self.volumeID != '' &&
+                    !has(self.__import__.undo))"
+                  message: must be Retain until the LV has been imported, and during an undo
+                  fieldPath: .deletionPolicy
                 - rule: self.volumeMode != 'Block' || !(has(self.fsType) || has(self.mkfsOptions) || has(self.mountOptions))
                   message: a Block volume takes no fsType, mkfsOptions or mountOptions
                   fieldPath: .volumeMode

@@ -7,6 +7,7 @@ import { attach } from './attach.ts';
 import type { Context } from './context.ts';
 import { create } from './create.ts';
 import { destroyIfApproved } from './destroy.ts';
+import { isImporting, reconcileImport } from './import.ts';
 import { look, poolNotFound } from './locate.ts';
 import type { Pool } from './pool.ts';
 import { report } from './report.ts';
@@ -26,6 +27,8 @@ export async function reconcileOwner(context: Context, key: string): Promise<Req
   if (!pool) {
     const finding = poolNotFound(owner.spec.poolName);
     await report(context, owner, volumeID ? finding : { ...finding, status: 'False' });
+  } else if (isImporting(owner)) {
+    return reconcileImport(context, owner, pool);
   } else if (volumeID) {
     await context.storageLock.run(volumeID, () => attach(context, owner, pool, volumeID));
   } else {

@@ -32,6 +32,33 @@ const source = z
     }),
   });
 
+const importSpec = z
+  .object({
+    logicalVolume: field.text(
+      "The LV's name in the pool's volume group. It keeps that name.",
+      127,
+      String.raw`^[A-Za-z0-9_+][-A-Za-z0-9_+.]*$`,
+      'must be the name of an LV, without its volume group',
+    ),
+    formerPV: z
+      .string()
+      .max(32_768)
+      .optional()
+      .describe('The manifest of the PersistentVolume that this volume replaced, as JSON, for an undo.'),
+    undo: z
+      .enum(['Withdraw', 'Untag'])
+      .optional()
+      .describe('Withdraw: publish no PersistentVolume. Untag: also take our tags off the LV, which is final.'),
+  })
+  .meta({
+    description: 'Take over an existing LV as it is. kubectl localvolume import writes this.',
+    ...field.rules(...field.immutable('logicalVolume', 'formerPV'), {
+      rule: "!has(oldSelf.undo) || oldSelf.undo != 'Untag' || (has(self.undo) && self.undo == 'Untag')",
+      message: 'Untag is final; delete this volume and import the LV again',
+      fieldPath: '.undo',
+    }),
+  });
+
 const mountOption = field.text(
   'One option.',
   256,
@@ -58,17 +85,32 @@ const spec = z
     claimRef: claimRef.optional(),
     deletionPolicy: field.deletionPolicy.default('Delete').describe('What deleting this object does to the data.'),
     source: source.optional(),
+    import: importSpec.optional(),
     disk: z.string().min(1).max(255).optional().describe('In a discovery pool: the entry that the volume stands for.'),
     volumeID: field
       .volumeID('Leave empty for new storage. When set, that storage is attached as it is: never created or formatted.')
       .optional(),
   })
   .meta({
-    description: 'The volume wanted. Only size, mountOptions, claimRef and deletionPolicy can change.',
+    description: 'The volume wanted. Only size, mountOptions, claimRef, deletionPolicy and import.undo can change.',
     ...field.rules(
       ...field.immutable('nodeName', 'poolName', 'volumeMode', 'fsType', 'mkfsOptions'),
       ...field.immutable('accessModes', 'storageClassName', 'source', 'disk'),
       ...field.immutableOnceSet('volumeID'),
+      // "import" is a reserved word in CEL.
+      { rule: 'has(self.__import__) == has(oldSelf.__import__)', message: 'import is immutable', fieldPath: '.import' },
+      {
+        rule: '!has(self.__import__) || !(has(self.source) || has(self.disk) || has(self.mkfsOptions))',
+        message: 'an imported volume takes no source, disk or mkfsOptions',
+        fieldPath: '.import',
+      },
+      {
+        rule:
+          "!has(self.__import__) || self.deletionPolicy == 'Retain' || " +
+          "(has(self.volumeID) && self.volumeID != '' && !has(self.__import__.undo))",
+        message: 'must be Retain until the LV has been imported, and during an undo',
+        fieldPath: '.deletionPolicy',
+      },
       {
         rule: "self.volumeMode != 'Block' || !(has(self.fsType) || has(self.mkfsOptions) || has(self.mountOptions))",
         message: 'a Block volume takes no fsType, mkfsOptions or mountOptions',
@@ -104,6 +146,7 @@ const schema = z
 
 export type LocalVolume = Stored<typeof schema>;
 export type LocalVolumeSpec = z.output<typeof spec>;
+export type ImportSpec = z.output<typeof importSpec>;
 export type ClaimRef = z.output<typeof claimRef>;
 
 const newSize = field.celQuantity('self.spec.size');

@@ -28,6 +28,8 @@ export const Annotation = {
   claimedSize: `${GROUP}/claimed-size`,
   /** On a LocalVolume of an ephemeral pool: the UID of the claim that is deleted because the disk is gone. */
   evictedClaim: `${GROUP}/evicted-claim`,
+  /** On a LocalVolume and the PV that it replaces, during an import or its undo: the reclaim policy to end with. */
+  importing: `${GROUP}/importing`,
   /** On a CSIStorageCapacity: its node, whose name may be too long for a label. */
   node: `${GROUP}/node`,
   /** On a LeakedVolume, with any text: someone knows of this leak, so it raises no alert. */

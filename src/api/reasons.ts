@@ -22,6 +22,10 @@ export const StorageReason = {
   growthFailed: 'GrowthFailed',
   /** The volume works as far as LVM's metadata goes: it has no device. */
   metadataOnly: 'MetadataOnly',
+  /** An import is being undone, and the LV is still ours. */
+  withdrawn: 'Withdrawn',
+  /** An import has been undone: no LV bears this object's tags. */
+  untagged: 'Untagged',
 } as const;
 
 export function hasReason(finding: Finding | undefined, ...reasons: string[]): boolean {

@@ -2,6 +2,7 @@ import { Command } from 'commander';
 import { basename } from 'node:path';
 import { isKindMissing, messageOf } from '../kube/errors.ts';
 import { VERSION } from '../runtime/version.ts';
+import { addImportCommand } from './import/index.ts';
 import { addRoleCommands } from './roles.ts';
 import { Exit, Unfinished } from './shared/exit.ts';
 
@@ -13,6 +14,7 @@ export async function main(argv: string[]): Promise<void> {
     )
     .version(VERSION)
     .showHelpAfterError('(add --help for usage)');
+  addImportCommand(program);
   addRoleCommands(program);
   try {
     await program.parseAsync(argv);

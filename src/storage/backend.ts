@@ -55,6 +55,8 @@ export interface StoredVolume extends StorageRef {
   nestedMounts: string[];
   /** Set when the record is here but the data cannot be reached: a disk is gone, unmounted or swapped. */
   unavailable?: string;
+  /** Set for storage that we took over: the name that it came with and keeps. */
+  importedName?: string;
 }
 
 /** Storage that bears our mark in a form that this release cannot read. It is reported and never touched. */
@@ -112,6 +114,17 @@ export interface CreateRequest extends StorageRef {
   disk?: string;
 }
 
+export interface ImportRequest extends StorageRef {
+  owner: Owner;
+  /** Of the existing storage in the pool. */
+  name: string;
+  /** Smaller storage is refused, not grown. */
+  leastBytes: number;
+  volumeMode: VolumeMode;
+  /** The filesystem that must be found. Either one will do when left out. */
+  fsType?: FilesystemType;
+}
+
 export type DestroyProgress = { done: true } | { done: false; wipedBytes: number };
 
 export interface HostCheck {
@@ -139,4 +152,16 @@ export interface Backend {
   changeOwner(ref: StorageRef, formerUID: string, owner: Owner): Promise<void>;
   /** One bounded step of marking, wiping and removing; progress is kept on the disk. Call it until it is done. */
   destroyStep(ref: StorageRef, ownerUID: string): Promise<DestroyProgress>;
+}
+
+/** A backend that can take over storage made by others. Neither method writes to the data. */
+export interface ImportingBackend extends Backend {
+  /** Marks closed, foreign storage as ours and ready, in one step. */
+  importVolume(request: ImportRequest): Promise<void>;
+  /** Removes that mark, so that the storage is foreign again. */
+  undoImport(ref: StorageRef, ownerUID: string): Promise<void>;
+}
+
+export function canImport(backend: Backend): backend is ImportingBackend {
+  return 'importVolume' in backend;
 }

@@ -194,6 +194,58 @@ describe('the LVM backend on real lvm2', function () {
     });
   });
 
+  describe('importing', () => {
+    const wanted = (name: string, fields = {}) => ({ ...request(), name, leastBytes: 1, ...fields });
+
+    it('changes only our tags, and takes them off again', async () => {
+      await handMade('home', ['backup=daily']);
+      const before = await group.volumes();
+      const volume = wanted('home');
+      await backend.importVolume(volume);
+      await backend.importVolume(volume);
+      expect((await inspect()).volumes[0]).to.include({ importedName: 'home', path: '/dev/data/home', state: 'ready' });
+      await refuses(backend.undoImport(volume, 'stranger'), 'NotOwner');
+      await backend.undoImport(volume, volume.key);
+      expect(await group.volumes()).to.deep.equal(before);
+    });
+
+    it('refuses an LV that is ours, too small, read-only or skipped at boot', async () => {
+      const native = await made();
+      await Promise.all(['small', 'frozen', 'skipped'].map((name) => handMade(name)));
+      await group.lvm('lvchange', '--permission', 'r', 'data/frozen');
+      await group.lvm('lvchange', '--setactivationskip', 'y', 'data/skipped');
+      const before = await group.volumes();
+      await refuses(backend.importVolume(wanted(volumeName(native.key))), 'NotOwner', /belongs to db-0/);
+      await refuses(backend.undoImport(native, native.key), 'Unsupported', /was not imported/);
+      await refuses(backend.importVolume(wanted('small', { leastBytes: 5 * Mi })), 'Unsupported', /less than/);
+      await refuses(backend.importVolume(wanted('frozen')), 'Unsupported', /--permission rw data\/frozen/);
+      await refuses(backend.importVolume(wanted('skipped')), 'Unsupported', /--setactivationskip n/);
+      await refuses(backend.importVolume(wanted('small', { poolIdentity: 'other' })), 'PoolMissing');
+      await refuses(backend.importVolume(wanted('--all')), 'Unsupported', /not a valid name/);
+      expect(await group.volumes()).to.deep.equal(before);
+    });
+
+    it('lets LVM refuse the slower of two imports', async () => {
+      await handMade('home');
+      const [slow, fast] = [wanted('home'), wanted('home')];
+      await faults.inject('lvchange', 'hang', { matching: slow.key });
+      const late = refuses(backend.importVolume(slow), 'CommandFailed', /did not tag/);
+      await struck();
+      await backend.importVolume(fast);
+      await faults.clear();
+      await late;
+      expect((await inspect()).volumes.map(({ key }) => key)).to.deep.equal([fast.key]);
+    });
+
+    it('does not take an imported LV that was renamed for absent', async () => {
+      await handMade('home');
+      const volume = wanted('home');
+      await backend.importVolume(volume);
+      await group.lvm('lvrename', 'data/home', 'away');
+      await refuses(backend.destroyStep(volume, volume.key), 'NotOwner', /lvrename it back to home/);
+    });
+  });
+
   describe('a group that is not as recorded', () => {
     it('is absent while hidden or renamed, which finishes no deletion', async () => {
       const volume = await made();

@@ -41,6 +41,11 @@ describe('LV tags', () => {
     expect(formatTags(VERSION_1_RECORD)).to.deep.equal(VERSION_1);
   });
 
+  it('of an imported LV are read as released', () => {
+    const record = parseTags([...VERSION_1, 'localvolume.io/imported=Old_home+1']);
+    expect(record).to.deep.equal({ ...VERSION_1_RECORD, importedName: 'Old_home+1' });
+  });
+
   it('give back any Kubernetes name, in any order', async () => {
     const name = fc.stringMatching(/^[a-z0-9][a-z0-9.-]{0,252}$/, { size: 'max' });
     await fc.assert(

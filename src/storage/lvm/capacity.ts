@@ -125,7 +125,7 @@ function thinProblem({ health, dataPercent, metadataPercent, zeroesNewBlocks }: 
   return zeroesNewBlocks ? undefined : 'would show old data to new volumes; run lvchange --zero y on it';
 }
 
-function metadataProblem(listing: Listing, reservations: Reservations): string | undefined {
+export function metadataProblem(listing: Listing, reservations: Reservations): string | undefined {
   const unfinished = [...listing.owned.values()].filter(({ record }) => record.state === 'preparing').length;
   const coming = [...reservations.keys()].filter((key) => !listing.owned.has(key)).length;
   const needed =

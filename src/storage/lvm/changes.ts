@@ -4,7 +4,8 @@ import { StorageError } from '../error.ts';
 import { batched } from './batch.ts';
 import type { Group } from './group.ts';
 import { lookUp, mustExist, type Listing, type OwnedVolume } from './ownership.ts';
-import { formatTags, tag, type VolumeRecord } from './tags.ts';
+import type { LogicalVolume } from './report.ts';
+import { formatTags, tag, VERSION, type VolumeRecord } from './tags.ts';
 
 const CONCURRENT_BATCHES = 2;
 const BATCH_SIZE = 100;
@@ -40,6 +41,31 @@ export async function activate(group: Group, volume: OwnedVolume): Promise<Owned
 export async function remove(group: Group, volume: OwnedVolume): Promise<void> {
   const change = inBatch(group, ['lvremove', '--yes'], volume);
   await confirm(group, change, `remove ${volume.lv.name}`, (now) => !lookUp(now, volume.record));
+}
+
+/** Writes all the tags at once, unless someone else's import has got there first. */
+export async function tagForeign(group: Group, lv: LogicalVolume, record: VolumeRecord): Promise<void> {
+  const edits = formatTags(record).flatMap((text) => ['--addtag', text]);
+  const change = applyToForeign(group, ['lvchange', ...edits], lv, record.poolIdentity);
+  await confirm(group, change, `tag ${lv.name}`, (now) => lookUp(now, record) !== undefined);
+}
+
+export async function untag(group: Group, volume: OwnedVolume): Promise<void> {
+  const edits = formatTags(volume.record).flatMap((text) => ['--deltag', text]);
+  const change = apply(group, ['lvchange', ...edits], [volume]);
+  await confirm(group, change, `untag ${volume.lv.name}`, (now) => !lookUp(now, volume.record));
+}
+
+export async function activateForeign(group: Group, lv: LogicalVolume, groupUUID: string): Promise<LogicalVolume> {
+  if (lv.active) return lv;
+  const find = (now: Listing) => now.volumes.find(({ uuid, active }) => uuid === lv.uuid && active);
+  const change = applyToForeign(group, ['lvchange', '--activate', 'y'], lv, groupUUID);
+  return find(await confirm(group, change, `activate ${lv.name}`, (now) => find(now) !== undefined)) ?? lv;
+}
+
+function applyToForeign(group: Group, command: string[], lv: LogicalVolume, groupUUID: string): Promise<unknown> {
+  const selection = `lv_uuid="${lv.uuid}" && vg_uuid="${groupUUID}" && !(lv_tags={"${tag('version', VERSION)}"})`;
+  return group.change([...command, '--select', selection, `${group.name}/${lv.name}`]);
 }
 
 /** A batch fails as a whole when one of its volumes does, so the listing decides for each. */

@@ -25,13 +25,23 @@ export async function describeHolders(host: Host, lvs: LogicalVolume[]): Promise
   };
 }
 
-/** udev opens a device for a moment after each write to it, which is waited out. */
 export async function requireClosed(group: Group, seen: OwnedVolume): Promise<OwnedVolume> {
   if (group.host.options.metadataOnly) return seen;
-  const giveUpAt = performance.now() + UDEV_PATIENCE_MS;
   let volume = seen;
-  while (volume.lv.open !== false) {
-    const { lv } = volume;
+  await untilClosed(group, seen.lv, async () => {
+    volume = mustExist(await group.read(), seen.record);
+    requireOwner(volume, seen.record.owner.uid);
+    requireState(volume, seen.record.state);
+    return volume.lv;
+  });
+  return volume;
+}
+
+/** udev opens a device for a moment after each write to it, which is waited out. Any other holder is an error. */
+export async function untilClosed(group: Group, seen: LogicalVolume, reread: () => Promise<LogicalVolume>) {
+  const giveUpAt = performance.now() + UDEV_PATIENCE_MS;
+  let lv = seen;
+  while (lv.open !== false) {
     if (lv.open === undefined) {
       throw new StorageError('CommandFailed', `LVM cannot tell whether ${lv.name} is open; is device-mapper loaded?`);
     }
@@ -41,11 +51,9 @@ export async function requireClosed(group: Group, seen: OwnedVolume): Promise<Ow
       throw new StorageError('InUse', `${devicePath(group, lv)} is held by ${holders.join(', ')}`);
     }
     await setTimeout(UDEV_POLL_MS);
-    volume = mustExist(await group.read(), seen.record);
-    requireOwner(volume, seen.record.owner.uid);
-    requireState(volume, seen.record.state);
+    lv = await reread();
   }
-  return volume;
+  return lv;
 }
 
 /** The path of an active volume, once it is known not to be a stale link to some other device. */

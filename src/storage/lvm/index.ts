@@ -1,8 +1,9 @@
 import type {
-  Backend,
   CreateRequest,
   DestroyProgress,
   HostCheck,
+  ImportingBackend,
+  ImportRequest,
   Inventory,
   Owner,
   PoolConfig,
@@ -22,6 +23,7 @@ import { describeHolders, devicePath } from './device.ts';
 import { buildGroup, reportDisks } from './disks.ts';
 import { Group } from './group.ts';
 import { failedChecks } from './host-checks.ts';
+import { importVolume, undoImport } from './import.ts';
 import { mustExist, requireOwner, requireState, requireWhole, type OwnedVolume } from './ownership.ts';
 import { isSnapshot } from './tags.ts';
 import { setUpThinPool } from './thin-pool.ts';
@@ -29,7 +31,7 @@ import { setUpThinPool } from './thin-pool.ts';
 export { activateOwnedVolumes } from './activate-all.ts';
 export { toolVersions } from './host-checks.ts';
 
-export class LvmBackend implements Backend {
+export class LvmBackend implements ImportingBackend {
   readonly #host: Host;
   readonly #pool: LvmPool;
 
@@ -89,6 +91,14 @@ export class LvmBackend implements Backend {
     await create(this.#pool, this.#group, request);
   }
 
+  async importVolume(request: ImportRequest): Promise<void> {
+    await importVolume(this.#pool, this.#group, request);
+  }
+
+  async undoImport(ref: StorageRef, ownerUID: string): Promise<void> {
+    await undoImport(this.#group, ref, ownerUID);
+  }
+
   async activate(ref: StorageRef): Promise<void> {
     const volume = mustExist(await this.#group.read(), ref);
     if (!isSnapshot(volume.record)) await activate(this.#group, volume);
@@ -120,16 +130,17 @@ export class LvmBackend implements Backend {
   }
 
   #describe({ lv, record }: OwnedVolume, holders: string[], nested: Map<string, string[]>): StoredVolume {
-    const { poolIdentity, key, poolName, owner, state, volumeMode, fsType } = record;
+    const { poolIdentity, key, poolName, owner, state, volumeMode, fsType, importedName } = record;
     const { metadataOnly } = this.#host.options;
     return {
       ...{ poolIdentity, key, poolName, owner, state, volumeMode, ...(fsType && { fsType }) },
+      ...(importedName && { importedName }),
       sizeBytes: lv.sizeBytes,
       path: devicePath(this.#group, lv),
       active: lv.active || metadataOnly || isSnapshot(record),
       sizeEnforced: true,
       holders: metadataOnly || lv.open === undefined ? undefined : holders,
-      nestedMounts: nested.get(lv.device ?? '') ?? [],
+      nestedMounts: nested.get(lv.device) ?? [],
       ...(lv.health === 'p' && { unavailable: `a disk that holds part of ${lv.name} is missing` }),
     };
   }

@@ -2,7 +2,7 @@
 import type { StorageRef, UnreadableVolume } from '../backend.ts';
 import { StorageError } from '../error.ts';
 import type { GroupReport, LogicalVolume } from './report.ts';
-import { guessKey, isOurTag, keyOfName, parseTags, volumeName, type VolumeRecord } from './tags.ts';
+import { guessKey, isOurTag, keyOfName, nameOf, parseTags, volumeName, type VolumeRecord } from './tags.ts';
 
 export interface OwnedVolume {
   lv: LogicalVolume;
@@ -38,10 +38,10 @@ export function identify(lv: LogicalVolume, groupUUID: string): OwnedVolume | Un
     return { name, key: keyByName, problem: `its tags were written in another volume group, ${record.poolIdentity}` };
   }
   if (record.lvUUID !== undefined && record.lvUUID !== lv.uuid) {
-    return { name, key: keyByName, problem: `its tags were copied from ${volumeName(record.key)}` };
+    return { name, key: keyByName, problem: `its tags were copied from ${nameOf(record)}` };
   }
-  if (keyByName !== record.key) {
-    return { name, key: record.key, problem: `it was renamed; lvrename it back to ${volumeName(record.key)}` };
+  if (name !== nameOf(record)) {
+    return { name, key: record.key, problem: `it was renamed; lvrename it back to ${nameOf(record)}` };
   }
   return { lv, record };
 }

@@ -96,6 +96,7 @@ function toLogicalVolume(row: z.infer<typeof volumeRow>) {
     uuid: row.lv_uuid,
     sizeBytes: row.lv_size,
     tags: row.lv_tags,
+    attributes: row.lv_attr,
     active: state !== '-' && state !== 'X',
     open: open === 'X' ? undefined : open === 'o',
     device: `${row.lv_kernel_major}:${row.lv_kernel_minor}`,

@@ -5,7 +5,7 @@ import { StorageError } from '../error.ts';
 
 const PREFIX = 'localvolume.io/';
 const NAME_PREFIX = 'localvolume-';
-const VERSION = '1';
+export const VERSION = '1';
 
 export interface VolumeRecord extends StorageRef {
   poolName: string;
@@ -15,6 +15,8 @@ export interface VolumeRecord extends StorageRef {
   fsType?: FilesystemType;
   /** The LV that these tags were written for. LVM picks it, so it is added when the volume becomes ready. */
   lvUUID?: string;
+  /** The name that an imported LV came with, and has in place of ours. */
+  importedName?: string;
   wiped?: { method: WipeMethod; bytes: number };
 }
 
@@ -31,6 +33,7 @@ const fieldsSchema = z
     mode: z.enum(['Filesystem', 'Block']),
     fs: z.enum(['ext4', 'xfs']).optional(),
     lv: word.optional(),
+    imported: word.optional(),
     wiped: z
       .string()
       .regex(/^(Zero|Discard|Signatures):\d{1,16}$/)
@@ -41,6 +44,10 @@ const fieldsSchema = z
 
 export function volumeName(key: string): string {
   return NAME_PREFIX + key;
+}
+
+export function nameOf(record: VolumeRecord): string {
+  return record.importedName ?? volumeName(record.key);
 }
 
 export function keyOfName(name: string): string | undefined {
@@ -72,6 +79,7 @@ export function formatTags(record: VolumeRecord): string[] {
     mode: record.volumeMode,
     fs: record.fsType,
     lv: record.lvUUID,
+    imported: record.importedName,
     wiped: record.wiped && `${record.wiped.method}:${record.wiped.bytes}`,
   };
   const field = fieldsSchema.safeParse(fields).error?.issues[0]?.path[0] as keyof typeof fields | undefined;
@@ -106,6 +114,7 @@ export function parseTags(tags: string[]): VolumeRecord | { problem: string } {
     volumeMode: fields.mode,
     ...(fields.fs && { fsType: fields.fs }),
     ...(fields.lv && { lvUUID: fields.lv }),
+    ...(fields.imported && { importedName: fields.imported }),
     ...(method && { wiped: { method: method as WipeMethod, bytes: Number(bytes) } }),
   };
 }

@@ -1,0 +1,110 @@
+// An LV that somebody else made: taken over by tagging it, and handed back by untagging it.
+import { fails, type Finding } from '../api/conditions.ts';
+import { formatVolumeID, parseVolumeID } from '../api/identity.ts';
+import type { ImportSpec, LocalVolume } from '../api/local-volume.ts';
+import { isVolume, storageID, type StorageOwner } from '../api/owner.ts';
+import { toBytes } from '../api/quantity.ts';
+import { StorageReason } from '../api/reasons.ts';
+import type { Requeue } from '../kube/queue.ts';
+import { canImport, type Backend, type ImportingBackend, type StoredVolume } from '../storage/backend.ts';
+import { StorageError } from '../storage/error.ts';
+import { attach } from './attach.ts';
+import type { Context } from './context.ts';
+import { poolObstacle, takeUp } from './create.ts';
+import { locate, unusablePool } from './locate.ts';
+import type { Pool } from './pool.ts';
+import { failureOf, isRefusal, readiness, report } from './report.ts';
+
+type Imported = LocalVolume & { spec: { import: ImportSpec } };
+
+/** Nothing tells us when a holder lets go. */
+const RECHECK_MS = 3000;
+
+/** Between its import and an undo, an imported volume is like any other. */
+export function isImporting(owner: StorageOwner): owner is Imported {
+  if (!isVolume(owner) || !owner.spec.import) return false;
+  return !owner.spec.volumeID || owner.spec.import.undo !== undefined;
+}
+
+export function reconcileImport(context: Context, volume: Imported, pool: Pool): Promise<Requeue> {
+  return volume.spec.import.undo ? undo(context, volume, pool) : takeOver(context, volume, pool);
+}
+
+async function takeOver(context: Context, volume: Imported, pool: Pool): Promise<Requeue> {
+  const reading = await pool.refresh();
+  const obstacle = storageID(volume) ? undefined : poolObstacle(context, volume, pool);
+  if (obstacle || !reading.present) return settle(context, volume, obstacle ?? unusablePool(reading));
+
+  // Tagged for this object before a crash, or for one that was deleted half-way.
+  const tagged = reading.volumes.find(({ importedName }) => importedName === volume.spec.import.logicalVolume);
+  const fresh = storageID(volume) ?? formatVolumeID({ poolIdentity: reading.identity, key: volume.metadata.uid });
+  const volumeID = tagged ? formatVolumeID(tagged) : fresh;
+  return context.storageLock.run(volumeID, async () => {
+    if (!tagged) return tag(context, volume, pool, volumeID);
+    await attach(context, volume, pool, volumeID);
+    return undefined;
+  });
+}
+
+async function tag(context: Context, volume: Imported, pool: Pool, volumeID: string): Promise<Requeue> {
+  const current = await takeUp(context, volume, volumeID);
+  if (!current) return undefined;
+  const { uid, name } = volume.metadata;
+  const { size, volumeMode, fsType, import: wanted } = volume.spec;
+  const shape = { name: wanted.logicalVolume, leastBytes: toBytes(size), volumeMode, fsType };
+  try {
+    await pool.change((backend) =>
+      importer(backend).importVolume({ ...parseVolumeID(volumeID), owner: { uid, name }, ...shape }),
+    );
+  } catch (error) {
+    const failure = failureOf(error);
+    await report(context, current, failure);
+    if (!isRefusal(error) && !['NotFound', 'NotOwner'].includes(failure.reason)) throw error;
+    return failure.reason === 'InUse' ? RECHECK_MS : undefined;
+  }
+  context.events.normal(volume, 'Imported', `Took over the LV ${wanted.logicalVolume} as it is.`);
+  const { stored, finding } = locate(pool.reading, volumeID);
+  return settle(context, current, stored ? readiness(context, pool, stored) : finding, stored);
+}
+
+async function undo(context: Context, volume: Imported, pool: Pool): Promise<Requeue> {
+  const { uid, name } = volume.metadata;
+  const advice = `If this stays, finish the undo: kubectl localvolume import --undo ${name}`;
+  const untagged = fails(StorageReason.untagged, `No LV bears its tags. ${advice}`);
+  const reading = await pool.refresh();
+  const own = reading.present ? reading.volumes.find(({ owner }) => owner.uid === uid) : undefined;
+  const volumeID = own ? formatVolumeID(own) : storageID(volume);
+  if (!volumeID) return settle(context, volume, untagged);
+
+  return context.storageLock.run(volumeID, async () => {
+    const { stored, finding } = locate(reading, volumeID);
+    if (!stored) return settle(context, volume, finding.reason === StorageReason.volumeMissing ? untagged : finding);
+    if (stored.owner.uid !== uid) {
+      // A restored object has to own the LV before it can give it up.
+      await attach(context, volume, pool, volumeID);
+      return RECHECK_MS;
+    }
+    if (volume.spec.import.undo === 'Withdraw') {
+      await report(context, volume, fails(StorageReason.withdrawn, `Its import is being undone. ${advice}`), stored);
+      return stored.holders?.length ? RECHECK_MS : undefined;
+    }
+    try {
+      await pool.change((backend) => importer(backend).undoImport(stored, uid));
+    } catch (error) {
+      await report(context, volume, failureOf(error), stored);
+      throw error;
+    }
+    context.events.normal(volume, 'ImportUndone', `Handed back the LV ${stored.path} as it is.`);
+    return settle(context, volume, untagged);
+  });
+}
+
+async function settle(context: Context, owner: StorageOwner, finding: Finding, stored?: StoredVolume) {
+  await report(context, owner, finding, stored);
+  return undefined;
+}
+
+function importer(backend: Backend): ImportingBackend {
+  if (canImport(backend)) return backend;
+  throw new StorageError('Unsupported', 'Only an LVM pool can import. Create this volume again in one.');
+}

@@ -1,0 +1,156 @@
+// From a foreign PV, or from flags alone, to the LocalVolume that takes the LV over. It only reads.
+import * as field from '../../api/fields.ts';
+import { poolRefusal } from '../../api/local-pool.ts';
+import type { LocalVolume, LocalVolumeSpec } from '../../api/local-volume.ts';
+import { Annotation } from '../../api/names.ts';
+import { isDeleting } from '../../api/owner.ts';
+import { toBytes } from '../../api/quantity.ts';
+import type { Client, Draft } from '../../kube/client.ts';
+import { keyOf, nodes, persistentVolumes, type Claim, type Node, type PersistentVolume } from '../../kube/types.ts';
+import { formatFormerPV, isOurs, policyPutAside, reclaimPolicyOf, refuseUnknownFinalizers } from './former-pv.ts';
+import { chooseNode, choosePool, reaches } from './place.ts';
+import { findKeeper, LEAK_PROTECTION_FINALIZER, productOf, whereaboutsOf, type Whereabouts } from './products.ts';
+import type { Subject } from './subject.ts';
+
+export interface Wishes {
+  lv?: Whereabouts;
+  node?: string;
+  pool?: string;
+  claim?: string;
+  storageClass?: string;
+  block?: boolean;
+}
+
+type Shape = Omit<LocalVolumeSpec, 'nodeName' | 'poolName' | 'deletionPolicy'>;
+
+/** The real size is filled in once the agent has seen it. Asking for more would be asking to grow. */
+const ANY_SIZE = '1';
+
+export async function draftVolume(
+  subject: Subject,
+  pv: PersistentVolume | undefined,
+  wishes: Wishes,
+  namespace: string,
+) {
+  const { client, name } = subject;
+  const where = chooseLV(name, pv, wishes.lv);
+  const shape = pv ? await shapeOfPV(subject, pv, wishes) : shapeOfFlags(wishes, namespace);
+  const node = chooseNode((await client.list(nodes)).items, pv, wishes.node);
+  const nodeName = node.metadata.name;
+
+  const keeper = await findKeeper(client, where.logicalVolume);
+  if (keeper && isDeleting(keeper.object)) {
+    throw new Error(`${keeper.title} is being deleted, so ${keeper.product} is about to destroy the LV`);
+  }
+  const thin = keeper?.product === 'OpenEBS' ? keeper.object.spec?.thinProvision === 'yes' : undefined;
+  const pool = await choosePool(client, { nodeName, poolName: wishes.pool, volumeGroup: where.volumeGroup, thin });
+  const refusal = poolRefusal(pool, shape);
+  if (refusal) throw new Error(refusal);
+  await refuseSecondPV(client, name, node, { ...where, volumeGroup: pool.spec.lvm?.volumeGroup });
+
+  const annotations = {
+    [Annotation.importing]: pv ? reclaimPolicyOf(pv) : 'Retain',
+    // From here on the deletionPolicy follows the PV's reclaim policy, as a provisioned volume's does.
+    ...(pv && { [Annotation.reclaimPolicySeen]: 'Retain' }),
+  };
+  const wanted = { logicalVolume: where.logicalVolume, formerPV: pv && formatFormerPV(pv) };
+  return {
+    metadata: { name, annotations },
+    spec: { ...shape, nodeName, poolName: pool.metadata.name, deletionPolicy: 'Retain', import: wanted },
+  } satisfies Draft<LocalVolume>;
+}
+
+function chooseLV(name: string, pv: PersistentVolume | undefined, asked: Whereabouts | undefined): Whereabouts {
+  if (!pv) {
+    if (asked) return asked;
+    throw new Error(`PersistentVolume ${name} does not exist. For an LV that has none, pass --lv and --node.`);
+  }
+  if (isOurs(pv)) throw new Error(`PersistentVolume ${name} is ours already`);
+  if (!pv.spec.local && !productOf(pv.spec)) {
+    const source = pv.spec.csi ? `belongs to ${pv.spec.csi.driver}` : 'is neither local nor CSI';
+    throw new Error(`PersistentVolume ${name} ${source}. Only TopoLVM, OpenEBS LVM and local PVs can be imported.`);
+  }
+  const stated = whereaboutsOf(pv.spec);
+  if (stated && asked && !sameLV(stated, asked)) {
+    throw new Error(`PersistentVolume ${name} stands for the LV ${describeLV(stated)}, not ${describeLV(asked)}`);
+  }
+  const where = stated ? { ...stated, volumeGroup: stated.volumeGroup ?? asked?.volumeGroup } : asked;
+  if (!where) throw new Error(`the path ${pv.spec.local?.path ?? ''} does not name an LV. Name it with --lv GROUP/LV.`);
+  return where;
+}
+
+function shapeOfFlags({ claim, storageClass = '', block }: Wishes, namespace: string): Shape {
+  return {
+    size: ANY_SIZE,
+    volumeMode: block ? 'Block' : 'Filesystem',
+    accessModes: ['ReadWriteOnce'],
+    storageClassName: storageClass,
+    claimRef: claim === undefined ? undefined : { namespace, name: claim },
+  };
+}
+
+async function shapeOfPV(subject: Subject, pv: PersistentVolume, wishes: Wishes): Promise<Shape> {
+  if ([wishes.claim, wishes.storageClass, wishes.block].some((wish) => wish !== undefined)) {
+    throw new Error(`--claim, --storage-class and --block are for an LV with no PV; ${subject.name} keeps its own`);
+  }
+  const { claimRef, accessModes, storageClassName = '', volumeMode } = pv.spec;
+  const claim = await subject.claim(claimRef);
+  refuseIfGoing(pv, claim);
+  refuseUnknownFinalizers(pv);
+  const size = claim?.spec.resources?.requests?.storage ?? ANY_SIZE;
+  if (toBytes(size) > toBytes(pv.spec.capacity?.storage ?? 0)) {
+    throw new Error(`its claim is being resized to ${size}. Let that finish first.`);
+  }
+  const { namespace, name, uid } = claimRef ?? {};
+  return {
+    size,
+    accessModes: accessModes as Shape['accessModes'],
+    storageClassName,
+    claimRef: namespace && name ? { namespace, name, uid } : undefined,
+    ...(volumeMode === 'Block' ? { volumeMode } : { volumeMode: 'Filesystem', ...filesystemOf(pv) }),
+  };
+}
+
+function filesystemOf({ spec }: PersistentVolume): Pick<Shape, 'fsType' | 'mountOptions'> {
+  const stated = [spec.csi?.fsType, spec.local?.fsType].find((type) => type && type !== 'auto');
+  const { data: fsType, success } = field.fsType.optional().safeParse(stated);
+  if (!success) throw new Error(`its filesystem is ${stated ?? ''}, and only ext4 and xfs can be imported`);
+  // A driver's xfs clones share their source's UUID, and mount beside it only with this option.
+  const implied = spec.csi && fsType === 'xfs' ? ['nouuid'] : [];
+  const mountOptions = [...new Set([...(spec.mountOptions ?? []), ...implied])];
+  return { fsType, mountOptions: mountOptions.length > 0 ? mountOptions : undefined };
+}
+
+/** Its provisioner may have begun to destroy the LV, and nothing here could call that back. */
+function refuseIfGoing(pv: PersistentVolume, claim: Claim | undefined): void {
+  const { name } = pv.metadata;
+  if (isDeleting(pv) && !policyPutAside(pv)) throw new Error(`PersistentVolume ${name} is being deleted`);
+  const unclaimed = pv.spec.claimRef?.uid !== undefined && (!claim || isDeleting(claim));
+  if (unclaimed && pv.spec.persistentVolumeReclaimPolicy !== 'Retain') {
+    throw new Error(`the claim of ${name} has been deleted, and its reclaim policy is not Retain: the LV is given up`);
+  }
+  if (claim?.metadata.finalizers?.includes(LEAK_PROTECTION_FINALIZER)) {
+    const advice = 'Its controller removes that finalizer from a bound claim; let it run.';
+    throw new Error(`claim ${keyOf(claim.metadata)} still has ${LEAK_PROTECTION_FINALIZER}. ${advice}`);
+  }
+}
+
+/** Two PVs for one LV would let either one's deletion take the other's data. */
+async function refuseSecondPV(client: Client, name: string, node: Node, where: Whereabouts): Promise<void> {
+  const other = (await client.list(persistentVolumes)).items.find((pv) => {
+    const stated = whereaboutsOf(pv.spec);
+    return pv.metadata.name !== name && stated && sameLV(stated, where) && (pv.spec.csi ?? reaches(pv, node));
+  });
+  if (!other) return;
+  const advice = isOurs(other) ? 'It is ours already.' : 'Import that PV instead, or remove it.';
+  throw new Error(`PersistentVolume ${other.metadata.name} stands for the LV ${describeLV(where)}. ${advice}`);
+}
+
+function sameLV(first: Whereabouts, second: Whereabouts): boolean {
+  const groups = new Set([first.volumeGroup, second.volumeGroup].filter(Boolean));
+  return first.logicalVolume === second.logicalVolume && groups.size <= 1;
+}
+
+function describeLV({ volumeGroup, logicalVolume }: Whereabouts): string {
+  return volumeGroup ? `${volumeGroup}/${logicalVolume}` : logicalVolume;
+}

@@ -1,0 +1,65 @@
+import { Option, type Command } from 'commander';
+import { claims, keyOf } from '../../kube/types.ts';
+import { matching, parsedFlag, parseName } from '../flags.ts';
+import { changingCommand, withSession, type ChangeFlags } from '../shared/command.ts';
+import { carryOut } from '../shared/plan.ts';
+import type { Session } from '../shared/session.ts';
+import type { Wishes } from './draft.ts';
+import { planImport } from './import.ts';
+import type { Whereabouts } from './products.ts';
+import { Subject } from './subject.ts';
+import { planUndo } from './undo.ts';
+
+type ImportFlags = ChangeFlags & Wishes & { undo?: boolean };
+
+export function addImportCommand(program: Command): void {
+  const wishes = ['lv', 'node', 'pool', 'claim', 'storageClass', 'block'];
+  changingCommand(program, 'import <name>', {
+    summary: 'Take over a TopoLVM volume, an OpenEBS LVM volume or a hand-made LV, in place',
+    details:
+      'The name is a PersistentVolume, pvc/CLAIM, or a new name for an LV that has no PV. The LV is only tagged: never ' +
+      'formatted, renamed or copied. Stop its pods first. After an interruption, run the same command again.',
+    examples: {
+      'See what importing the volume of a claim would do': 'import pvc/data-db-0 -n db --dry-run',
+      'Import a PV into one of several pools': 'import pvc-3f1c9a52-6d0e-4b7a-9c41-0e8d2b5f7a13 --pool ssd',
+      'Import an LV that has no PV, for one claim': 'import archive --lv data/archive --node worker-1 --claim archive',
+      'Give a volume back': 'import pvc/data-db-0 -n db --undo',
+    },
+  })
+    .addOption(parsedFlag('--pool <name>', 'the LocalPool that the LV is in, if several could be', parseName))
+    .addOption(parsedFlag('--lv <group/name>', 'the LV, if no PV names it', parseLV))
+    .addOption(parsedFlag('--node <name>', 'its node, if no PV names it', parseName))
+    .addOption(parsedFlag('--claim <name>', 'with no PV: reserve the volume for this claim', parseName))
+    .addOption(parsedFlag('--storage-class <name>', 'with no PV: the class of the new one', parseName))
+    .option('--block', 'with no PV: give pods the raw device')
+    .addOption(new Option('--undo', 'untag the LV and put its former PV back').conflicts(wishes))
+    .action((argument: string, flags: ImportFlags) =>
+      withSession(flags, async (session) => {
+        const subject = new Subject(session.client, await volumeName(session, argument));
+        const plan = await (flags.undo ? planUndo(subject) : planImport(subject, flags, session.namespace));
+        await carryOut(session, flags, plan);
+      }),
+    );
+}
+
+function parseLV(text: string): Whereabouts {
+  const checked = matching(/^[\w+][\w.+-]{0,126}\/[\w+][\w.+-]{0,126}$/, 'a volume group and an LV, such as data/old');
+  const [volumeGroup, logicalVolume = ''] = checked(text).split('/');
+  return { volumeGroup, logicalVolume };
+}
+
+async function volumeName({ client, namespace }: Session, argument: string): Promise<string> {
+  const [, kind, name] = /^(?:(pvc|pv)\/)?([a-z0-9](?:[-a-z0-9.]{0,251}[a-z0-9])?)$/.exec(argument) ?? [];
+  if (!name) throw new Error(`"${argument}" is not NAME, pv/NAME or pvc/NAME`);
+  if (kind !== 'pvc') return name;
+  const claim = await client.get(claims, { namespace, name });
+  if (!claim) throw new Error(`claim ${keyOf({ namespace, name })} does not exist`);
+  if (!claim.spec.volumeName) throw new Error(`claim ${keyOf(claim.metadata)} is not bound to a volume`);
+  // A claim's volumeName alone is a tenant's word.
+  const subject = new Subject(client, claim.spec.volumeName);
+  const bound = (await subject.pv()) ?? (await subject.volume());
+  if (bound && bound.spec.claimRef?.uid !== claim.metadata.uid) {
+    throw new Error(`claim ${keyOf(claim.metadata)} names ${subject.name}, which is not bound to it`);
+  }
+  return subject.name;
+}

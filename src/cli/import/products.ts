@@ -1,0 +1,84 @@
+// What other LVM provisioners write in a cluster. Their own objects are read, and never changed.
+import type { Client } from '../../kube/client.ts';
+import { isKindMissing } from '../../kube/errors.ts';
+import { keyOf, type KubeObject, type PersistentVolume, type Resource } from '../../kube/types.ts';
+
+interface ProductObject extends KubeObject {
+  spec?: { thinProvision?: string };
+  status?: { volumeID?: string };
+}
+
+interface Product {
+  name: string;
+  driver: string;
+  resource: Resource<ProductObject>;
+  /** The LV that one of its objects stands for. */
+  logicalVolumeOf: (object: ProductObject) => string | undefined;
+}
+
+/** A product's own object for an LV. Deleting it while that product's agent runs destroys the LV. */
+export interface Keeper {
+  product: string;
+  title: string;
+  object: ProductObject;
+}
+
+export interface Whereabouts {
+  logicalVolume: string;
+  /** TopoLVM keeps it in its own configuration. */
+  volumeGroup?: string;
+}
+
+const topolvm = (group: string): Product => ({
+  name: 'TopoLVM',
+  driver: group,
+  resource: { apiVersion: `${group}/v1`, kind: 'LogicalVolume', plural: 'logicalvolumes' },
+  logicalVolumeOf: ({ status }) => status?.volumeID,
+});
+
+const PRODUCTS: Product[] = [
+  topolvm('topolvm.io'),
+  topolvm('topolvm.cybozu.com'),
+  {
+    name: 'OpenEBS',
+    driver: 'local.csi.openebs.io',
+    resource: { apiVersion: 'local.openebs.io/v1alpha1', kind: 'LVMVolume', plural: 'lvmvolumes' },
+    logicalVolumeOf: ({ metadata }) => metadata.name,
+  },
+];
+
+/** While a claim has it, OpenEBS destroys the LV when the claim is deleted, whatever the reclaim policy. */
+export const LEAK_PROTECTION_FINALIZER = 'local.csi.openebs.io/csi-leak-protection';
+
+export function productOf(spec: PersistentVolume['spec']): string | undefined {
+  return PRODUCTS.find(({ driver }) => driver === spec.csi?.driver)?.name;
+}
+
+/** The LV behind a PV, if the PV says. */
+export function whereaboutsOf(spec: PersistentVolume['spec']): Whereabouts | undefined {
+  if (spec.csi && productOf(spec)) {
+    return { logicalVolume: spec.csi.volumeHandle, volumeGroup: spec.csi.volumeAttributes?.['openebs.io/volgroup'] };
+  }
+  return spec.local && parseDevicePath(spec.local.path);
+}
+
+export function parseDevicePath(path: string): Whereabouts | undefined {
+  // Device-mapper joins the two names with one hyphen, and doubles those inside them.
+  const mapped = /^\/dev\/mapper\/((?:[^/-]|--)+)-((?:[^/-]|--)+)$/
+    .exec(path)
+    ?.map((name) => name.replaceAll('--', '-'));
+  const [, volumeGroup, logicalVolume] = mapped ?? /^\/dev\/(?!mapper\/|md\/)([^/]+)\/([^/]+)$/.exec(path) ?? [];
+  return logicalVolume ? { volumeGroup, logicalVolume } : undefined;
+}
+
+export async function findKeeper(client: Client, logicalVolume: string): Promise<Keeper | undefined> {
+  for (const { name, resource, logicalVolumeOf } of PRODUCTS) {
+    const { items } = await client.list(resource).catch((error: unknown) => {
+      if (isKindMissing(error)) return { items: [] };
+      throw error;
+    });
+    const object = items.find((item) => logicalVolumeOf(item) === logicalVolume);
+    if (object) return { product: name, title: `${name}'s ${resource.kind} ${keyOf(object.metadata)}`, object };
+  }
+  return undefined;
+}

@@ -1,0 +1,85 @@
+// Live reads of the objects that share the name being imported.
+import { findCondition } from '../../api/conditions.ts';
+import { leakedVolumes } from '../../api/leaked-volume.ts';
+import { localVolumes, type LocalVolume } from '../../api/local-volume.ts';
+import { isDeleting } from '../../api/owner.ts';
+import type { Client } from '../../kube/client.ts';
+import { claims, keyOf, persistentVolumes, pods, type Claim, type PersistentVolume } from '../../kube/types.ts';
+import type { Progress } from '../shared/progress.ts';
+
+export class Subject {
+  readonly client: Client;
+  readonly name: string;
+
+  constructor(client: Client, name: string) {
+    this.client = client;
+    this.name = name;
+  }
+
+  pv(): Promise<PersistentVolume | undefined> {
+    return this.client.get(persistentVolumes, { name: this.name });
+  }
+
+  volume(): Promise<LocalVolume | undefined> {
+    return this.client.get(localVolumes, { name: this.name });
+  }
+
+  async livingVolume(): Promise<LocalVolume> {
+    const volume = await this.volume();
+    if (volume && !isDeleting(volume)) return volume;
+    throw new Error(`LocalVolume ${this.name} was deleted meanwhile. The LV is kept; run this command again.`);
+  }
+
+  /** The very claim that a PV or volume was bound to. */
+  async claim(ref: { namespace?: string; name?: string; uid?: string } | undefined): Promise<Claim | undefined> {
+    const claim = ref?.name && ref.uid ? await this.client.get(claims, { ...ref, name: ref.name }) : undefined;
+    return claim?.metadata.uid === ref?.uid ? claim : undefined;
+  }
+
+  /** The record of a LocalVolume that was deleted while this foreign PV stood in its place. */
+  async leakBehind(pv: PersistentVolume) {
+    const { items } = await this.client.list(leakedVolumes);
+    return items.find(
+      ({ metadata, spec }) =>
+        spec.formerOwner?.name === this.name &&
+        !spec.formerOwner.namespace &&
+        metadata.creationTimestamp >= pv.metadata.creationTimestamp,
+    );
+  }
+
+  async refuseIfUsed(claim: Claim | undefined): Promise<void> {
+    if (!claim) return;
+    const { items } = await this.client.list(pods, { namespace: claim.metadata.namespace });
+    const users = items.filter(({ metadata, spec, status }) => {
+      const claimNames = spec.volumes?.map((volume) =>
+        volume.ephemeral ? `${metadata.name}-${volume.name}` : volume.persistentVolumeClaim?.claimName,
+      );
+      return claimNames?.includes(claim.metadata.name) && !['Succeeded', 'Failed'].includes(status?.phase ?? '');
+    });
+    if (users.length === 0) return;
+    const names = users.map(({ metadata }) => metadata.name).join(', ');
+    throw new Error(`claim ${keyOf(claim.metadata)} is used by pod ${names}. Stop it, and run this command again.`);
+  }
+
+  /** Kubernetes marks a claim Lost while its PV is away, and binds it again at its next periodic pass. */
+  async untilRebound(progress: Progress): Promise<void> {
+    await progress.waitUntil(async () => {
+      const pv = await this.pv();
+      const claim = await this.claim(pv?.spec.claimRef);
+      if (!claim || (pv?.status?.phase === 'Bound' && claim.status?.phase === 'Bound')) return undefined;
+      return `Kubernetes to bind claim ${keyOf(claim.metadata)} again`;
+    });
+  }
+
+  /** Under Delete, a PV whose claim has gone meanwhile would be destroyed at once. */
+  async safePolicy(pv: PersistentVolume, wanted: string, progress: Progress): Promise<string> {
+    const claim = await this.claim(pv.spec.claimRef);
+    if (wanted === 'Retain' || !pv.spec.claimRef?.uid || (claim && !isDeleting(claim))) return wanted;
+    progress.note('its claim has been deleted, so the reclaim policy stays Retain');
+    return 'Retain';
+  }
+}
+
+export function whatItAwaits(volume: LocalVolume): string {
+  return findCondition(volume, 'Ready')?.message ?? 'the controller';
+}

@@ -1,0 +1,167 @@
+// An import backwards. The former PV returns before the tags go, so something always accounts for the LV.
+import { currentCondition } from '../../api/conditions.ts';
+import { localVolumes, type ImportSpec, type LocalVolume } from '../../api/local-volume.ts';
+import { Annotation } from '../../api/names.ts';
+import { isDeleting } from '../../api/owner.ts';
+import { hasReason, StorageReason } from '../../api/reasons.ts';
+import { keyOf, persistentVolumes, type PersistentVolume } from '../../kube/types.ts';
+import type { Plan, Step } from '../shared/plan.ts';
+import { retryOnConflict, type Progress } from '../shared/progress.ts';
+import { formerPVOf, isOurs, policyPutAside, refuseUnknownFinalizers, removeRetained } from './former-pv.ts';
+import { findKeeper, productOf } from './products.ts';
+import { whatItAwaits, type Subject } from './subject.ts';
+
+export async function planUndo(subject: Subject): Promise<Plan> {
+  const { name } = subject;
+  const [volume, pv] = await Promise.all([subject.volume(), subject.pv()]);
+  const plan = { title: `Undo the import of ${name}`, outcome: `Undid the import of ${name}.`, details: { name } };
+  const last: Step = {
+    description: `Give PersistentVolume ${name} its reclaim policy back`,
+    run: (progress) => restorePolicy(subject, progress),
+  };
+  if (!volume) {
+    if (!pv) throw new Error(`neither a LocalVolume nor a PersistentVolume ${name} exists`);
+    return policyPutAside(pv)
+      ? { ...plan, steps: [last] }
+      : { ...plan, steps: [], outcome: `${name} is not imported.` };
+  }
+  if (!volume.spec.import) throw new Error(`LocalVolume ${name} was not imported`);
+
+  const { logicalVolume, formerPV, undo } = volume.spec.import;
+  const swapping = undo !== 'Untag' && (!pv || isOurs(pv));
+  if (swapping) await refuseIfStranding(subject, volume, pv);
+  const swap: Step[] = [
+    { description: 'Set the volume to Retain and withdraw it', run: (progress) => withdraw(subject, progress) },
+    {
+      description: formerPV ? `Put the former PersistentVolume ${name} back` : `Delete PersistentVolume ${name}`,
+      run: (progress) => restoreFormer(subject, progress),
+    },
+  ];
+  const handBack: Step = {
+    description: `Have the agent untag the LV ${logicalVolume}, and delete LocalVolume ${name}`,
+    run: (progress) => untagAndDelete(subject, progress),
+  };
+  const warnings = formerPV ? [] : [`The LV ${logicalVolume} keeps its data, and nothing in the cluster will name it.`];
+  return { ...plan, warnings, steps: [...(swapping ? swap : []), handBack, ...(formerPV ? [last] : [])] };
+}
+
+/** Undoes an import that has replaced no PV yet. */
+export async function rollBack(subject: Subject, progress: Progress): Promise<void> {
+  await untagAndDelete(subject, progress);
+  await restorePolicy(subject, progress);
+}
+
+async function refuseIfStranding(subject: Subject, volume: LocalVolume, pv: PersistentVolume | undefined) {
+  if (isDeleting(volume)) throw new Error(`LocalVolume ${subject.name} is being deleted`);
+  if (pv) refuseUnknownFinalizers(pv);
+  const former = formerPVOf(volume);
+  const claim = await subject.claim(pv?.spec.claimRef ?? volume.spec.claimRef);
+  if (claim && !former) {
+    throw new Error(
+      `claim ${keyOf(claim.metadata)} is bound to it, and has no former PV to go back to. Delete it first.`,
+    );
+  }
+  await subject.refuseIfUsed(claim);
+  const product = former && productOf(former.spec);
+  if (product && !(await findKeeper(subject.client, volume.spec.import?.logicalVolume ?? ''))) {
+    throw new Error(`${product}'s own object for the LV is gone, so ${product} could not mount it again`);
+  }
+}
+
+/** A volume that has been set to Retain since its import goes back as Retain. */
+function policyToEndWith(volume: LocalVolume, pv: PersistentVolume | undefined): string {
+  const kept = pv?.spec.persistentVolumeReclaimPolicy === 'Retain' || volume.spec.deletionPolicy === 'Retain';
+  const former = formerPVOf(volume)?.spec.persistentVolumeReclaimPolicy;
+  return policyPutAside(volume) ?? (kept ? undefined : former) ?? 'Retain';
+}
+
+function ask(subject: Subject, undo: NonNullable<ImportSpec['undo']>): Promise<unknown> {
+  return retryOnConflict(async () => {
+    const [volume, pv] = await Promise.all([subject.livingVolume(), subject.pv()]);
+    const annotations = { [Annotation.importing]: policyToEndWith(volume, pv), [Annotation.reclaimPolicySeen]: null };
+    return subject.client.patch(localVolumes, volume, {
+      metadata: { annotations },
+      spec: { deletionPolicy: 'Retain', import: { undo } },
+    });
+  });
+}
+
+async function withdraw(subject: Subject, progress: Progress): Promise<void> {
+  await ask(subject, 'Withdraw');
+  await progress.waitUntil(async () => {
+    const volume = await subject.livingVolume();
+    const [answer, inUse] = [currentCondition(volume, 'StorageReady'), currentCondition(volume, 'InUse')];
+    if (!hasReason(answer, StorageReason.withdrawn, StorageReason.untagged)) return agentOf(volume);
+    return inUse?.status === 'True' ? `the LV to be closed. ${inUse.message}` : undefined;
+  });
+}
+
+async function restoreFormer(subject: Subject, progress: Progress): Promise<void> {
+  const { client } = subject;
+  await progress.waitUntil(() =>
+    retryOnConflict(async () => {
+      const [volume, pv] = await Promise.all([subject.livingVolume(), subject.pv()]);
+      if (pv && !isOurs(pv)) return undefined;
+      if (pv) await removeRetained(client, pv);
+      if (await subject.pv()) return 'the finalizers of our PersistentVolume';
+      const former = formerPVOf(volume);
+      if (!former) return undefined;
+      const { claimRef } = volume.spec;
+      const grown = volume.status?.capacity;
+      const annotations = { ...former.metadata.annotations, [Annotation.importing]: policyToEndWith(volume, pv) };
+      await client.create(persistentVolumes, {
+        metadata: { ...former.metadata, annotations },
+        spec: {
+          ...former.spec,
+          capacity: grown ? { storage: grown } : former.spec.capacity,
+          claimRef: claimRef && { apiVersion: 'v1', kind: 'PersistentVolumeClaim', ...claimRef },
+          persistentVolumeReclaimPolicy: 'Retain',
+        },
+      });
+      return undefined;
+    }),
+  );
+}
+
+async function untagAndDelete(subject: Subject, progress: Progress): Promise<void> {
+  const before = await subject.volume();
+  if (before && !isDeleting(before)) await ask(subject, 'Untag');
+  await progress.waitUntil(() =>
+    retryOnConflict(async () => {
+      const volume = await subject.volume();
+      if (!volume) return undefined;
+      if (isDeleting(volume)) return whatItAwaits(volume);
+      if (!hasReason(currentCondition(volume, 'StorageReady'), StorageReason.untagged)) return agentOf(volume);
+      await subject.client.delete(localVolumes, volume);
+      return 'the controller';
+    }),
+  );
+}
+
+async function restorePolicy(subject: Subject, progress: Progress): Promise<void> {
+  const marked = await subject.pv();
+  if (!marked || !policyPutAside(marked)) return;
+  // The agent drops the record of an untagged LV at once. One that stays is for an LV that is still ours.
+  await progress.waitUntil(async () => {
+    const leak = await subject.leakBehind(marked);
+    if (leak && currentCondition(leak, 'StorageReady')?.status === 'True') {
+      const cause = `its LocalVolume was deleted half-way, so the LV is on record as LeakedVolume ${leak.metadata.name}`;
+      throw new Error(`${cause}. Import ${subject.name} again, and then undo that.`);
+    }
+    return leak && `the agent to look at LeakedVolume ${leak.metadata.name}`;
+  });
+  await subject.untilRebound(progress);
+  await retryOnConflict(async () => {
+    const pv = await subject.pv();
+    const wanted = policyPutAside(pv);
+    if (!pv || !wanted) return;
+    await subject.client.patch(persistentVolumes, pv, {
+      metadata: { annotations: { [Annotation.importing]: null } },
+      spec: { persistentVolumeReclaimPolicy: await subject.safePolicy(pv, wanted, progress) },
+    });
+  });
+}
+
+function agentOf(volume: LocalVolume): string {
+  return currentCondition(volume, 'StorageReady')?.message ?? `the agent on node ${volume.spec.nodeName}`;
+}

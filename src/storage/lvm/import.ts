@@ -1,0 +1,89 @@
+// Takes over an LV that somebody else made, and hands it back. Only its tags change.
+import type { FilesystemType, ImportRequest, StorageRef } from '../backend.ts';
+import { StorageError } from '../error.ts';
+import { metadataProblem, type LvmPool } from './capacity.ts';
+import { activateForeign, tagForeign, untag } from './changes.ts';
+import { checkName } from './command.ts';
+import { untilClosed, verifiedPath } from './device.ts';
+import type { Group } from './group.ts';
+import { identify, lookUp, requireOwner, requireState, requireWhole, type Listing } from './ownership.ts';
+import type { LogicalVolume } from './report.ts';
+
+/** The first letter of lv_attr: plain, thin, RAID, mirrored, or the origin of a snapshot. */
+const DATA_VOLUME = /^[-VrRmMo]/;
+const BLKID_FOUND_NOTHING = 2;
+const BLKID_FOUND_SEVERAL = 8;
+
+export async function importVolume(pool: LvmPool, group: Group, request: ImportRequest): Promise<void> {
+  const { poolIdentity, key, owner, volumeMode, name } = request;
+  checkName('logical volume', name);
+  const listing = await group.read();
+  const done = lookUp(listing, request);
+  if (done) return requireOwner(done, owner.uid);
+
+  let lv = foreignVolume(listing, name);
+  const obstacle = importObstacle(pool, group.name, lv, request.leastBytes);
+  if (obstacle) throw new StorageError('Unsupported', `${group.name}/${name} ${obstacle}`);
+  requireWhole(listing);
+  const full = metadataProblem(listing, group.reservations);
+  if (full) throw new StorageError('NoRoom', full);
+
+  let fsType = volumeMode === 'Filesystem' ? (request.fsType ?? 'ext4') : undefined;
+  if (!group.host.options.metadataOnly) {
+    const reread = async () => foreignVolume(await group.read(), name, lv.uuid);
+    lv = await untilClosed(group, await activateForeign(group, lv, poolIdentity), reread);
+    if (fsType) fsType = await filesystemOn(group, lv, request.fsType);
+  }
+  const identity = { poolIdentity, key, owner, poolName: pool.name, lvUUID: lv.uuid, importedName: name };
+  await tagForeign(group, lv, { ...identity, state: 'ready', volumeMode, fsType });
+}
+
+export async function undoImport(group: Group, ref: StorageRef, ownerUID: string): Promise<void> {
+  const listing = await group.read();
+  const volume = lookUp(listing, ref);
+  if (!volume) return;
+  requireOwner(volume, ownerUID);
+  requireState(volume, 'ready');
+  requireWhole(listing);
+  if (!volume.record.importedName) throw new StorageError('Unsupported', `${volume.lv.name} was not imported`);
+  await untag(group, volume);
+}
+
+function foreignVolume(listing: Listing, name: string, uuid?: string): LogicalVolume {
+  const lv = listing.volumes.find((volume) => volume.name === name && volume.uuid === (uuid ?? volume.uuid));
+  if (!lv) throw new StorageError('NotFound', `volume group ${listing.name} has no LV ${name}`);
+  const ours = identify(lv, listing.uuid);
+  if (!ours) return lv;
+  const cause = 'record' in ours ? `it belongs to ${ours.record.owner.name}` : ours.problem;
+  throw new StorageError('NotOwner', `${listing.name}/${name} cannot be imported: ${cause}`);
+}
+
+/** Why this LV could not do all that the pool's own volumes do. */
+export function importObstacle({ name, lvm }: LvmPool, groupName: string, lv: LogicalVolume, leastBytes: number) {
+  const { attributes, thinPool, sizeBytes } = lv;
+  const mend = (option: string) => `run lvchange ${option} ${groupName}/${lv.name}`;
+  if (!DATA_VOLUME.test(attributes)) return `is not a plain, thin, RAID or mirrored volume (lv_attr ${attributes})`;
+  if (thinPool !== lvm.thin?.name) {
+    return `is ${thinPool ? `in thin pool ${thinPool}` : 'thick'}, unlike pool ${name}; import it into a pool that is too`;
+  }
+  if (attributes[1] !== 'w') return `is read-only; ${mend('--permission rw')}`;
+  if (attributes[9] === 'k') return `would not be activated at boot; ${mend('--setactivationskip n')}`;
+  return sizeBytes < leastBytes ? `has ${sizeBytes} bytes, less than the ${leastBytes} asked for` : undefined;
+}
+
+async function filesystemOn(group: Group, lv: LogicalVolume, expected?: FilesystemType): Promise<FilesystemType> {
+  const path = await verifiedPath(group, lv);
+  const expectedCodes = [BLKID_FOUND_NOTHING, BLKID_FOUND_SEVERAL];
+  const { code, stdout, stderr } = await group.host.run(['blkid', '--probe', '--output', 'export', path], {
+    expectedCodes,
+  });
+  // blkid also answers "nothing" for a device that it cannot open.
+  if (code === BLKID_FOUND_NOTHING && stderr.trim()) throw new StorageError('CommandFailed', stderr.trim());
+  const found = /^TYPE=(.*)$/m.exec(stdout)?.[1];
+  if ((found === 'ext4' || found === 'xfs') && found === (expected ?? found)) return found;
+  const seen = code === BLKID_FOUND_SEVERAL ? 'several signatures' : (found ?? 'no filesystem');
+  throw new StorageError(
+    'Unsupported',
+    `${path} holds ${seen}, not ${expected ?? 'ext4 or xfs'}, and is never formatted`,
+  );
+}
