@@ -19,6 +19,8 @@ const kubeletConfiguration = {
   authentication: { webhook: { enabled: false } },
   authorization: { mode: 'AlwaysAllow' },
   resolvConf: '',
+  // Nothing answers there, but without one the kubelet warns at every sync.
+  clusterDNS: ['127.0.0.1'],
   makeIPTablesUtilChains: false,
   // The kubelet grows a filesystem only when it syncs the pod.
   syncFrequency: '10s',
@@ -59,6 +61,8 @@ After=containerd.service
 ExecStartPre=ip address replace ${NODE_ADDRESS}/16 dev eth0
 ExecStartPre=ip link set eth0 up
 ExecStartPre=sysctl -q net.ipv4.ip_forward=1 net.ipv4.conf.eth0.proxy_arp=1 net.ipv4.neigh.eth0.proxy_delay=0
+# A refused connection fails at once, however many there are.
+ExecStartPre=sysctl -q -e net.ipv4.icmp_ratelimit=0 net.ipv4.route.error_cost=0
 ExecStart=/usr/local/bin/kubelet --config=/etc/kubelet/config.json --kubeconfig=/etc/kubelet/kubeconfig \\
   --hostname-override=${name} --node-ip=${NODE_ADDRESS} --housekeeping-interval=60s
 Restart=always

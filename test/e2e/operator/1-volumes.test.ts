@@ -1,0 +1,99 @@
+import { expect } from 'chai';
+import * as e2e from '../support/use-site.ts';
+
+const { site, until, Mi, NODE } = e2e;
+
+describe('LocalVolumes under real pods', () => {
+  const claims = ['ext4', 'xfs', 'block'];
+  const pathOf = async (name) => (await e2e.getVolume(name)).status.path;
+  let written;
+
+  e2e.useSite(async () => {
+    await e2e.createClaimedVolume('ext4');
+    await e2e.createClaimedVolume('xfs', { fsType: 'xfs', size: '100Mi' });
+    await e2e.createClaimedVolume('block', { volumeMode: 'Block' });
+    await e2e.createClaimedVolume('damaged');
+    const script = 'for to in /ext4/file /xfs/file /block /damaged/file; do echo "data in $to" >$to; done; echo done';
+    written = await e2e.runPod('writer', [...claims, 'damaged'], script);
+  });
+
+  it('runs two controllers without privileges, and a healthy agent', async () => {
+    const controllers = await site.operatorPods('controller');
+    expect(controllers).to.have.length(2);
+    for (const pod of controllers) {
+      const process = await site.vm.sh(`cat /proc/${e2e.mainProcess(pod)}/{status,mounts}`);
+      expect(process).to.match(/^Uid:\s+65532\s/m);
+      expect(process).to.match(/^CapEff:\s+0+$/m);
+      expect(process).to.match(/^\S+ \/ \S+ ro,/m);
+    }
+    const node = await site.api.get('LocalNode', NODE);
+    expect(e2e.condition(node, 'StorageReady'), JSON.stringify(node.status)).to.include({ status: 'True' });
+  });
+
+  it('lets a pod write to ext4, xfs and a raw device', async () => {
+    expect(written).to.equal('done');
+    const mounts = await e2e.inPod('writer', 'cat /proc/mounts; stat -c %F /block');
+    expect(mounts).to.include(' /ext4 ext4 ').and.include(' /xfs xfs ').and.include('block special file');
+  });
+
+  it("raises a 100Mi xfs volume to the filesystem's minimum", async () => {
+    expect((await e2e.getVolume('xfs')).status.capacity).to.equal('300Mi');
+  });
+
+  it('grows volumes while they are mounted', async () => {
+    const sizes = { ext4: '64Mi', xfs: '400Mi', block: '32Mi' };
+    const before = await site.api.get('Pod', 'writer');
+    for (const [name, size] of Object.entries(sizes)) await site.api.patch('LocalVolume', name, { spec: { size } });
+    for (const [name, size] of Object.entries(sizes)) await e2e.untilClaimHas(name, size);
+
+    expect(await e2e.filesystemBytes('writer', 'ext4')).to.be.above(48 * Mi);
+    expect(await e2e.filesystemBytes('writer', 'xfs')).to.be.above(300 * Mi);
+    expect(Number(await e2e.inPod('writer', 'blockdev --getsize64 /block'))).to.equal(32 * Mi);
+    expect((await site.api.get('Pod', 'writer')).status.containerStatuses).to.eql(before.status.containerStatuses);
+  });
+
+  it('gives the data to the pod that replaces the first', async () => {
+    await e2e.remove('Pod', 'writer');
+    const output = await e2e.runPod('reader', claims, 'cat /ext4/file /xfs/file; head -n 1 /block');
+    expect(output.split('\n')).to.eql(['data in /ext4/file', 'data in /xfs/file', 'data in /block']);
+  });
+
+  it('formats no volume whose superblock is damaged', async () => {
+    const path = await pathOf('damaged');
+    await until(() => site.vm.sh(`! findmnt --source ${path}`));
+    const checksum = () => site.vm.sh(`md5sum <${path}`);
+    await site.vm.sh(`dd if=/dev/zero of=${path} bs=4k count=1 conv=fsync`);
+    const damaged = await checksum();
+
+    await e2e.createPod('victim', ['damaged']);
+    await e2e.untilEvent('victim', /FailedMount: .*(format|mount)/);
+    expect((await site.api.get('Pod', 'victim')).status.phase).to.equal('Pending');
+    await e2e.remove('Pod', 'victim');
+    expect(await checksum()).to.equal(damaged);
+    await site.vm.sh(`grep --quiet 'data in /damaged/file' ${path}`);
+  });
+
+  it("names a mount beneath a pod's volume, and leaves it alone", async () => {
+    const { uid } = (await site.api.get('Pod', 'reader')).metadata;
+    const nested = `/var/lib/kubelet/pods/${uid}/volumes/kubernetes.io~local-volume/ext4/nested`;
+    await site.vm.sh(`mount --mkdir --types tmpfs none ${nested}; echo foreign >${nested}/file`);
+    await e2e.untilHeldBy('ext4', '/ext4/nested');
+    expect(await site.vm.sh(`cat ${nested}/file; umount ${nested}`)).to.equal('foreign');
+  });
+
+  it('waits for a process that has a deleted volume open, names it, and then removes every volume', async () => {
+    const paths = await Promise.all([...claims, 'damaged'].map(pathOf));
+    const held = await pathOf('damaged');
+    const holder = await site.vm.sh(`exec 3<${held}; sleep infinity >/dev/null 2>&1 & echo $!`);
+    await e2e.remove('Pod', 'reader');
+    await e2e.remove('PersistentVolumeClaim', 'damaged');
+    await site.api.delete('LocalVolume', 'damaged');
+    await e2e.removeClaimedVolumes(...claims);
+
+    await e2e.untilHeldBy('damaged', `process ${holder} (sleep)`);
+    await site.vm.sh(`grep --quiet 'data in /damaged/file' ${held}; kill ${holder}`);
+    await e2e.untilGone('LocalVolume', 'damaged');
+    expect((await site.logicalVolumes()).filter((path) => paths.includes(path))).to.eql([]);
+    expect(await site.api.list('PersistentVolume')).to.eql([]);
+  });
+});
