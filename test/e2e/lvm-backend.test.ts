@@ -31,6 +31,13 @@ describe('the LVM backend on a real kernel', function () {
       config,
       inspect: () => call(config, 'inspect'),
       destroy: (volume, wipe = 'Zero') => call({ ...config, wipe }, 'destroyStep', volume, volume.key),
+      async import(name: string, fields = {}) {
+        const key = crypto.randomUUID();
+        const shape = { name, leastBytes: 1, volumeMode: 'Filesystem', ...fields };
+        const request = { poolIdentity: identity, key, owner: { uid: key, name: 'test' }, ...shape };
+        await call(config, 'importVolume', request);
+        return { ...request, path: `/dev/${lvm.volumeGroup}/${name}` };
+      },
       async create(sizeMi: number, { namespace, ...fields }: Record<string, unknown> = {}) {
         const key = crypto.randomUUID();
         const shape = { sizeBytes: sizeMi * Mi, volumeMode: 'Filesystem', fsType: 'ext4', mkfsOptions: [], ...fields };
@@ -108,6 +115,25 @@ describe('the LVM backend on a real kernel', function () {
       expect(await pool.destroy(volume, 'Signatures')).to.deep.equal({ done: true });
     });
 
+    it('imports an LV only when it is closed and holds the filesystem, and writes nothing to it', async () => {
+      const path = '/dev/thick/old';
+      await vm.sh('lvcreate -qq --yes -L16m -n old thick');
+      expect(await failure(pool.import('old'))).to.match(/^Unsupported: .* holds no filesystem/);
+      await vm.sh(`mkfs.ext4 -q ${path}; mount --mkdir ${path} /mnt/old; echo kept >/mnt/old/file`);
+      expect(await failure(pool.import('old'))).to.equal(`InUse: ${path} is held by mount /mnt/old`);
+      expect(await vm.sh(`lvs --noheadings -o lv_tags ${path}`)).to.equal('');
+      const digest = await vm.sh(`umount /mnt/old; md5sum ${path}; lvchange -an ${path}`);
+      expect(await failure(pool.import('old', { fsType: 'xfs' }))).to.include('holds ext4, not xfs');
+
+      const volume = await pool.import('old');
+      await vm.sh(`lvchange -an ${path}`);
+      await call(undefined, 'activateOwnedVolumes');
+      expect((await pool.inspect()).volumes[0]).to.include({ path, fsType: 'ext4', active: true });
+      expect(await vm.sh(`md5sum ${path}`)).to.equal(digest);
+      expect(await pool.destroy(volume)).to.deep.equal({ done: true });
+      expect(await vm.sh('lvs --noheadings thick')).to.equal('');
+    });
+
     it('resumes a slow wipe where it stopped, and leaves no marker for the next volume', async () => {
       const volume = await pool.create(96, { volumeMode: 'Block' });
       await vm.sh(`${mark(volume.path, 10)}; ${mark(volume.path, 70)}; ${mark(volume.path, 95)}`);
@@ -156,6 +182,22 @@ describe('the LVM backend on a real kernel', function () {
       const seen = await vm.sh(`mount -t ext4 ${clone.path} /mnt/source; cat /mnt/source/file
         df -m --output=size /mnt/source | tail -1; umount /mnt/source`);
       expect(seen).to.match(/^before\s+5\d$/);
+      await Promise.all([pool.destroy(snapshot), pool.destroy(clone)]);
+    });
+
+    it('imports a thin LV but not its pool, and snapshots and grows it', async () => {
+      await vm.sh('lvcreate -qq -V16m -n old --thinpool thin/pool');
+      await vm.sh(mark('/dev/thin/old', 5));
+      expect(await failure(pool.import('pool', { volumeMode: 'Block' }))).to.include('is not a plain, thin');
+      const source = await pool.import('old', { volumeMode: 'Block' });
+      const snapshot = await pool.create(1, { source, namespace: 'db' });
+      await call(pool.config, 'grow', source, source.key, 32 * Mi);
+      await call(pool.config, 'undoImport', source, source.key);
+      expect(await vm.sh('lvs --noheadings -o lv_size,lv_tags thin/old; lvremove -qq --yes thin/old')).to.equal(
+        '32.00m',
+      );
+      const clone = await pool.create(16, { source: snapshot, volumeMode: 'Block' });
+      expect(await peek(clone.path, 5)).to.equal('MARKER');
       await Promise.all([pool.destroy(snapshot), pool.destroy(clone)]);
     });
 

@@ -48,11 +48,7 @@ export async function draftVolume(
   if (refusal) throw new Error(refusal);
   await refuseSecondPV(client, name, node, { ...where, volumeGroup: pool.spec.lvm?.volumeGroup });
 
-  const annotations = {
-    [Annotation.importing]: pv ? reclaimPolicyOf(pv) : 'Retain',
-    // From here on the deletionPolicy follows the PV's reclaim policy, as a provisioned volume's does.
-    ...(pv && { [Annotation.reclaimPolicySeen]: 'Retain' }),
-  };
+  const annotations = { [Annotation.importing]: pv ? reclaimPolicyOf(pv) : 'Retain' };
   const wanted = { logicalVolume: where.logicalVolume, formerPV: pv && formatFormerPV(pv) };
   return {
     metadata: { name, annotations },

@@ -6,6 +6,7 @@ import { isDeleting } from '../../api/owner.ts';
 import { toBytes } from '../../api/quantity.ts';
 import { hasReason } from '../../api/reasons.ts';
 import type { Draft } from '../../kube/client.ts';
+import { ApiError } from '../../kube/errors.ts';
 import { keyOf, persistentVolumes, type PersistentVolume } from '../../kube/types.ts';
 import type { Plan, Step } from '../shared/plan.ts';
 import { retryOnConflict, type Progress } from '../shared/progress.ts';
@@ -13,7 +14,7 @@ import { draftVolume, type Wishes } from './draft.ts';
 import { formerPVOf, isOurs, policyPutAside, reclaimPolicyOf, removeRetained } from './former-pv.ts';
 import { findKeeper, whereaboutsOf } from './products.ts';
 import { Subject, whatItAwaits } from './subject.ts';
-import { rollBack } from './undo.ts';
+import { restorePolicy, untagAndDelete } from './undo.ts';
 
 /** The agent's answers that waiting would not change. */
 const REFUSALS = ['InUse', 'NotFound', 'NotOwner', 'Unsupported', 'VolumeIDInUse', 'NodeNotSelected', 'PoolDeleting'];
@@ -21,7 +22,7 @@ const REFUSALS = ['InUse', 'NotFound', 'NotOwner', 'Unsupported', 'VolumeIDInUse
 export async function planImport(subject: Subject, wishes: Wishes, namespace: string): Promise<Plan> {
   const { name } = subject;
   const [existing, pv] = await Promise.all([subject.volume(), subject.pv()]);
-  if (existing) refuseUnlessResumable(existing, wishes);
+  if (existing) refuseUnlessResumable(existing, pv, wishes);
   const volume = existing ?? (await draftVolume(subject, pv, wishes, namespace));
   const { nodeName, poolName, claimRef, import: { logicalVolume = '' } = {} } = volume.spec;
   const title = `Import the LV ${logicalVolume} on node ${nodeName} into pool ${poolName}, as LocalVolume ${name}`;
@@ -35,6 +36,7 @@ export async function planImport(subject: Subject, wishes: Wishes, namespace: st
   const step = (wanted: boolean, description: string, run: Step['run']) => (wanted ? [{ description, run }] : []);
   const forClaim = claimRef ? ` for claim ${keyOf(claimRef)}` : '';
   const steps = [
+    ...step(existing?.spec.import?.undo !== undefined, 'Call off the undo', () => callOffUndo(subject)),
     ...step(replacing && !existing, `Set PersistentVolume ${name} to Retain`, () => retain(subject, pv)),
     ...step(!existing?.spec.volumeID, 'Have the agent check the LV and tag it', (progress) =>
       tag(subject, existing ? undefined : volume, progress),
@@ -48,12 +50,17 @@ export async function planImport(subject: Subject, wishes: Wishes, namespace: st
   return { title, warnings: await warningsFor(subject, volume), steps, outcome: `Imported ${name}.`, details };
 }
 
-function refuseUnlessResumable(volume: LocalVolume, { lv, node, pool }: Wishes): void {
+function refuseUnlessResumable(
+  volume: LocalVolume,
+  pv: PersistentVolume | undefined,
+  { lv, node, pool }: Wishes,
+): void {
   const { nodeName, poolName, import: begun } = volume.spec;
   const it = `LocalVolume ${volume.metadata.name}`;
   if (isDeleting(volume)) throw new Error(`${it} is being deleted. Wait until it is gone.`);
   if (!begun) throw new Error(`${it} exists already, and was not imported`);
-  if (begun.undo) throw new Error(`the import of ${it} is being undone. Finish that first, with --undo.`);
+  if (begun.undo === 'Untag') throw new Error(`the import of ${it} is being undone. Finish that first, with --undo.`);
+  if (!policyPutAside(volume) && !isOurs(pv)) throw new Error(`${it} exists, and waits: ${whatItAwaits(volume)}`);
   const same = (asked: string | undefined, actual: string) => asked === undefined || asked === actual;
   if (same(lv?.logicalVolume, begun.logicalVolume) && same(node, nodeName) && same(pool, poolName)) return;
   throw new Error(`${it} is for the LV ${begun.logicalVolume} in pool ${poolName} on node ${nodeName}. See --undo.`);
@@ -88,15 +95,28 @@ function retain(subject: Subject, planned: PersistentVolume | undefined): Promis
   });
 }
 
+function callOffUndo(subject: Subject): Promise<unknown> {
+  return retryOnConflict(async () =>
+    subject.client.patch(localVolumes, await subject.livingVolume(), { spec: { import: { undo: null } } }),
+  );
+}
+
 async function tag(subject: Subject, draft: Draft<LocalVolume> | undefined, progress: Progress): Promise<void> {
-  if (draft) await subject.client.create(localVolumes, draft);
+  try {
+    if (draft) await subject.client.create(localVolumes, draft);
+  } catch (error) {
+    // After any other failure the volume may exist.
+    if (error instanceof ApiError && [400, 403, 422].includes(error.code)) await restorePolicy(subject, progress);
+    throw error;
+  }
   await progress.waitUntil(async () => {
     const volume = await subject.livingVolume();
     if (volume.spec.volumeID) return undefined;
     const answer = currentCondition(volume, 'StorageReady');
     if (!answer || !hasReason(answer, ...REFUSALS)) return whatItAwaits(volume);
     progress.note(`refused, so going back: ${answer.message}`);
-    await rollBack(subject, progress);
+    await untagAndDelete(subject, progress);
+    await restorePolicy(subject, progress);
     throw new Error(`nothing imported: ${answer.message}`);
   });
 }
@@ -123,28 +143,31 @@ async function removeFormer(subject: Subject, progress: Progress): Promise<void>
 async function published(subject: Subject, progress: Progress): Promise<void> {
   await progress.waitUntil(async () => {
     const [volume, pv] = await Promise.all([subject.livingVolume(), subject.pv()]);
-    return isOurs(pv) && volume.status?.phase === 'Ready' ? undefined : whatItAwaits(volume);
+    return isOurs(pv) && currentCondition(volume, 'Ready')?.status === 'True' ? undefined : whatItAwaits(volume);
   });
   await subject.untilRebound(progress);
 }
 
 async function finish(subject: Subject, wanted: string, progress: Progress): Promise<void> {
   const { client } = subject;
-  await retryOnConflict(async () => {
+  const deletionPolicy = await retryOnConflict(async () => {
     const [volume, pv] = await Promise.all([subject.livingVolume(), subject.pv()]);
     if (!pv) throw new Error(`PersistentVolume ${subject.name} was deleted meanwhile. Run this command again.`);
-    const policy = await subject.safePolicy(pv, wanted === 'Delete' ? wanted : 'Retain', progress);
+    const policy = (await subject.safePolicy(pv, wanted, progress)) === 'Delete' ? 'Delete' : 'Retain';
     await client.patch(persistentVolumes, pv, {
       metadata: { labels: formerPVOf(volume)?.metadata.labels },
       spec: { persistentVolumeReclaimPolicy: policy },
     });
+    return policy;
   });
   await retryOnConflict(async () => {
     const volume = await subject.livingVolume();
     const { capacity = volume.spec.size } = volume.status ?? {};
+    // In place of a PV, it follows the PV's reclaim policy from here on, as a provisioned volume does.
+    const follows = formerPVOf(volume) && { [Annotation.reclaimPolicySeen]: deletionPolicy };
     await client.patch(localVolumes, volume, {
-      metadata: { annotations: { [Annotation.importing]: null } },
-      spec: toBytes(capacity) > toBytes(volume.spec.size) ? { size: capacity } : {},
+      metadata: { annotations: { ...follows, [Annotation.importing]: null } },
+      spec: { deletionPolicy, ...(toBytes(capacity) > toBytes(volume.spec.size) && { size: capacity }) },
     });
   });
 }

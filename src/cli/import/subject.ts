@@ -27,7 +27,9 @@ export class Subject {
   async livingVolume(): Promise<LocalVolume> {
     const volume = await this.volume();
     if (volume && !isDeleting(volume)) return volume;
-    throw new Error(`LocalVolume ${this.name} was deleted meanwhile. The LV is kept; run this command again.`);
+    throw new Error(
+      `LocalVolume ${this.name} was deleted meanwhile. The LV is kept; docs/migration.md says how to go on.`,
+    );
   }
 
   /** The very claim that a PV or volume was bound to. */

@@ -45,12 +45,6 @@ export async function planUndo(subject: Subject): Promise<Plan> {
   return { ...plan, warnings, steps: [...(swapping ? swap : []), handBack, ...(formerPV ? [last] : [])] };
 }
 
-/** Undoes an import that has replaced no PV yet. */
-export async function rollBack(subject: Subject, progress: Progress): Promise<void> {
-  await untagAndDelete(subject, progress);
-  await restorePolicy(subject, progress);
-}
-
 async function refuseIfStranding(subject: Subject, volume: LocalVolume, pv: PersistentVolume | undefined) {
   if (isDeleting(volume)) throw new Error(`LocalVolume ${subject.name} is being deleted`);
   if (pv) refuseUnknownFinalizers(pv);
@@ -102,6 +96,7 @@ async function restoreFormer(subject: Subject, progress: Progress): Promise<void
     retryOnConflict(async () => {
       const [volume, pv] = await Promise.all([subject.livingVolume(), subject.pv()]);
       if (pv && !isOurs(pv)) return undefined;
+      await refuseIfStranding(subject, volume, pv);
       if (pv) await removeRetained(client, pv);
       if (await subject.pv()) return 'the finalizers of our PersistentVolume';
       const former = formerPVOf(volume);
@@ -123,7 +118,7 @@ async function restoreFormer(subject: Subject, progress: Progress): Promise<void
   );
 }
 
-async function untagAndDelete(subject: Subject, progress: Progress): Promise<void> {
+export async function untagAndDelete(subject: Subject, progress: Progress): Promise<void> {
   const before = await subject.volume();
   if (before && !isDeleting(before)) await ask(subject, 'Untag');
   await progress.waitUntil(() =>
@@ -138,7 +133,7 @@ async function untagAndDelete(subject: Subject, progress: Progress): Promise<voi
   );
 }
 
-async function restorePolicy(subject: Subject, progress: Progress): Promise<void> {
+export async function restorePolicy(subject: Subject, progress: Progress): Promise<void> {
   const marked = await subject.pv();
   if (!marked || !policyPutAside(marked)) return;
   // The agent drops the record of an untagged LV at once. One that stays is for an LV that is still ours.
