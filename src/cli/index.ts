@@ -2,9 +2,14 @@ import { Command } from 'commander';
 import { basename } from 'node:path';
 import { isKindMissing, messageOf } from '../kube/errors.ts';
 import { VERSION } from '../runtime/version.ts';
+import { addAbandonCommand } from './abandon/index.ts';
+import { addDoctorCommand } from './doctor/index.ts';
+import { addExplainCommand } from './explain/index.ts';
 import { addImportCommand } from './import/index.ts';
-import { addRoleCommands } from './roles.ts';
+import { addLeaksCommand } from './leaks/index.ts';
+import { addRebindCommand } from './rebind/index.ts';
 import { Exit, Unfinished } from './shared/exit.ts';
+import { addStatusCommand } from './status/index.ts';
 
 export async function main(argv: string[]): Promise<void> {
   const asPlugin = basename(argv[1] ?? '').startsWith('kubectl-');
@@ -14,8 +19,16 @@ export async function main(argv: string[]): Promise<void> {
     )
     .version(VERSION)
     .showHelpAfterError('(add --help for usage)');
+  addStatusCommand(program);
+  addExplainCommand(program);
+  addDoctorCommand(program);
+  addLeaksCommand(program);
+  addRebindCommand(program);
+  addAbandonCommand(program);
   addImportCommand(program);
-  addRoleCommands(program);
+  // The roles bring the agent, the controller and their libraries, which no other command needs.
+  const isPluginCommand = program.commands.some((command) => command.name() === argv[2]);
+  if (!asPlugin && !isPluginCommand) (await import('./roles.ts')).addRoleCommands(program);
   try {
     await program.parseAsync(argv);
   } catch (error) {

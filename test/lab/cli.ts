@@ -36,7 +36,8 @@ export function runWithPlugin(command: string, args: string[], { input, env, tim
   return new Promise<Result>((resolve, reject) => {
     const options = { env: { ...process.env, ...pluginEnvironment(), ...env }, timeout };
     const child = execFile(command, args, options, (error, stdout, stderr) => {
-      if (error && typeof error.code !== 'number') reject(error as Error);
+      if (error && typeof error.code !== 'number')
+        reject(new Error(`${command} did not finish: ${stderr}`, { cause: error }));
       else resolve({ code: Number(error?.code ?? 0), stdout, stderr });
     });
     child.stdin?.on('error', () => {}).end(input);

@@ -17,12 +17,18 @@ export interface Help {
   details?: string;
   /** What each example does, and its arguments after `kubectl localvolume`. */
   examples: Record<string, string>;
+  /** It runs when its parent is given no subcommand. */
+  isDefault?: boolean;
 }
 
-export function readingCommand(parent: Command, usage: string, { summary, details, examples }: Help): Command {
+export function readingCommand(
+  parent: Command,
+  usage: string,
+  { summary, details, examples, isDefault }: Help,
+): Command {
   const shown = Object.entries(examples).map(([purpose, args]) => `  # ${purpose}\n  kubectl localvolume ${args}`);
   return parent
-    .command(usage)
+    .command(usage, { isDefault })
     .summary(summary)
     .description(details ? `${summary}\n\n${details}` : summary)
     .option('--kubeconfig <file>', 'else KUBECONFIG, else ~/.kube/config')
@@ -44,6 +50,6 @@ export async function withSession(flags: SessionFlags, run: (session: Session) =
   try {
     await run(session);
   } finally {
-    session.client.close();
+    session.close();
   }
 }

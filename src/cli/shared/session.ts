@@ -1,6 +1,7 @@
 import { stringify } from 'yaml';
 import { Client } from '../../kube/client.ts';
 import type { KubeConfig } from '../../kube/config.ts';
+import { Transport } from '../../kube/transport.ts';
 import { loadUserConfig } from './kubeconfig.ts';
 import { styleFor, type Style } from './style.ts';
 import { shellLine } from './text.ts';
@@ -16,6 +17,8 @@ export interface SessionFlags {
 export class Session {
   readonly config: KubeConfig;
   readonly client: Client;
+  /** For the few requests that the client has no method for. */
+  readonly transport: Transport;
   /** From -n, else the context, else `default`. */
   readonly namespace: string;
   readonly #flags: SessionFlags;
@@ -24,6 +27,7 @@ export class Session {
     this.#flags = flags;
     this.config = loadUserConfig(flags);
     this.client = new Client(this.config);
+    this.transport = new Transport(this.config);
     const context = this.config.getContextObject(this.config.getCurrentContext());
     this.namespace = [flags.namespace, context?.namespace].find(Boolean) ?? 'default';
   }
@@ -41,5 +45,10 @@ export class Session {
     const { kubeconfig, context } = this.#flags;
     const cluster = [...(kubeconfig ? ['--kubeconfig', kubeconfig] : []), ...(context ? ['--context', context] : [])];
     return shellLine(['kubectl', ...args, ...cluster]);
+  }
+
+  close(): void {
+    this.client.close();
+    this.transport.close();
   }
 }

@@ -26,3 +26,14 @@ export function shellLine(words: string[]): string {
   const quote = (word: string) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`);
   return words.map(quote).join(' ');
 }
+
+/** Breaks prose between words. Commands are never passed through this, so that they can be pasted. */
+export function wrap(text: string, width = 100): string[] {
+  const lines: string[] = [];
+  for (const word of text.split(/\s+/)) {
+    const last = lines.at(-1);
+    if (last !== undefined && last.length + word.length < width) lines[lines.length - 1] = `${last} ${word}`;
+    else lines.push(word);
+  }
+  return lines;
+}

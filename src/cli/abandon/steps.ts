@@ -1,0 +1,112 @@
+// Each step reads anew and can be repeated, so an interrupted run is finished by running it again.
+import { findCondition } from '../../api/conditions.ts';
+import { leakName } from '../../api/identity.ts';
+import { leakedVolumes } from '../../api/leaked-volume.ts';
+import { localVolumes, type LocalVolume } from '../../api/local-volume.ts';
+import { Annotation } from '../../api/names.ts';
+import { isDeleting, isReleased, storageID } from '../../api/owner.ts';
+import { publishes } from '../../controller/volume-record.ts';
+import type { Client } from '../../kube/client.ts';
+import { isConflict, isGone } from '../../kube/errors.ts';
+import { claims, keyOf, persistentVolumes, type Claim, type Pod } from '../../kube/types.ts';
+import { podsUsing } from '../shared/claims.ts';
+import type { Step } from '../shared/plan.ts';
+import { retryOnConflict } from '../shared/progress.ts';
+import type { Session } from '../shared/session.ts';
+
+export function keepData(client: Client, volume: LocalVolume, note: string, recheck: () => Promise<unknown>): Step {
+  const change = async () => {
+    // The PV comes first, because a provisioned volume follows its policy.
+    const pv = await livePV(client, volume);
+    if (pv) await client.patch(persistentVolumes, pv, { spec: { persistentVolumeReclaimPolicy: 'Retain' } });
+    if (!(await retained(client, volume, note))) throw new Error(`${volume.metadata.name} has gone meanwhile`);
+  };
+  return {
+    description: `Set LocalVolume ${volume.metadata.name} and its PersistentVolume to Retain, and acknowledge the leak`,
+    run: async () => {
+      // The node may have come back while the question was open.
+      await recheck();
+      await retryOnConflict(change);
+    },
+  };
+}
+
+export function deleteClaim(client: Client, claim: Claim): Step {
+  const change = async () => {
+    const live = await client.get(claims, claim.metadata);
+    if (live?.metadata.uid === claim.metadata.uid && !isDeleting(live)) await client.delete(claims, live);
+  };
+  return { description: `Delete claim ${keyOf(claim.metadata)}`, run: () => retryOnConflict(change) };
+}
+
+export function deletePods(session: Session, claim: Claim, shown: Pod[], nodeName: string): Step {
+  const { client } = session;
+  const pending = async () => {
+    // Listed before the claim is read, so that none of them can be a pod of the claim's successor.
+    const pods = await podsUsing(client, claim.metadata);
+    const live = await client.get(claims, claim.metadata);
+    if (live && live.metadata.uid !== claim.metadata.uid) return undefined;
+    // Scheduled pods keep the claim. The others go after it, which has their StatefulSet make a new claim.
+    const doomed = live ? pods.filter((pod) => pod.spec.nodeName) : pods.filter((pod) => !pod.spec.nodeName);
+    await Promise.all(doomed.map((pod) => deletePod(session, pod, pod.spec.nodeName === nodeName)));
+    return live && `claim ${keyOf(live.metadata)} is kept by ${live.metadata.finalizers?.join(', ') ?? ''}`;
+  };
+  const names = shown.map(({ metadata }) => metadata.name).join(', ');
+  return {
+    description: names
+      ? `Delete its pods (${names}) without waiting for node ${nodeName}, and wait until the claim is gone`
+      : 'Wait until the claim is gone',
+    run: (progress) => progress.waitUntil(pending),
+  };
+}
+
+/** A dead kubelet never confirms that a pod has ended, so its pods get no grace. */
+async function deletePod({ transport }: Session, { metadata }: Pod, onDeadNode: boolean): Promise<void> {
+  const { namespace = '', name, uid } = metadata;
+  const options = { preconditions: { uid }, gracePeriodSeconds: onDeadNode ? 0 : undefined };
+  const body = { apiVersion: 'v1', kind: 'DeleteOptions', ...options };
+  try {
+    await transport.json({ method: 'DELETE', path: `/api/v1/namespaces/${namespace}/pods/${name}`, body });
+  } catch (error) {
+    if (!isGone(error) && !isConflict(error)) throw error;
+  }
+}
+
+export function deleteVolume(client: Client, volume: LocalVolume, note: string): Step {
+  const pending = async () => {
+    const live = await retained(client, volume, note);
+    if (!live || isReleased(live)) return (await livePV(client, volume)) && 'Its PersistentVolume has yet to go.';
+    // The deletion is refused if anything has changed since the policy was seen to be Retain.
+    if (!isDeleting(live)) await client.delete(localVolumes, live);
+    const ready = findCondition(live, 'Ready');
+    return live.status?.phase === 'Deleting' && ready ? ready.message : 'The controller has yet to release it.';
+  };
+  return {
+    description: `Delete LocalVolume ${volume.metadata.name}, and wait until its data is on record`,
+    run: async (progress) => {
+      await progress.waitUntil(() => retryOnConflict(pending));
+      const volumeID = storageID(volume);
+      if (volumeID && !(await client.get(leakedVolumes, { name: leakName(volume.spec.nodeName, volumeID) }))) {
+        throw new Error(`no record was written; to recover the data, keep its volumeID: ${volumeID}`);
+      }
+    },
+  };
+}
+
+async function livePV(client: Client, volume: LocalVolume) {
+  const pv = await client.get(persistentVolumes, volume.metadata);
+  return publishes(pv, storageID(volume)) ? pv : undefined;
+}
+
+/** The volume as it is now, set to keep its data. It goes by the storage, as it may have been rebuilt from its PV. */
+async function retained(client: Client, volume: LocalVolume, note: string): Promise<LocalVolume | undefined> {
+  const live = await client.get(localVolumes, volume.metadata);
+  const sameStorage = live && storageID(volume) !== undefined && storageID(live) === storageID(volume);
+  if (!live || (live.metadata.uid !== volume.metadata.uid && !sameStorage)) return undefined;
+  if (live.spec.deletionPolicy === 'Retain' && live.metadata.annotations?.[Annotation.acknowledged] === note)
+    return live;
+  return client.patch(localVolumes, live, {
+    metadata: { annotations: { [Annotation.acknowledged]: note } },
+    spec: { deletionPolicy: 'Retain' },
+  });
+}

@@ -1,0 +1,13 @@
+export interface Check {
+  /** `Installation`, or `Node NAME`. */
+  section: string;
+  name: string;
+  result: 'Ok' | 'Warning' | 'Failed';
+  message: string;
+}
+
+export type Finding = Omit<Check, 'section'>;
+
+export const passed = (name: string, message: string): Finding => ({ name, result: 'Ok', message });
+export const warning = (name: string, message: string): Finding => ({ name, result: 'Warning', message });
+export const failed = (name: string, message: string): Finding => ({ name, result: 'Failed', message });

@@ -1,0 +1,71 @@
+import type { Command } from 'commander';
+import { localNodes } from '../../api/local-node.ts';
+import { localPools } from '../../api/local-pool.ts';
+import { nodes, storageClasses } from '../../kube/types.ts';
+import { parsedFlag, parseName } from '../flags.ts';
+import { readingCommand, withSession } from '../shared/command.ts';
+import { Exit } from '../shared/exit.ts';
+import { readOperator } from '../shared/operator.ts';
+import type { Session, SessionFlags } from '../shared/session.ts';
+import type { Style } from '../shared/style.ts';
+import { count, table } from '../shared/text.ts';
+import type { Check, Finding } from './check.ts';
+import * as installation from './installation.ts';
+import { checkNode } from './node.ts';
+
+export function addDoctorCommand(program: Command): void {
+  readingCommand(program, 'doctor', {
+    summary: "Check the installation and each node's host.",
+    details: 'Exits with 2 if a check fails. Warnings alone leave it at 0.',
+    examples: { 'After installing or upgrading': 'doctor', 'With one node only': 'doctor --node worker-1' },
+  })
+    .addOption(parsedFlag('--node <name>', 'check no other node', parseName))
+    .action((flags: SessionFlags & { node?: string }) =>
+      withSession(flags, async (session) => {
+        const checks = await examine(session, flags.node);
+        session.print({ checks }, (style) => render(checks, style));
+        if (checks.some(({ result }) => result === 'Failed')) process.exitCode = Exit.attention;
+      }),
+    );
+}
+
+const inSection = (section: string, findings: Finding[]) => findings.map((finding) => ({ section, ...finding }));
+
+async function examine(session: Session, only: string | undefined): Promise<Check[]> {
+  const { client } = session;
+  const basics = (await Promise.all([installation.checkKubernetes(session), installation.checkCrds(session)])).flat();
+  // Without these, the other checks could not even read what they need.
+  if (basics.some(({ result }) => result === 'Failed')) return inSection('Installation', basics);
+
+  const [operator, nodeList, reports, { items: pools }, classes] = await Promise.all([
+    readOperator(session),
+    client.list(nodes),
+    client.list(localNodes),
+    client.list(localPools),
+    client.list(storageClasses),
+  ]);
+  const cluster = { operator, nodes: nodeList.items, localNodes: reports.items, pools };
+  const names = [...new Set([...cluster.nodes, ...cluster.localNodes].map(({ metadata }) => metadata.name))].sort();
+  if (only && !names.includes(only)) throw new Error(`there is no node ${only}`);
+  const installed = [
+    ...basics,
+    installation.checkController(session, operator),
+    ...(await Promise.all([installation.checkAgents(session, operator), installation.checkAdmissionPolicy(session)])),
+    ...installation.checkPools(pools),
+    ...installation.checkClasses(classes.items, pools),
+  ];
+  return [
+    ...inSection('Installation', installed),
+    ...(only ? [only] : names).flatMap((name) => inSection(`Node ${name}`, checkNode(cluster, name))),
+  ];
+}
+
+function render(checks: Check[], style: Style): string[] {
+  const marks = { Ok: style.good('ok  '), Warning: style.warn('warn'), Failed: style.bad('FAIL') };
+  const sections = [...Map.groupBy(checks, ({ section }) => section)].flatMap(([section, findings]) => {
+    const rows = findings.map(({ result, name, message }) => [marks[result], name, message]);
+    return [style.bold(section), ...table(rows, '  '), ''];
+  });
+  const total = (wanted: Check['result']) => checks.filter(({ result }) => result === wanted).length;
+  return [...sections, `${total('Ok')} passed, ${count(total('Warning'), 'warning')}, ${total('Failed')} failed.`];
+}

@@ -1,0 +1,83 @@
+import type { LocalNode, PoolReport } from '../../api/local-node.ts';
+import type { LocalPool } from '../../api/local-pool.ts';
+import { DEFAULT_TOPOLOGY_KEY } from '../../api/names.ts';
+import { describeBytes, toBytes } from '../../api/quantity.ts';
+import { matchesSelector } from '../../api/selector.ts';
+import { isNodeSilent } from '../../controller/view.ts';
+import type { Node } from '../../kube/types.ts';
+import { VERSION } from '../../runtime/version.ts';
+import type { Operator } from '../shared/operator.ts';
+import { thinShortage } from '../status/usage.ts';
+import { failed, passed, warning, type Finding } from './check.ts';
+
+export interface Cluster {
+  operator: Operator;
+  nodes: Node[];
+  localNodes: LocalNode[];
+  pools: LocalPool[];
+}
+
+/** Nothing for a node that has no agent and that no pool selects. */
+export function checkNode(cluster: Cluster, name: string): Finding[] {
+  const node = cluster.nodes.find(({ metadata }) => metadata.name === name);
+  const report = cluster.localNodes.find(({ metadata }) => metadata.name === name);
+  const alive = cluster.operator.liveAgents.has(name);
+  if (!node) {
+    const advice = alive ? 'Its agent answers: restart its kubelet.' : 'Its last report goes after the node grace.';
+    return [(alive ? failed : warning)('Node', `The Node object is gone. ${advice}`)];
+  }
+  if (!report) {
+    const pool = cluster.pools.find(({ spec }) => matchesSelector(spec.nodeSelector, node.metadata.labels));
+    const advice = "Check the agent's nodeSelector and tolerations, or narrow the pool's.";
+    return pool
+      ? [warning('Agent', `Pool ${pool.metadata.name} selects it, but no agent has reported. ${advice}`)]
+      : [];
+  }
+  const common = [
+    ...(isNodeSilent(node) ? [failed('Node', 'It is not ready. Check the machine and its kubelet.')] : []),
+    ...checkTopology(cluster, node),
+  ];
+  if (!alive) return [...common, failed('Agent', 'It sends no heartbeat, so its host checks are out of date.')];
+  return [...common, ...checkAgent(report), ...(report.status?.pools ?? []).flatMap(checkPool)];
+}
+
+function checkTopology({ operator, nodes }: Cluster, { metadata }: Node): Finding[] {
+  const key = [...operator.controllerArgs.join(' ').matchAll(/--topology-key[= ](\S+)/g)].at(-1)?.[1];
+  const label = key ?? DEFAULT_TOPOLOGY_KEY;
+  const value = metadata.labels?.[label];
+  if (value === undefined) return [failed('Topology', `It has no label ${label}, by which pods find their volumes.`)];
+  const twin = nodes.find((other) => other.metadata.name !== metadata.name && other.metadata.labels?.[label] === value);
+  if (!twin) return [];
+  return [
+    failed('Topology', `Node ${twin.metadata.name} also has ${label}=${value}, so pods may go to the wrong one.`),
+  ];
+}
+
+function checkAgent({ status }: LocalNode): Finding[] {
+  const { agentVersion = 'unknown', metadataOnly, tools = {} } = status ?? {};
+  const versions = Object.entries(tools).map(([tool, version]) => `${tool} ${version}`);
+  return [
+    agentVersion === VERSION
+      ? passed('Agent', agentVersion)
+      : warning('Agent', `It is release ${agentVersion}, and this plugin is ${VERSION}.`),
+    ...(metadataOnly ? [warning('Mode', 'It runs with --metadata-only: pods cannot use its LVM volumes.')] : []),
+    ...(versions.length > 0 ? [passed('Tools', versions.join(', '))] : []),
+  ];
+}
+
+function checkPool(report: PoolReport): Finding[] {
+  const name = `Pool ${report.name}`;
+  const rejected = (report.disks ?? []).filter(({ state }) => state === 'Rejected');
+  return [
+    checkHealth(name, report),
+    ...(report.failedChecks ?? []).map((check) => failed(name, check.message)),
+    ...rejected.map((disk) => warning(name, `Disk ${disk.name} is not used: ${disk.reason ?? ''}`)),
+  ];
+}
+
+function checkHealth(name: string, report: PoolReport): Finding {
+  const { health, message, location, free = '0', size = '0' } = report;
+  const problem = health === 'Healthy' ? thinShortage(report) : `${health}: ${message ?? location}`;
+  if (problem) return failed(name, problem);
+  return passed(name, `${location}, ${describeBytes(toBytes(free))} free of ${describeBytes(toBytes(size))}`);
+}

@@ -1,0 +1,117 @@
+import { isPresent, poolReport } from '../../api/local-node.ts';
+import { poolRefusal, type LocalPool } from '../../api/local-pool.ts';
+import { KubernetesAnnotation, PROVISIONER } from '../../api/names.ts';
+import { isDeleting } from '../../api/owner.ts';
+import { describeBytes, toBytes } from '../../api/quantity.ts';
+import { matchesSelector } from '../../api/selector.ts';
+import { readRequest } from '../../controller/provisioner/request.ts';
+import { keyOf, type Claim, type StorageClass } from '../../kube/types.ts';
+import { mismatch, offerOf, type ClaimName } from '../shared/claims.ts';
+import { fault, named, type Facts, type Fault, type Link } from './chain.ts';
+import { isNodeDown } from './node.ts';
+import { checkHosts, controllerFault, deletePods, recover, remedy, reviewLeaks } from './remedies.ts';
+
+export function claimLink(facts: Facts, name: ClaimName): Link {
+  const { claim } = facts;
+  const link = { kind: 'Claim', name: keyOf(name) } as const;
+  if (!claim) return { ...link, detail: 'does not exist', waiting: true, fault: absenceFault(facts, name) };
+  const phase = isDeleting(claim) ? 'Terminating' : (claim.status?.phase ?? 'Pending');
+  const idle = awaitsPod(facts) && !facts.volumeName ? ': its volume is made when a pod uses it' : '';
+  return {
+    ...link,
+    detail: `${phase}, ${claim.spec.resources?.requests?.storage ?? ''}${idle}`,
+    waiting: phase !== 'Bound',
+    fault: isDeleting(claim) ? terminationFault(facts) : bindingFault(facts, claim),
+  };
+}
+
+function awaitsPod({ storageClass, pods }: Facts): boolean {
+  return storageClass?.volumeBindingMode === 'WaitForFirstConsumer' && pods.length === 0;
+}
+
+function absenceFault({ volume, leaks, pods }: Facts, name: ClaimName): Fault | undefined {
+  // A volume may well outlive its claim, or be reserved ahead of it.
+  if (volume && pods.length === 0) return undefined;
+  const missing = `Claim ${keyOf(name)} does not exist.`;
+  if (volume) {
+    const command = ['localvolume', 'rebind', volume.metadata.name, '--create-claim'];
+    const message = `${missing} LocalVolume ${volume.metadata.name} is kept for a claim of that name.`;
+    return fault('ClaimNotFound', message, remedy('To create the claim, with that data', command));
+  }
+  const leak = leaks.find(
+    ({ spec }) => spec.formerClaim && keyOf(spec.formerClaim) === keyOf(name) && !spec.formerOwner?.namespace,
+  );
+  if (!leak) return fault('ClaimNotFound', `${missing} Create it.`);
+  const message = `${missing} Its data is on record as LeakedVolume ${leak.metadata.name}.`;
+  return fault('ClaimNotFound', message, recover(leak, name, '--create-claim'));
+}
+
+function terminationFault(facts: Facts): Fault | undefined {
+  const holders = facts.pods.filter((pod) => pod.spec.nodeName);
+  if (holders.length === 0 || isNodeDown(facts)) return undefined;
+  const destroys = facts.pv?.spec.persistentVolumeReclaimPolicy === 'Delete';
+  return fault(
+    'ClaimTerminating',
+    'The claim has been deleted, and Kubernetes keeps it while a pod uses it.',
+    remedy(destroys ? 'To let it go, which destroys the data' : 'To let it go; the data stays', ...deletePods(holders)),
+  );
+}
+
+function bindingFault(facts: Facts, claim: Claim): Fault | undefined {
+  const { volume, volumeName, storageClass } = facts;
+  if (claim.status?.phase === 'Bound') return undefined;
+  const cause = volume?.status?.capacity && mismatch(claim, offerOf(volume));
+  if (cause) {
+    return fault('ClaimMismatch', `The claim cannot bind to ${volume.metadata.name}: ${cause}. Create it again.`);
+  }
+  if (volumeName) return undefined;
+  if (storageClass?.provisioner === PROVISIONER) return provisioningFault(facts, claim, storageClass);
+  if (awaitsPod(facts)) return undefined;
+  const className = claim.spec.storageClassName;
+  const maker = className && !storageClass ? `StorageClass ${className} does not exist` : 'its class makes none';
+  return fault(
+    'NoVolume',
+    `No volume has been found for the claim, and ${maker}. Write a LocalVolume for it, or use another class.`,
+    remedy('To see what there is', ['get', 'storageclasses,localvolumes']),
+  );
+}
+
+function provisioningFault(facts: Facts, claim: Claim, storageClass: StorageClass): Fault | undefined {
+  const request = readRequest(claim, storageClass);
+  if (typeof request === 'string') return fault('Unsupported', request);
+  const pool = named(facts.pools, request.poolName);
+  if (!pool) {
+    const message = `StorageClass ${storageClass.metadata.name} names LocalPool ${request.poolName}, which does not exist.`;
+    return fault('PoolNotFound', `${message} Create it.`, remedy('To see the pools', ['get', 'localpools']));
+  }
+  const refusal = poolRefusal(pool, request);
+  if (refusal) return fault('Unsupported', refusal);
+  if (awaitsPod(facts)) return undefined;
+  if (facts.operator.controller === 'Silent') return controllerFault(facts, 'no volume is made');
+  const warning = facts.warnings[claim.metadata.uid];
+  return roomFault(facts, claim, pool) ?? (warning ? fault('ProvisioningFailed', warning) : undefined);
+}
+
+function roomFault(facts: Facts, claim: Claim, { metadata: { name: poolName }, spec }: LocalPool): Fault | undefined {
+  const chosen = claim.metadata.annotations?.[KubernetesAnnotation.selectedNode];
+  const rooms = facts.nodes.flatMap(({ metadata: { name, labels } }) => {
+    const report = poolReport(named(facts.localNodes, name), poolName);
+    const eligible = name === (chosen ?? name) && matchesSelector(spec.nodeSelector, labels);
+    const usable = eligible && facts.operator.liveAgents.has(name) && isPresent(report);
+    return usable ? [{ name, bytes: toBytes(report?.largestVolume ?? 0) }] : [];
+  });
+  const best = rooms.sort((first, second) => second.bytes - first.bytes)[0];
+  if (!best) {
+    const where = chosen ? `Node ${chosen}, which was chosen for it, lacks` : 'No selected node has';
+    return fault('NoNodes', `${where} pool ${poolName} with a live agent.`, checkHosts);
+  }
+  const size = claim.spec.resources?.requests?.storage ?? 0;
+  if (toBytes(size) <= best.bytes) return undefined;
+  const sizes = `the claim needs ${size}, and the most that fits is ${describeBytes(best.bytes)}, on node ${best.name}`;
+  return fault(
+    'NoRoom',
+    `No room in pool ${poolName}: ${sizes}. Add a disk, free some space, or create the claim again, smaller.`,
+    reviewLeaks(facts, poolName, chosen),
+    remedy('To see the pools', ['localvolume', 'status']),
+  );
+}

@@ -1,0 +1,43 @@
+import { PROVISIONER } from '../../api/names.ts';
+import { readVolumeRecord } from '../../controller/volume-record.ts';
+import type { Facts, Fault, Link } from './chain.ts';
+import { claimLink } from './claim.ts';
+import { nodeLink } from './node.ts';
+import { persistentVolumeLink } from './persistent-volume.ts';
+import { podComplaint, podLink } from './pod.ts';
+import { storageLink } from './storage.ts';
+import { volumeLink } from './volume.ts';
+
+export interface Diagnosis {
+  /** Waiting: nothing is broken, and something has yet to happen. Foreign: the storage is another provisioner's. */
+  verdict: 'Healthy' | 'Waiting' | 'Broken' | 'Foreign';
+  links: Link[];
+  /** The fault of the first broken link. */
+  fault?: Fault;
+}
+
+const NO_PROVISIONER = 'kubernetes.io/no-provisioner';
+
+/** Follows pod, claim, PV, volume, node and storage. A link that only suffers from a later one is not broken. */
+export function diagnose(facts: Facts): Diagnosis {
+  const { pods, claimName, volumeName, volume } = facts;
+
+  const links = [...pods.map((pod) => podLink(facts, pod)), ...(claimName ? [claimLink(facts, claimName)] : [])];
+  if (isForeign(facts)) return { verdict: 'Foreign', links: links.map((link) => ({ ...link, fault: undefined })) };
+  if (volumeName) links.push(persistentVolumeLink(facts, volumeName), volumeLink(facts, volumeName));
+  if (volume) links.push(nodeLink(facts, volume), storageLink(facts, volume));
+
+  if (!links.some((link) => link.fault)) {
+    for (const [index, pod] of pods.entries())
+      links[index] = { ...podLink(facts, pod), fault: podComplaint(facts, pod) };
+  }
+  const fault = links.find((link) => link.fault)?.fault;
+  if (fault) return { verdict: 'Broken', links, fault };
+  return { verdict: links.some((link) => link.waiting) ? 'Waiting' : 'Healthy', links };
+}
+
+function isForeign({ volume, pv, volumeName, storageClass }: Facts): boolean {
+  if (volume) return false;
+  if (pv) return !readVolumeRecord(pv);
+  return !volumeName && storageClass !== undefined && ![PROVISIONER, NO_PROVISIONER].includes(storageClass.provisioner);
+}

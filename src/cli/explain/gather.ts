@@ -1,0 +1,114 @@
+// The reads behind `explain`.
+import { leakedVolumes } from '../../api/leaked-volume.ts';
+import { localNodes } from '../../api/local-node.ts';
+import { localPools } from '../../api/local-pool.ts';
+import { localVolumes } from '../../api/local-volume.ts';
+import { servingNode } from '../../api/owner.ts';
+import { claimRefOf, isBound } from '../../controller/claims.ts';
+import { claimKeysOf } from '../../controller/view.ts';
+import type { Client } from '../../kube/client.ts';
+import * as kube from '../../kube/types.ts';
+import { nameOfClaim, podsUsing, volumeNameFor, type ClaimName } from '../shared/claims.ts';
+import { readOperator, roleSelector } from '../shared/operator.ts';
+import type { Session } from '../shared/session.ts';
+import type { Target } from '../shared/target.ts';
+import type { Facts } from './chain.ts';
+import { formerLeak } from './remedies.ts';
+
+type Cluster = Pick<Facts, 'nodes' | 'localNodes' | 'pools' | 'leaks' | 'operator'>;
+type Start = Pick<Facts, 'claimName' | 'claim' | 'volumeName'> & { pod?: kube.Pod };
+
+const STORAGE_WARNINGS = ['FailedMount', 'FailedMapVolume', 'ProvisioningFailed'];
+
+/** One chain for a volume or a claim, and one for each claim of a pod. */
+export async function gather(session: Session, { kind, name }: Target): Promise<Facts[]> {
+  const { client, namespace } = session;
+  const cluster = await readCluster(session);
+  if (kind === 'pod') {
+    const pod = await client.get(kube.pods, { namespace, name });
+    if (!pod) throw new Error(`there is no pod ${name} in namespace ${namespace}`);
+    const names = claimKeysOf(pod).map((key) => ({ namespace, name: key.slice(namespace.length + 1) }));
+    if (names.length === 0) throw new Error(`pod ${name} uses no claim`);
+    return Promise.all(names.map(async (each) => follow(client, cluster, { ...(await fromClaim(client, each)), pod })));
+  }
+  const start = await (kind === 'claim' ? fromClaim(client, { namespace, name }) : fromVolume(client, name));
+  const facts = await follow(client, cluster, start);
+  if (isKnown(facts)) return [facts];
+  if (kind === 'claim') throw new Error(`there is no claim ${name} in namespace ${namespace}`);
+  throw new Error(`there is no LocalVolume ${name}; for a claim or a pod, write pvc/${name} or pod/${name}`);
+}
+
+function isKnown(facts: Facts): boolean {
+  const { claim, pv, volume, pods, leaks, claimName, volumeName } = facts;
+  const usedBy = (former?: ClaimName) => former && claimName && kube.keyOf(former) === kube.keyOf(claimName);
+  const recorded = formerLeak(facts, volumeName) ?? leaks.find(({ spec }) => usedBy(spec.formerClaim));
+  return (claim ?? pv ?? volume ?? pods[0] ?? recorded) !== undefined;
+}
+
+async function readCluster(session: Session): Promise<Cluster> {
+  const all = async <T extends kube.KubeObject>(resource: kube.Resource<T>) =>
+    (await session.client.list(resource)).items;
+  const [nodes, reports, pools, leaks, operator] = await Promise.all([
+    all(kube.nodes),
+    all(localNodes),
+    all(localPools),
+    all(leakedVolumes),
+    readOperator(session),
+  ]);
+  return { nodes, localNodes: reports, pools, leaks, operator };
+}
+
+async function fromClaim(client: Client, claimName: ClaimName): Promise<Start> {
+  const claim = await client.get(kube.claims, claimName);
+  return { claimName, claim, volumeName: await volumeNameFor(client, claimName, claim) };
+}
+
+/** The claim that names the volume comes first, because the claimRefs may be the very thing that is broken. */
+async function fromVolume(client: Client, volumeName: string): Promise<Start> {
+  const [pv, volume, { items }] = await Promise.all([
+    client.get(kube.persistentVolumes, { name: volumeName }),
+    client.get(localVolumes, { name: volumeName }),
+    client.list(kube.claims),
+  ]);
+  const naming = items.filter(({ spec }) => spec.volumeName === volumeName);
+  const user = naming.find((claim) => isBound(pv, claim)) ?? naming[0];
+  if (user) return { volumeName, claim: user, claimName: nameOfClaim(user) };
+  const ref = volume?.spec.claimRef ?? claimRefOf(pv);
+  if (!ref) return { volumeName };
+  const claim = items.find(({ metadata }) => kube.keyOf(metadata) === kube.keyOf(ref));
+  // A namesake that has moved on to another volume is not on this chain.
+  if (claim?.spec.volumeName) return { volumeName };
+  return { volumeName, claim, claimName: { namespace: ref.namespace, name: ref.name } };
+}
+
+async function follow(client: Client, cluster: Cluster, { pod, ...start }: Start): Promise<Facts> {
+  const { claimName, claim, volumeName: name } = start;
+  const className = claim?.spec.storageClassName;
+  const [pv, volume, storageClass, users, warnings] = await Promise.all([
+    name ? client.get(kube.persistentVolumes, { name }) : undefined,
+    name ? client.get(localVolumes, { name }) : undefined,
+    className ? client.get(kube.storageClasses, { name: className }) : undefined,
+    claimName && !pod ? podsUsing(client, claimName) : [],
+    claimName ? latestWarnings(client, claimName.namespace) : {},
+  ]);
+  const ref = claimRefOf(pv);
+  const agent = volume && {
+    labelSelector: roleSelector('agent'),
+    fieldSelector: `spec.nodeName=${servingNode(volume)}`,
+  };
+  const [referred, agents] = await Promise.all([
+    ref && client.get(kube.claims, ref),
+    agent && client.list(kube.pods, { ...agent, namespace: cluster.operator.namespace }),
+  ]);
+  const found = { pv, volume, storageClass, warnings, pods: pod ? [pod] : users };
+  const holder = isBound(pv, referred) ? referred : undefined;
+  return { ...cluster, ...start, ...found, holder, agentPod: agents?.items[0]?.metadata.name };
+}
+
+async function latestWarnings(client: Client, namespace: string): Promise<Facts['warnings']> {
+  const { items } = await client.list(kube.events, { namespace, fieldSelector: 'type=Warning' });
+  const time = (event: kube.Event) => Date.parse(event.lastTimestamp ?? event.metadata.creationTimestamp);
+  const relevant = items.filter(({ reason = '' }) => STORAGE_WARNINGS.includes(reason));
+  relevant.sort((first, second) => time(first) - time(second));
+  return Object.fromEntries(relevant.map(({ involvedObject, message = '' }) => [involvedObject.uid ?? '', message]));
+}

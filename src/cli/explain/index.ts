@@ -1,0 +1,64 @@
+import type { Command } from 'commander';
+import { readingCommand, withSession } from '../shared/command.ts';
+import { Exit } from '../shared/exit.ts';
+import type { Session, SessionFlags } from '../shared/session.ts';
+import type { Style } from '../shared/style.ts';
+import { targetOf, type Target } from '../shared/target.ts';
+import { table, wrap } from '../shared/text.ts';
+import { diagnose, type Diagnosis } from './diagnose.ts';
+import { gather } from './gather.ts';
+
+const ALL_CLEAR = {
+  Healthy: 'Nothing is broken.',
+  Waiting: 'Nothing is broken; the links marked "wait" are not in use or not ready yet.',
+  Foreign: "This storage is not one of localvolume's.",
+};
+
+export function addExplainCommand(program: Command): void {
+  readingCommand(program, 'explain', {
+    summary: 'Find why a volume does not work, and the command that mends it.',
+    details: 'Follows pod, claim, PersistentVolume, LocalVolume, node and storage. Exits with 2 if a link is broken.',
+    examples: {
+      'Why does this pod not start?': 'explain pod/db-0 -n db',
+      'Why is this claim Pending?': 'explain pvc/data-db-0 -n db',
+      'Why does this volume not go?': 'explain scratch',
+    },
+  })
+    .argument('<target>', "a LocalVolume's name, pv/NAME, pvc/NAME or pod/NAME", targetOf('volume', 'claim', 'pod'))
+    .action((target: Target, flags: SessionFlags) => withSession(flags, (session) => explain(session, target)));
+}
+
+async function explain(session: Session, target: Target): Promise<void> {
+  const chains = (await gather(session, target)).map((facts) => present(session, diagnose(facts)));
+  session.print({ chains }, (style) =>
+    chains.flatMap((chain, index) => [...(index ? [''] : []), ...render(chain, style)]),
+  );
+  if (chains.some(({ verdict }) => verdict === 'Broken')) process.exitCode = Exit.attention;
+}
+
+function present(session: Session, { verdict, links, fault }: Diagnosis) {
+  const remedies = fault?.remedies.map(({ purpose, commands }) => ({
+    purpose,
+    commands: commands.map((args) => session.kubectl(args)),
+  }));
+  return {
+    verdict,
+    links: links.map(({ kind, name, detail, waiting, fault: own }) => {
+      const unbroken = waiting ? 'Waiting' : 'Ok';
+      return { kind, name, state: own ? ('Broken' as const) : unbroken, detail } as const;
+    }),
+    fault: fault && { ...fault, remedies: remedies ?? [] },
+  };
+}
+
+function render({ verdict, links, fault }: ReturnType<typeof present>, style: Style): string[] {
+  const marks = { Ok: style.good('ok'), Waiting: style.warn('wait'), Broken: style.bad('BROKEN') };
+  const chain = table(links.map(({ state, kind, name, detail }) => [marks[state], kind, name, detail]));
+  const advice = (fault?.remedies ?? []).flatMap(({ purpose, commands }) => [
+    '',
+    `${purpose}:`,
+    ...commands.map((command) => `  ${style.command(command)}`),
+  ]);
+  const finding = verdict === 'Broken' ? (fault?.message ?? '') : ALL_CLEAR[verdict];
+  return [...chain, '', ...wrap(finding).map(style.bold), ...advice];
+}

@@ -1,0 +1,52 @@
+import { matchesSelector } from '../../api/selector.ts';
+import { keyOf, type Node, type PersistentVolume, type Pod } from '../../kube/types.ts';
+import { fault, named, type Facts, type Fault, type Link } from './chain.ts';
+import { remedy } from './remedies.ts';
+
+type Selector = NonNullable<Parameters<typeof matchesSelector>[0]>;
+
+/** Whether the PV's node affinity lets a pod run on this node. */
+export function admits({ spec }: PersistentVolume, { metadata }: Node): boolean {
+  const terms = spec.nodeAffinity?.required?.nodeSelectorTerms ?? [];
+  return terms.length === 0 || terms.some((term) => matchesSelector(term as Selector, metadata.labels));
+}
+
+export const isPending = (pod: Pod) => (pod.status?.phase ?? 'Pending') === 'Pending';
+
+export function podLink(facts: Facts, pod: Pod): Link {
+  const phase = pod.metadata.deletionTimestamp ? 'Terminating' : (pod.status?.phase ?? 'Pending');
+  return {
+    kind: 'Pod',
+    name: keyOf(pod.metadata),
+    detail: pod.spec.nodeName ? `${phase} on ${pod.spec.nodeName}` : `${phase}, not scheduled`,
+    waiting: isPending(pod),
+    fault: isPending(pod) ? placementFault(facts, pod) : undefined,
+  };
+}
+
+function placementFault({ pv, volume, nodes }: Facts, { spec }: Pod): Fault | undefined {
+  const home = named(nodes, volume?.spec.nodeName);
+  if (!pv || !home || !admits(pv, home)) return undefined;
+  const allowed = nodes.filter((node) => admits(pv, node));
+  const stays = `the volume is on node ${home.metadata.name} and cannot move`;
+  if (spec.nodeName && !named(allowed, spec.nodeName)) {
+    const advice = "Take nodeName out of the pod's template, so that the scheduler follows the volume.";
+    return fault('PodOnOtherNode', `The pod is pinned to node ${spec.nodeName}, but ${stays}. ${advice}`);
+  }
+  const selected = allowed.some(({ metadata }) => matchesSelector({ matchLabels: spec.nodeSelector }, metadata.labels));
+  if (selected || spec.nodeName) return undefined;
+  return fault('PodSelectsOtherNodes', `The pod's nodeSelector rules out the volume's node: ${stays}. Change it.`);
+}
+
+/** What Kubernetes says of a pod that does not start. It is a symptom as long as any other link is broken. */
+export function podComplaint({ warnings }: Facts, pod: Pod): Fault | undefined {
+  const { name, namespace = '', uid } = pod.metadata;
+  if (!isPending(pod)) return undefined;
+  const describe = remedy('To see its events', ['describe', 'pod', name, '-n', namespace]);
+  const scheduled = pod.status?.conditions?.find(({ type }) => type === 'PodScheduled');
+  if (scheduled?.status === 'False') {
+    return fault('Unschedulable', `The scheduler finds no node for the pod: ${scheduled.message ?? ''}`, describe);
+  }
+  const warning = warnings[uid];
+  return warning ? fault('MountFailed', `The kubelet cannot mount a volume: ${warning}`, describe) : undefined;
+}

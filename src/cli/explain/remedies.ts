@@ -1,0 +1,57 @@
+import type { LeakedVolume } from '../../api/leaked-volume.ts';
+import type { LocalVolume } from '../../api/local-volume.ts';
+import { isDeleting } from '../../api/owner.ts';
+import { keyOf, type ObjectName, type Pod } from '../../kube/types.ts';
+import type { ClaimName } from '../shared/claims.ts';
+import { roleSelector } from '../shared/operator.ts';
+import { fault, type Facts, type Fault, type Remedy } from './chain.ts';
+
+export const remedy = (purpose: string, ...commands: string[][]): Remedy => ({ purpose, commands });
+
+export const patchSpec = (kind: string, name: string, spec: object) => [
+  ...['patch', kind, name],
+  ...['--type', 'merge', '-p', JSON.stringify({ spec })],
+];
+
+export const deleteClaim = ({ name, namespace }: ClaimName) => ['delete', 'pvc', name, '-n', namespace, '--wait=false'];
+
+export const deletePods = (pods: Pod[]) =>
+  pods.map(({ metadata: { name, namespace = '' } }) => ['delete', 'pod', name, '-n', namespace]);
+
+export const retain = ({ metadata }: LocalVolume) =>
+  patchSpec('localvolume', metadata.name, { deletionPolicy: 'Retain' });
+
+/** Every deletion has this way out. */
+export const letGo = (volume: LocalVolume) =>
+  isDeleting(volume) && remedy('To end the wait and keep the data on record', retain(volume));
+
+export const checkHosts = remedy("To see each node's pools and host checks", ['localvolume', 'doctor']);
+
+export const rebind = (volumeName: string, { name, namespace }: ClaimName) =>
+  remedy('To give the data to this claim', ['localvolume', 'rebind', volumeName, `pvc/${name}`, '-n', namespace]);
+
+export function recover({ metadata, spec }: LeakedVolume, claim?: ClaimName, ...flags: string[]): Remedy {
+  const other = claim && (!spec.formerClaim || keyOf(spec.formerClaim) !== keyOf(claim));
+  const forClaim = other ? ['--claim', claim.name, '-n', claim.namespace] : [];
+  return remedy('To get the data back', ['localvolume', 'leaks', 'recover', metadata.name, ...forClaim, ...flags]);
+}
+
+export function reviewLeaks({ leaks }: Facts, poolName: string, nodeName?: string): Remedy | false {
+  const here = leaks.some(({ spec }) => spec.poolName === poolName && spec.nodeName === (nodeName ?? spec.nodeName));
+  const filter = ['--pool', poolName, ...(nodeName ? ['--node', nodeName] : [])];
+  return here && remedy('To see the kept data that takes up room', ['localvolume', 'leaks', ...filter]);
+}
+
+export function formerLeak({ leaks }: Facts, volumeName: string | undefined): LeakedVolume | undefined {
+  const isNamesake = (owner?: ObjectName) => owner !== undefined && owner.name === volumeName && !owner.namespace;
+  return leaks.find(({ spec }) => isNamesake(spec.formerOwner));
+}
+
+export function controllerFault({ operator }: Facts, consequence: string): Fault {
+  const pods = ['-n', operator.namespace, '-l', roleSelector('controller')];
+  return fault(
+    'ControllerSilent',
+    `No controller is at work, so ${consequence}.`,
+    remedy('To see why', ['get', 'pods', ...pods], ['logs', ...pods]),
+  );
+}

@@ -1,0 +1,102 @@
+import { findCondition, type Finding } from '../../api/conditions.ts';
+import { poolReport } from '../../api/local-node.ts';
+import type { LocalVolume } from '../../api/local-volume.ts';
+import { Annotation } from '../../api/names.ts';
+import { isDeleting, servingNode } from '../../api/owner.ts';
+import { toBytes } from '../../api/quantity.ts';
+import { hasReason, isStorageLost, StorageReason } from '../../api/reasons.ts';
+import { nameOfClaim } from '../shared/claims.ts';
+import { fault, named, type Facts, type Fault, type Link, type Remedy } from './chain.ts';
+import * as mend from './remedies.ts';
+
+const UNDER_WAY = [StorageReason.creating, StorageReason.destroying, StorageReason.noStorage];
+
+export function storageLink(facts: Facts, volume: LocalVolume): Link {
+  const storage = findCondition(volume, 'StorageReady');
+  const link = { kind: 'Storage', name: volume.status?.path ?? `in pool ${volume.spec.poolName}` } as const;
+  if (!facts.operator.liveAgents.has(servingNode(volume)) || !storage) {
+    return { ...link, detail: storage ? `unknown; last seen ${storage.reason}` : 'not reported', waiting: true };
+  }
+  const inUse = findCondition(volume, 'InUse')?.status === 'True';
+  return {
+    ...link,
+    detail: inUse ? `${storage.reason}, open` : storage.reason,
+    waiting: storage.status !== 'True',
+    fault: holderFault(volume) ?? storageFault(facts, volume, storage),
+  };
+}
+
+function holderFault(volume: LocalVolume): Fault | undefined {
+  const inUse = findCondition(volume, 'InUse');
+  if (inUse?.status !== 'True') return undefined;
+  if (inUse.reason === 'NestedMount') return fault(inUse.reason, inUse.message, mend.letGo(volume));
+  if (!isDeleting(volume)) return undefined;
+  const advice = `Close it on node ${servingNode(volume)}, and the deletion goes on by itself.`;
+  return fault('InUse', `Open storage is never destroyed. ${inUse.message} ${advice}`, mend.letGo(volume));
+}
+
+function storageFault(facts: Facts, volume: LocalVolume, storage: Finding): Fault | undefined {
+  const working = storage.status === 'True' && storage.reason !== StorageReason.growthFailed;
+  if (working || hasReason(storage, ...UNDER_WAY)) return undefined;
+  const remedies = isDeleting(volume) ? [mend.letGo(volume), mend.checkHosts] : remediesFor(facts, volume, storage);
+  const kept = `Node ${volume.spec.nodeName} keeps the data of an earlier volume of this name, so no empty one is made.`;
+  const recorded = storage.reason === 'PreviousDataFound' && remedies.length > 0;
+  return fault(storage.reason, recorded ? kept : storage.message, ...remedies);
+}
+
+function remediesFor(facts: Facts, volume: LocalVolume, storage: Finding): (Remedy | false)[] {
+  const { nodeName, poolName } = volume.spec;
+  if (isStorageLost(storage)) return [mend.checkHosts, giveUp(facts, volume)];
+  switch (storage.reason) {
+    case StorageReason.noRoom: {
+      const fits = poolReport(named(facts.localNodes, nodeName), poolName)?.largestVolume;
+      return [resize(volume, fits, 'To take what fits'), mend.reviewLeaks(facts, poolName, nodeName)];
+    }
+    case StorageReason.growthFailed:
+      return [resize(volume, volume.status?.capacity, 'To stay as it is'), mend.reviewLeaks(facts, poolName, nodeName)];
+    case StorageReason.nodeNotSelected:
+      return [labelNode(facts, volume)];
+    case StorageReason.poolNotFound:
+      return [mend.remedy('To see the pools', ['get', 'localpools'])];
+    case 'PreviousDataFound':
+      return previousData(facts, volume);
+    default:
+      return [mend.checkHosts];
+  }
+}
+
+/** A size that comes from a claim is changed there. */
+function resize({ metadata }: LocalVolume, size: string | undefined, purpose: string): Remedy | false {
+  const fromClaim = metadata.annotations?.[Annotation.provisionedFor] ?? metadata.annotations?.[Annotation.claimedSize];
+  if (fromClaim || !size || toBytes(size) === 0) return false;
+  return mend.remedy(purpose, mend.patchSpec('localvolume', metadata.name, { size }));
+}
+
+function labelNode({ pools }: Facts, { spec }: LocalVolume): Remedy | false {
+  const { matchLabels = {}, matchExpressions = [] } = named(pools, spec.poolName)?.spec.nodeSelector ?? {};
+  const labels = Object.entries(matchLabels).map(([key, value]) => `${key}=${value}`);
+  if (matchExpressions.length > 0 || labels.length === 0) return false;
+  return mend.remedy('To add the node to the pool', ['label', 'node', spec.nodeName, ...labels, '--overwrite']);
+}
+
+function previousData(facts: Facts, { metadata, spec }: LocalVolume): Remedy[] {
+  const leaks = facts.leaks.filter(
+    ({ spec: kept }) =>
+      kept.nodeName === spec.nodeName && kept.poolName === spec.poolName && kept.deletionPolicy === 'Retain',
+  );
+  const leak = mend.formerLeak({ ...facts, leaks }, metadata.name);
+  if (!leak) return [];
+  const purge = ['localvolume', 'leaks', 'purge', leak.metadata.name];
+  return [mend.recover(leak), mend.remedy('To destroy it and start empty', purge)];
+}
+
+function giveUp({ claim, pods, pv }: Facts, volume: LocalVolume): Remedy {
+  const bound = claim?.spec.volumeName === volume.metadata.name;
+  const reclaimed = pv?.spec.persistentVolumeReclaimPolicy === 'Delete';
+  return mend.remedy(
+    'If it will not come back, give the volume up; data that does return is kept',
+    mend.retain(volume),
+    ...(bound ? [mend.deleteClaim(nameOfClaim(claim)), ...mend.deletePods(pods)] : []),
+    ...(bound && reclaimed ? [] : [['delete', 'localvolume', volume.metadata.name]]),
+  );
+}

@@ -1,0 +1,89 @@
+import { findCondition } from '../../api/conditions.ts';
+import type { LocalVolume } from '../../api/local-volume.ts';
+import { isDeleting, isReleased } from '../../api/owner.ts';
+import { hasReason, StorageReason } from '../../api/reasons.ts';
+import { keyOf } from '../../kube/types.ts';
+import { nameOfClaim } from '../shared/claims.ts';
+import { fault, named, type Facts, type Fault, type Link } from './chain.ts';
+import { isNodeDown } from './node.ts';
+import * as mend from './remedies.ts';
+
+/** A running controller reports on a new volume well within this. */
+const FIRST_REPORT_MS = 15_000;
+const OF_OTHER_LINKS = ['NodeNotFound', 'NodeRemoved', 'BrakeTripped', 'AffinityMismatch'];
+const UNDER_WAY = ['WaitingForAgent', 'Publishing', StorageReason.creating];
+
+export function volumeLink(facts: Facts, name: string): Link {
+  const { volume } = facts;
+  if (!volume) return { kind: 'LocalVolume', name, detail: 'does not exist', fault: absenceFault(facts, name) };
+  const phase = isDeleting(volume) ? 'Deleting' : (volume.status?.phase ?? 'Pending');
+  return {
+    kind: 'LocalVolume',
+    name,
+    detail: `${phase}, ${volume.status?.capacity ?? volume.spec.size}, deletion policy ${volume.spec.deletionPolicy}`,
+    waiting: phase !== 'Ready',
+    fault: isDeleting(volume) ? deletionFault(facts, volume) : readinessFault(facts, volume),
+  };
+}
+
+function absenceFault(facts: Facts, name: string): Fault {
+  if (facts.pv) return mend.controllerFault(facts, 'the LocalVolume is not rebuilt from its PersistentVolume');
+  const leak = mend.formerLeak(facts, name);
+  const missing = `LocalVolume ${name} does not exist`;
+  if (!leak) return fault('VolumeNotFound', `${missing}, and no data of that name is on record.`);
+  const { reason, deletionPolicy, formerClaim } = leak.spec;
+  const record = `LeakedVolume ${leak.metadata.name} (${reason}, ${deletionPolicy})`;
+  const claim = facts.claimName ?? formerClaim ?? { namespace: 'default', name };
+  return fault('VolumeNotFound', `${missing}. Its data is on record as ${record}.`, mend.recover(leak, claim));
+}
+
+function readinessFault(facts: Facts, volume: LocalVolume): Fault | undefined {
+  const { controller, now } = facts.operator;
+  const ready = findCondition(volume, 'Ready');
+  const ignored = !ready && now - Date.parse(volume.metadata.creationTimestamp) > FIRST_REPORT_MS;
+  if ((controller === 'Silent' && !facts.pv) || (controller === 'Unknown' && ignored)) {
+    return mend.controllerFault(facts, 'the volume is not published');
+  }
+  // What the controller says beyond these is about the volume itself, such as a PV that it cannot publish.
+  const passedOn = [findCondition(volume, 'StorageReady')?.reason ?? '', ...OF_OTHER_LINKS, ...UNDER_WAY];
+  if (ready?.status !== 'False' || hasReason(ready, ...passedOn)) return undefined;
+  return fault(ready.reason, ready.message);
+}
+
+function deletionFault(facts: Facts, volume: LocalVolume): Fault | undefined {
+  if (isReleased(volume)) {
+    const finalizers = volume.metadata.finalizers?.join(', ') ?? '';
+    return fault('ForeignFinalizer', `The operator is done with it. It waits for whoever owns ${finalizers}.`);
+  }
+  if (facts.operator.controller === 'Silent') return mend.controllerFault(facts, 'the deletion does not go on');
+  const ready = findCondition(volume, 'Ready');
+  if (ready?.reason === 'ReleaseFailed') return fault(ready.reason, ready.message, mend.checkHosts);
+  if (volume.spec.deletionPolicy === 'Retain' || isNodeDown(facts)) return undefined;
+  return approvalFault(facts, volume);
+}
+
+function approvalFault(facts: Facts, volume: LocalVolume): Fault | undefined {
+  const { claim, pods, pools } = facts;
+  const { poolName } = volume.spec;
+  if (claim?.spec.volumeName === volume.metadata.name) {
+    const name = nameOfClaim(claim);
+    return fault(
+      'ClaimExists',
+      `The volume has been deleted, but claim ${keyOf(name)} still uses it, so nothing is destroyed.`,
+      mend.remedy('To keep the claim and its data', mend.retain(volume)),
+      mend.remedy('To destroy the data', mend.deleteClaim(name), ...mend.deletePods(pods)),
+    );
+  }
+  if (named(pools, poolName)?.spec.holdDeletion) {
+    const lift = mend.patchSpec('localpool', poolName, { holdDeletion: false });
+    return fault(
+      'DeletionHeld',
+      `LocalPool ${poolName} holds deletion, so nothing in it is destroyed.`,
+      mend.letGo(volume),
+      mend.remedy('To destroy it, and all else that waits in the pool', lift),
+    );
+  }
+  const approval = findCondition(volume, 'DeletionApproved');
+  const blocked = approval && hasReason(approval, 'ClaimExists', 'VolumeIDInUse', 'PersistentVolumeRemains');
+  return blocked ? fault(approval.reason, approval.message, mend.letGo(volume)) : undefined;
+}

@@ -1,0 +1,52 @@
+import { currentCondition } from '../../api/conditions.ts';
+import type { LeakedVolume } from '../../api/leaked-volume.ts';
+import { describeBytes, toBytes } from '../../api/quantity.ts';
+import { keyOf } from '../../kube/types.ts';
+import { readOperator, type Operator } from '../shared/operator.ts';
+import type { Session } from '../shared/session.ts';
+import type { Style } from '../shared/style.ts';
+import { age, count, table } from '../shared/text.ts';
+import { isAcknowledged, isReachable, listLeaks, needsAttention, totalSize, type Filter } from './records.ts';
+
+const HEADINGS = ['NAME', 'NODE', 'POOL', 'SIZE', 'REASON', 'POLICY', 'WAS', 'STATE', 'AGE'];
+
+export async function showLeaks(session: Session, filter: Filter): Promise<void> {
+  const [leaks, operator] = await Promise.all([listLeaks(session.client, filter), readOperator(session)]);
+  const items = leaks.map((leak) => ({
+    name: leak.metadata.name,
+    ...leak.spec,
+    reachable: isReachable(leak, operator),
+    acknowledged: isAcknowledged(leak),
+    needsAttention: needsAttention(leak, operator),
+    created: leak.metadata.creationTimestamp,
+  }));
+  session.print({ leaks: items }, (style) => {
+    if (leaks.length === 0) return ['No leaked volumes are on record.'];
+    return [
+      ...table([HEADINGS, ...leaks.map((leak) => row(leak, operator, style))]),
+      '',
+      `${count(leaks.length, 'record')}, ${totalSize(leaks)}. Next: kubectl localvolume leaks recover|purge|acknowledge NAME`,
+    ];
+  });
+}
+
+function row(leak: LeakedVolume, operator: Operator, style: Style): string[] {
+  const { nodeName, poolName, size, reason, deletionPolicy, formerOwner, formerClaim } = leak.spec;
+  const volume = formerClaim ? `claim ${keyOf(formerClaim)}` : `volume ${formerOwner?.name ?? 'unknown'}`;
+  return [
+    ...[leak.metadata.name, nodeName, poolName, describeBytes(toBytes(size))],
+    needsAttention(leak, operator) ? style.warn(reason) : reason,
+    deletionPolicy,
+    formerOwner?.namespace ? `snapshot ${keyOf(formerOwner)}` : volume,
+    stateOf(leak, operator) + (isAcknowledged(leak) ? ', acknowledged' : ''),
+    age(leak.metadata.creationTimestamp, operator.now),
+  ];
+}
+
+function stateOf(leak: LeakedVolume, operator: Operator): string {
+  if (!isReachable(leak, operator)) return 'away';
+  if (leak.spec.deletionPolicy === 'Retain') return 'on disk';
+  const approval = currentCondition(leak, 'DeletionApproved');
+  if (approval?.status === 'False') return `purge waits: ${approval.reason}`;
+  return currentCondition(leak, 'InUse')?.status === 'True' ? 'purge waits: InUse' : 'purging';
+}

@@ -1,0 +1,77 @@
+import { currentCondition } from '../../api/conditions.ts';
+import { leakedVolumes, type LeakedVolume } from '../../api/leaked-volume.ts';
+import { localPools } from '../../api/local-pool.ts';
+import { describeOwner } from '../../api/owner.ts';
+import { readOperator } from '../shared/operator.ts';
+import type { Plan, Step } from '../shared/plan.ts';
+import type { Session } from '../shared/session.ts';
+import { count } from '../shared/text.ts';
+import { ownersOfStorage } from './owners.ts';
+import { describeLeak, isReachable, patchLeak, totalSize } from './records.ts';
+
+/** Only sets the policy. The controller and the agent still decide, each by its own checks. */
+export async function planPurge(session: Session, leaks: LeakedVolume[]): Promise<Plan> {
+  const { client } = session;
+  const [operator, pools, owners] = await Promise.all([
+    readOperator(session),
+    client.list(localPools),
+    ownersOfStorage(client),
+  ]);
+  for (const { metadata, spec } of leaks) {
+    const owner = owners.get(spec.volumeID);
+    if (owner) throw new Error(`the storage of ${metadata.name} is named by ${describeOwner(owner.metadata)}`);
+  }
+  const reachable = leaks.filter((leak) => isReachable(leak, operator));
+  const away = leaks.length - reachable.length;
+  const held = pools.items.filter(
+    ({ metadata, spec }) => spec.holdDeletion && leaks.some((leak) => leak.spec.poolName === metadata.name),
+  );
+  const steps = leaks.map((leak): Step => ({
+    description: `Set deletionPolicy Delete on ${describeLeak(leak)}`,
+    run: () => patchLeak(client, leak, { spec: { deletionPolicy: 'Delete' } }),
+  }));
+  if (reachable.length > 0) steps.push(awaitDestruction(session, reachable));
+  const outcome = [
+    reachable.length > 0 && `Destroyed ${count(reachable.length, 'volume')}, ${totalSize(reachable)}.`,
+    away > 0 && `Out of reach: ${count(away, 'volume')}, to be destroyed on return unless the record has expired.`,
+  ];
+  return {
+    title: `Purge ${count(leaks.length, 'leaked volume')}, ${totalSize(leaks)}`,
+    warnings: [
+      'The data is destroyed for good.',
+      ...held.map(({ metadata }) => `LocalPool ${metadata.name} holds deletion; its purges start when that is lifted.`),
+    ],
+    steps,
+    outcome: outcome.filter(Boolean).join(' ') || 'No record matches.',
+    details: { leaks: leaks.map(({ metadata }) => metadata.name) },
+  };
+}
+
+function awaitDestruction({ client }: Session, leaks: LeakedVolume[]): Step {
+  const names = new Set(leaks.map(({ metadata }) => metadata.name));
+  const pending = async () => {
+    const remaining = (await client.list(leakedVolumes)).items.filter(({ metadata }) => names.has(metadata.name));
+    const kept = remaining.find(({ spec }) => spec.deletionPolicy !== 'Delete');
+    if (kept) throw new Error(`${kept.metadata.name} is Retain again, so its data is kept`);
+    return remaining[0] && `${remaining.length} left; ${remaining[0].metadata.name}: ${obstacle(remaining[0])}`;
+  };
+  return {
+    description: 'Wait until the agents have destroyed the data',
+    run: async (progress) => {
+      await progress.waitUntil(pending);
+      // A record also goes when someone recovers its data.
+      const owners = await ownersOfStorage(client);
+      const owner = leaks.map(({ spec }) => owners.get(spec.volumeID)).find(Boolean);
+      if (owner) throw new Error(`${describeOwner(owner.metadata)} named the storage meanwhile, and may have its data`);
+    },
+  };
+}
+
+function obstacle(leak: LeakedVolume): string {
+  const approval = currentCondition(leak, 'DeletionApproved');
+  const inUse = currentCondition(leak, 'InUse');
+  const storage = currentCondition(leak, 'StorageReady');
+  if (approval?.status !== 'True') return approval?.message ?? 'The controller has yet to approve.';
+  if (inUse?.status === 'True') return inUse.message;
+  return storage && storage.status !== 'True' ? storage.message : 'The agent is destroying it.';
+}

@@ -1,0 +1,82 @@
+// Choosing LeakedVolumes, and saying what state they are in.
+import type { Command } from 'commander';
+import { findCondition } from '../../api/conditions.ts';
+import { leakedVolumes, type LeakedVolume } from '../../api/leaked-volume.ts';
+import { Annotation } from '../../api/names.ts';
+import { describeOwner, servingNode } from '../../api/owner.ts';
+import { describeBytes, toBytes } from '../../api/quantity.ts';
+import { isStorageAway } from '../../api/reasons.ts';
+import type { Client, Patch } from '../../kube/client.ts';
+import { keyOf } from '../../kube/types.ts';
+import { parsedFlag, parseName } from '../flags.ts';
+import type { Operator } from '../shared/operator.ts';
+import { retryOnConflict } from '../shared/progress.ts';
+
+export interface Filter {
+  node?: string;
+  pool?: string;
+  all?: boolean;
+}
+
+export function withFilters(command: Command): Command {
+  return command
+    .addOption(parsedFlag('--node <name>', 'the records of this node', parseName))
+    .addOption(parsedFlag('--pool <name>', 'the records of this pool', parseName));
+}
+
+export async function listLeaks(client: Client, { node, pool }: Filter = {}): Promise<LeakedVolume[]> {
+  const { items } = await client.list(leakedVolumes, { fieldSelector: node && `spec.nodeName=${node}` });
+  return items.filter(({ spec }) => spec.poolName === (pool ?? spec.poolName));
+}
+
+/** By name or by filter, and never all of them by omission. One unknown name fails the lot. */
+export async function selectLeaks(client: Client, names: string[], filter: Filter): Promise<LeakedVolume[]> {
+  const filtered = Boolean(filter.node ?? filter.pool ?? filter.all);
+  if (filtered === names.length > 0) throw new Error('either name the records, or use --node, --pool or --all');
+  const leaks = await listLeaks(client, filter);
+  return filtered ? leaks : [...new Set(names)].map((name) => findLeak(leaks, name));
+}
+
+export function findLeak(leaks: LeakedVolume[], name: string): LeakedVolume {
+  const leak = leaks.find(({ metadata }) => metadata.name === name);
+  if (leak) return leak;
+  const related = leaks.filter(({ spec }) => [spec.formerOwner?.name, spec.formerClaim?.name].includes(name));
+  const hint = related.map(({ metadata }) => metadata.name).join(', ');
+  throw new Error(`there is no LeakedVolume ${name}${hint && `; the data of ${name} is on record as ${hint}`}`);
+}
+
+/** Changes the very record that the user was shown, not a later one of its name. */
+export function patchLeak(client: Client, { metadata }: LeakedVolume, patch: Patch<LeakedVolume>) {
+  return retryOnConflict(async () => {
+    const live = await client.get(leakedVolumes, metadata);
+    if (live?.metadata.uid !== metadata.uid) throw new Error(`LeakedVolume ${metadata.name} has gone meanwhile`);
+    return client.patch(leakedVolumes, live, patch);
+  });
+}
+
+export function isReachable(leak: LeakedVolume, { liveAgents }: Operator): boolean {
+  return liveAgents.has(servingNode(leak)) && !isStorageAway(findCondition(leak, 'StorageReady'));
+}
+
+export function isAcknowledged({ metadata }: LeakedVolume): boolean {
+  return metadata.annotations?.[Annotation.acknowledged] !== undefined;
+}
+
+/** Neither kept on purpose, nor known, nor gone with an ephemeral disk: what the leak alert counts. */
+export function needsAttention(leak: LeakedVolume, operator: Operator): boolean {
+  const { reason, deletionPolicy, ephemeral } = leak.spec;
+  const has = (type: 'DeletionApproved' | 'InUse') => findCondition(leak, type)?.status === 'True';
+  const purgeWaits = deletionPolicy === 'Delete' && (!has('DeletionApproved') || has('InUse'));
+  const expected = (reason === 'Retained' && !purgeWaits) || (ephemeral === true && !isReachable(leak, operator));
+  return !expected && !isAcknowledged(leak);
+}
+
+export function describeLeak({ metadata, spec }: LeakedVolume): string {
+  const owner = spec.formerOwner ? `, once ${describeOwner(spec.formerOwner)}` : '';
+  const claim = spec.formerClaim ? ` of claim ${keyOf(spec.formerClaim)}` : '';
+  return `${metadata.name} (${describeBytes(toBytes(spec.size))} on node ${spec.nodeName}${owner}${claim})`;
+}
+
+export function totalSize(leaks: LeakedVolume[]): string {
+  return describeBytes(leaks.reduce((sum, { spec }) => sum + toBytes(spec.size), 0));
+}

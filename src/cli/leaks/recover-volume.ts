@@ -1,0 +1,129 @@
+import type { LeakedVolume } from '../../api/leaked-volume.ts';
+import { localVolumes, type LocalVolume } from '../../api/local-volume.ts';
+import { isDeleting, storageID } from '../../api/owner.ts';
+import { toBytes } from '../../api/quantity.ts';
+import { publishes } from '../../controller/volume-record.ts';
+import { claims, keyOf, persistentVolumes, type Claim, type ObjectName } from '../../kube/types.ts';
+import { awaitBinding, createClaim } from '../shared/binding-steps.ts';
+import { mismatch, type ClaimName, type Offer } from '../shared/claims.ts';
+import type { Step } from '../shared/plan.ts';
+import { retryOnConflict } from '../shared/progress.ts';
+import type { Session } from '../shared/session.ts';
+
+export interface RecoverFlags {
+  name?: string;
+  claim?: string;
+  createClaim?: boolean;
+  storageClass?: string;
+}
+
+export interface Recovery {
+  owner: ObjectName;
+  /** The steps that give the storage an owner, and those that can follow once it is attached. */
+  attach: Step[];
+  bind: Step[];
+  warnings: string[];
+  /** What is left for the user to do. */
+  next: string;
+}
+
+export async function volumeRecovery(session: Session, leak: LeakedVolume, flags: RecoverFlags): Promise<Recovery> {
+  const { client, namespace } = session;
+  const { nodeName, poolName, volumeID, formerOwner, formerClaim } = leak.spec;
+  const name = flags.name ?? formerOwner?.name ?? leak.metadata.name;
+  const namesake = await checkName(session, name, leak);
+  const reserved = flags.claim ? { namespace, name: flags.claim } : (namesake?.spec.claimRef ?? formerClaim);
+  if (!reserved && namesake && !flags.createClaim) {
+    return { owner: { name }, attach: [fillIn(session, namesake, volumeID)], bind: [], warnings: [], next: '' };
+  }
+  if (!reserved) {
+    throw new Error('the record names no claim, and used data is never offered to just any: name one with --claim');
+  }
+
+  const claimRef = { namespace: reserved.namespace, name: reserved.name };
+  const claim = await client.get(claims, claimRef);
+  const offer = offerOf(leak, namesake, claim, flags);
+  const spec = { ...offer, nodeName, poolName, volumeID, claimRef, deletionPolicy: 'Retain' as const };
+  const create: Step = {
+    description: `Create LocalVolume ${name} with the record's volumeID, reserved for claim ${keyOf(claimRef)}`,
+    run: () => client.create(localVolumes, { metadata: { name }, spec }),
+  };
+  const attach = [namesake ? fillIn(session, namesake, volumeID, claimRef) : create];
+  if (claim) return { owner: { name }, attach, ...forExistingClaim(session, claim, claimRef, name, offer) };
+  if (!flags.createClaim) {
+    const next = `A new claim ${keyOf(claimRef)} will bind to it.`;
+    return { owner: { name }, attach, bind: [], warnings: [], next };
+  }
+  attach.push(createClaim(session, claimRef, name, offer));
+  return { owner: { name }, attach, ...bindsTo(session, claimRef, name) };
+}
+
+/** Returns the volume of that name, if there is one and it can take the data. */
+async function checkName({ client }: Session, name: string, leak: LeakedVolume): Promise<LocalVolume | undefined> {
+  const [namesake, pv] = await Promise.all([
+    client.get(localVolumes, { name }),
+    client.get(persistentVolumes, { name }),
+  ]);
+  if ((namesake && !canTake(namesake, leak)) || (pv && !publishes(pv, leak.spec.volumeID))) {
+    throw new Error(`the name ${name} is taken by another volume: choose one with --name`);
+  }
+  return namesake;
+}
+
+/** A volume that already has this storage, or one that waits beside it with none: a manifest applied again. */
+function canTake(volume: LocalVolume, { spec }: LeakedVolume): boolean {
+  const { nodeName, poolName, volumeMode } = volume.spec;
+  const beside = nodeName === spec.nodeName && poolName === spec.poolName;
+  const alike = volumeMode === (spec.volumeMode ?? volumeMode);
+  return beside && alike && !isDeleting(volume) && (storageID(volume) ?? spec.volumeID) === spec.volumeID;
+}
+
+function offerOf(
+  { spec }: LeakedVolume,
+  namesake: LocalVolume | undefined,
+  claim: Claim | undefined,
+  flags: RecoverFlags,
+): Offer {
+  if (namesake) return namesake.spec;
+  return {
+    // A record may not know the size, and a volume takes the real one from its storage.
+    size: toBytes(spec.size) > 0 ? spec.size : 1,
+    volumeMode: spec.volumeMode ?? 'Filesystem',
+    accessModes: (claim?.spec.accessModes ?? ['ReadWriteOnce']) as Offer['accessModes'],
+    storageClassName: flags.storageClass ?? claim?.spec.storageClassName ?? '',
+  };
+}
+
+function fillIn({ client }: Session, { metadata }: LocalVolume, volumeID: string, claim?: ClaimName): Step {
+  const reserved = claim ? `, reserved for claim ${keyOf(claim)}` : '';
+  const claimRef = claim && { ...claim, uid: null };
+  return {
+    description: `Set the record's volumeID and deletionPolicy Retain on LocalVolume ${metadata.name}${reserved}`,
+    run: () =>
+      retryOnConflict(async () => {
+        const live = await client.get(localVolumes, metadata);
+        if (live?.metadata.uid !== metadata.uid) throw new Error(`LocalVolume ${metadata.name} has gone meanwhile`);
+        return client.patch(localVolumes, live, { spec: { volumeID, claimRef, deletionPolicy: 'Retain' } });
+      }),
+  };
+}
+
+function forExistingClaim(session: Session, claim: Claim, name: ClaimName, volumeName: string, offer: Offer) {
+  const other = claim.spec.volumeName;
+  if (isDeleting(claim) || (other && other !== volumeName)) {
+    const state = isDeleting(claim) ? 'is being deleted' : `has another volume, ${other ?? ''}`;
+    const warning = `Claim ${keyOf(name)} ${state}. To reach the data beside it, name a new claim with --claim.`;
+    return { bind: [], warnings: [warning], next: `The next claim named ${keyOf(name)} will bind to it.` };
+  }
+  const cause = mismatch(claim, offer);
+  if (cause) throw new Error(`claim ${keyOf(name)} cannot bind: ${cause}; name another with --claim`);
+  return bindsTo(session, name, volumeName);
+}
+
+function bindsTo(session: Session, name: ClaimName, volumeName: string) {
+  return {
+    bind: [awaitBinding(session, name, volumeName)],
+    warnings: [],
+    next: `Claim ${keyOf(name)} is bound to it.`,
+  };
+}

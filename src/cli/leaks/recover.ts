@@ -1,0 +1,77 @@
+import { findCondition } from '../../api/conditions.ts';
+import { leakedVolumes, type LeakedVolume } from '../../api/leaked-volume.ts';
+import { localSnapshots } from '../../api/local-snapshot.ts';
+import { describeOwner, isDeleting, ownerDefinition } from '../../api/owner.ts';
+import type { ObjectName } from '../../kube/types.ts';
+import { readOperator } from '../shared/operator.ts';
+import type { Plan, Step } from '../shared/plan.ts';
+import type { Session } from '../shared/session.ts';
+import { ownersOfStorage } from './owners.ts';
+import { describeLeak, isReachable, patchLeak } from './records.ts';
+import { volumeRecovery, type RecoverFlags, type Recovery } from './recover-volume.ts';
+
+export async function planRecovery(session: Session, leak: LeakedVolume, flags: RecoverFlags): Promise<Plan> {
+  const { client } = session;
+  const { formerOwner, volumeID, deletionPolicy, nodeName } = leak.spec;
+  const [operator, owners] = await Promise.all([readOperator(session), ownersOfStorage(client)]);
+  const { owner, attach, bind, warnings, next } = await (formerOwner?.namespace
+    ? snapshotRecovery(session, leak, formerOwner, flags)
+    : volumeRecovery(session, leak, flags));
+  const rival = owners.get(volumeID);
+  if (rival && describeOwner(rival.metadata) !== describeOwner(owner)) {
+    throw new Error(`the storage is already named by ${describeOwner(rival.metadata)}`);
+  }
+  const stopPurge: Step = {
+    description: 'Set deletionPolicy Retain on the record, so that the data is not destroyed meanwhile',
+    run: () => patchLeak(client, leak, { spec: { deletionPolicy: 'Retain' } }),
+  };
+  const reachable = isReachable(leak, operator);
+  return {
+    title: `Recover ${describeLeak(leak)}`,
+    warnings,
+    steps: [
+      ...(deletionPolicy === 'Delete' ? [stopPurge] : []),
+      ...attach,
+      ...(reachable ? [awaitAttachment(session, leak, owner), ...bind] : []),
+    ],
+    outcome: reachable
+      ? `${describeOwner(owner)} has the data, with deletionPolicy Retain. ${next}`.trim()
+      : `${describeOwner(owner)} gets the data when node ${nodeName}, its agent and its disk are back.`,
+    details: { recoveredAs: { kind: ownerDefinition(owner).kind, ...owner } },
+  };
+}
+
+async function snapshotRecovery(
+  { client }: Session,
+  { spec: { nodeName, poolName, volumeID, formerClaim } }: LeakedVolume,
+  former: ObjectName,
+  flags: RecoverFlags,
+): Promise<Recovery> {
+  if (flags.claim ?? flags.createClaim ?? flags.storageClass !== undefined) {
+    throw new Error('this is a snapshot, which no claim can bind: recover it, then restore it through dataSourceRef');
+  }
+  // The agent attaches a snapshot only in the namespace that it was taken in.
+  const owner = { namespace: former.namespace, name: flags.name ?? former.name };
+  const namesake = await client.get(localSnapshots, owner);
+  if (namesake && (namesake.spec.volumeID !== volumeID || isDeleting(namesake))) {
+    throw new Error(`${describeOwner(owner)} exists: choose another name with --name`);
+  }
+  const spec = { claimName: formerClaim?.name ?? former.name, nodeName, poolName, volumeID };
+  const create: Step = {
+    description: `Create ${describeOwner(owner)} with the record's volumeID`,
+    run: () => client.create(localSnapshots, { metadata: owner, spec: { ...spec, deletionPolicy: 'Retain' } }),
+  };
+  const next = 'A claim restores it through dataSourceRef.';
+  return { owner, attach: namesake ? [] : [create], bind: [], warnings: [], next };
+}
+
+function awaitAttachment({ client }: Session, leak: LeakedVolume, name: ObjectName): Step {
+  const pending = async () => {
+    const owner = await client.get(ownerDefinition(name), name);
+    if (!owner) throw new Error(`${describeOwner(name)} was deleted meanwhile`);
+    const ready = findCondition(owner, 'Ready');
+    if (ready?.status !== 'True') return ready?.message ?? 'The controller has yet to take it up.';
+    return (await client.get(leakedVolumes, leak.metadata)) && 'The agent has yet to drop the record.';
+  };
+  return { description: 'Wait until the agent has attached the data', run: (progress) => progress.waitUntil(pending) };
+}

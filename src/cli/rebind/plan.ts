@@ -1,0 +1,130 @@
+import { localVolumes, type LocalVolume } from '../../api/local-volume.ts';
+import { claimRefOf, isBound } from '../../controller/claims.ts';
+import { sameClaimName } from '../../controller/decisions/binding.ts';
+import { publishes } from '../../controller/volume-record.ts';
+import type { Client } from '../../kube/client.ts';
+import { claims, keyOf, persistentVolumes, type PersistentVolume } from '../../kube/types.ts';
+import { awaitBinding, createClaim } from '../shared/binding-steps.ts';
+import { offerOf, type ClaimName } from '../shared/claims.ts';
+import type { Plan, Step } from '../shared/plan.ts';
+import { retryOnConflict } from '../shared/progress.ts';
+import type { Session } from '../shared/session.ts';
+import { count } from '../shared/text.ts';
+import { rebindRefusal, type RebindFacts } from './refusal.ts';
+
+type Seen = RebindFacts & { pv?: PersistentVolume };
+
+export async function planRebind(
+  session: Session,
+  name: string,
+  wanted: ClaimName | undefined,
+  flags: { createClaim?: boolean },
+): Promise<Plan> {
+  const seen = await observe(session.client, name, wanted);
+  const { volume, claimName, claim, holder, pv } = seen;
+  const key = keyOf(claimName);
+  const title = `Give LocalVolume ${name} to claim ${key}`;
+  const bound = `Claim ${key} is bound to ${name}.`;
+  if (holder) return { title, steps: [], outcome: `${bound} There is nothing to do.` };
+
+  const former = volume.spec.claimRef;
+  const warnings = [
+    former && !sameClaimName(former, claimName) && `The data was meant for claim ${keyOf(former)}.`,
+    pv?.spec.persistentVolumeReclaimPolicy === 'Delete' &&
+      'Its reclaim policy is Delete: the data goes with the claim.',
+  ].filter((warning) => typeof warning === 'string');
+  const steps = [reserve(session, seen)];
+  if (pv) steps.push(awaitReservation(session, seen));
+  if (!claim && flags.createClaim) steps.push(createClaim(session, claimName, name, offerOf(volume)));
+  const binds = pv && (claim ?? flags.createClaim);
+  if (binds) steps.push(awaitBinding(session, claimName, name));
+  return { title, warnings, steps, outcome: binds ? bound : `${name} is reserved for claim ${key}.` };
+}
+
+export async function planRebindAll(session: Session, namespace: string | undefined): Promise<Plan> {
+  const { client } = session;
+  const [volumes, all] = await Promise.all([client.list(localVolumes), client.list(claims, { namespace })]);
+  const unbound = new Map(
+    all.items.filter(({ status }) => status?.phase !== 'Bound').map((claim) => [keyOf(claim.metadata), claim]),
+  );
+  const awaited = volumes.items.filter(({ metadata, spec: { claimRef } }) => {
+    const claim = claimRef && unbound.get(keyOf(claimRef));
+    return claim && (claim.spec.volumeName ?? metadata.name) === metadata.name;
+  });
+  const chosen: Seen[] = [];
+  const warnings: string[] = [];
+  for (const volume of awaited) {
+    const seen = await read(client, volume, undefined);
+    const rivals = awaited.filter(({ spec }) => sameClaimName(spec.claimRef, seen.claimName));
+    const ambiguous = rivals.length > 1 ? `several volumes were claim ${keyOf(seen.claimName)}'s` : undefined;
+    const refusal = ambiguous ?? rebindRefusal(seen);
+    if (refusal) warnings.push(`${volume.metadata.name} is left out: ${refusal}.`);
+    else if (seen.pv && !seen.holder) chosen.push(seen);
+  }
+  const volumeCount = count(chosen.length, 'volume');
+  return {
+    title: `Give ${volumeCount} to new claims of the same names`,
+    warnings,
+    steps: [
+      ...chosen.map((seen) => reserve(session, seen)),
+      ...chosen.map(({ claimName, volume }) => awaitBinding(session, claimName, volume.metadata.name)),
+    ],
+    outcome: chosen.length > 0 ? `Bound ${volumeCount}.` : ['No volume can be rebound.', ...warnings].join('\n'),
+  };
+}
+
+async function observe(client: Client, name: string, wanted: ClaimName | undefined): Promise<Seen> {
+  const volume = await client.get(localVolumes, { name });
+  if (!volume) throw new Error(`there is no LocalVolume ${name}; for kept data, see kubectl localvolume leaks`);
+  const seen = await read(client, volume, wanted);
+  const refusal = rebindRefusal(seen);
+  if (refusal) throw new Error(refusal);
+  return seen;
+}
+
+async function read(client: Client, volume: LocalVolume, wanted: ClaimName | undefined): Promise<Seen> {
+  const named = wanted ?? volume.spec.claimRef;
+  if (!named) throw new Error(`LocalVolume ${volume.metadata.name} has never had a claim: name one, as pvc/NAME`);
+  const claimName = { namespace: named.namespace, name: named.name };
+  const [namesake, claim] = await Promise.all([
+    client.get(persistentVolumes, volume.metadata),
+    client.get(claims, claimName),
+  ]);
+  const pv = publishes(namesake, volume.spec.volumeID) ? namesake : undefined;
+  const ref = claimRefOf(pv);
+  const referred = ref && (await client.get(claims, ref));
+  return { volume, pv, claimName, claim, holder: isBound(pv, referred) ? referred : undefined };
+}
+
+function reserve({ client }: Session, { volume: { metadata }, claimName }: Seen): Step {
+  const change = async () => {
+    const { volume, pv, claim, holder } = await observe(client, metadata.name, claimName);
+    if (volume.metadata.uid !== metadata.uid) throw new Error(`LocalVolume ${metadata.name} was replaced meanwhile`);
+    if (holder) return;
+    const claimRef = { ...claimName, uid: claim?.metadata.uid ?? null };
+    const current = volume.spec.claimRef;
+    if (!sameClaimName(current, claimName) || (current?.uid ?? null) !== claimRef.uid) {
+      await client.patch(localVolumes, volume, { spec: { claimRef } });
+    } else if (pv) {
+      // The volume is right, so someone has edited the PV, and the controller publishes only edits of the volume.
+      await client.patch(persistentVolumes, pv, { spec: { claimRef: { ...claimRef, resourceVersion: null } } });
+    }
+  };
+  return {
+    description: `Set the claimRef of ${metadata.name} to ${keyOf(claimName)}`,
+    run: () => retryOnConflict(change),
+  };
+}
+
+function awaitReservation({ client }: Session, { volume, claimName }: Seen): Step {
+  const pending = async () => {
+    const ref = claimRefOf(await client.get(persistentVolumes, volume.metadata));
+    const claim = ref?.uid ? await client.get(claims, claimName) : undefined;
+    const done = sameClaimName(ref, claimName) && ref?.uid === claim?.metadata.uid;
+    return done ? undefined : 'The controller has yet to update the PersistentVolume.';
+  };
+  return {
+    description: 'Wait until its PersistentVolume says the same',
+    run: (progress) => progress.waitUntil(pending),
+  };
+}

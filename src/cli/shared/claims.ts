@@ -1,0 +1,44 @@
+// Finding one's way between pods, claims and volumes.
+import { localVolumes, type LocalVolume } from '../../api/local-volume.ts';
+import { toBytes } from '../../api/quantity.ts';
+import { sameClaimName } from '../../controller/decisions/binding.ts';
+import { claimKeysOf } from '../../controller/view.ts';
+import type { Client } from '../../kube/client.ts';
+import { keyOf, pods, type Claim, type ObjectName, type Pod } from '../../kube/types.ts';
+
+export type ClaimName = Required<ObjectName>;
+
+export const nameOfClaim = ({ metadata }: Claim): ClaimName => ({
+  namespace: metadata.namespace ?? '',
+  name: metadata.name,
+});
+
+export async function podsUsing(client: Client, claim: ObjectName): Promise<Pod[]> {
+  const { items } = await client.list(pods, { namespace: claim.namespace });
+  return items.filter((pod) => claimKeysOf(pod).includes(keyOf(claim)));
+}
+
+/** The volume that a claim names; else the one made for it; else one reserved for a claim of its name. */
+export async function volumeNameFor(client: Client, name: ClaimName, claim?: Claim): Promise<string | undefined> {
+  if (claim?.spec.volumeName) return claim.spec.volumeName;
+  const reserved = (await client.list(localVolumes)).items.filter(({ spec }) => sameClaimName(spec.claimRef, name));
+  const own = claim && reserved.find(({ spec }) => spec.claimRef?.uid === claim.metadata.uid);
+  const unused = reserved.find(({ spec }) => !spec.claimRef?.uid);
+  const newest = reserved.toSorted((a, b) => b.metadata.creationTimestamp.localeCompare(a.metadata.creationTimestamp));
+  return (own ?? unused ?? newest[0])?.metadata.name;
+}
+
+export type Offer = Pick<LocalVolume['spec'], 'size' | 'volumeMode' | 'accessModes' | 'storageClassName'>;
+
+export const offerOf = ({ spec, status }: LocalVolume): Offer => ({ ...spec, size: status?.capacity ?? spec.size });
+
+/** Why Kubernetes would not bind the two, even when the volume is reserved for the claim. */
+export function mismatch({ spec }: Claim, offer: Offer): string | undefined {
+  const { volumeMode = 'Filesystem', accessModes = [], resources } = spec;
+  const size = resources?.requests?.storage ?? 0;
+  const lacking = accessModes.find((mode) => !(offer.accessModes as string[]).includes(mode));
+  if (volumeMode !== offer.volumeMode) return `it asks for a ${volumeMode} volume, and this one is ${offer.volumeMode}`;
+  if (lacking) return `it asks for ${lacking}, and the volume offers ${offer.accessModes.join(', ')}`;
+  if (toBytes(size) > toBytes(offer.size)) return `it asks for ${size}, and the volume has ${offer.size}`;
+  return undefined;
+}

@@ -1,0 +1,64 @@
+// Which parts of the operator are alive.
+import { text } from 'node:stream/consumers';
+import { CONTROLLER_LEASE, DEFAULT_NAMESPACE, Label } from '../../api/names.ts';
+import { leases, type KubeObject, type Lease, type Resource } from '../../kube/types.ts';
+import type { Session } from './session.ts';
+
+export interface Workload extends KubeObject {
+  spec: { template: { spec: { containers: { args?: string[] }[] } } };
+  status?: { replicas?: number; readyReplicas?: number; desiredNumberScheduled?: number; numberReady?: number };
+}
+
+const deployments: Resource<Workload> = { apiVersion: 'apps/v1', kind: 'Deployment', plural: 'deployments' };
+
+export const roleSelector = (role: 'agent' | 'controller') =>
+  `app.kubernetes.io/name=localvolume,app.kubernetes.io/component=${role}`;
+
+export interface Operator {
+  /** The API server's time, in milliseconds since the epoch. */
+  now: number;
+  namespace: string;
+  /** Unknown: it has neither a Lease nor a Deployment, as when it is run by hand with --no-leader-elect. */
+  controller: 'Alive' | 'Silent' | 'Unknown';
+  controllerArgs: string[];
+  /** The nodes whose agent sends heartbeats. */
+  liveAgents: Set<string>;
+}
+
+export async function readOperator(session: Session): Promise<Operator> {
+  const { client } = session;
+  // The time comes first, so that a slow listing cannot make a heartbeat look old.
+  const now = await serverTime(session);
+  const [agents, leaders, controllers] = await Promise.all([
+    client.list(leases, { labelSelector: `${Label.role}=agent` }),
+    client.list(leases, { fieldSelector: `metadata.name=${CONTROLLER_LEASE}` }),
+    client.list(deployments, { labelSelector: roleSelector('controller') }),
+  ]);
+  const [deployment] = controllers.items;
+  const controllerArgs = deployment?.spec.template.spec.containers[0]?.args ?? [];
+  const elected = leaders.items.length > 0 && !controllerArgs.includes('--no-leader-elect');
+  const working = elected ? leaders.items.some((lease) => isHeld(lease, now)) : deployment?.status?.readyReplicas;
+  const notWorking = elected || deployment ? 'Silent' : 'Unknown';
+  return {
+    now,
+    namespace: (deployment ?? leaders.items[0] ?? agents.items[0])?.metadata.namespace ?? DEFAULT_NAMESPACE,
+    controller: working ? 'Alive' : notWorking,
+    controllerArgs,
+    liveAgents: new Set(agents.items.flatMap((lease) => (isHeld(lease, now) ? (lease.spec.holderIdentity ?? []) : []))),
+  };
+}
+
+/** Both ends are the API server's times where it gives them, so a wrong clock here or on the node does no harm. */
+export function isHeld({ metadata, spec }: Lease, now: number): boolean {
+  const { managedFields = [] } = metadata as { managedFields?: { time?: string; fieldsV1?: object }[] };
+  const renewal = managedFields.find(({ fieldsV1 = {} }) => JSON.stringify(fieldsV1).includes('"f:renewTime"'));
+  const renewedAt = Date.parse(renewal?.time ?? spec.renewTime ?? '');
+  return Boolean(spec.holderIdentity) && now <= renewedAt + (spec.leaseDurationSeconds ?? 0) * 1000;
+}
+
+function serverTime({ transport }: Session): Promise<number> {
+  return transport.stream({ method: 'GET', path: '/version' }, async (response) => {
+    await text(response);
+    return Date.parse(response.headers.date ?? '') || Date.now();
+  });
+}

@@ -1,0 +1,31 @@
+import { InvalidArgumentError } from 'commander';
+import { messageOf } from '../../kube/errors.ts';
+import { parseName } from '../flags.ts';
+
+export interface Target {
+  kind: 'volume' | 'claim' | 'pod';
+  name: string;
+}
+
+/** A PersistentVolume has the name of its LocalVolume, so either stands for both. */
+const SPELLINGS: Record<Target['kind'], string[]> = {
+  volume: ['lvol', 'localvolume', 'localvolumes', 'pv', 'persistentvolume', 'persistentvolumes'],
+  claim: ['pvc', 'persistentvolumeclaim', 'persistentvolumeclaims'],
+  pod: ['pod', 'pods', 'po'],
+};
+
+/** Reads TYPE/NAME as kubectl writes it. A bare name is of the first kind. */
+export function targetOf(...kinds: [Target['kind'], ...Target['kind'][]]): (text: string) => Target {
+  return (text) => {
+    const slash = text.indexOf('/');
+    const type = text.slice(0, slash).toLowerCase().replace('.localvolume.io', '');
+    const kind = slash < 0 ? kinds[0] : kinds.find((candidate) => SPELLINGS[candidate].includes(type));
+    const forms = kinds.map((each) => `${SPELLINGS[each][0] ?? ''}/NAME`).join(', ');
+    if (!kind) throw new InvalidArgumentError(`It must be NAME or one of: ${forms}. A namespace goes in -n.`);
+    try {
+      return { kind, name: parseName(text.slice(slash + 1)) };
+    } catch (error) {
+      throw new InvalidArgumentError(`${messageOf(error)}.`);
+    }
+  };
+}

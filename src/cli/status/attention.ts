@@ -1,0 +1,113 @@
+// What in the cluster needs a person, each with the command to go on with.
+import { findCondition } from '../../api/conditions.ts';
+import type { PoolReport } from '../../api/local-node.ts';
+import { PROVISIONER } from '../../api/names.ts';
+import { isDeleting, isReleased, isVolume, type StorageOwner } from '../../api/owner.ts';
+import { hasReason, StorageReason } from '../../api/reasons.ts';
+import { claimKeysOf } from '../../controller/view.ts';
+import { keyOf, type Claim } from '../../kube/types.ts';
+import { needsAttention, totalSize } from '../leaks/records.ts';
+import { count } from '../shared/text.ts';
+import type { Overview } from './overview.ts';
+import { isNearlyFull, thinShortage } from './usage.ts';
+
+export interface Concern {
+  subject: string;
+  reason: string;
+  message: string;
+  /** The arguments of a kubectl command. */
+  command: string[];
+}
+
+/** Steps on the way need nobody, unless they take longer than this. */
+const PATIENCE_MS = 60_000;
+const UNDER_WAY = ['WaitingForAgent', 'Publishing', 'PersistentVolumeRemains', StorageReason.creating];
+const DOCTOR = ['localvolume', 'doctor'];
+
+export function concerns(overview: Overview): Concern[] {
+  return [
+    ...operatorConcerns(overview),
+    ...overview.localNodes.flatMap(({ metadata, status }) => nodeConcerns(overview, metadata.name, status?.pools)),
+    ...[...overview.volumes, ...overview.snapshots].flatMap((owner) => ownerConcern(overview, owner) ?? []),
+    ...claimConcerns(overview),
+    ...leakConcerns(overview),
+  ];
+}
+
+function operatorConcerns({ operator, pools }: Overview): Concern[] {
+  const found: Concern[] = [];
+  if (operator.controller === 'Silent') {
+    const message = 'No controller is at work, so the phases here may be out of date.';
+    found.push({ subject: 'controller', reason: 'ControllerSilent', message, command: DOCTOR });
+  }
+  for (const pool of pools) {
+    const { status, reason = '', message = '' } = findCondition(pool, 'Ready') ?? {};
+    if (status === 'False') found.push({ subject: `lpool/${pool.metadata.name}`, reason, message, command: DOCTOR });
+  }
+  return found;
+}
+
+function nodeConcerns({ operator, nodes, pools }: Overview, name: string, reports: PoolReport[] = []): Concern[] {
+  const concern = (reason: string, message: string) => ({ subject: `node/${name}`, reason, message, command: DOCTOR });
+  if (!operator.liveAgents.has(name)) {
+    // A removed node matters only through its volumes, which speak for themselves.
+    const exists = nodes.some(({ metadata }) => metadata.name === name);
+    return exists ? [concern('AgentSilent', 'Its agent sends no heartbeat.')] : [];
+  }
+  return reports.flatMap((report) => {
+    const { name: pool, health, message, failedChecks: [failed] = [] } = report;
+    if (health !== 'Healthy') return concern(`Pool${health}`, `Pool ${pool}: ${message ?? health}`);
+    const shortage = thinShortage(report);
+    if (shortage) return concern('ThinPoolFilling', `Pool ${pool}: ${shortage}`);
+    if (failed) return concern('HostCheckFailed', `Pool ${pool}: ${failed.message}`);
+    // Whole disks are meant to be all taken.
+    const wholeDisks = pools.some(({ metadata, spec }) => metadata.name === pool && spec.discovery);
+    const full = !wholeDisks && isNearlyFull(report);
+    return full ? concern('PoolFull', `Pool ${pool} has little room for new volumes.`) : [];
+  });
+}
+
+function ownerConcern({ operator }: Overview, owner: StorageOwner): Concern | undefined {
+  const { name, namespace = '', creationTimestamp, deletionTimestamp } = owner.metadata;
+  const ready = findCondition(owner, 'Ready');
+  const fine = ready?.status === 'True' && ready.reason !== StorageReason.growthFailed;
+  if ((fine && !isDeleting(owner)) || isReleased(owner) || hasReason(ready, StorageReason.destroying)) return undefined;
+  const young = operator.now - Date.parse(deletionTimestamp ?? creationTimestamp) < PATIENCE_MS;
+  const unanswered = !ready || fine;
+  if (young && (unanswered || hasReason(ready, ...UNDER_WAY))) return undefined;
+  const { reason, message } = unanswered ? { reason: 'NotTakenUp', message: 'No controller has acted on it.' } : ready;
+  return isVolume(owner)
+    ? { subject: `lvol/${name}`, reason, message, command: ['localvolume', 'explain', name] }
+    : { subject: `lsnap/${name}`, reason, message, command: ['describe', 'localsnapshot', name, '-n', namespace] };
+}
+
+function claimConcerns({ claims, volumes, classes, pendingPods, operator }: Overview): Concern[] {
+  const wanted = new Set(pendingPods.flatMap(claimKeysOf));
+  const byName = new Map(volumes.map((volume) => [volume.metadata.name, volume]));
+  const reservedFor = new Map(volumes.map((volume) => [keyOf(volume.spec.claimRef ?? { name: '' }), volume]));
+  const problem = ({ metadata, spec, status }: Claim): [string, string] | undefined => {
+    const volume = spec.volumeName ? byName.get(spec.volumeName) : reservedFor.get(keyOf(metadata));
+    if (volume && status?.phase === 'Lost') return ['ClaimLost', 'It has lost its binding to its volume.'];
+    const formerUID = volume?.spec.claimRef?.uid ?? metadata.uid;
+    if (formerUID !== metadata.uid) return ['ClaimReplaced', 'Its volume is still reserved for an earlier claim.'];
+    const storageClass = classes.find((each) => each.metadata.name === spec.storageClassName);
+    const asked = storageClass?.volumeBindingMode !== 'WaitForFirstConsumer' || wanted.has(keyOf(metadata));
+    const overdue = operator.now - Date.parse(metadata.creationTimestamp) >= PATIENCE_MS;
+    const stuck = !volume && storageClass?.provisioner === PROVISIONER && asked && overdue;
+    return stuck ? ['ClaimPending', 'No volume has been made for it.'] : undefined;
+  };
+  return claims.flatMap((claim) => {
+    const { name, namespace = '' } = claim.metadata;
+    if (claim.status?.phase === 'Bound' || isDeleting(claim)) return [];
+    const [reason, message = ''] = problem(claim) ?? [];
+    const command = ['localvolume', 'explain', `pvc/${name}`, '-n', namespace];
+    return reason ? { subject: `pvc/${name}`, reason, message, command } : [];
+  });
+}
+
+function leakConcerns({ leaks, operator }: Overview): Concern[] {
+  const unknown = leaks.filter((leak) => needsAttention(leak, operator));
+  if (unknown.length === 0) return [];
+  const message = `${count(unknown.length, 'leaked volume')}, ${totalSize(unknown)}, that nobody has acknowledged.`;
+  return [{ subject: 'leaks', reason: 'Leaked', message, command: ['localvolume', 'leaks'] }];
+}

@@ -1,0 +1,56 @@
+import type { Command } from 'commander';
+import { phase } from '../../api/fields.ts';
+import { isDeleting, type StorageOwner } from '../../api/owner.ts';
+import { toBytes } from '../../api/quantity.ts';
+import { readingCommand, withSession } from '../shared/command.ts';
+import { Exit } from '../shared/exit.ts';
+import type { Session, SessionFlags } from '../shared/session.ts';
+import { concerns } from './attention.ts';
+import { readOverview, type Overview } from './overview.ts';
+import { render } from './render.ts';
+import { usedPercent } from './usage.ts';
+
+export type Status = ReturnType<typeof summarize>;
+
+export function addStatusCommand(program: Command): void {
+  readingCommand(program, 'status', {
+    summary: 'Show the pools by node, the volumes by phase, and what needs attention.',
+    details: 'It covers every namespace, and exits with 2 if something needs attention.',
+    examples: { 'The whole cluster at a glance': 'status', 'For a script': 'status -o json' },
+  }).action((flags: SessionFlags) =>
+    withSession(flags, async (session) => {
+      const status = summarize(session, await readOverview(session));
+      session.print(status, (style) => render(status, style));
+      if (status.attention.length > 0) process.exitCode = Exit.attention;
+    }),
+  );
+}
+
+function summarize(session: Session, overview: Overview) {
+  const { operator, localNodes, volumes, snapshots, leaks } = overview;
+  const placed = Map.groupBy(volumes, ({ spec }) => `${spec.nodeName}/${spec.poolName}`);
+  const pools = localNodes.flatMap(({ metadata: { name: node }, status }) =>
+    (status?.pools ?? []).map((report) => ({
+      node,
+      pool: report.name,
+      health: operator.liveAgents.has(node) ? report.health : 'AgentSilent',
+      sizeBytes: report.size === undefined ? undefined : toBytes(report.size),
+      freeBytes: report.free === undefined ? undefined : toBytes(report.free),
+      usedPercent: usedPercent(report),
+      thin: report.thin,
+      volumes: placed.get(`${node}/${report.name}`)?.length ?? 0,
+    })),
+  );
+  return {
+    pools,
+    volumes: byPhase(volumes),
+    snapshots: byPhase(snapshots),
+    leaks: { count: leaks.length, bytes: leaks.reduce((sum, { spec }) => sum + toBytes(spec.size), 0) },
+    attention: concerns(overview).map((concern) => ({ ...concern, command: session.kubectl(concern.command) })),
+  };
+}
+
+function byPhase(owners: StorageOwner[]): Record<string, number> {
+  const groups = Map.groupBy(owners, (owner) => (isDeleting(owner) ? 'Deleting' : (owner.status?.phase ?? 'Pending')));
+  return Object.fromEntries(phase.options.map((name) => [name, groups.get(name)?.length ?? 0]));
+}

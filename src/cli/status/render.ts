@@ -1,0 +1,61 @@
+import { describeBytes } from '../../api/quantity.ts';
+import type { Style } from '../shared/style.ts';
+import { table, wrap } from '../shared/text.ts';
+import type { Status } from './index.ts';
+import { Limit } from './usage.ts';
+
+const HEADINGS = ['NODE', 'POOL', 'HEALTH', 'USED', 'FREE', 'SIZE', 'VOLUMES'];
+const BAR_WIDTH = 20;
+const MOST_CONCERNS = 20;
+
+export function render({ pools, volumes, snapshots, leaks, attention }: Status, style: Style): string[] {
+  const totals = [
+    ['Volumes:', phases(volumes)],
+    ...(Object.values(snapshots).some(Boolean) ? [['Snapshots:', phases(snapshots)]] : []),
+    ['Leaks:', leaks.count > 0 ? `${leaks.count} on record, ${describeBytes(leaks.bytes)}` : 'none'],
+  ];
+  const poolLines = table([HEADINGS, ...pools.map((pool) => poolRow(pool, style))]);
+  return [
+    ...(pools.length > 0 ? poolLines : ['No agent reports a pool. See: kubectl localvolume doctor']),
+    '',
+    ...table(totals),
+    '',
+    ...attentionLines(attention, style),
+  ];
+}
+
+function poolRow(row: Status['pools'][number], style: Style): string[] {
+  const size = (bytes?: number) => (bytes === undefined ? '-' : describeBytes(bytes));
+  return [
+    row.node,
+    row.thin ? `${row.pool} (thin)` : row.pool,
+    row.health === 'Healthy' ? style.good(row.health) : style.bad(row.health),
+    row.usedPercent === undefined ? '-' : bar(row.usedPercent, style),
+    ...[size(row.freeBytes), size(row.sizeBytes), String(row.volumes)],
+  ];
+}
+
+function bar(percent: number, style: Style): string {
+  const filled = Math.min(BAR_WIDTH, Math.ceil((percent * BAR_WIDTH) / 100));
+  const belowFull = percent >= Limit.thinData ? style.warn : style.good;
+  const paint = percent >= Limit.pool ? style.bad : belowFull;
+  return `${paint('█'.repeat(filled))}${style.dim('░'.repeat(BAR_WIDTH - filled))} ${String(percent).padStart(3)}%`;
+}
+
+function phases(counts: Record<string, number>): string {
+  const present = Object.entries(counts).filter(([, number]) => number > 0);
+  return present.map(([phase, number]) => `${number} ${phase}`).join(', ') || 'none';
+}
+
+function attentionLines(attention: Status['attention'], style: Style): string[] {
+  if (attention.length === 0) return [style.good('Nothing needs attention.')];
+  const shown = attention
+    .slice(0, MOST_CONCERNS)
+    .flatMap(({ subject, reason, message, command }) => [
+      `  ${style.bold(subject)}: ${style.bad(reason)}`,
+      ...wrap(message, 96).map((line) => `    ${line}`),
+      `    ${style.command(command)}`,
+    ]);
+  const hidden = attention.length - MOST_CONCERNS;
+  return ['Needs attention:', ...shown, ...(hidden > 0 ? [`  and ${hidden} more, which -o yaml lists`] : [])];
+}

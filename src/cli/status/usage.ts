@@ -1,0 +1,22 @@
+import type { PoolReport } from '../../api/local-node.ts';
+import { toBytes } from '../../api/quantity.ts';
+
+/** Where the alerts fire, in percent used. */
+export const Limit = { pool: 90, thinData: 85, thinMetadata: 75 };
+
+/** Of a thin pool, what is written, since it may promise more than it has. Of any other, what cannot be handed out. */
+export function usedPercent({ size, free, thin }: PoolReport): number | undefined {
+  if (thin) return thin.dataPercent;
+  if (size === undefined || free === undefined || toBytes(size) === 0) return undefined;
+  return Math.max(0, Math.floor(100 * (1 - toBytes(free) / toBytes(size))));
+}
+
+export function isNearlyFull({ size = '0', free = '0' }: PoolReport): boolean {
+  return toBytes(free) * 100 < toBytes(size) * (100 - Limit.pool);
+}
+
+export function thinShortage({ thin }: PoolReport): string | undefined {
+  if (!thin || (thin.dataPercent < Limit.thinData && thin.metadataPercent < Limit.thinMetadata)) return undefined;
+  const use = `${thin.dataPercent}% of its data and ${thin.metadataPercent}% of its metadata`;
+  return `The thin pool has used ${use}. When it is full, writes fail: extend it with lvextend, or delete volumes.`;
+}
