@@ -4,6 +4,7 @@ import { dirname } from 'node:path';
 import { stringify } from 'yaml';
 import { customResourceDefinition, definitions } from '../src/api/crd.ts';
 import { installFiles } from './generate/install.ts';
+import { monitoringFiles } from './generate/monitoring.ts';
 import { resourceReference } from './generate/reference.ts';
 
 const crds = Object.fromEntries(
@@ -13,7 +14,12 @@ const crds = Object.fromEntries(
       stringify(customResourceDefinition(definition), { aliasDuplicateObjects: false, lineWidth: 120, version: '1.1' }),
   ]),
 );
-const files = { ...crds, ...(await installFiles(crds)), 'docs/resources.md': resourceReference() };
+const files = {
+  ...crds,
+  ...(await installFiles(crds)),
+  ...(await monitoringFiles()),
+  'docs/resources.md': resourceReference(),
+};
 
 for (const [path, content] of Object.entries(files)) {
   if (content === (await readFile(path, 'utf8').catch(() => undefined))) continue;

@@ -35,6 +35,30 @@ crds:
   # Turn this off if you apply the CRDs yourself.
   install: true
 
+# See docs/monitoring.md. PodMonitors and rules need the Prometheus Operator's CRDs.
+monitoring:
+  podMonitors:
+    enabled: false
+    # The labels by which your Prometheus selects them.
+    labels: {}
+    interval: ''
+  rules:
+    enabled: false
+    labels: {}
+    # Put before each alert's link, docs/runbooks.md#NAME.
+    runbookPrefix: ''
+    # Added to every alert.
+    alertLabels: {}
+    # The names of alerts to leave out.
+    disabled: []
+  # A ConfigMap for Grafana's dashboard sidecar.
+  dashboard:
+    enabled: false
+    # The release's when empty.
+    namespace: ''
+    labels: { grafana_dashboard: '1' }
+    annotations: {}
+
 image:
   repository: localvolume-operator
   # The chart's appVersion when empty.

@@ -1,0 +1,258 @@
+# Copied from config/prometheus/rules.yaml by make generate.
+# Alerts for localvolume-operator. They name no job and no namespace; see docs/monitoring.md.
+groups:
+  - name: localvolume-cluster
+    rules:
+      # Only the leading controller reports the cluster's state. Each of these drops the labels that say which one
+      # that is, and repeats its own last values while there is none, so a leader change resets no alert.
+      - record: reason:localvolume_unattended_leaks:max
+        expr: |
+          max by (node, pool, reason) (localvolume_unattended_leaks)
+          or (reason:localvolume_unattended_leaks:max unless on () localvolume_leader == 1)
+      - record: phase:localvolume_unavailable_volumes:max
+        expr: |
+          max by (node, pool, phase, bound, ephemeral) (localvolume_unavailable_volumes)
+          or (phase:localvolume_unavailable_volumes:max unless on () localvolume_leader == 1)
+      - record: node:localvolume_oldest_deletion_seconds:max
+        expr: |
+          max by (node) (localvolume_oldest_deletion_seconds)
+          or (node:localvolume_oldest_deletion_seconds:max unless on () localvolume_leader == 1)
+      - record: node:localvolume_oldest_blocked_deletion_seconds:max
+        expr: |
+          max by (node) (localvolume_oldest_blocked_deletion_seconds)
+          or (node:localvolume_oldest_blocked_deletion_seconds:max unless on () localvolume_leader == 1)
+      - record: node:localvolume_oldest_pending_seconds:max
+        expr: |
+          max by (node) (localvolume_oldest_pending_seconds)
+          or (node:localvolume_oldest_pending_seconds:max unless on () localvolume_leader == 1)
+      - record: node:localvolume_agent_up:max
+        expr: |
+          max by (node) (localvolume_agent_up)
+          or (node:localvolume_agent_up:max unless on () localvolume_leader == 1)
+      - record: pool:localvolume_brake_tripped:max
+        expr: |
+          max by (pool) (localvolume_brake_tripped)
+          or (pool:localvolume_brake_tripped:max unless on () localvolume_leader == 1)
+
+      - alert: LocalVolumeLeaked
+        expr: reason:localvolume_unattended_leaks:max > 0
+        for: 15s
+        labels: { severity: warning }
+        annotations:
+          summary: Storage has no LocalVolume.
+          description: >-
+            Pool {{ $labels.pool }} on node {{ $labels.node }} has {{ $value }} leaked volume(s), reason
+            {{ $labels.reason }}. Run: kubectl localvolume leaks
+          runbook_url: docs/runbooks.md#localvolumeleaked
+
+      - alert: LocalVolumeLost
+        expr: |
+          sum by (node, pool) (
+            phase:localvolume_unavailable_volumes:max{phase="Lost", bound="true", ephemeral="false"}
+          ) > 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: A claim's storage is missing.
+          description: >-
+            Pool {{ $labels.pool }} on node {{ $labels.node }} lacks the storage of {{ $value }} bound volume(s). Run:
+            kubectl localvolume status
+          runbook_url: docs/runbooks.md#localvolumelost
+
+      - alert: LocalVolumeLost
+        expr: |
+          sum by (node, pool) (
+            phase:localvolume_unavailable_volumes:max{phase="Lost", bound="false", ephemeral="false"}
+          ) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: An unbound volume's storage is missing.
+          description: >-
+            Pool {{ $labels.pool }} on node {{ $labels.node }} lacks the storage of {{ $value }} unbound volume(s).
+            Run: kubectl localvolume status
+          runbook_url: docs/runbooks.md#localvolumelost
+
+      - alert: LocalVolumeOrphaned
+        expr: |
+          sum by (node, pool) (
+            phase:localvolume_unavailable_volumes:max{phase="Orphaned", bound="true", ephemeral="false"}
+          ) > 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: A claim's node is gone.
+          description: >-
+            Node {{ $labels.node }} is gone, with {{ $value }} bound volume(s) of pool {{ $labels.pool }}. Run:
+            kubectl localvolume status
+          runbook_url: docs/runbooks.md#localvolumeorphaned
+
+      - alert: LocalVolumeOrphaned
+        expr: |
+          sum by (node, pool) (
+            phase:localvolume_unavailable_volumes:max{phase="Orphaned", bound="false", ephemeral="false"}
+          ) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: An unbound volume's node is gone.
+          description: >-
+            Node {{ $labels.node }} is gone, with {{ $value }} unbound volume(s) of pool {{ $labels.pool }}. Run:
+            kubectl localvolume status
+          runbook_url: docs/runbooks.md#localvolumeorphaned
+
+      # Wiping a large disk takes hours, so a wipe that makes progress gets a day.
+      - alert: LocalVolumeDeletionStuck
+        expr: |
+          node:localvolume_oldest_blocked_deletion_seconds:max > 15 * 60
+          or node:localvolume_oldest_deletion_seconds:max > 24 * 3600
+        for: 1m
+        labels: { severity: warning }
+        annotations:
+          summary: A deletion does not finish.
+          description: >-
+            A deletion on node {{ $labels.node }} began {{ $value | humanizeDuration }} ago. Run: kubectl localvolume
+            status
+          runbook_url: docs/runbooks.md#localvolumedeletionstuck
+
+      - alert: LocalVolumePending
+        expr: node:localvolume_oldest_pending_seconds:max > 15 * 60
+        for: 1m
+        labels: { severity: warning }
+        annotations:
+          summary: A volume or snapshot is not being made.
+          description: >-
+            A volume or snapshot on node {{ $labels.node }} has been Pending for {{ $value | humanizeDuration }}. Run:
+            kubectl localvolume status
+          runbook_url: docs/runbooks.md#localvolumepending
+
+      - alert: LocalVolumeBrakeTripped
+        expr: pool:localvolume_brake_tripped:max == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: Too many nodes of an ephemeral pool are gone.
+          description: >-
+            So many nodes of pool {{ $labels.pool }} are gone that their claims are no longer deleted. Run: kubectl
+            localvolume status
+          runbook_url: docs/runbooks.md#localvolumebraketripped
+
+      - alert: LocalVolumeAgentSilent
+        expr: node:localvolume_agent_up:max == 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: An agent sends no heartbeat.
+          description: >-
+            Node {{ $labels.node }} exists but its agent is silent, so no volume is made, grown or deleted there. Run:
+            kubectl localvolume doctor
+          runbook_url: docs/runbooks.md#localvolumeagentsilent
+
+      - alert: LocalVolumeControllerSilent
+        expr: absent(localvolume_leader == 1)
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: No controller is at work.
+          description: >-
+            No controller leads, or Prometheus does not scrape it. The alerts on volumes keep their last state. Run:
+            kubectl localvolume doctor
+          runbook_url: docs/runbooks.md#localvolumecontrollersilent
+
+  # last_over_time carries these across an agent's restart. Its window is shorter than each `for`, so a blip stays quiet.
+  - name: localvolume-pools
+    rules:
+      - alert: LocalVolumePoolFilling
+        expr: |
+          min by (node, pool) (
+            last_over_time(localvolume_pool_free_bytes[3m]) / last_over_time(localvolume_pool_size_bytes[3m])
+          ) < 0.1
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: A pool has little room for new volumes.
+          description: >-
+            Pool {{ $labels.pool }} on node {{ $labels.node }} has {{ $value | humanizePercentage }} of its size left
+            to give. Run: kubectl localvolume status
+          runbook_url: docs/runbooks.md#localvolumepoolfilling
+
+      # The agent stops making volumes at 95%.
+      - alert: LocalVolumeThinDataFilling
+        expr: |
+          max by (node, pool) (
+            last_over_time(localvolume_thin_data_used_bytes[3m]) / last_over_time(localvolume_thin_data_size_bytes[3m])
+          ) > 0.85
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: A thin pool is running out of data space.
+          description: >-
+            Thin pool {{ $labels.pool }} on node {{ $labels.node }} is {{ $value | humanizePercentage }} full. When it
+            is full, writes to all of its volumes fail.
+          runbook_url: docs/runbooks.md#localvolumethindatafilling
+
+      # The agent stops making volumes at 80%.
+      - alert: LocalVolumeThinMetadataFilling
+        expr: |
+          max by (node, pool) (
+            last_over_time(localvolume_thin_metadata_used_bytes[3m]) / last_over_time(localvolume_thin_metadata_size_bytes[3m])
+          ) > 0.75
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: A thin pool is running out of metadata space.
+          description: >-
+            Thin pool {{ $labels.pool }} on node {{ $labels.node }} has used {{ $value | humanizePercentage }} of its
+            metadata. When that is full, the pool turns read-only.
+          runbook_url: docs/runbooks.md#localvolumethinmetadatafilling
+
+      # LVM keeps two copies in the area, so an empty group has half of it free.
+      - alert: LocalVolumeGroupMetadataFilling
+        expr: |
+          min by (node, pool) (
+            last_over_time(localvolume_vg_metadata_free_bytes[3m]) / last_over_time(localvolume_vg_metadata_size_bytes[3m])
+          ) < 0.1
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: A volume group is nearing its limit of volumes.
+          description: >-
+            The volume group of pool {{ $labels.pool }} on node {{ $labels.node }} has
+            {{ $value | humanizePercentage }} of its metadata area left.
+          runbook_url: docs/runbooks.md#localvolumegroupmetadatafilling
+
+      - alert: LocalVolumeInventoryStale
+        expr: max by (node, pool) (last_over_time(localvolume_inventory_age_seconds[3m])) > 10 * 60
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: An agent cannot read its disks.
+          description: >-
+            Pool {{ $labels.pool }} on node {{ $labels.node }} was last read {{ $value | humanizeDuration }} ago, so
+            lost and leaked storage goes unnoticed. Run: kubectl localvolume doctor
+          runbook_url: docs/runbooks.md#localvolumeinventorystale
+
+      - alert: LocalVolumeUnreadable
+        expr: max by (node, pool) (last_over_time(localvolume_pool_unreadable_volumes[3m])) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: Storage bears our mark but cannot be identified.
+          description: >-
+            Pool {{ $labels.pool }} on node {{ $labels.node }} holds {{ $value }} volume(s) that the agent cannot
+            identify, and leaves untouched. Run: kubectl localvolume doctor
+          runbook_url: docs/runbooks.md#localvolumeunreadable
+
+      # A pool may select nodes that have no storage for it, such as the control plane. They need no tools.
+      - alert: LocalVolumeHostCheckFailing
+        expr: |
+          max by (node, pool) (last_over_time(localvolume_pool_failed_checks[3m])) > 0
+          and on (node, pool) last_over_time(localvolume_pool_present[3m]) == 1
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: A node lacks something that a pool needs.
+          description: >-
+            Pool {{ $labels.pool }} on node {{ $labels.node }} fails {{ $value }} host check(s). Run: kubectl
+            localvolume doctor
+          runbook_url: docs/runbooks.md#localvolumehostcheckfailing

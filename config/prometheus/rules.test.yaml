@@ -1,0 +1,437 @@
+# Run with: promtool test rules config/prometheus/rules.test.yaml
+# Each value lasts a minute: '1x30' is 1 from minute 0 to minute 30.
+rule_files: [rules.yaml]
+tests:
+  - name: a leak fires until it is attended to
+    interval: 1m
+    input_series:
+      - { series: 'localvolume_leader{pod="one"}', values: '1x60' }
+      - { series: 'localvolume_unattended_leaks{node="a", pool="fast", reason="NodeRemoved"}', values: '2x5 stale' }
+    alert_rule_test:
+      - alertname: LocalVolumeLeaked
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: { severity: warning, node: a, pool: fast, reason: NodeRemoved }
+            exp_annotations:
+              summary: Storage has no LocalVolume.
+              description: 'Pool fast on node a has 2 leaked volume(s), reason NodeRemoved. Run: kubectl localvolume leaks'
+              runbook_url: docs/runbooks.md#localvolumeleaked
+      - { alertname: LocalVolumeLeaked, eval_time: 6m, exp_alerts: [] }
+
+  - name: retained, acknowledged and passing leaks stay quiet
+    interval: 1m
+    input_series:
+      - { series: 'localvolume_leader{pod="one"}', values: '1x60' }
+      - { series: 'localvolume_leaked_volumes{node="a", pool="fast", reason="Retained"}', values: '1x60' }
+      - { series: 'localvolume_leaked_volumes{node="a", pool="fast", reason="NodeRemoved"}', values: '1x60' }
+      - { series: 'localvolume_unattended_leaks{node="b", pool="fast", reason="Unreferenced"}', values: '1 stale' }
+    alert_rule_test:
+      - { alertname: LocalVolumeLeaked, eval_time: 0m, exp_alerts: [] }
+      - { alertname: LocalVolumeLeaked, eval_time: 1m, exp_alerts: [] }
+      - { alertname: LocalVolumeLeaked, eval_time: 60m, exp_alerts: [] }
+
+  - name: Lost is critical soon when bound, and a warning later when not
+    interval: 1m
+    input_series:
+      - { series: 'localvolume_leader{pod="one"}', values: '1x60' }
+      - {
+          series: 'localvolume_unavailable_volumes{node="a", pool="fast", phase="Lost", bound="true", ephemeral="false"}',
+          values: '2x60',
+        }
+      - {
+          series: 'localvolume_unavailable_volumes{node="a", pool="fast", phase="Lost", bound="false", ephemeral="false"}',
+          values: '_x5 1x55',
+        }
+    alert_rule_test:
+      - { alertname: LocalVolumeLost, eval_time: 1m, exp_alerts: [] }
+      - alertname: LocalVolumeLost
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: { severity: critical, node: a, pool: fast }
+            exp_annotations:
+              summary: A claim's storage is missing.
+              description: 'Pool fast on node a lacks the storage of 2 bound volume(s). Run: kubectl localvolume status'
+              runbook_url: docs/runbooks.md#localvolumelost
+          - exp_labels: { severity: warning, node: a, pool: fast }
+            exp_annotations:
+              summary: An unbound volume's storage is missing.
+              description: 'Pool fast on node a lacks the storage of 1 unbound volume(s). Run: kubectl localvolume status'
+              runbook_url: docs/runbooks.md#localvolumelost
+      - { alertname: LocalVolumeOrphaned, eval_time: 60m, exp_alerts: [] }
+    promql_expr_test:
+      # The critical one alone.
+      - expr: count(ALERTS{alertstate="firing"})
+        eval_time: 19m
+        exp_samples: [{ value: 1 }]
+
+  - name: Orphaned is critical soon when bound, and a warning later when not
+    interval: 1m
+    input_series:
+      - { series: 'localvolume_leader{pod="one"}', values: '1x60' }
+      - {
+          series: 'localvolume_unavailable_volumes{node="a", pool="fast", phase="Orphaned", bound="true", ephemeral="false"}',
+          values: '2x60',
+        }
+      - {
+          series: 'localvolume_unavailable_volumes{node="a", pool="fast", phase="Orphaned", bound="false", ephemeral="false"}',
+          values: '1x60',
+        }
+    alert_rule_test:
+      - { alertname: LocalVolumeOrphaned, eval_time: 4m, exp_alerts: [] }
+      - alertname: LocalVolumeOrphaned
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { severity: critical, node: a, pool: fast }
+            exp_annotations:
+              summary: A claim's node is gone.
+              description: 'Node a is gone, with 2 bound volume(s) of pool fast. Run: kubectl localvolume status'
+              runbook_url: docs/runbooks.md#localvolumeorphaned
+          - exp_labels: { severity: warning, node: a, pool: fast }
+            exp_annotations:
+              summary: An unbound volume's node is gone.
+              description: 'Node a is gone, with 1 unbound volume(s) of pool fast. Run: kubectl localvolume status'
+              runbook_url: docs/runbooks.md#localvolumeorphaned
+      - { alertname: LocalVolumeLost, eval_time: 60m, exp_alerts: [] }
+    promql_expr_test:
+      # The critical one alone.
+      - expr: count(ALERTS{alertstate="firing"})
+        eval_time: 14m
+        exp_samples: [{ value: 1 }]
+
+  - name: disks that died with their ephemeral nodes page nobody
+    interval: 1m
+    input_series:
+      - { series: 'localvolume_leader{pod="one"}', values: '1x60' }
+      - {
+          series: 'localvolume_unavailable_volumes{node="a", pool="fast", phase="Lost", bound="true", ephemeral="true"}',
+          values: '1x60',
+        }
+      - {
+          series: 'localvolume_unavailable_volumes{node="a", pool="fast", phase="Lost", bound="false", ephemeral="true"}',
+          values: '1x60',
+        }
+      - {
+          series: 'localvolume_unavailable_volumes{node="a", pool="fast", phase="Orphaned", bound="true", ephemeral="true"}',
+          values: '1x60',
+        }
+      - {
+          series: 'localvolume_unavailable_volumes{node="a", pool="fast", phase="Orphaned", bound="false", ephemeral="true"}',
+          values: '1x60',
+        }
+    alert_rule_test:
+      - { alertname: LocalVolumeLost, eval_time: 60m, exp_alerts: [] }
+      - { alertname: LocalVolumeOrphaned, eval_time: 60m, exp_alerts: [] }
+
+  - name: a blocked deletion is stuck after a quarter of an hour
+    interval: 1m
+    input_series:
+      - { series: 'localvolume_leader{pod="one"}', values: '1x60' }
+      - { series: 'localvolume_oldest_deletion_seconds{node="a"}', values: '0+60x60' }
+      - { series: 'localvolume_oldest_blocked_deletion_seconds{node="a"}', values: '0+60x60' }
+    alert_rule_test:
+      - { alertname: LocalVolumeDeletionStuck, eval_time: 16m, exp_alerts: [] }
+      - alertname: LocalVolumeDeletionStuck
+        eval_time: 17m
+        exp_alerts:
+          - exp_labels: { severity: warning, node: a }
+            exp_annotations:
+              summary: A deletion does not finish.
+              description: 'A deletion on node a began 17m 0s ago. Run: kubectl localvolume status'
+              runbook_url: docs/runbooks.md#localvolumedeletionstuck
+
+  - name: a wipe that makes progress is stuck only after a day
+    interval: 1m
+    input_series:
+      - { series: 'localvolume_leader{pod="one"}', values: '1x60' }
+      - { series: 'localvolume_oldest_deletion_seconds{node="a"}', values: '84600+60x60' }
+    alert_rule_test:
+      - { alertname: LocalVolumeDeletionStuck, eval_time: 31m, exp_alerts: [] }
+      - alertname: LocalVolumeDeletionStuck
+        eval_time: 60m
+        exp_alerts:
+          - exp_labels: { severity: warning, node: a }
+            exp_annotations:
+              summary: A deletion does not finish.
+              description: 'A deletion on node a began 1d 0h 30m 0s ago. Run: kubectl localvolume status'
+              runbook_url: docs/runbooks.md#localvolumedeletionstuck
+
+  - name: one long wait fires, and a stream of short ones does not
+    interval: 1m
+    input_series:
+      - { series: 'localvolume_leader{pod="one"}', values: '1x60' }
+      - { series: 'localvolume_oldest_pending_seconds{node="a"}', values: '0+60x60' }
+      - { series: 'localvolume_oldest_pending_seconds{node="b"}', values: '30x60' }
+    alert_rule_test:
+      - { alertname: LocalVolumePending, eval_time: 16m, exp_alerts: [] }
+      - alertname: LocalVolumePending
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: { severity: warning, node: a }
+            exp_annotations:
+              summary: A volume or snapshot is not being made.
+              description: 'A volume or snapshot on node a has been Pending for 30m 0s. Run: kubectl localvolume status'
+              runbook_url: docs/runbooks.md#localvolumepending
+
+  - name: a brake fires when it stays tripped
+    interval: 1m
+    input_series:
+      - { series: 'localvolume_leader{pod="one"}', values: '1x60' }
+      - { series: 'localvolume_brake_tripped{pool="fast"}', values: '1x60' }
+      - { series: 'localvolume_brake_tripped{pool="calm"}', values: '1x3 0x56' }
+    alert_rule_test:
+      - { alertname: LocalVolumeBrakeTripped, eval_time: 4m, exp_alerts: [] }
+      - alertname: LocalVolumeBrakeTripped
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: { severity: warning, pool: fast }
+            exp_annotations:
+              summary: Too many nodes of an ephemeral pool are gone.
+              description: 'So many nodes of pool fast are gone that their claims are no longer deleted. Run: kubectl localvolume status'
+              runbook_url: docs/runbooks.md#localvolumebraketripped
+
+  - name: a silent agent fires, and a reboot or a removed node does not
+    interval: 1m
+    input_series:
+      - { series: 'localvolume_leader{pod="one"}', values: '1x60' }
+      - { series: 'localvolume_agent_up{node="a"}', values: '0x60' }
+      - { series: 'localvolume_agent_up{node="rebooted"}', values: '0x8 1x51' }
+      - { series: 'localvolume_agent_up{node="removed"}', values: '0x8 stale' }
+    alert_rule_test:
+      - { alertname: LocalVolumeAgentSilent, eval_time: 9m, exp_alerts: [] }
+      - alertname: LocalVolumeAgentSilent
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: { severity: warning, node: a }
+            exp_annotations:
+              summary: An agent sends no heartbeat.
+              description: 'Node a exists but its agent is silent, so no volume is made, grown or deleted there. Run: kubectl localvolume doctor'
+              runbook_url: docs/runbooks.md#localvolumeagentsilent
+
+  - name: the controller is silent when none leads, and when none is scraped
+    interval: 1m
+    input_series:
+      - { series: 'localvolume_leader{pod="one"}', values: '1x9 stale' }
+      - { series: 'localvolume_leader{pod="standby"}', values: '0x20 stale' }
+    alert_rule_test:
+      - { alertname: LocalVolumeControllerSilent, eval_time: 14m, exp_alerts: [] }
+      - alertname: LocalVolumeControllerSilent
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: No controller is at work.
+              description: 'No controller leads, or Prometheus does not scrape it. The alerts on volumes keep their last state. Run: kubectl localvolume doctor'
+              runbook_url: docs/runbooks.md#localvolumecontrollersilent
+      - alertname: LocalVolumeControllerSilent
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: No controller is at work.
+              description: 'No controller leads, or Prometheus does not scrape it. The alerts on volumes keep their last state. Run: kubectl localvolume doctor'
+              runbook_url: docs/runbooks.md#localvolumecontrollersilent
+
+  - name: a leader change, with minutes of no leader, resets no alert
+    interval: 1m
+    input_series:
+      - { series: 'localvolume_leader{pod="one"}', values: '1x19 stale' }
+      - { series: 'localvolume_leader{pod="two"}', values: '0x22 1x37' }
+      - {
+          series: 'localvolume_unattended_leaks{node="a", pool="fast", reason="NodeRemoved", pod="one"}',
+          values: '1x19 stale',
+        }
+      - {
+          series: 'localvolume_unattended_leaks{node="a", pool="fast", reason="NodeRemoved", pod="two"}',
+          values: '_x23 1x37',
+        }
+      - {
+          series: 'localvolume_unavailable_volumes{node="a", pool="fast", phase="Lost", bound="true", ephemeral="false", pod="one"}',
+          values: '1x19 stale',
+        }
+      - {
+          series: 'localvolume_unavailable_volumes{node="a", pool="fast", phase="Lost", bound="true", ephemeral="false", pod="two"}',
+          values: '_x23 1x37',
+        }
+      - { series: 'localvolume_oldest_blocked_deletion_seconds{node="a", pod="one"}', values: '1000x19 stale' }
+      - { series: 'localvolume_oldest_blocked_deletion_seconds{node="a", pod="two"}', values: '_x23 1000x37' }
+      - { series: 'localvolume_oldest_deletion_seconds{node="b", pod="one"}', values: '90000x19 stale' }
+      - { series: 'localvolume_oldest_deletion_seconds{node="b", pod="two"}', values: '_x23 90000x37' }
+      - { series: 'localvolume_oldest_pending_seconds{node="a", pod="one"}', values: '1000x19 stale' }
+      - { series: 'localvolume_oldest_pending_seconds{node="a", pod="two"}', values: '_x23 1000x37' }
+      - { series: 'localvolume_brake_tripped{pool="fast", pod="one"}', values: '1x19 stale' }
+      - { series: 'localvolume_brake_tripped{pool="fast", pod="two"}', values: '_x23 1x37' }
+      - { series: 'localvolume_agent_up{node="a", pod="one"}', values: '0x19 stale' }
+      - { series: 'localvolume_agent_up{node="a", pod="two"}', values: '_x23 0x37' }
+    alert_rule_test:
+      - { alertname: LocalVolumeControllerSilent, eval_time: 22m, exp_alerts: [] }
+      - { alertname: LocalVolumeControllerSilent, eval_time: 26m, exp_alerts: [] }
+    promql_expr_test:
+      # Seven alerts, each firing at every minute from 15 to 60.
+      - expr: sum(count_over_time(ALERTS{alertstate="firing"}[45m30s]) == bool 46)
+        eval_time: 60m
+        exp_samples: [{ value: 7 }]
+
+  - name: two leaders count nothing twice, and a new one ends what was mended meanwhile
+    interval: 1m
+    input_series:
+      - { series: 'localvolume_leader{pod="one"}', values: '1x9 stale' }
+      - { series: 'localvolume_leader{pod="two"}', values: '1x9 0x19 1x9' }
+      - {
+          series: 'localvolume_unattended_leaks{node="a", pool="fast", reason="NodeRemoved", pod="one"}',
+          values: '1x9 stale',
+        }
+      - {
+          series: 'localvolume_unattended_leaks{node="a", pool="fast", reason="NodeRemoved", pod="two"}',
+          values: '1x9 stale',
+        }
+    alert_rule_test:
+      - { alertname: LocalVolumeLeaked, eval_time: 30m, exp_alerts: [] }
+    promql_expr_test:
+      # Both report it.
+      - expr: sum(reason:localvolume_unattended_leaks:max)
+        eval_time: 5m
+        exp_samples: [{ value: 1 }]
+      # Neither does.
+      - expr: sum(reason:localvolume_unattended_leaks:max)
+        eval_time: 29m
+        exp_samples: [{ value: 1 }]
+
+  - name: a pool is filling below a tenth, and one with no free figure never is
+    interval: 1m
+    input_series:
+      - { series: 'localvolume_pool_free_bytes{node="a", pool="fast"}', values: '9x60' }
+      - { series: 'localvolume_pool_size_bytes{node="a", pool="fast"}', values: '100x60' }
+      - { series: 'localvolume_pool_free_bytes{node="b", pool="fast"}', values: '10x60' }
+      - { series: 'localvolume_pool_size_bytes{node="b", pool="fast"}', values: '100x60' }
+      - { series: 'localvolume_pool_size_bytes{node="discovery", pool="fast"}', values: '100x60' }
+    alert_rule_test:
+      - { alertname: LocalVolumePoolFilling, eval_time: 14m, exp_alerts: [] }
+      - alertname: LocalVolumePoolFilling
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { severity: warning, node: a, pool: fast }
+            exp_annotations:
+              summary: A pool has little room for new volumes.
+              description: 'Pool fast on node a has 9% of its size left to give. Run: kubectl localvolume status'
+              runbook_url: docs/runbooks.md#localvolumepoolfilling
+
+  - name: thin data is critical above 85%
+    interval: 1m
+    input_series:
+      - { series: 'localvolume_thin_data_used_bytes{node="a", pool="fast"}', values: '86x60' }
+      - { series: 'localvolume_thin_data_size_bytes{node="a", pool="fast"}', values: '100x60' }
+      - { series: 'localvolume_thin_data_used_bytes{node="b", pool="fast"}', values: '85x60' }
+      - { series: 'localvolume_thin_data_size_bytes{node="b", pool="fast"}', values: '100x60' }
+    alert_rule_test:
+      - { alertname: LocalVolumeThinDataFilling, eval_time: 4m, exp_alerts: [] }
+      - alertname: LocalVolumeThinDataFilling
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: { severity: critical, node: a, pool: fast }
+            exp_annotations:
+              summary: A thin pool is running out of data space.
+              description: 'Thin pool fast on node a is 86% full. When it is full, writes to all of its volumes fail.'
+              runbook_url: docs/runbooks.md#localvolumethindatafilling
+
+  - name: thin metadata is critical above 75%
+    interval: 1m
+    input_series:
+      - { series: 'localvolume_thin_metadata_used_bytes{node="a", pool="fast"}', values: '76x60' }
+      - { series: 'localvolume_thin_metadata_size_bytes{node="a", pool="fast"}', values: '100x60' }
+      - { series: 'localvolume_thin_metadata_used_bytes{node="b", pool="fast"}', values: '75x60' }
+      - { series: 'localvolume_thin_metadata_size_bytes{node="b", pool="fast"}', values: '100x60' }
+    alert_rule_test:
+      - { alertname: LocalVolumeThinMetadataFilling, eval_time: 4m, exp_alerts: [] }
+      - alertname: LocalVolumeThinMetadataFilling
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: { severity: critical, node: a, pool: fast }
+            exp_annotations:
+              summary: A thin pool is running out of metadata space.
+              description: 'Thin pool fast on node a has used 76% of its metadata. When that is full, the pool turns read-only.'
+              runbook_url: docs/runbooks.md#localvolumethinmetadatafilling
+
+  - name: a group's metadata is filling below a tenth
+    interval: 1m
+    input_series:
+      - { series: 'localvolume_vg_metadata_free_bytes{node="a", pool="fast"}', values: '9x60' }
+      - { series: 'localvolume_vg_metadata_size_bytes{node="a", pool="fast"}', values: '100x60' }
+      - { series: 'localvolume_vg_metadata_free_bytes{node="b", pool="fast"}', values: '10x60' }
+      - { series: 'localvolume_vg_metadata_size_bytes{node="b", pool="fast"}', values: '100x60' }
+    alert_rule_test:
+      - { alertname: LocalVolumeGroupMetadataFilling, eval_time: 14m, exp_alerts: [] }
+      - alertname: LocalVolumeGroupMetadataFilling
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { severity: warning, node: a, pool: fast }
+            exp_annotations:
+              summary: A volume group is nearing its limit of volumes.
+              description: 'The volume group of pool fast on node a has 9% of its metadata area left.'
+              runbook_url: docs/runbooks.md#localvolumegroupmetadatafilling
+
+  - name: an agent's restart resets no alert, and a removed node's alert ends
+    interval: 1m
+    input_series:
+      - { series: 'localvolume_thin_data_used_bytes{node="a", pool="fast", pod="old"}', values: '86x9 stale' }
+      - { series: 'localvolume_thin_data_used_bytes{node="a", pool="fast", pod="new"}', values: '_x12 86x8 stale' }
+      - { series: 'localvolume_thin_data_size_bytes{node="a", pool="fast", pod="old"}', values: '100x9 stale' }
+      - { series: 'localvolume_thin_data_size_bytes{node="a", pool="fast", pod="new"}', values: '_x12 100x8 stale' }
+    alert_rule_test:
+      - { alertname: LocalVolumeThinDataFilling, eval_time: 24m, exp_alerts: [] }
+    promql_expr_test:
+      # Firing at every minute from 5 to 20.
+      - expr: sum(count_over_time(ALERTS{alertname="LocalVolumeThinDataFilling", alertstate="firing"}[15m30s]))
+        eval_time: 20m
+        exp_samples: [{ value: 16 }]
+
+  - name: an inventory is stale when the disks stay unread
+    interval: 1m
+    input_series:
+      - { series: 'localvolume_inventory_age_seconds{node="a", pool="fast"}', values: '0+60x60' }
+      - { series: 'localvolume_inventory_age_seconds{node="b", pool="fast"}', values: '0+60x12 30x47' }
+    alert_rule_test:
+      - { alertname: LocalVolumeInventoryStale, eval_time: 15m, exp_alerts: [] }
+      - alertname: LocalVolumeInventoryStale
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: { severity: warning, node: a, pool: fast }
+            exp_annotations:
+              summary: An agent cannot read its disks.
+              description: 'Pool fast on node a was last read 16m 0s ago, so lost and leaked storage goes unnoticed. Run: kubectl localvolume doctor'
+              runbook_url: docs/runbooks.md#localvolumeinventorystale
+
+  - name: storage that cannot be identified fires
+    interval: 1m
+    input_series:
+      - { series: 'localvolume_pool_unreadable_volumes{node="a", pool="fast"}', values: '1x60' }
+      - { series: 'localvolume_pool_unreadable_volumes{node="b", pool="fast"}', values: '0x60' }
+    alert_rule_test:
+      - { alertname: LocalVolumeUnreadable, eval_time: 14m, exp_alerts: [] }
+      - alertname: LocalVolumeUnreadable
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { severity: warning, node: a, pool: fast }
+            exp_annotations:
+              summary: Storage bears our mark but cannot be identified.
+              description: 'Pool fast on node a holds 1 volume(s) that the agent cannot identify, and leaves untouched. Run: kubectl localvolume doctor'
+              runbook_url: docs/runbooks.md#localvolumeunreadable
+
+  - name: a failed host check fires only where the pool has storage
+    interval: 1m
+    input_series:
+      - { series: 'localvolume_pool_failed_checks{node="a", pool="fast"}', values: '2x60' }
+      - { series: 'localvolume_pool_present{node="a", pool="fast"}', values: '1x60' }
+      - { series: 'localvolume_pool_failed_checks{node="healthy", pool="fast"}', values: '0x60' }
+      - { series: 'localvolume_pool_present{node="healthy", pool="fast"}', values: '1x60' }
+      - { series: 'localvolume_pool_failed_checks{node="control-plane", pool="fast"}', values: '5x60' }
+      - { series: 'localvolume_pool_present{node="control-plane", pool="fast"}', values: '0x60' }
+    alert_rule_test:
+      - { alertname: LocalVolumeHostCheckFailing, eval_time: 14m, exp_alerts: [] }
+      - alertname: LocalVolumeHostCheckFailing
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { severity: warning, node: a, pool: fast }
+            exp_annotations:
+              summary: A node lacks something that a pool needs.
+              description: 'Pool fast on node a fails 2 host check(s). Run: kubectl localvolume doctor'
+              runbook_url: docs/runbooks.md#localvolumehostcheckfailing
