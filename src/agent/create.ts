@@ -63,8 +63,7 @@ export async function takeUp(
 function planCreation(context: Context, owner: StorageOwner, pool: Pool, reading: Reading): CreateRequest | Finding {
   const { uid, name, namespace } = owner.metadata;
   const takenUp = owner.status?.volumeID;
-  // After a rewind of etcd, the storage may be there although the status does not say so.
-  const begun = takenUp ?? (reading.present && reading.volumes.some(({ key }) => key === uid));
+  const begun = hasBegun(owner, reading);
   const obstacle = begun ? undefined : poolObstacle(context, owner, pool);
   if (obstacle) return obstacle;
   if (!reading.present) return unusablePool(reading);
@@ -80,6 +79,14 @@ function planCreation(context: Context, owner: StorageOwner, pool: Pool, reading
 
   const refusal = begun ? undefined : (previousData(context, owner) ?? lackOfRoom(context, owner, reading));
   return refusal ?? volumeRequest(context, identity, owner, stored !== undefined);
+}
+
+/** After a rewind of etcd, the storage may be there although the status does not say so. */
+function hasBegun({ metadata, status }: StorageOwner, reading: Reading): boolean {
+  return (
+    status?.volumeID !== undefined ||
+    (reading.present === true && reading.volumes.some(({ key }) => key === metadata.uid))
+  );
 }
 
 type Identity = Pick<CreateRequest, 'poolIdentity' | 'key' | 'owner'>;

@@ -26,7 +26,7 @@ export const Annotation = {
   reclaimPolicySeen: `${GROUP}/reclaim-policy-seen`,
   /** On a LocalVolume: the size that its claim asked for, which the claim may also lower. */
   claimedSize: `${GROUP}/claimed-size`,
-  /** On a LocalVolume of an ephemeral pool: the UID of the claim that is deleted because the disk is gone. */
+  /** On a LocalVolume whose claim is deleted because its disk is gone: that claim's UID, and the former policy. */
   evictedClaim: `${GROUP}/evicted-claim`,
   /** On a LocalVolume and the PV that it replaces, during an import or its undo: the reclaim policy to end with. */
   importing: `${GROUP}/importing`,

@@ -5,7 +5,7 @@ import { Annotation, FINALIZER, KubernetesAnnotation, Label, PROVISIONER } from 
 import { isDeleting } from '../api/owner.ts';
 import { removeFinalizer } from '../kube/changes.ts';
 import type { Draft } from '../kube/client.ts';
-import { keyOf, persistentVolumes, type PersistentVolume } from '../kube/types.ts';
+import { keyOf, persistentVolumes, type Node, type PersistentVolume } from '../kube/types.ts';
 import type { Context } from './context.ts';
 import { formatVolumeRecord } from './volume-record.ts';
 
@@ -70,28 +70,28 @@ export function completeClaimRef({ view }: Context, ref: ClaimRef, volumeName: s
   return { apiVersion: 'v1', kind: 'PersistentVolumeClaim', namespace: ref.namespace, name: ref.name, uid };
 }
 
+const REPUBLISH = 'To publish it anew with its data: patch the PV to Retain, delete its claim and the PV, and rebind.';
+
 /** Why no PV can be made for this volume, or why pods cannot reach it through the one that it has. */
 export function placementObstacle(context: Context, volume: LocalVolume, pv?: PersistentVolume): Finding | undefined {
-  const { nodeName } = volume.spec;
-  const labels = context.view.nodes.get(nodeName)?.metadata.labels;
-  const republish =
-    'To publish it anew with its data: patch the PV to Retain, delete its claim and the PV, and rebind.';
-  if (pv && volume.status?.path && pv.spec.local?.path !== volume.status.path) {
-    return fails('PathChanged', `The storage is now at ${volume.status.path}, not where its PV says. ${republish}`);
+  const path = volume.status?.path;
+  if (pv && path && pv.spec.local?.path !== path) {
+    return fails('PathChanged', `The storage is now at ${path}, not where its PV says. ${REPUBLISH}`);
   }
-  if (inSharedPool(context, volume) || !context.view.nodes.get(nodeName)) return undefined;
+  const node = context.view.nodes.get(volume.spec.nodeName);
+  if (!node || inSharedPool(context, volume)) return undefined;
   const required = pv?.spec.nodeAffinity?.required?.nodeSelectorTerms[0]?.matchExpressions?.[0];
-  const key = required?.key ?? context.settings.topologyKey;
-  const value = labels?.[key];
+  return labelObstacle(node, required ?? { key: context.settings.topologyKey });
+}
+
+function labelObstacle({ metadata }: Node, { key, values }: { key: string; values?: string[] }): Finding | undefined {
+  const value = metadata.labels?.[key];
   if (value === undefined) {
-    return fails('TopologyLabelMissing', `Node ${nodeName} has no label ${key}, by which pods find it. Add the label.`);
+    return fails('TopologyLabelMissing', `Node ${metadata.name} has no label ${key}, by which pods find it. Add it.`);
   }
-  if (!required?.values || required.values.includes(value)) return undefined;
-  const wanted = `${key}=${required.values.join()}`;
-  return fails(
-    'AffinityMismatch',
-    `The PV asks for ${wanted}, but Node ${nodeName} has ${value}. Restore the label. ${republish}`,
-  );
+  if (!values || values.includes(value)) return undefined;
+  const cause = `The PV asks for ${key}=${values.join()}, but Node ${metadata.name} has ${value}.`;
+  return fails('AffinityMismatch', `${cause} Restore the label. ${REPUBLISH}`);
 }
 
 /** Deletes the PV and lets go of it. Returns it while other finalizers keep it. */

@@ -73,18 +73,20 @@ async function writeRecord(context: Context, owner: StorageOwner, reason: Leaked
 function recordOf({ view }: Context, owner: StorageOwner, reason: LeakedVolumeSpec['reason']): LeakedVolumeSpec {
   const { name, namespace, uid, annotations } = owner.metadata;
   const { nodeName = '', poolName = '', deletionPolicy } = owner.spec;
-  const claim = isVolume(owner) ? owner.spec.claimRef : { namespace: namespace ?? '', name: owner.spec.claimName };
+  const { claimRef, size, volumeMode } = isVolume(owner)
+    ? owner.spec
+    : { claimRef: { namespace: namespace ?? '', name: owner.spec.claimName }, size: 0, ...owner.status };
   const keptByUser = deletionPolicy === 'Retain' && annotations?.[Annotation.evictedClaim] === undefined;
   return {
     nodeName,
     poolName,
     volumeID: storageID(owner) ?? '',
-    size: owner.status?.capacity ?? (isVolume(owner) ? owner.spec.size : 0),
+    size: owner.status?.capacity ?? size,
     reason,
     deletionPolicy,
     formerOwner: { name, namespace, uid },
-    formerClaim: claim && { namespace: claim.namespace, name: claim.name },
-    volumeMode: isVolume(owner) ? owner.spec.volumeMode : owner.status?.volumeMode,
+    formerClaim: claimRef && { namespace: claimRef.namespace, name: claimRef.name },
+    volumeMode,
     ephemeral: view.pools.get(poolName)?.spec.ephemeral && !keptByUser ? true : undefined,
   };
 }

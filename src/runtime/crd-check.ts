@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { crdName, definitions, openAPISchema, schemaFields, type OpenAPISchema } from '../api/crd.ts';
+import { crdName, definitions, openAPISchema, schemaFields } from '../api/crd.ts';
 import type { Definition } from '../api/definition.ts';
 import { VERSION } from '../api/names.ts';
 import type { Client } from '../kube/client.ts';
@@ -20,7 +20,7 @@ async function crdProblem(client: Client, definition: Definition): Promise<strin
   const crd = await client.get(customResourceDefinitions, { name });
   if (!crd) return `CRD ${name} is not installed: ${REMEDY}`;
   const version = crd.spec.versions.find((candidate) => candidate.name === VERSION);
-  const installed = schemaFields((version?.schema?.openAPIV3Schema ?? {}) as OpenAPISchema).map(({ path }) => path);
+  const installed = schemaFields(version?.schema?.openAPIV3Schema ?? {}).map(({ path }) => path);
   const lacking = schemaFields(openAPISchema(definition)).find(({ path }) => !installed.includes(path));
   return lacking && `CRD ${name} is stale, it lacks ${lacking.path}: ${REMEDY}`;
 }

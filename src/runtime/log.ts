@@ -8,6 +8,7 @@ export function createLog(level: string, fields: object): Log {
     level,
     defaultMeta: fields,
     format: winston.format.combine(winston.format.timestamp(), winston.format.json()),
+    // eslint-disable-next-line @typescript-eslint/no-unsafe-class-instance-assignment -- winston types it as an interface
     transports: [new winston.transports.Console()],
   });
 }

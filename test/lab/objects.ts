@@ -83,7 +83,7 @@ export function objectsOf(lab: Lab) {
     untilBound,
 
     /** A Ready volume, bound to a claim of the same name, once the controller has recorded the binding. */
-    async boundVolume(name: string, spec: Json = {}) {
+    boundVolume: async (name: string, spec: Json = {}) => {
       await readyVolume(name, spec);
       await createClaim(name, { volumeName: name });
       const { uid } = (await untilBound(name)).metadata;

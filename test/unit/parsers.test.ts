@@ -20,14 +20,14 @@ describe('quantities', () => {
     }
   });
 
-  it('reads back whatever it writes', () => {
+  it('reads back whatever it writes', async () => {
     const multiples = fc.tuple(fc.nat(8191), fc.nat(4)).map(([count, power]) => count * 1024 ** power);
-    fc.assert(fc.property(fc.oneof(naturals, multiples), (bytes) => toBytes(toQuantity(bytes)) === bytes));
+    await fc.assert(fc.property(fc.oneof(naturals, multiples), (bytes) => toBytes(toQuantity(bytes)) === bytes));
     expect([0, 1536, 3 * 2 ** 30].map(toQuantity)).to.deep.equal(['0', '1536', '3Gi']);
   });
 
-  it('never describes more than there is, nor a tenth less', () => {
-    fc.assert(
+  it('never describes more than there is, nor a tenth less', async () => {
+    await fc.assert(
       fc.property(naturals, (bytes) => {
         expect(toBytes(describeBytes(bytes))).to.be.within(Math.floor(bytes * 0.9), bytes + 1);
       }),
@@ -44,11 +44,13 @@ describe('durations', () => {
       expect(() => parseDuration(text)).to.throw('not a duration');
   });
 
-  it('reads back whatever it writes', () => {
-    fc.assert(fc.property(naturals, (milliseconds) => parseDuration(formatDuration(milliseconds)) === milliseconds));
+  it('reads back whatever it writes', async () => {
+    await fc.assert(
+      fc.property(naturals, (milliseconds) => parseDuration(formatDuration(milliseconds)) === milliseconds),
+    );
   });
 
-  it('gives a number or a clear error for any text', () => {
+  it('gives a number or a clear error for any text', async () => {
     const texts = fc.string({ unit: fc.constantFrom(...'0123456789.hms- ') });
     const isRead = (text: string) => {
       try {
@@ -57,7 +59,7 @@ describe('durations', () => {
         return String(error).includes('not a duration');
       }
     };
-    fc.assert(fc.property(texts, isRead), { numRuns: 2000, examples: [['11ss'], ['1.1ss']] });
+    await fc.assert(fc.property(texts, isRead), { numRuns: 2000, examples: [['11ss'], ['1.1ss']] });
   });
 });
 

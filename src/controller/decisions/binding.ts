@@ -24,11 +24,14 @@ export function judgeBinding(facts: BindingFacts): BindingVerdict {
   const elsewhere = wanted !== undefined && !sameClaimName(wanted, actual);
   if (wasEdited(facts)) {
     if (!bound) return 'Publish';
-    const uidRemoved = wanted && !wanted.uid && actual?.uid === facts.published?.claimRef?.uid;
-    if (elsewhere || uidRemoved) return 'Blocked';
+    if (elsewhere || dropsBoundUID(facts)) return 'Blocked';
   }
   if (!actual) return wanted ? 'Publish' : 'Keep';
   return actual.uid && !wanted?.uid && !elsewhere ? 'Record' : 'Keep';
+}
+
+function dropsBoundUID({ wanted, actual, published }: BindingFacts): boolean {
+  return wanted !== undefined && !wanted.uid && actual?.uid === published?.claimRef?.uid;
 }
 
 function wasEdited({ wanted, actual, published }: BindingFacts): boolean {

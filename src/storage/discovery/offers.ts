@@ -40,9 +40,10 @@ function whyReserved(survey: Survey, name: string, disk: Disk, { records, unread
   if (unreadable[0]) return `it may belong to the volume whose record is unreadable, ${unreadable[0].name}`;
   const claim = claimOn(disk);
   if (claim) return `it shares its disk with volume ${claim.owner.name} of pool ${claim.poolName}`;
-  const former = records.find(
-    ({ path, entry, diskID }) => path === disk.place.path || (entry === name && survey.entriesFor(diskID).length === 0),
-  );
+  const former = records.find(({ path, entry }) => path === disk.place.path || entry === name);
+  if (former && survey.entriesFor(former.diskID).length > 0) {
+    return `volume ${former.owner.name} was found under this name or path; give it another`;
+  }
   return former && `it stands in the place of the missing disk of volume ${former.owner.name}; give it another name`;
 }
 
