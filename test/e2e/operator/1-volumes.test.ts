@@ -26,8 +26,10 @@ describe('LocalVolumes under real pods', () => {
       expect(process).to.match(/^CapEff:\s+0+$/m);
       expect(process).to.match(/^\S+ \/ \S+ ro,/m);
     }
-    const node = await site.api.get('LocalNode', NODE);
-    expect(e2e.condition(node, 'StorageReady'), JSON.stringify(node.status)).to.include({ status: 'True' });
+    await until(async () => {
+      const node = await site.api.get('LocalNode', NODE);
+      expect(e2e.condition(node, 'StorageReady'), JSON.stringify(node.status)).to.include({ status: 'True' });
+    });
   });
 
   it('lets a pod write to ext4, xfs and a raw device', async () => {

@@ -83,8 +83,8 @@ describe('claims of a StorageClass under real pods', () => {
     await site.vm.sh('lvchange --errorwhenfull y tiny/thin');
     const fill = 'dd if=/dev/zero of=/greedy bs=1M seek=83 count=45 oflag=direct 2>&1 || true';
     expect(await e2e.inPod('app', fill)).to.include('No space left');
-    await until(async () => expect(await tinyPool()).to.include({ health: 'Degraded', free: '0' }));
-    expect((await tinyPool()).thin.dataPercent).to.equal(100);
+    await until(async () => expect((await tinyPool()).thin.dataPercent).to.equal(100));
+    expect(await tinyPool()).to.include({ health: 'Degraded', free: '0' });
 
     await e2e.createClaim('late', '4Mi', { storageClassName: 'tiny', volumeMode: 'Block' });
     await e2e.untilEvent('late', /room|full/i);

@@ -20,7 +20,7 @@ async function cached(name: string, script: string, inputs: string[] = [], args:
   await mkdir(CACHE, { recursive: true });
   const draft = await mkdtemp(`${folder}.draft-`);
   try {
-    await run(recipe[0], [draft, TOOLS, ...args], { timeout: 1_200_000 });
+    await run(join(import.meta.dirname, script), [draft, TOOLS, ...args], { timeout: 1_200_000 });
     await rename(draft, folder);
   } catch (error) {
     // Another run may have finished the same folder first.
