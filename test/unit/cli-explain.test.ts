@@ -157,7 +157,14 @@ const faults: [string, Json[], string, string[]][] = [
     'a failed mount of a missing disk',
     [starting, set('warnings', { 'db-0-uid': 'no path' }), storage('PoolMissing')],
     'Storage PoolMissing',
-    [DOCTOR, RETAIN, DELETE_CLAIM, DELETE_POD, 'delete localvolume vol'],
+    [
+      DOCTOR,
+      RETAIN,
+      DELETE_CLAIM,
+      DELETE_POD,
+      `wait pv/vol '--for=jsonpath={.status.phase}=Released'`,
+      'delete localvolume vol',
+    ],
   ],
   ['a pod without its claim', [unprovisioned, without('claim')], 'Claim ClaimNotFound', []],
   [

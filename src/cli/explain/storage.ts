@@ -13,14 +13,14 @@ const UNDER_WAY = [StorageReason.creating, StorageReason.destroying, StorageReas
 
 export function storageLink(facts: Facts, volume: LocalVolume): Link {
   const storage = findCondition(volume, 'StorageReady');
-  const link = { kind: 'Storage', name: volume.status?.path ?? `in pool ${volume.spec.poolName}` } as const;
+  const link = { kind: 'Storage', name: `pool ${volume.spec.poolName}` } as const;
   if (!facts.operator.liveAgents.has(servingNode(volume)) || !storage) {
-    return { ...link, detail: storage ? `unknown; last seen ${storage.reason}` : 'not reported', waiting: true };
+    return { ...link, detail: storage ? 'unknown while the agent is silent' : 'not reported', waiting: true };
   }
   const inUse = findCondition(volume, 'InUse')?.status === 'True';
   return {
     ...link,
-    detail: inUse ? `${storage.reason}, open` : storage.reason,
+    detail: [storage.reason, inUse && 'open', volume.status?.path].filter(Boolean).join(', '),
     waiting: storage.status !== 'True',
     fault: holderFault(volume) ?? storageFault(facts, volume, storage),
   };
@@ -97,6 +97,8 @@ function giveUp({ claim, pods, pv }: Facts, volume: LocalVolume): Remedy {
     'If it will not come back, give the volume up; data that does return is kept',
     mend.retain(volume),
     ...(bound ? [mend.deleteClaim(nameOfClaim(claim)), ...mend.deletePods(pods)] : []),
+    // A volume that is deleted while its PV is still bound would be rebuilt.
+    ...(bound && !reclaimed ? [['wait', `pv/${volume.metadata.name}`, '--for=jsonpath={.status.phase}=Released']] : []),
     ...(bound && reclaimed ? [] : [['delete', 'localvolume', volume.metadata.name]]),
   );
 }

@@ -52,7 +52,10 @@ async function confirm(): Promise<void> {
   if (!process.stdin.isTTY) throw new Error('nothing changed: there is no terminal to ask on, so pass --yes');
   const terminal = createInterface({ input: process.stdin, output: process.stderr });
   // Ctrl-C and Ctrl-D reject the question.
-  const answer = await terminal.question('Go ahead? [y/N] ').catch(() => '');
+  const answer = await terminal.question('Go ahead? [y/N] ').catch(() => {
+    console.error();
+    return '';
+  });
   terminal.close();
   if (!/^y(es)?$/i.test(answer.trim())) throw new Error('nothing changed: not confirmed');
 }

@@ -8,7 +8,7 @@ export const Limit = { pool: 90, thinData: 85, thinMetadata: 75 };
 export function usedPercent({ size, free, thin }: PoolReport): number | undefined {
   if (thin) return thin.dataPercent;
   if (size === undefined || free === undefined || toBytes(size) === 0) return undefined;
-  return Math.max(0, Math.floor(100 * (1 - toBytes(free) / toBytes(size))));
+  return Math.max(0, Math.floor((100 * (toBytes(size) - toBytes(free))) / toBytes(size)));
 }
 
 export function isNearlyFull({ size = '0', free = '0' }: PoolReport): boolean {
