@@ -6,6 +6,8 @@ export PATH := $(CURDIR)/.tools/env/bin:$(CURDIR)/node_modules/.bin:$(PATH):/usr
 MOCHA ?=
 TOOLS := .tools/env/pins
 MODULES := node_modules/.package-lock.json
+# Without root, the demo and the lab use directory pools, which need no system package.
+SHOWCASE_PACKAGES := $(if $(filter 0,$(shell id -u)),host-packages)
 SERVER_UNIT := /etc/systemd/system/prometheus.service
 
 .PHONY: help build generate format lint unit integration test demo lab host-packages promtool clean
@@ -54,10 +56,10 @@ integration: build host-packages ## Run the built program against a real API ser
 
 test: lint unit integration ## Run lint, unit and integration
 
-demo: build host-packages ## Show a volume's life and a node's removal on a real local cluster
+demo: build $(SHOWCASE_PACKAGES) ## Show a volume's life and a node's removal on a real local cluster
 	node test/lab/demo.ts
 
-lab: build host-packages ## Leave that cluster up to play with, until Ctrl-C
+lab: build $(SHOWCASE_PACKAGES) ## Leave that cluster up to play with, until Ctrl-C
 	node test/lab/playground.ts
 
 clean: ## Remove everything that make has built or downloaded

@@ -2,9 +2,9 @@
 import assert from 'node:assert/strict';
 import { styleText } from 'node:util';
 import { eventually, Gi } from './lab.ts';
-import { startShowcase, volumeManifest } from './showcase.ts';
+import { startShowcase, storageOn, volumeManifest } from './showcase.ts';
 
-const lab = await startShowcase('demo', '3s');
+const lab = await startShowcase('3s');
 const [first, second] = [lab.node('worker-1'), lab.node('worker-2')];
 
 const step = (title: string) => console.log(styleText('bold', `\n== ${title}`));
@@ -16,10 +16,10 @@ async function kubectl(command: string, input?: string) {
   show(`kubectl ${command}${input ? ` <<EOF\n${input}EOF` : ''}`, output || 'No resources found');
 }
 
-async function lvs(node: typeof first, expectedCount: number) {
-  await eventually(async () => assert.equal((await node.volumes()).length, expectedCount));
-  const output = await node.group.lvm('lvs', '-o', 'lv_name,vg_name,lv_size');
-  show(`lvs    # on ${node.name}`, output || '  (no logical volumes)');
+async function disk(node: typeof first, expectedCount: number) {
+  await eventually(async () => assert.equal((await storageOn(node)).count, expectedCount));
+  const { command, output } = await storageOn(node);
+  show(`${command}    # on ${node.name}`, output || '  (no volumes)');
 }
 
 async function leakMetrics(expectedBytes: number) {
@@ -36,7 +36,7 @@ const untilPhase = (name: string, phase: string) =>
   eventually(async () => assert.equal((await lab.api.get('LocalVolume', name)).status?.phase, phase));
 
 async function tour() {
-  step('Applying a LocalVolume makes a logical volume and a PersistentVolume');
+  step('Applying a LocalVolume makes storage and a PersistentVolume');
   await kubectl(
     'apply -f -',
     `${volumeManifest('db-0', first.name, '1Gi')}---\n${volumeManifest('db-1', second.name, '2Gi')}`,
@@ -44,12 +44,12 @@ async function tour() {
   await Promise.all([untilPhase('db-0', 'Ready'), untilPhase('db-1', 'Ready')]);
   await kubectl('get localvolumes');
   await kubectl('get persistentvolumes');
-  await lvs(first, 1);
+  await disk(first, 1);
 
   step('Deleting it removes both');
   await kubectl('delete localvolume db-0 --timeout=30s');
   assert.equal(await lab.api.get('PersistentVolume', 'db-0'), undefined);
-  await lvs(first, 0);
+  await disk(first, 0);
 
   step('worker-2 dies and its Node is removed: its volume is Orphaned, and everything is kept');
   await second.agent.kill();
@@ -64,12 +64,12 @@ async function tour() {
   step('The data is still on that disk, and on record: this metric raises the LocalVolumeLeaked alert');
   await kubectl('get leakedvolumes');
   await leakMetrics(2 * Gi);
-  await lvs(second, 1);
+  await disk(second, 1);
 
   step('worker-2 returns and finishes the deletion');
   await second.comeBack();
   await eventually(async () => assert.deepEqual(await lab.api.list('LeakedVolume'), []));
-  await lvs(second, 0);
+  await disk(second, 0);
   await kubectl('get leakedvolumes');
   await leakMetrics(0);
 }
@@ -82,4 +82,4 @@ try {
 } finally {
   await lab.stop();
 }
-console.log('\nThe cluster is stopped and its loop devices are freed. To play with one yourself: make lab');
+console.log('\nThe cluster is stopped and its disks are removed. To play with one yourself: make lab');

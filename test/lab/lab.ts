@@ -10,6 +10,7 @@ import { Program, type ProgramOptions } from './program.ts';
 import { startPrometheus, type PrometheusOptions } from './prometheus.ts';
 import { startProxy } from './proxy.ts';
 import { emptyCluster } from './reset.ts';
+import { isRoot } from './root.ts';
 
 export { namespace } from './installation.ts';
 export { Gi, Mi } from './node.ts';
@@ -33,7 +34,7 @@ export class Lab {
 
   async start() {
     this.cluster = await startControlPlane();
-    this.#freeLoopDevices = atExit(() => detachLoopDevicesUnder(this.cluster.directory));
+    if (isRoot) this.#freeLoopDevices = atExit(() => detachLoopDevicesUnder(this.cluster.directory));
     this.directory = mkdtempSync(join(this.cluster.directory, 'run-'));
     this.installation = new Installation(this.cluster);
     await this.installation.apply();

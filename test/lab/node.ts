@@ -1,3 +1,4 @@
+import { mkdtempSync } from 'node:fs';
 import { join } from 'node:path';
 import type { ControlPlane } from './control-plane.ts';
 import { LvmFaults } from './faults.ts';
@@ -13,6 +14,8 @@ export interface NodeOptions {
   size?: number;
   /** The size of the group's metadata area. */
   metadataBytes?: number;
+  /** False for a node with no `group` and no `faults`, which needs no root. */
+  lvm?: boolean;
   labels?: Record<string, string>;
   /** The value of `kubernetes.io/hostname`: the node's name unless told. */
   hostname?: string;
@@ -26,6 +29,8 @@ interface Surroundings {
   directory: string;
 }
 
+type Parts = Surroundings & Pick<LabNode, 'group' | 'faults'>;
+
 /** A machine with no kubelet: a hand-made Node object, real LVM on a loop file, and an agent. */
 export class LabNode {
   readonly name: string;
@@ -35,23 +40,26 @@ export class LabNode {
   readonly group: VolumeGroup;
   /** Faults in the agent's `lvm`, and the commands that it has run. */
   readonly faults: LvmFaults;
+  /** Its agent's working directory, and so what `/proc/self/cwd` means on this node alone. */
+  readonly directory: string;
   readonly #cluster: ControlPlane;
   readonly #labels: Record<string, string>;
 
   static async create(name: string, options: NodeOptions, surroundings: Surroundings) {
     const { size: sizeBytes, metadataBytes } = options;
-    const group = await VolumeGroup.create({ sizeBytes, metadataBytes, parentDirectory: surroundings.directory });
-    return new LabNode(name, options, {
-      ...surroundings,
-      group,
-      faults: await LvmFaults.create(surroundings.directory),
-    });
+    const parentDirectory = surroundings.directory;
+    const lvm = options.lvm !== false && {
+      group: await VolumeGroup.create({ sizeBytes, metadataBytes, parentDirectory }),
+      faults: await LvmFaults.create(parentDirectory),
+    };
+    return new LabNode(name, options, { ...surroundings, ...lvm } as Parts);
   }
 
-  private constructor(name: string, options: NodeOptions, parts: Surroundings & Pick<LabNode, 'group' | 'faults'>) {
+  private constructor(name: string, options: NodeOptions, parts: Parts) {
     this.name = name;
     this.group = parts.group;
     this.faults = parts.faults;
+    this.directory = mkdtempSync(join(parts.directory, 'node-'));
     this.#cluster = parts.cluster;
     this.#labels = {
       'kubernetes.io/os': 'linux',
@@ -62,7 +70,8 @@ export class LabNode {
       name: `agent ${name}`,
       logFile: join(parts.directory, `agent-${name.slice(0, 200)}.log`),
       args: ['agent', '--node-name', name, '--scan-interval', '1s', '--metadata-only'],
-      env: { ...this.group.env, ...this.faults.env },
+      cwd: this.directory,
+      env: { ...this.group?.env, ...this.faults?.env },
       credentials: () => parts.installation.agentCredentials(name),
     });
   }
@@ -103,7 +112,7 @@ export class LabNode {
 
   async destroy() {
     await this.agent.kill();
-    await Promise.all([this.faults.remove(), this.group.remove()]);
+    await Promise.all([this.faults?.remove(), this.group?.remove()]);
   }
 }
 

@@ -2,9 +2,9 @@
 import { copyFileSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { atExit, repository } from './process.ts';
-import { startShowcase, volumeManifest } from './showcase.ts';
+import { startShowcase, storageOn, volumeManifest } from './showcase.ts';
 
-const lab = await startShowcase('lab', '10s');
+const lab = await startShowcase('10s');
 const [first, second] = [lab.node('worker-1'), lab.node('worker-2')];
 
 const kubeconfig = join(repository, '.lab/kubeconfig');
@@ -16,7 +16,7 @@ const nodeFile = join(lab.directory, `${second.name}.yaml`);
 writeFileSync(nodeFile, await lab.kubectl(['get', 'node', second.name, '--output=yaml']));
 
 console.log(`
-The cluster is up. In another root shell:
+The cluster is up. In another shell of the same user:
 
 export KUBECONFIG=${kubeconfig} PATH=${join(repository, '.tools/env/bin')}:$PATH
 kubectl get localpools,localnodes
@@ -24,9 +24,9 @@ kubectl apply -f - <<EOF
 ${volumeManifest('db-0', second.name, '1Gi')}EOF
 kubectl get localvolumes
 
-Each node's LVM:
-  LVM_SYSTEM_DIR=${first.group.env.LVM_SYSTEM_DIR} lvs    # ${first.name}
-  LVM_SYSTEM_DIR=${second.group.env.LVM_SYSTEM_DIR} lvs    # ${second.name}
+Each node's disk:
+  ${(await storageOn(first)).command}    # ${first.name}
+  ${(await storageOn(second)).command}    # ${second.name}
 Lose ${second.name} (--node-grace is 10s), and bring it back:
   kill -STOP ${second.agent.process?.pid}; kubectl delete node ${second.name}
   kubectl create -f ${nodeFile}; kill -CONT ${second.agent.process?.pid}

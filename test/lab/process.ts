@@ -79,6 +79,7 @@ export function run(command: string, args: string[], { input, env, cwd, timeout 
 }
 
 export interface StartOptions {
+  cwd?: string;
   logFile: string;
   env?: NodeJS.ProcessEnv;
 }
@@ -92,12 +93,13 @@ export class Process {
   running = true;
   readonly #child: ChildProcess;
 
-  constructor(command: string, args: string[], { logFile, env }: StartOptions) {
+  constructor(command: string, args: string[], { logFile, env, cwd }: StartOptions) {
     this.command = command;
     this.logFile = logFile;
     const log = openSync(logFile, 'a');
     this.#child = spawn(command, args, {
       env: { ...process.env, ...env },
+      cwd,
       stdio: ['ignore', log, log],
       detached: true,
     });

@@ -21,6 +21,7 @@ interface Role {
   name: string;
   logFile: string;
   args: string[];
+  cwd?: string;
   env?: NodeJS.ProcessEnv;
   credentials: () => Credentials;
 }
@@ -62,6 +63,7 @@ export class Program {
     const compileCache = { NODE_COMPILE_CACHE: join(this.#cluster.directory, 'compile-cache') };
     this.process = start(process.execPath, args, {
       logFile: this.#role.logFile,
+      cwd: this.#role.cwd,
       env: { ...compileCache, ...this.#role.env, ...env },
     });
     if (waitFor !== 'nothing') await this.process.until(() => this.#read(waitFor), 30_000);

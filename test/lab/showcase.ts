@@ -1,23 +1,26 @@
-import { readFileSync } from 'node:fs';
+import { globSync, readFileSync } from 'node:fs';
 import { Lab } from './lab.ts';
+import type { LabNode } from './node.ts';
 import { isRoot } from './root.ts';
 
 export const workers = ['worker-1', 'worker-2'];
 
 /** The cluster of `make demo` and `make lab`: a controller, two nodes and the pool `default`. */
-export async function startShowcase(target: string, nodeGrace: string) {
-  if (!isRoot) {
-    console.error(`make ${target} needs root, for loop devices and LVM. Run: sudo make ${target}`);
-    process.exit(1);
-  }
+export async function startShowcase(nodeGrace: string) {
   console.log('Starting etcd, the API server, the controller manager and the scheduler on 127.0.0.1 ...');
   const lab = await new Lab().start();
-  console.log('Starting the controller and two agents, each with a 10Gi LVM volume group on a loop file ...');
-  await lab.addPool();
+  const storage = isRoot ? 'a 10Gi LVM volume group on a loop file' : 'a directory pool';
+  console.log(`Starting the controller and two agents, each with ${storage} ...`);
+  // The agents share one filesystem, and this one path leads each of them to a directory of its own.
+  await lab.addPool('default', isRoot ? undefined : { directory: { path: '/proc/self/cwd/pool' } });
   await Promise.all([
     lab.startController({ leaderElect: true, flags: ['--node-grace', nodeGrace] }),
-    ...workers.map((name) => lab.addNode(name)),
+    ...workers.map((name) => lab.addNode(name, { lvm: isRoot })),
   ]);
+  if (!isRoot) {
+    console.log('LVM needs root. To see real logical volumes instead of directories, run this with sudo.');
+    return lab;
+  }
 
   const hasDeviceMapper = readFileSync('/proc/misc', 'utf8').includes('device-mapper');
   const cause = hasDeviceMapper
@@ -33,3 +36,17 @@ kind: LocalVolume
 metadata: {name: ${name}}
 spec: {nodeName: ${nodeName}, size: ${size}}
 `;
+
+/** The volumes on a node's disk, with the command that shows them and its output. */
+export async function storageOn(node: LabNode) {
+  if (!isRoot) {
+    const pattern = `${node.directory}/pool/*/*/`;
+    const paths = globSync(pattern);
+    return { count: paths.length, command: `ls -d ${pattern}`, output: paths.join('\n') };
+  }
+  return {
+    count: (await node.volumes()).length,
+    command: `LVM_SYSTEM_DIR=${node.group.env.LVM_SYSTEM_DIR} lvs`,
+    output: await node.group.lvm('lvs', '-o', 'lv_name,vg_name,lv_size'),
+  };
+}
