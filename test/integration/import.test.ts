@@ -317,7 +317,7 @@ describe('kubectl localvolume import', () => {
     await faults.inject('lvchange', 'kill-after', { once: true, matching: 'imported=wanted' });
     const spec = { deletionPolicy: 'Retain', import: { logicalVolume: 'wanted' } };
     const { metadata } = await createVolume('first', spec);
-    await agent.process.exited;
+    await agent.process?.exited;
     await createVolume('rival', spec);
     await agent.start();
     await untilPhase('first', 'Ready');
