@@ -1,0 +1,177 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect } from 'chai';
+import { runWithPlugin } from '../lab/cli.ts';
+import { LISTING } from '../lab/faults.ts';
+import { objectsOf } from '../lab/objects.ts';
+import { repository } from '../lab/process.ts';
+import { eventually, Gi, useLab } from '../lab/use-lab.ts';
+
+const commands = readFileSync(join(repository, 'docs/runbooks.md'), 'utf8')
+  .split(/^## LocalVolume/m)
+  .flatMap((section) =>
+    [...section.matchAll(/```sh\n(.*?)\n```/gs)]
+      .flatMap(([, block = '']) => block.split('\n'))
+      .filter((line) => !line.startsWith('#'))
+      .map((line) => ({ alert: section.split('\n')[0], line, followed: false })),
+  );
+
+// Each test causes what an alert watches for, pastes the runbook's own lines, and sees the cause go.
+describe('the runbooks', () => {
+  const lab = useLab({
+    nodes: { a: { size: Gi, metadataBytes: 2 ** 20 }, b: {} },
+    controller: { leaderElect: true, flags: ['--node-grace', '1s', '--max-missing-nodes', '0'] },
+    pool: true,
+    per: 'suite',
+  });
+  const { createVolume, readyVolume, boundVolume, untilPhase, untilReason, untilGone } = objectsOf(lab);
+  const untilMetric = (program, name, labels, value) =>
+    eventually(async () =>
+      expect((await program.metrics()).value(`localvolume_${name}`, labels), name).to.equal(value),
+    );
+  const inCluster = (name, labels, value) => untilMetric(lab.controller, name, labels, value);
+  const onNode = (name, value) => untilMetric(lab.node('a').agent, name, { pool: 'default' }, value);
+
+  /** Runs the runbook's line that holds `text`, on node a, answering yes. Returns what it printed. */
+  const runbook =
+    (alert) =>
+    async (text, words = {}) => {
+      const command = commands.find((each) => each.alert === alert && each.line.includes(text));
+      if (!command) throw new Error(`the runbook of ${alert} has no command with "${text}"`);
+      const values = { NODE: 'a', POOL: 'default', NAMESPACE: 'default', GROUP: 'data', ...words };
+      const filled = command.line.replaceAll(/\b[A-Z_]{4,}\b/g, (word) => values[word]);
+      const line = filled.replace(/localvolume (abandon|leaks [a-z]+) .*/, '$& --yes');
+      const env = { KUBECONFIG: lab.cluster.kubeconfig, ...lab.node('a').group.env };
+      const { code, stdout, stderr } = await runWithPlugin('sh', ['-c', line], { env });
+      const findsFaults = /localvolume (status|explain|doctor|leaks --)/.test(line);
+      expect(code, `${line}\n${stdout}${stderr}`).to.be.oneOf(findsFaults ? [0, 2] : [0]);
+      command.followed = true;
+      return stdout + stderr;
+    };
+
+  const recordOf = (volumeName) =>
+    eventually(async () => {
+      const leak = (await lab.api.list('LeakedVolume')).find(({ spec }) => spec.formerOwner.name === volumeName);
+      expect(leak, `the record of ${volumeName}`).to.be.an('object');
+      return leak.metadata.name;
+    });
+
+  it('DeletionStuck, Pending and PoolFilling', async () => {
+    const [stuck, pending, filling] = [runbook('DeletionStuck'), runbook('Pending'), runbook('PoolFilling')];
+    await readyVolume('big', { size: '1000Mi' });
+    await lab.api.patch('LocalPool', 'default', { spec: { holdDeletion: true } });
+    await Promise.all([lab.api.delete('LocalVolume', 'big'), createVolume('waiting', { size: '1500Mi' })]);
+    await Promise.all([untilReason('big', 'DeletionHeld'), untilReason('waiting', 'NoRoom')]);
+    expect(await stuck('get')).to.match(/big .*DeletionHeld/);
+    expect(await stuck('explain', { VOLUME: 'big' })).to.contain('holdDeletion');
+    await stuck('patch', { VOLUME: 'big' });
+    await inCluster('oldest_blocked_deletion_seconds', {}, undefined);
+    await lab.api.patch('LocalPool', 'default', { spec: { holdDeletion: false } });
+
+    expect(await pending('get')).to.match(/waiting .*NoRoom/);
+    expect(await pending('explain', { VOLUME: 'waiting' })).to.contain('BROKEN');
+    expect(await filling('status')).to.contain('waiting');
+    const RECORD = await recordOf('big');
+    expect(await filling('leaks --node')).to.contain(RECORD);
+    await filling('purge', { RECORD });
+    await onNode('pool_free_bytes', Gi);
+    await filling('vgextend', { DISK: (await lab.node('a').group.system.addDisk(2 * Gi)).device });
+    await untilPhase('waiting', 'Ready');
+    await inCluster('oldest_pending_seconds', {}, undefined);
+  });
+
+  it('Unreadable and Lost', async () => {
+    const [unreadable, lost] = [runbook('Unreadable'), runbook('Lost')];
+    const { group } = lab.node('a');
+    const name = (await boundVolume('db')).status.path.split('/').at(-1);
+    await group.lvm('lvrename', 'data', name, 'renamed');
+    await onNode('pool_unreadable_volumes', 1);
+    await eventually(async () =>
+      expect(await unreadable('doctor'))
+        .to.contain('renamed')
+        .and.contain(name),
+    );
+    await unreadable('lvrename', { NEW_NAME: 'renamed', OLD_NAME: name });
+    await onNode('pool_unreadable_volumes', 0);
+
+    await group.lvm('lvremove', '--yes', `data/${name}`);
+    await inCluster('unavailable_volumes', { phase: 'Lost', bound: 'true' }, 1);
+    expect(await lost('get')).to.match(/db .*Lost .*VolumeMissing/);
+    expect(await lost('explain', { VOLUME: 'db' })).to.contain('BROKEN');
+    await lost('delete pvc', { CLAIM: 'db' });
+    await lost('delete localvolume', { VOLUME: 'db' });
+    await untilGone('LocalVolume', 'db');
+  });
+
+  it('GroupMetadataFilling', async () => {
+    const follow = runbook('GroupMetadataFilling');
+    const { group, agent } = lab.node('a');
+    const oldDisks = (await group.lvm('pvs', '--noheadings', '-o', 'pv_name')).trim().split(/\s+/);
+    const free = async () => (await agent.metrics()).value('localvolume_vg_metadata_free_bytes', { pool: 'default' });
+    expect(await free()).to.be.below(2 ** 20);
+    await follow('vgextend', { DISK: (await group.system.addDisk(Gi)).device });
+    for (const OLD_DISK of oldDisks) await follow('pvchange', { OLD_DISK });
+    await eventually(async () => expect(await free()).to.be.above(7 * 2 ** 20));
+  });
+
+  it('InventoryStale and HostCheckFailing', async () => {
+    const { faults, agent } = lab.node('a');
+    await faults.inject('any', 'fail', { matching: 'version' });
+    await faults.inject(LISTING, 'fail');
+    await agent.restart();
+    await onNode('pool_failed_checks', 1);
+    await eventually(async () => expect(await runbook('HostCheckFailing')('doctor')).to.contain('install lvm2'));
+    expect(await runbook('InventoryStale')('doctor')).to.contain('Injected failure');
+    await faults.clear();
+    await Promise.all([onNode('pool_failed_checks', 0), onNode('pool_present', 1)]);
+  });
+
+  it('AgentSilent, Orphaned, BrakeTripped and Leaked', async () => {
+    const [silent, orphaned] = [runbook('AgentSilent'), runbook('Orphaned')];
+    const [brake, leaked] = [runbook('BrakeTripped'), runbook('Leaked')];
+    const NODE = 'b';
+    await lab.addPool('scratch', { lvm: { volumeGroup: 'data' }, ephemeral: true });
+    const [wanted] = await Promise.all([
+      boundVolume('wanted', { nodeName: NODE }),
+      boundVolume('cache', { nodeName: NODE, poolName: 'scratch' }),
+      readyVolume('spare', { nodeName: NODE }),
+    ]);
+    await lab.node(NODE).agent.stop();
+    await inCluster('agent_up', { node: NODE }, 0);
+    await eventually(async () => expect(await silent('doctor', { NODE })).to.contain('no heartbeat'));
+    await silent('get pods', { NODE });
+    await silent('delete node', { NODE });
+    await inCluster('agent_up', { node: NODE }, undefined);
+
+    await Promise.all([untilPhase('wanted', 'Orphaned'), untilReason('cache', 'BrakeTripped')]);
+    expect(await orphaned('get', { NODE })).to.match(/wanted .*Orphaned/);
+    await orphaned('abandon', { VOLUME: 'wanted' });
+    await orphaned('delete', { VOLUME: 'spare' });
+    await inCluster('brake_tripped', {}, 1);
+    expect(await brake('get')).to.match(/cache .*BrakeTripped/);
+    await brake('abandon', { VOLUME: 'cache' });
+    await Promise.all([inCluster('brake_tripped', {}, 0), inCluster('unavailable_volumes', {}, undefined)]);
+
+    await inCluster('unattended_leaks', {}, 1);
+    expect(await leaked('leaks --node', { NODE })).to.contain(await recordOf('spare'));
+    await leaked('acknowledge', { NODE });
+    await inCluster('unattended_leaks', {}, undefined);
+    await lab.node(NODE).comeBack();
+    await leaked('recover', { RECORD: await recordOf('wanted') });
+    expect((await untilPhase('wanted', 'Ready')).spec.volumeID).to.equal(wanted.spec.volumeID);
+    await leaked('purge', { RECORD: await recordOf('cache') });
+    await inCluster('leaked_volumes', { node: NODE }, undefined);
+  });
+
+  it('ControllerSilent', async () => {
+    const follow = runbook('ControllerSilent');
+    await lab.controller.stop();
+    await eventually(async () => expect(await follow('doctor')).to.match(/FAIL +Controller/));
+    await follow('logs');
+  });
+
+  it('have all been followed, apart from those that need an active thin pool', () => {
+    const left = commands.filter(({ followed }) => !followed).map(({ alert }) => alert);
+    expect(left).to.deep.equal(['ThinDataFilling', 'ThinMetadataFilling']);
+  });
+});
