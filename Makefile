@@ -8,7 +8,6 @@ TOOLS := .tools/env/pins
 MODULES := node_modules/.package-lock.json
 # Without root, the demo and the lab use directory pools, which need no system package.
 SHOWCASE_PACKAGES := $(if $(filter 0,$(shell id -u)),host-packages)
-SERVER_UNIT := /etc/systemd/system/prometheus.service
 
 .PHONY: help build generate format lint unit integration test demo lab host-packages promtool clean
 
@@ -24,14 +23,8 @@ $(MODULES): package-lock.json | $(TOOLS)
 host-packages:
 	@scripts/install-packages.sh lvm:lvm2 mkfs.ext4:e2fsprogs mkfs.xfs:xfsprogs losetup:mount git:git
 
-# Debian ships promtool with the Prometheus server. Masking its service first keeps that from starting, now or at boot.
-# A service of that name that is already there is left alone.
-promtool:
-	@command -v promtool >/dev/null || [ $(SERVER_UNIT) -ef /dev/null ] || \
-		{ command -v apt-get && ! systemctl cat prometheus && mkdir -p $(dir $(SERVER_UNIT)) && ln -s /dev/null $(SERVER_UNIT); } &>/dev/null || \
-		{ echo "error: promtool is missing. Put it on PATH or, on a Debian or Ubuntu machine that runs no Prometheus:" >&2; \
-		echo "  sudo systemctl mask prometheus && sudo apt-get install -y --no-install-recommends prometheus" >&2; exit 1; }
-	@scripts/install-packages.sh promtool:prometheus
+promtool: $(TOOLS)
+	@scripts/install-promtool.sh
 
 build: $(TOOLS) $(MODULES) ## Bundle the program into dist/localvolume.js
 	node scripts/build.js
