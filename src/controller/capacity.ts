@@ -63,7 +63,7 @@ function draftFor(context: Context, storageClass: StorageClass, nodeName: string
   const pool = context.view.pools.get(poolNameOf(storageClass));
   const hostname = topologyValue(context, nodeName);
   if (!pool || isDeleting(pool) || hostname === undefined || nodeRefusal(context, pool, nodeName)) return;
-  const { freeBytes, largestBytes } = remainingRoom(context, nodeName, pool.metadata.name);
+  const { freeBytes, largestBytes } = remainingRoom(context, pool, nodeName);
   const storageClassName = storageClass.metadata.name;
   return {
     metadata: {

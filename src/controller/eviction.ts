@@ -1,5 +1,5 @@
 // In an ephemeral pool, frees a StatefulSet from a disk that died with its node.
-import { endOfSecond, fails, findCondition, type Finding } from '../api/conditions.ts';
+import { fails, findCondition, type Finding } from '../api/conditions.ts';
 import { isPresent, poolReport } from '../api/local-node.ts';
 import { localPools } from '../api/local-pool.ts';
 import { localVolumes, type LocalVolume } from '../api/local-volume.ts';
@@ -11,7 +11,7 @@ import { claims, keyOf, pods, type Claim, type PersistentVolume } from '../kube/
 import { cachedBoundClaim, liveBoundClaim } from './claims.ts';
 import type { Context } from './context.ts';
 import { judgeEviction, tripsBrake } from './decisions/eviction.ts';
-import { confirmNodeGone, nodeMissingSince } from './owner-status.ts';
+import { confirmNodeGone, nodeMissingSince, reportedSince } from './owner-status.ts';
 import { claimKeysOf } from './view.ts';
 
 const RECHECK_MS = 5000;
@@ -21,9 +21,7 @@ function goneSince(context: Context, volume: LocalVolume): number | undefined {
   const { nodeName } = volume.spec;
   const storageReady = findCondition(volume, 'StorageReady');
   if (context.heartbeats.isAlive(nodeName)) {
-    return storageReady?.reason === StorageReason.poolReplaced
-      ? endOfSecond(storageReady.lastTransitionTime)
-      : undefined;
+    return storageReady?.reason === StorageReason.poolReplaced ? reportedSince(context, volume) : undefined;
   }
   const missingSince = nodeMissingSince(context, volume);
   return missingSince && Math.max(missingSince, context.heartbeats.lastSeen(nodeName) ?? 0);
@@ -81,8 +79,10 @@ export async function evictIfGone(context: Context, volume: LocalVolume, pv: Per
   const confirmed = context.heartbeats.isAlive(nodeName) || (await confirmNodeGone(context, nodeName));
   if (!pool || !confirmed || verdictOn(context, volume, pool).action !== 'Evict') return RECHECK_MS;
   // No user asked for this, so data that does come back is kept.
+  const mark =
+    volume.metadata.annotations?.[Annotation.evictedClaim] ?? `${claim.metadata.uid} ${volume.spec.deletionPolicy}`;
   await client.patch(localVolumes, volume, {
-    metadata: { annotations: { [Annotation.evictedClaim]: claim.metadata.uid } },
+    metadata: { annotations: { [Annotation.evictedClaim]: mark } },
     spec: { deletionPolicy: 'Retain' },
   });
   const message = `Deleting claim ${keyOf(claim.metadata)}: its disk in ephemeral pool ${poolName} went with node ${nodeName}.`;
@@ -96,15 +96,24 @@ async function finishEviction(context: Context, volume: LocalVolume, pv: Persist
   const claim = await liveBoundClaim(context, pv);
   if (claim && !isDeleting(claim)) {
     if (verdictOn(context, volume).action !== 'Keep') return false;
-    await context.client.patch(localVolumes, volume, {
-      metadata: { annotations: { [Annotation.evictedClaim]: null } },
-    });
+    await callOff(context, volume);
   } else if (claim) {
     await deleteClaim(context, claim);
   } else if (volume.spec.deletionPolicy === 'Retain') {
     await context.client.delete(localVolumes, volume);
   }
   return true;
+}
+
+/** Gives the volume its former policy back, unless its PV has been switched to Retain meanwhile. */
+async function callOff({ client }: Context, volume: LocalVolume): Promise<void> {
+  const { annotations = {} } = volume.metadata;
+  const [, formerPolicy] = annotations[Annotation.evictedClaim]?.split(' ') ?? [];
+  const restore = formerPolicy === 'Delete' && annotations[Annotation.reclaimPolicySeen] !== 'Retain';
+  await client.patch(localVolumes, volume, {
+    metadata: { annotations: { [Annotation.evictedClaim]: null } },
+    spec: restore ? { deletionPolicy: 'Delete' } : undefined,
+  });
 }
 
 /** Its pods go too: they can never start, and while one is scheduled Kubernetes keeps the claim. */

@@ -1,6 +1,6 @@
 import { currentCondition } from '../api/conditions.ts';
 import { agentLeaseName, derivedName } from '../api/identity.ts';
-import { localNodes, poolReport } from '../api/local-node.ts';
+import { localNodes, poolReport, type PoolReport } from '../api/local-node.ts';
 import type { LocalPool } from '../api/local-pool.ts';
 import { localVolumes } from '../api/local-volume.ts';
 import { Annotation, FINALIZER } from '../api/names.ts';
@@ -12,6 +12,10 @@ import type { Context } from './context.ts';
 import { confirmNodeGone } from './owner-status.ts';
 import { nodeRefusal } from './pool.ts';
 import { discard } from './reclaim.ts';
+
+type Disks = NonNullable<PoolReport['disks']>;
+
+const ENTRY_GONE = 'NotFound';
 
 /** Makes volumes of the disks that a node offers, and clears away what the agent of a removed node has left. */
 export async function reconcileNode(context: Context, nodeName: string): Promise<Requeue> {
@@ -27,11 +31,12 @@ export async function reconcileNode(context: Context, nodeName: string): Promise
 async function syncDisks(context: Context, pool: LocalPool, nodeName: string): Promise<void> {
   const { client, view } = context;
   const poolName = pool.metadata.name;
-  const disks = poolReport(view.localNodes.get(nodeName), poolName)?.disks ?? [];
+  const { disks = [], identity = '' } = poolReport(view.localNodes.get(nodeName), poolName) ?? {};
   const offered = disks.filter((disk) => disk.state === 'Offered');
 
   for (const { name: disk, size = '1', volumeMode = 'Filesystem' } of offered) {
-    const name = derivedName(`disk-${nodeName}`, nodeName, poolName, disk);
+    // With the identity, a reinstalled node's disks need not wait for its Lost volumes to be deleted.
+    const name = derivedName(`disk-${nodeName}`, nodeName, poolName, identity, disk);
     if (view.volumes.get(name)) continue;
     const storageClassName = pool.spec.discovery?.storageClassName ?? '';
     await client.create(localVolumes, {
@@ -49,12 +54,20 @@ async function syncDisks(context: Context, pool: LocalPool, nodeName: string): P
     });
   }
 
-  // An offer can lapse between the agent's report and its taking the disk.
-  for (const volume of view.ownersOnNode(nodeName).filter(isVolume)) {
-    const { disk, volumeID } = volume.spec;
+  await discardLapsed(context, poolName, nodeName, offered);
+}
+
+/** An offer can lapse between the agent's report and its taking the disk. */
+async function discardLapsed(context: Context, poolName: string, nodeName: string, offered: Disks): Promise<void> {
+  for (const volume of context.view.ownersOnNode(nodeName).filter(isVolume)) {
+    const { disk, volumeID, size, volumeMode } = volume.spec;
     if (volume.spec.poolName !== poolName || !disk || volumeID || isDeleting(volume)) continue;
-    const refused = hasReason(currentCondition(volume, 'StorageReady'), StorageReason.noRoom);
-    if (refused && !offered.some(({ name }) => name === disk)) await discard(context, volume);
+    const answer = currentCondition(volume, 'StorageReady');
+    const refused = hasReason(answer, StorageReason.noRoom, StorageReason.unsupported, ENTRY_GONE);
+    const stands = offered.some(
+      (offer) => offer.name === disk && offer.size === size && offer.volumeMode === volumeMode,
+    );
+    if (refused && !stands) await discard(context, volume);
   }
 }
 

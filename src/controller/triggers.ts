@@ -7,6 +7,8 @@ import type { WorkQueue } from '../kube/queue.ts';
 import { keyOf, type Claim, type KubeObject, type Node } from '../kube/types.ts';
 import { claimRefOf } from './claims.ts';
 import type { Context } from './context.ts';
+import { provisionedName } from './provisioner/request.ts';
+import { isOnItsWay } from './provisioner/room.ts';
 import { claimKeysOf, nodeOfCapacity, type View } from './view.ts';
 import { readVolumeRecord } from './volume-record.ts';
 
@@ -46,7 +48,10 @@ export class Triggers {
     };
     view.volumes.onChange((volume, change) => {
       ownerChanged(volume, change);
-      this.#queues.capacity.add(servingNode(volume));
+      const wasComing = change.previous !== undefined && isOnItsWay(change.previous);
+      const isComing = !change.deleted && isOnItsWay(volume);
+      if (wasComing || isComing) this.#capacityChanged(servingNode(volume));
+      if (wasComing && !isComing) this.#wakeWaitingClaims();
       if (volume.spec.disk) this.#queues.nodes.add(volume.spec.nodeName);
       for (const ref of [volume.spec.claimRef, change.previous?.spec.claimRef])
         if (ref) this.#wakeClaimUsers(keyOf(ref));
@@ -126,7 +131,16 @@ export class Triggers {
   }
 
   #wakeWaitingClaims(matches: (claim: Claim) => boolean = () => true): void {
-    addAll(this.#queues.claims, this.#view.claimsNaming('').filter(matches));
+    // A claim that has a volume is woken by that volume's changes.
+    const waiting = this.#view.claimsNaming('').filter((claim) => !this.#view.volumes.get(provisionedName(claim)));
+    addAll(this.#queues.claims, waiting.filter(matches));
+  }
+
+  /** The node that serves a shared pool reports the room of all. */
+  #capacityChanged(nodeName: string): void {
+    this.#queues.capacity.add(nodeName);
+    const serves = this.#view.pools.list().some((pool) => pool.status?.servedBy === nodeName);
+    if (serves) addAll(this.#queues.capacity, this.#view.localNodes.list());
   }
 
   #storageChanged(volumeID: string | undefined): void {
@@ -144,7 +158,7 @@ export class Triggers {
   #roomChanged(...nodeNames: string[]): void {
     for (const nodeName of nodeNames) {
       this.#queues.nodes.add(nodeName);
-      this.#queues.capacity.add(nodeName);
+      this.#capacityChanged(nodeName);
     }
     addAll(this.#queues.pools, this.#view.pools.list());
     this.#wakeWaitingClaims();

@@ -52,6 +52,9 @@ export function createView(role: Role, namespace: string) {
     leaksOfStorage: leaks.index((leak) => leak.spec.volumeID),
     leaksOfFormerOwner: leaks.index((leak) => leak.spec.formerOwner?.name),
     persistentVolumesOfStorage: persistentVolumes.index((pv) => readVolumeRecord(pv)?.spec.volumeID),
+    persistentVolumesForClaim: persistentVolumes.index(({ spec: { claimRef } }) =>
+      claimRef?.name ? kube.keyOf({ namespace: claimRef.namespace, name: claimRef.name }) : undefined,
+    ),
     /** Under the empty name are the claims that still wait for a volume. */
     claimsNaming: claims.index((claim) => claim.spec.volumeName ?? ''),
     clonesOfClaim: claims.index(

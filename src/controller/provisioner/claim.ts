@@ -10,10 +10,11 @@ import type { Requeue } from '../../kube/queue.ts';
 import { claims, keyOf, type Claim } from '../../kube/types.ts';
 import type { Context } from '../context.ts';
 import { isRoutine } from '../owner-status.ts';
-import { discard, provisionedClaimUID, seenClaimUID } from '../reclaim.ts';
-import { provisionedName, type Placement, type Wish } from './placement.ts';
-import { readRequest, type Request } from './request.ts';
-import { resolveSource } from './source.ts';
+import { discard } from '../reclaim.ts';
+import type { Placement, Wish } from './placement.ts';
+import { classNameOf, provisionedName, readRequest, type Request } from './request.ts';
+import { reservation } from './reservation.ts';
+import { resolveSource, type Copy } from './source.ts';
 
 const selectedNode = (claim: Claim) => claim.metadata.annotations?.[KubernetesAnnotation.selectedNode];
 
@@ -27,13 +28,14 @@ export async function reconcileClaim(context: Context, placement: Placement, key
   const volume = context.view.volumes.get(provisionedName(claim));
   const refusal = await (volume ? attend(context, placement, claim, volume) : provision(context, placement, claim));
   if (!refusal) return;
+  placement.withdrawPromise(key);
   context.events.warn(claim, 'ProvisioningFailed', refusal);
   return EVENT_REPEAT_MS;
 }
 
 async function provision(context: Context, placement: Placement, claim: Claim): Promise<string | undefined> {
   const { view } = context;
-  const storageClass = view.classes.get(claim.spec.storageClassName ?? '');
+  const storageClass = view.classes.get(classNameOf(claim));
   if (storageClass?.provisioner !== PROVISIONER || view.persistentVolumes.get(provisionedName(claim))) return undefined;
   const request = readRequest(claim, storageClass);
   if (typeof request === 'string') return request;
@@ -47,7 +49,7 @@ async function provision(context: Context, placement: Placement, claim: Claim): 
 
   const wish = { claim, storageClass, pool };
   if (storageClass.volumeBindingMode === 'WaitForFirstConsumer' && !selectedNode(claim)) {
-    return selectPinnedNode(context, placement, wish);
+    return awaitPod(context, placement, wish, copy);
   }
   // Kubernetes adds this annotation once it has found no existing PV to bind.
   if (claim.metadata.annotations?.[KubernetesAnnotation.storageProvisioner] !== PROVISIONER) return undefined;
@@ -57,24 +59,19 @@ async function provision(context: Context, placement: Placement, claim: Claim): 
     : place(context, placement, wish, request);
 }
 
-/** A volume that was attached or written for this claim's name must not be shadowed by a blank one. */
-function reservation({ view }: Context, claim: Claim): string | undefined {
-  const reserved = view.volumesForClaim(keyOf(claim.metadata)).find((volume) => {
-    const servedBefore = volume.spec.claimRef?.uid && (provisionedClaimUID(volume) ?? seenClaimUID(volume));
-    return !servedBefore && !isDeleting(volume);
-  });
-  if (!reserved) return undefined;
-  const advice = 'To bind it, remove the uid from its spec.claimRef; for a blank volume, change that claimRef.';
-  return `LocalVolume ${reserved.metadata.name} already names this claim, so no blank volume is made. ${advice}`;
-}
-
 /** A pod with spec.nodeName never meets the scheduler, so we select its node in the scheduler's place. */
-async function selectPinnedNode(context: Context, placement: Placement, wish: Wish): Promise<string | undefined> {
-  const pods = context.view.pendingPodsOfClaim(keyOf(wish.claim.metadata));
+async function awaitPod(context: Context, placement: Placement, wish: Wish, copy?: Copy): Promise<string | undefined> {
+  const key = keyOf(wish.claim.metadata);
+  const pods = context.view.pendingPodsOfClaim(key);
+  if (pods.length === 0) placement.withdrawPromise(key);
   const nodeName = pods.find((pod) => pod.spec.nodeName)?.spec.nodeName;
-  const refusal = nodeName && placement.refusal(wish, nodeName);
-  if (refusal) return `${refusal} The pod is pinned to that node by spec.nodeName.`;
-  if (nodeName) await selectNode(context, wish.claim, nodeName);
+  if (!nodeName) return undefined;
+  const astray = copy && copy.nodeName !== nodeName;
+  const refusal = astray
+    ? `A copy is made beside its source, on node ${copy.nodeName}.`
+    : placement.refusal(wish, nodeName);
+  if (refusal) return `${refusal} The pod is pinned to node ${nodeName} by spec.nodeName.`;
+  await selectNode(context, wish.claim, nodeName);
   return undefined;
 }
 

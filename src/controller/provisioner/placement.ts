@@ -1,14 +1,14 @@
 import type { LocalPool } from '../../api/local-pool.ts';
-import { PROVISIONER } from '../../api/names.ts';
 import { describeBytes, toBytes } from '../../api/quantity.ts';
 import { matchesSelector } from '../../api/selector.ts';
-import { keyOf, type Claim, type StorageClass } from '../../kube/types.ts';
+import { keyOf, type Claim, type Node, type StorageClass } from '../../kube/types.ts';
 import type { Context } from '../context.ts';
 import { topologyValue } from '../persistent-volume.ts';
 import { nodeRefusal, workingNodes } from '../pool.ts';
-import { claimKeysOf } from '../view.ts';
-import { poolNameOf } from './request.ts';
-import { remainingRoom, reportedRoom } from './room.ts';
+import { isNodeSilent } from '../view.ts';
+import { companionsOf, copyElsewhere } from './pod-claims.ts';
+import { provisionedName } from './request.ts';
+import { makerOf, remainingRoom, reportedRoom, type Room } from './room.ts';
 
 export interface Wish {
   claim: Claim;
@@ -16,14 +16,14 @@ export interface Wish {
   pool: LocalPool;
 }
 
-export const provisionedName = (claim: Claim) => `pvc-${claim.metadata.uid}`;
 const requestedBytes = (claim: Claim) => toBytes(claim.spec.resources?.requests?.storage ?? 0);
+const totalBytes = (claims: Claim[]) => claims.reduce((sum, claim) => sum + requestedBytes(claim), 0);
 
 /** Finds nodes for claims. What it remembers only smooths the choice: the agent has the last word on room. */
 export class Placement {
   readonly #context: Context;
-  /** By claim: a volume that has been created but may not be in the cache yet. */
-  readonly #promised = new Map<string, { nodeName: string; wish: Wish }>();
+  /** By claim: room that is set aside until the claim's volume shows in the cache. */
+  readonly #promised = new Map<string, { claim: Claim; poolName: string; maker: string }>();
   /** By claim, then node: an agent's refusal, which stands until that agent reports something new. */
   readonly #refusals = new Map<string, Map<string, { reportVersion?: string; message: string }>>();
 
@@ -31,8 +31,10 @@ export class Placement {
     this.#context = context;
   }
 
+  /** For the pod's other claims too: its first volume ties it to the node, so nobody may take the room for the rest. */
   promise(wish: Wish, nodeName: string): void {
-    this.#promised.set(keyOf(wish.claim.metadata), { nodeName, wish });
+    const place = { poolName: wish.pool.metadata.name, maker: makerOf(wish.pool, nodeName) };
+    for (const claim of this.#together(wish)) this.#promised.set(keyOf(claim.metadata), { claim, ...place });
   }
 
   noteRefusal(claimKey: string, nodeName: string, message: string): void {
@@ -50,67 +52,69 @@ export class Placement {
   }
 
   /** Why the claim cannot have its volume on this node, if it cannot. */
-  refusal({ claim, pool }: Wish, nodeName: string): string | undefined {
-    const unusable = nodeRefusal(this.#context, pool, nodeName);
+  refusal(wish: Wish, nodeName: string): string | undefined {
+    const { claim, pool, storageClass } = wish;
+    const unusable = nodeRefusal(this.#context, pool, nodeName) ?? copyElsewhere(this.#context, claim, nodeName);
     if (unusable) return unusable;
+    if (!isAllowed(storageClass, this.#context.view.nodes.get(nodeName))) {
+      return `Node ${nodeName} is outside the allowedTopologies of StorageClass ${storageClass.metadata.name}.`;
+    }
     const earlier = this.#refusals.get(keyOf(claim.metadata))?.get(nodeName);
     if (earlier && earlier.reportVersion === this.#reportVersion(nodeName)) return earlier.message;
-
-    const { freeBytes, largestBytes } = reportedRoom(this.#context, nodeName, pool.metadata.name);
-    const noRoom = `No room in pool ${pool.metadata.name} on node ${nodeName}`;
-    if (requestedBytes(claim) > largestBytes) {
-      return `${noRoom}: the claim needs ${describeBytes(requestedBytes(claim))}, and ${describeBytes(largestBytes)} fits.`;
-    }
-    // The scheduler checks each claim alone, and the first volume would tie the pod to a node too small for the rest.
-    const together = this.#podClaims(claim, pool).reduce((sum, sibling) => sum + requestedBytes(sibling), 0);
-    if (together <= freeBytes) return undefined;
-    return `${noRoom}: the pod's claims need ${describeBytes(together)} together, and ${describeBytes(freeBytes)} is free.`;
+    return this.#lackOfRoom(wish, nodeName);
   }
 
   /** The eligible node with most room, for a claim that does not wait for a pod. */
   choose(wish: Wish): string | undefined {
     const rooms = workingNodes(this.#context, wish.pool)
-      .filter((nodeName) => this.#isAllowed(wish.storageClass, nodeName) && !this.refusal(wish, nodeName))
-      .map((nodeName) => ({ nodeName, bytes: this.#freeBytes(nodeName, wish.pool) }));
+      .filter((nodeName) => this.#takesPods(nodeName) && !this.refusal(wish, nodeName))
+      .map((nodeName) => ({ nodeName, bytes: this.#room(wish, nodeName).freeBytes }));
     return rooms.sort((first, second) => second.bytes - first.bytes)[0]?.nodeName;
+  }
+
+  #lackOfRoom(wish: Wish, nodeName: string): string | undefined {
+    const { freeBytes, largestBytes } = this.#room(wish, nodeName);
+    const [alone, together] = [requestedBytes(wish.claim), totalBytes(this.#together(wish))];
+    const noRoom = `No room in pool ${wish.pool.metadata.name} on node ${nodeName}`;
+    if (alone > largestBytes) {
+      return `${noRoom}: the claim needs ${describeBytes(alone)}, and ${describeBytes(largestBytes)} fits.`;
+    }
+    if (together <= freeBytes) return undefined;
+    return `${noRoom}: the pod's claims need ${describeBytes(together)} together, and ${describeBytes(freeBytes)} is free.`;
+  }
+
+  #room({ claim, pool }: Wish, nodeName: string): Room {
+    const { view } = this.#context;
+    const here = [...this.#promised.values()]
+      .filter(({ poolName, maker }) => poolName === pool.metadata.name && maker === makerOf(pool, nodeName))
+      .map((promise) => promise.claim);
+    // Whatever has been admitted since the promise has left room for it.
+    if (here.some(({ metadata }) => metadata.uid === claim.metadata.uid)) {
+      return reportedRoom(this.#context, pool, nodeName);
+    }
+    const unseen = here.filter((other) => !view.volumes.get(provisionedName(other)));
+    return remainingRoom(this.#context, pool, nodeName, totalBytes(unseen));
+  }
+
+  #together({ claim, storageClass, pool }: Wish): Claim[] {
+    const followsPod = storageClass.volumeBindingMode === 'WaitForFirstConsumer';
+    return [claim, ...(followsPod ? companionsOf(this.#context, claim, pool.metadata.name) : [])];
+  }
+
+  #takesPods(nodeName: string): boolean {
+    const node = this.#context.view.nodes.get(nodeName);
+    if (!node || node.spec?.unschedulable || isNodeSilent(node)) return false;
+    return topologyValue(this.#context, nodeName) !== undefined;
   }
 
   #reportVersion(nodeName: string): string | undefined {
     return this.#context.view.localNodes.get(nodeName)?.metadata.resourceVersion;
   }
+}
 
-  #isAllowed({ allowedTopologies = [] }: StorageClass, nodeName: string): boolean {
-    const node = this.#context.view.nodes.get(nodeName);
-    if (node?.spec?.unschedulable || topologyValue(this.#context, nodeName) === undefined) return false;
-    const selectors = allowedTopologies.map(({ matchLabelExpressions = [] }) => ({
-      matchExpressions: matchLabelExpressions.map((expression) => ({ ...expression, operator: 'In' as const })),
-    }));
-    return selectors.length === 0 || selectors.some((selector) => matchesSelector(selector, node?.metadata.labels));
-  }
-
-  #freeBytes(nodeName: string, { metadata: { name } }: LocalPool): number {
-    const unseen = [...this.#promised.values()].filter(
-      ({ wish, ...promise }) =>
-        promise.nodeName === nodeName && wish.pool.metadata.name === name && !this.#hasVolume(wish.claim),
-    );
-    const promisedBytes = unseen.reduce((sum, { wish }) => sum + requestedBytes(wish.claim), 0);
-    return remainingRoom(this.#context, nodeName, name).freeBytes - promisedBytes;
-  }
-
-  #hasVolume(claim: Claim): boolean {
-    return this.#context.view.volumes.get(provisionedName(claim)) !== undefined;
-  }
-
-  /** The claims of this claim's pods that still need a volume from the same pool. */
-  #podClaims(claim: Claim, pool: LocalPool): Claim[] {
-    const { view } = this.#context;
-    const keys = new Set(view.pendingPodsOfClaim(keyOf(claim.metadata)).flatMap(claimKeysOf));
-    return [...keys]
-      .flatMap((key) => view.claims.get(key) ?? [])
-      .filter((sibling) => {
-        const storageClass = view.classes.get(sibling.spec.storageClassName ?? '');
-        const ours = storageClass?.provisioner === PROVISIONER && poolNameOf(storageClass) === pool.metadata.name;
-        return ours && !sibling.spec.volumeName && !this.#hasVolume(sibling);
-      });
-  }
+function isAllowed({ allowedTopologies = [] }: StorageClass, node: Node | undefined): boolean {
+  const selectors = allowedTopologies.map(({ matchLabelExpressions = [] }) => ({
+    matchExpressions: matchLabelExpressions.map((expression) => ({ ...expression, operator: 'In' as const })),
+  }));
+  return selectors.length === 0 || selectors.some((selector) => matchesSelector(selector, node?.metadata.labels));
 }

@@ -7,6 +7,15 @@ export type Request = Omit<LocalVolumeSpec, 'nodeName'>;
 
 const PARAMETERS = ['poolName', 'fsType', 'mkfsOptions'];
 
+/** Kubernetes still honours this annotation, ahead of spec.storageClassName. */
+const LEGACY_CLASS_ANNOTATION = 'volume.beta.kubernetes.io/storage-class';
+
+export const provisionedName = (claim: Claim) => `pvc-${claim.metadata.uid}`;
+
+export function classNameOf({ metadata, spec }: Claim): string {
+  return metadata.annotations?.[LEGACY_CLASS_ANNOTATION] ?? spec.storageClassName ?? '';
+}
+
 export function poolNameOf(storageClass: StorageClass): string {
   return storageClass.parameters?.poolName ?? DEFAULT_POOL;
 }

@@ -1,5 +1,6 @@
 import { findCondition } from '../../api/conditions.ts';
 import { poolReport } from '../../api/local-node.ts';
+import type { LocalPool } from '../../api/local-pool.ts';
 import type { LocalVolume } from '../../api/local-volume.ts';
 import { isDeleting, isVolume } from '../../api/owner.ts';
 import { toBytes } from '../../api/quantity.ts';
@@ -11,22 +12,28 @@ export interface Room {
   largestBytes: number;
 }
 
+/** The node whose agent would make the volume. In a shared pool, only that one's report is fresh. */
+export function makerOf(pool: LocalPool, nodeName: string): string {
+  return pool.status?.servedBy ?? nodeName;
+}
+
 /** What the agent last reported. */
-export function reportedRoom({ view }: Context, nodeName: string, poolName: string): Room {
-  const report = poolReport(view.localNodes.get(nodeName), poolName);
+export function reportedRoom({ view }: Context, pool: LocalPool, nodeName: string): Room {
+  const report = poolReport(view.localNodes.get(makerOf(pool, nodeName)), pool.metadata.name);
   return { freeBytes: toBytes(report?.free ?? 0), largestBytes: toBytes(report?.largestVolume ?? 0) };
 }
 
-/** That, less the volumes that are still on their way. */
-export function remainingRoom(context: Context, nodeName: string, poolName: string): Room {
-  const { freeBytes, largestBytes } = reportedRoom(context, nodeName, poolName);
-  const volumes = context.view.ownersOnNode(nodeName).filter(isVolume);
-  const coming = volumes.filter((volume) => volume.spec.poolName === poolName && isOnItsWay(volume));
-  const remaining = Math.max(freeBytes - coming.reduce((sum, volume) => sum + toBytes(volume.spec.size), 0), 0);
+/** That, less the volumes that are still on their way, and less `promisedBytes`. */
+export function remainingRoom(context: Context, pool: LocalPool, nodeName: string, promisedBytes = 0): Room {
+  const { freeBytes, largestBytes } = reportedRoom(context, pool, nodeName);
+  const volumes = context.view.ownersOnNode(makerOf(pool, nodeName)).filter(isVolume);
+  const coming = volumes.filter((volume) => volume.spec.poolName === pool.metadata.name && isOnItsWay(volume));
+  const takenBytes = coming.reduce((sum, volume) => sum + toBytes(volume.spec.size), promisedBytes);
+  const remaining = Math.max(freeBytes - takenBytes, 0);
   return { freeBytes: remaining, largestBytes: Math.min(largestBytes, remaining) };
 }
 
-function isOnItsWay(volume: LocalVolume): boolean {
-  const reason = findCondition(volume, 'StorageReady')?.reason ?? StorageReason.creating;
-  return !volume.spec.volumeID && !isDeleting(volume) && reason === StorageReason.creating;
+export function isOnItsWay(volume: LocalVolume): boolean {
+  if (volume.spec.volumeID || isDeleting(volume)) return false;
+  return (findCondition(volume, 'StorageReady')?.reason ?? StorageReason.creating) === StorageReason.creating;
 }

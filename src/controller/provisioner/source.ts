@@ -25,26 +25,32 @@ export function volumeOfClaim({ view }: Context, name: ObjectName): LocalVolume 
 
 /** What the claim is to be a copy of: nothing, a source, or the reason why its source cannot be served. */
 export function resolveSource(context: Context, claim: Claim, request: Request): Copy | string | undefined {
+  const owner = findSource(context, claim);
+  return typeof owner === 'object' ? copyOf(owner, request) : owner;
+}
+
+export function sourceNode(context: Context, claim: Claim): string | undefined {
+  const owner = findSource(context, claim);
+  return typeof owner === 'object' ? owner.spec.nodeName : undefined;
+}
+
+function findSource(context: Context, claim: Claim): StorageOwner | string | undefined {
   const reference = claim.spec.dataSourceRef ?? claim.spec.dataSource;
   if (!reference) return undefined;
-  const { apiGroup = '', kind, name } = reference;
+  const { apiGroup, kind, name } = reference;
   const namespace = claim.metadata.namespace ?? '';
   if ((claim.spec.dataSourceRef?.namespace ?? namespace) !== namespace)
     return 'A data source must be in the same namespace.';
 
-  if (!apiGroup && kind === 'PersistentVolumeClaim') {
-    const volume = volumeOfClaim(context, { namespace, name });
-    return typeof volume === 'string' ? volume : copyOf(volume, { volumeName: volume.metadata.name }, request);
-  }
+  if (!apiGroup && kind === 'PersistentVolumeClaim') return volumeOfClaim(context, { namespace, name });
   if (apiGroup === GROUP && kind === localSnapshots.kind) {
     const snapshot = context.view.snapshots.get(keyOf({ namespace, name }));
-    if (!snapshot || isDeleting(snapshot)) return `LocalSnapshot ${namespace}/${name} does not exist.`;
-    return copyOf(snapshot, { snapshot: { namespace, name } }, request);
+    return snapshot && !isDeleting(snapshot) ? snapshot : `LocalSnapshot ${namespace}/${name} does not exist.`;
   }
   return `A ${kind} cannot be a data source here. Use a PersistentVolumeClaim, or a LocalSnapshot of API group ${GROUP}.`;
 }
 
-function copyOf(owner: StorageOwner, source: Copy['source'], request: Request): Copy | string {
+function copyOf(owner: StorageOwner, request: Request): Copy | string {
   const { nodeName, poolName } = owner.spec;
   const { capacity = '0', volumeMode, fsType } = owner.status ?? {};
   const it = describeOwner(owner.metadata);
@@ -54,5 +60,6 @@ function copyOf(owner: StorageOwner, source: Copy['source'], request: Request): 
   // The source may have been rounded up from the very size that this claim asks for.
   const least = Math.min(toBytes(capacity), 'size' in owner.spec ? toBytes(owner.spec.size) : Infinity);
   if (toBytes(request.size) < least) return `${it} holds ${capacity}. Ask for at least that.`;
-  return { nodeName, source, fsType };
+  const { namespace, name } = owner.metadata;
+  return { nodeName, source: namespace ? { snapshot: { namespace, name } } : { volumeName: name }, fsType };
 }
