@@ -1,0 +1,170 @@
+import { expect } from 'chai';
+import { execFileSync } from 'node:child_process';
+import * as fs from 'node:fs';
+import { claimsOf } from '../lab/claims.ts';
+import { Scratch } from '../lab/filesystem.ts';
+import { eventually, useLab } from '../lab/use-lab.ts';
+
+const MIDDLE = 16 * 2 ** 20;
+
+describe('discovery pools', () => {
+  const nodes = { a: { labels: { disks: 'whole' }, agent: false as const } };
+  const lab = useLab({ nodes, controller: true, per: 'suite' });
+  const { applySample, createClaim, createPod, volume, volumeOf, nodeOfPod } = claimsOf(lab);
+  const { untilPhase, untilReason, untilPoolReport } = claimsOf(lab);
+  let scratch, pool, mounted, linked, raw, used;
+  const ownLinks = new Set<string>();
+
+  /** Waits for the entry's Ready volume, which is not `former`. */
+  const volumeFor = (entry, former?) =>
+    eventually(async () => {
+      const all = await lab.api.list('LocalVolume');
+      const found = all.find(({ metadata, spec }) => spec.disk === entry && metadata.uid !== former?.metadata.uid);
+      expect(found?.status?.phase, entry).to.equal('Ready');
+      if (found.spec.volumeMode === 'Block') ownLinks.add(found.status.path);
+      return found;
+    });
+
+  async function use(name, spec = {}) {
+    await createClaim(name, { storageClassName: 'disks', size: '10Mi', ...spec });
+    await createPod(name);
+    expect(await nodeOfPod(name)).to.equal('a');
+    return volumeOf(name);
+  }
+
+  async function release(name) {
+    await lab.api.delete('Pod', name);
+    await lab.api.delete('PersistentVolumeClaim', name);
+  }
+
+  /** The real blkdiscard, except that it kills the agent instead while the file `crash` exists. */
+  function crashingWipe() {
+    const real = execFileSync('sh', ['-c', 'command -v blkdiscard'], { encoding: 'utf8' }).trim();
+    const crash = `case "$*" in */dev/*) rm '${scratch.path}/crash' 2>/dev/null && kill -KILL $PPID && exit 1 ;; esac`;
+    fs.mkdirSync(`${scratch.path}/bin`);
+    fs.writeFileSync(`${scratch.path}/bin/blkdiscard`, `#!/bin/sh\n${crash}\nexec '${real}' "$@"\n`, { mode: 0o755 });
+    return { PATH: `${scratch.path}/bin:${process.env.PATH}` };
+  }
+
+  before(async () => {
+    scratch = await Scratch.create();
+    pool = `${scratch.path}/disks`;
+    mounted = await scratch.filesystem('disks/mounted');
+    linked = await scratch.filesystem('elsewhere', 'ext4', 128 * 2 ** 20);
+    used = await scratch.filesystem('disks/used');
+    raw = await scratch.disk();
+    fs.writeFileSync(`${used.path}/data`, 'found');
+    fs.mkdirSync(`${pool}/plain`);
+    const links = {
+      linked: linked.path,
+      raw: raw.device,
+      twin: raw.device,
+      broken: `${scratch.path}/nothing`,
+      loop: 'loop',
+    };
+    for (const [name, target] of Object.entries(links)) fs.symlinkSync(target, `${pool}/${name}`);
+    await applySample('discovery.yaml', { '/mnt/disks': pool });
+    await lab.node('a').agent.start({ env: crashingWipe() });
+  });
+
+  after(async () => {
+    for (const link of ownLinks) if (link.startsWith('/dev/disk/by-localvolume/')) fs.rmSync(link, { force: true });
+    await scratch?.remove();
+  });
+
+  it('publishes a mount, a link to a mount and a link to a device, under their real or stable paths', async () => {
+    const made = await Promise.all(['mounted', 'linked', 'raw'].map((entry) => volumeFor(entry)));
+    const pvs = await Promise.all(made.map(({ metadata }) => lab.api.get('PersistentVolume', metadata.name)));
+    expect(pvs.map(({ spec }) => spec.volumeMode)).to.deep.equal(['Filesystem', 'Filesystem', 'Block']);
+    const [first, second, device] = pvs.map(({ spec }) => spec.local.path);
+    expect([first, second]).to.deep.equal([mounted.path, linked.path]);
+    expect(device).to.match(/^\/dev\/disk\/by-/);
+    expect(fs.realpathSync(device)).to.equal(raw.device);
+    expect(await lab.api.list('LocalVolume')).to.have.length(3);
+  });
+
+  it('says on the LocalNode why it rejects the other entries, and erases nothing', async () => {
+    const { disks } = await untilPoolReport('a', 'disks', (report) =>
+      expect(report.disks.filter(({ state }) => state === 'Taken')).to.have.length(3),
+    );
+    const rejected = Object.fromEntries(
+      disks.filter(({ state }) => state === 'Rejected').map(({ name, reason }) => [name, reason]),
+    );
+    const reasons = { plain: /directory/, broken: /broken/, loop: /loop/, twin: /second name/, used: /holds data/ };
+    expect(rejected).to.have.all.keys(Object.keys(reasons));
+    for (const [name, reason] of Object.entries(reasons)) expect(rejected[name]).to.match(reason);
+    expect(fs.readFileSync(`${used.path}/data`, 'utf8')).to.equal('found');
+  });
+
+  it('is Lost while its disk is unmounted or swapped, and heals with its data', async () => {
+    const { metadata } = await use('files', { size: '80Mi' });
+    fs.writeFileSync(`${linked.path}/secret`, 'tenant one');
+    await eventually(() => linked.unmount());
+    await untilPhase(metadata.name, 'Lost');
+    const other = await scratch.filesystem('elsewhere');
+    await untilPoolReport('a', 'disks', ({ disks }) =>
+      expect(disks.find(({ name }) => name === 'linked').reason).to.contain('missing disk'),
+    );
+    expect((await volume(metadata.name)).status.phase).to.equal('Lost');
+
+    await eventually(() => other.unmount());
+    await linked.mount();
+    await untilPhase(metadata.name, 'Ready');
+    expect(fs.readFileSync(`${linked.path}/secret`, 'utf8')).to.equal('tenant one');
+  });
+
+  it('empties a released filesystem before it offers it again', async () => {
+    const former = await volumeOf('files');
+    await release('files');
+    await volumeFor('linked', former);
+    expect(fs.readdirSync(linked.path).filter((name) => name !== 'lost+found')).to.deep.equal([]);
+    expect((await use('next', { size: '80Mi' })).spec.disk).to.equal('linked');
+  });
+
+  it('wipes a released device before it offers it again, even across a crash', async () => {
+    const { agent } = lab.node('a');
+    const former = await use('device', { volumeMode: 'Block' });
+    const fd = fs.openSync(raw.device, 'r+');
+    fs.writeSync(fd, 'tenant one', MIDDLE);
+    fs.fsyncSync(fd);
+    fs.closeSync(fd);
+    fs.writeFileSync(`${scratch.path}/crash`, '');
+    await release('device');
+    await eventually(() => expect(agent.running).to.equal(false));
+    expect(fs.readFileSync(raw.device).includes('tenant one')).to.equal(true);
+    expect(await lab.api.get('PersistentVolume', former.metadata.name)).to.equal(undefined);
+
+    await agent.start();
+    await volumeFor('raw', former);
+    expect(fs.readFileSync(raw.device).includes('tenant one')).to.equal(false);
+    expect(await lab.api.list('LeakedVolume')).to.deep.equal([]);
+  });
+
+  it('drops the volume of an offer that lapses before the agent takes it', async () => {
+    await lab.controller.stop();
+    fs.symlinkSync((await scratch.disk()).device, `${pool}/brief`);
+    await untilPoolReport('a', 'disks', ({ disks }) =>
+      expect(disks.find(({ name }) => name === 'brief')?.state).to.equal('Offered'),
+    );
+    await lab.node('a').agent.stop();
+    fs.unlinkSync(`${pool}/brief`);
+    await lab.controller.start();
+    const briefs = async () => (await lab.api.list('LocalVolume')).filter(({ spec }) => spec.disk === 'brief');
+    await eventually(async () => expect(await briefs()).to.have.length(1));
+    await lab.node('a').agent.start();
+    await eventually(async () => expect(await briefs()).to.deep.equal([]));
+  });
+
+  it("offers a reinstalled node's disks while its old volumes are still Lost", async () => {
+    const former = await volumeFor('raw');
+    await lab.node('a').agent.stop();
+    // A new machine has new disks under the old names, and none of the records.
+    for (const entry of ['raw', 'twin', 'linked']) fs.unlinkSync(`${pool}/${entry}`);
+    await mounted.unmount();
+    fs.symlinkSync((await scratch.disk()).device, `${pool}/raw`);
+    fs.rmSync(`${pool}/.localvolume`, { recursive: true });
+    await lab.node('a').agent.start();
+    await untilReason(former.metadata.name, 'PoolReplaced');
+    expect((await volumeFor('raw', former)).metadata.name).not.to.equal(former.metadata.name);
+  });
+});

@@ -1,0 +1,106 @@
+import { expect } from 'chai';
+import { execFileSync } from 'node:child_process';
+import { mkdirSync, readdirSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
+import { randomBytes } from 'node:crypto';
+import { claimsOf, SAMPLES } from '../lab/claims.ts';
+import { Mi, useLab } from '../lab/use-lab.ts';
+
+describe('config/samples', () => {
+  const lab = useLab({
+    nodes: { 'worker-1': { labels: { disks: 'instance-store' } } },
+    controller: true,
+    per: 'suite',
+  });
+  const { applySample, createClaim, createPod, volumeOf, lvOf, nodeOfPod } = claimsOf(lab);
+  const { untilGone, untilReason, untilRefused, untilPoolReport, onlyLeak } = claimsOf(lab);
+
+  it('has no file that the tests do not apply', () => {
+    const tests = readdirSync(import.meta.dirname).map((file) =>
+      readFileSync(`${import.meta.dirname}/${file}`, 'utf8'),
+    );
+    const unapplied = readdirSync(SAMPLES).filter(
+      (file) => !tests.some((text) => text.includes(`applySample('${file}'`)),
+    );
+    expect(unapplied).to.deep.equal([]);
+  });
+
+  it('gives each replica of a StatefulSet a volume', async () => {
+    await applySample('lvm.yaml');
+    await applySample('statefulset.yaml');
+    for (const pod of ['db-0', 'db-1']) {
+      expect(await nodeOfPod(pod)).to.equal('worker-1');
+      expect((await lvOf(await volumeOf(`data-${pod}`)))?.tags).to.include('localvolume.io/fs=xfs');
+    }
+  });
+
+  it('keeps the data of the GitOps sample through a prune, and attaches it again', async () => {
+    await applySample('gitops.yaml');
+    const { volumeID } = (await volumeOf('ledger')).spec;
+    await lab.api.delete('PersistentVolumeClaim', 'ledger');
+    await untilReason('ledger', 'Released');
+    await lab.api.delete('LocalVolume', 'ledger');
+    await untilGone('LocalVolume', 'ledger');
+    expect((await onlyLeak()).spec).to.include({ reason: 'Retained', volumeID });
+
+    await applySample('gitops.yaml');
+    await untilReason('ledger', 'PreviousDataFound');
+    await lab.api.patch('LocalVolume', 'ledger', { spec: { volumeID } });
+    expect((await volumeOf('ledger')).spec.volumeID).to.equal(volumeID);
+  });
+
+  it('accepts the thin pool and its snapshot, restore and clone, which wait for their source', async () => {
+    await applySample('thin.yaml');
+    await applySample('snapshot.yaml');
+    await untilReason('before-upgrade', 'SourceNotReady', 'Ready', 'LocalSnapshot');
+    await untilRefused('restored', /before-upgrade is not ready yet/);
+    await untilRefused('cloned', /original is not bound yet/);
+  });
+
+  describe('with lvm.devices', () => {
+    const links = `/dev/disk/by-${randomBytes(8).reduce((name, byte) => name + String.fromCharCode(97 + (byte % 26)), 'lab')}`;
+    const system = () => lab.node('worker-1').group.system;
+    let blank;
+
+    async function plugIn(name, prepare?) {
+      const disk = await system().addDisk(256 * Mi);
+      prepare?.(disk.device);
+      symlinkSync(disk.device, `${links}/${name}`);
+      return disk;
+    }
+
+    before(() => mkdirSync(links, { recursive: true }));
+    after(() => rmSync(links, { recursive: true, force: true }));
+
+    it('builds the group from the blank disks, and lists what it took and rejected', async () => {
+      blank = await plugIn('blank');
+      const used = await plugIn('used', (device) => execFileSync('mkfs.ext4', ['-q', device]));
+      await applySample('instance-store.yaml', {
+        '/dev/disk/by-id/nvme-Amazon_EC2_NVMe_Instance_Storage_*': `${links}/*`,
+      });
+      await createClaim('cache', { storageClassName: 'instance-store' });
+      await createPod('cache');
+      expect((await volumeOf('cache')).status.path).to.match(/^\/dev\/instance-store\//);
+
+      const { disks } = await untilPoolReport('worker-1', 'instance-store', ({ health }) =>
+        expect(health).to.equal('Healthy'),
+      );
+      expect(disks.map(({ name, state }) => [name, state])).to.deep.equal([
+        [`${links}/blank`, 'Taken'],
+        [`${links}/used`, 'Rejected'],
+      ]);
+      expect(disks[1].reason).to.be.a('string');
+      expect(execFileSync('blkid', ['--probe', used.device], { encoding: 'utf8' })).to.contain('ext4');
+    });
+
+    it('shows the old volumes as Lost when it builds the group anew', async () => {
+      await lab.api.patch('LocalPool', 'instance-store', { spec: { ephemeral: false } });
+      const { metadata, spec } = await volumeOf('cache');
+      rmSync(`${links}/blank`);
+      await system().setVisible(blank, false);
+      await plugIn('new');
+      await untilReason(metadata.name, 'PoolReplaced');
+      expect((await volumeOf('cache')).status).to.include({ phase: 'Lost', volumeID: spec.volumeID });
+      expect((await system().lvm('lvs', '--noheadings', 'instance-store')).trim()).to.equal('');
+    });
+  });
+});
