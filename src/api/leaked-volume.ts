@@ -1,7 +1,8 @@
 import * as z from 'zod';
-import { conditionsField } from './conditions.ts';
+import { conditionsField, findCondition } from './conditions.ts';
 import { conditionColumn, define, type Stored } from './definition.ts';
 import * as field from './fields.ts';
+import { Annotation } from './names.ts';
 
 const spec = z
   .object({
@@ -66,3 +67,16 @@ export const leakedVolumes = define({
     conditionColumn('Waiting for', 'DeletionApproved', 'message'),
   ],
 });
+
+export function isAcknowledged({ metadata }: LeakedVolume): boolean {
+  return metadata.annotations?.[Annotation.acknowledged] !== undefined;
+}
+
+/** Neither known, nor gone with an ephemeral disk, nor kept on purpose: what the leak alert counts. */
+export function isUnattended(leak: LeakedVolume, reachable: boolean): boolean {
+  const holds = (type: 'DeletionApproved' | 'InUse') => findCondition(leak, type)?.status === 'True';
+  if (isAcknowledged(leak) || (leak.spec.ephemeral && !reachable)) return false;
+  if (leak.spec.reason !== 'Retained') return true;
+  // Once its purge is asked for, data is no longer kept on purpose.
+  return leak.spec.deletionPolicy === 'Delete' && (!holds('DeletionApproved') || holds('InUse'));
+}

@@ -1,8 +1,7 @@
 import type { Registry } from '@prometheus-io/client';
 import { findCondition } from '../api/conditions.ts';
 import { phase } from '../api/fields.ts';
-import type { LeakedVolume } from '../api/leaked-volume.ts';
-import { Annotation } from '../api/names.ts';
+import { isUnattended, type LeakedVolume } from '../api/leaked-volume.ts';
 import { hasFinalizer, isDeleting, isReleased, servingNode, type StorageOwner } from '../api/owner.ts';
 import { toBytes } from '../api/quantity.ts';
 import { hasReason, StorageReason } from '../api/reasons.ts';
@@ -86,12 +85,7 @@ function isBeingWiped(owner: StorageOwner): boolean {
 }
 
 function needsAttention(leak: LeakedVolume): boolean {
-  const holds = (type: 'Reachable' | 'DeletionApproved' | 'InUse') => findCondition(leak, type)?.status === 'True';
-  if (leak.metadata.annotations?.[Annotation.acknowledged] !== undefined) return false;
-  if (leak.spec.ephemeral && !holds('Reachable')) return false;
-  if (leak.spec.reason !== 'Retained') return true;
-  // Once its purge is asked for, data is no longer kept on purpose.
-  return leak.spec.deletionPolicy === 'Delete' && (!holds('DeletionApproved') || holds('InUse'));
+  return isUnattended(leak, findCondition(leak, 'Reachable')?.status === 'True');
 }
 
 function oldestByNode(owners: StorageOwner[], since: (owner: StorageOwner) => string | undefined): Sample<'node'>[] {

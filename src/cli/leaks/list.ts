@@ -1,12 +1,12 @@
 import { currentCondition } from '../../api/conditions.ts';
-import type { LeakedVolume } from '../../api/leaked-volume.ts';
+import { isAcknowledged, type LeakedVolume } from '../../api/leaked-volume.ts';
 import { describeBytes, toBytes } from '../../api/quantity.ts';
 import { keyOf } from '../../kube/types.ts';
 import { readOperator, type Operator } from '../shared/operator.ts';
 import type { Session } from '../shared/session.ts';
 import type { Style } from '../shared/style.ts';
 import { age, count, table } from '../shared/text.ts';
-import { isAcknowledged, isReachable, listLeaks, needsAttention, totalSize, type Filter } from './records.ts';
+import { isReachable, listLeaks, needsAttention, totalSize, type Filter } from './records.ts';
 
 const HEADINGS = ['NAME', 'NODE', 'POOL', 'SIZE', 'REASON', 'POLICY', 'WAS', 'STATE', 'AGE'];
 

@@ -1,8 +1,7 @@
 // Choosing LeakedVolumes, and saying what state they are in.
 import type { Command } from 'commander';
 import { findCondition } from '../../api/conditions.ts';
-import { leakedVolumes, type LeakedVolume } from '../../api/leaked-volume.ts';
-import { Annotation } from '../../api/names.ts';
+import { isUnattended, leakedVolumes, type LeakedVolume } from '../../api/leaked-volume.ts';
 import { describeOwner, servingNode } from '../../api/owner.ts';
 import { describeBytes, toBytes } from '../../api/quantity.ts';
 import { isStorageAway } from '../../api/reasons.ts';
@@ -58,17 +57,8 @@ export function isReachable(leak: LeakedVolume, { liveAgents }: Operator): boole
   return liveAgents.has(servingNode(leak)) && !isStorageAway(findCondition(leak, 'StorageReady'));
 }
 
-export function isAcknowledged({ metadata }: LeakedVolume): boolean {
-  return metadata.annotations?.[Annotation.acknowledged] !== undefined;
-}
-
-/** Neither kept on purpose, nor known, nor gone with an ephemeral disk: what the leak alert counts. */
 export function needsAttention(leak: LeakedVolume, operator: Operator): boolean {
-  const { reason, deletionPolicy, ephemeral } = leak.spec;
-  const has = (type: 'DeletionApproved' | 'InUse') => findCondition(leak, type)?.status === 'True';
-  const purgeWaits = deletionPolicy === 'Delete' && (!has('DeletionApproved') || has('InUse'));
-  const expected = (reason === 'Retained' && !purgeWaits) || (ephemeral === true && !isReachable(leak, operator));
-  return !expected && !isAcknowledged(leak);
+  return isUnattended(leak, isReachable(leak, operator));
 }
 
 export function describeLeak({ metadata, spec }: LeakedVolume): string {

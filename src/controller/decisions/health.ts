@@ -27,7 +27,7 @@ export function judgeHealth(facts: HealthFacts): Health {
       const advice = 'Add it, or create this again with a name from kubectl get nodes.';
       return { phase: 'Pending', ready: fails('NodeNotFound', `Node ${nodeName} does not exist. ${advice}`) };
     }
-    const advice = 'Everything is kept in case it returns; delete this object if it will not.';
+    const advice = 'Everything is kept in case it returns. Delete this object only to give up its data.';
     const ready = obstacle ?? fails('NodeRemoved', `Node ${nodeName} is gone. ${advice}`);
     return { phase: 'Orphaned', ready };
   }
