@@ -11,6 +11,8 @@ import { locate, look } from './locate.ts';
 import type { Pool } from './pool.ts';
 import { failureOf, isRefusal, readiness, report } from './report.ts';
 
+const isUsable = ({ state, dataGone }: StoredVolume) => state === 'ready' && !dataGone;
+
 export async function attach(context: Context, owner: StorageOwner, pool: Pool, volumeID: string): Promise<void> {
   const { uid, name, namespace } = owner.metadata;
   const { stored, finding } = await look(pool, volumeID, uid);
@@ -18,7 +20,7 @@ export async function attach(context: Context, owner: StorageOwner, pool: Pool, 
   const foreign = stored.owner.uid !== uid;
   const refusal = foreign ? await attachRefusal(context, owner, pool, stored) : undefined;
   if (refusal) return report(context, owner, refusal);
-  if (stored.state !== 'ready') return report(context, owner, readiness(context, pool, stored), stored);
+  if (!isUsable(stored)) return report(context, owner, readiness(context, pool, stored), stored);
 
   try {
     if (foreign) {
@@ -54,7 +56,7 @@ async function attachRefusal(context: Context, owner: StorageOwner, pool: Pool, 
     const wanted = isVolume(owner) ? 'a volume. Attach it with a LocalSnapshot' : 'a snapshot of this namespace';
     return fails('WrongKind', `That storage is not ${wanted}.`);
   }
-  if (stored.state !== 'ready') {
+  if (!isUsable(stored)) {
     const { reason, message } = readiness(context, pool, stored);
     return fails(reason, `That storage cannot be attached. ${message}`);
   }

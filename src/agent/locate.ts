@@ -17,8 +17,11 @@ export function locate(reading: Reading, volumeID: string): Located {
     };
   }
   const stored = reading.volumes.find((volume) => volume.key === key);
-  if (stored?.unavailable)
-    return { finding: fails(StorageReason.diskUnavailable, `${stored.unavailable} Put the disk back.`) };
+  // A record whose data is gone is still the object's to destroy.
+  if (stored?.unavailable && !stored.dataGone) {
+    const away = fails(StorageReason.diskUnavailable, `${stored.unavailable} Put the disk back.`);
+    return { finding: stored.unexamined ? unknown('Unreadable', stored.unavailable) : away };
+  }
   if (stored) return { stored };
   const unreadable = reading.unreadable.find((volume) => volume.key === key);
   if (unreadable)

@@ -75,6 +75,10 @@ export function readiness({ settings }: Context, pool: Pool, stored: StoredVolum
       'Its destruction has begun, so it cannot be used. Delete it under Delete to finish.',
     );
   }
+  if (stored.dataGone) {
+    const advice = 'It is not replaced by an empty volume: restore it, or delete this object.';
+    return fails(StorageReason.volumeMissing, `${stored.path} is gone. ${advice}`);
+  }
   if (stored.state === 'preparing') return fails('NotPrepared', 'It was never finished and holds no data. Delete it.');
   if (settings.metadataOnly && pool.resource.spec.lvm) {
     const message = 'The LV exists, but the agent runs with --metadata-only: it is not activated, wiped or formatted.';

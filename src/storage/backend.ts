@@ -55,6 +55,10 @@ export interface StoredVolume extends StorageRef {
   nestedMounts: string[];
   /** Set when the record is here but the data cannot be reached: a disk is gone, unmounted or swapped. */
   unavailable?: string;
+  /** With `unavailable`: an error hid the data, so it may well be there. */
+  unexamined?: boolean;
+  /** The data is provably gone, and only its record is left to destroy. */
+  dataGone?: boolean;
   /** Set for storage that we took over: the name that it came with and keeps. */
   importedName?: string;
 }

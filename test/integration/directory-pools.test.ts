@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { claimsOf, onHost } from '../lab/claims.ts';
 import { Scratch } from '../lab/filesystem.ts';
 import { eventually, useLab } from '../lab/use-lab.ts';
@@ -50,6 +50,17 @@ describe('directory pools', () => {
     await until('PersistentVolumeClaim', 'quickstart', ({ status }) =>
       expect(status.capacity.storage).to.equal('150Mi'),
     );
+  });
+
+  it('reports a directory that was removed by hand as Lost, and deletes what is left of it', async () => {
+    const spec = { nodeName: 'a', poolName: 'quickstart', size: '1Mi' };
+    await lab.api.create('LocalVolume', 'emptied', { spec });
+    const { path } = (await untilPhase('emptied', 'Ready')).status;
+    rmdirSync(path);
+    await untilPhase('emptied', 'Lost');
+    await lab.api.delete('LocalVolume', 'emptied');
+    await untilGone('LocalVolume', 'emptied');
+    expect([existsSync(`${path}.json`), await lab.api.list('LeakedVolume')]).to.deep.equal([false, []]);
   });
 
   it('takes an unmounted pool for missing, across an agent restart, and heals when it is mounted', async () => {

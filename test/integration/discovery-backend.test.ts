@@ -19,6 +19,13 @@ function backendAt(path, options = {}) {
   return new DiscoveryBackend(host, { name: 'disks', reserveBytes: 0, wipe: 'Zero', discovery: { path }, ...rest });
 }
 
+function hostWithout(tool) {
+  const host = newHost();
+  const runTool = host.run.bind(host);
+  host.run = (argv, options) => runTool(argv[0] === tool ? ['false'] : argv, options);
+  return host;
+}
+
 function writeAt(device, offset, text) {
   const fd = fs.openSync(device, 'r+');
   fs.writeSync(fd, text, offset);
@@ -169,6 +176,11 @@ describe('discovery backend', () => {
       expect((await entries()).a).to.include('Rejected: it may belong to the volume whose record is unreadable');
     });
 
+    it('no device that shows no signature but cannot be read', async () => {
+      offer('locked', (await scratch.disk(32 * MiB)).device);
+      expect((await entries(backendAt(path, { host: hostWithout('dd') }))).locked).to.match(/^Rejected: .*exited/);
+    });
+
     it('nothing from a missing directory, or on a host that lacks the tools', async () => {
       expect(await absent(backendAt(`${scratch.path}/typo`))).to.include('does not exist');
       await scratch.filesystem('disks/a');
@@ -187,6 +199,21 @@ describe('discovery backend', () => {
       disk = await scratch.filesystem('mnt');
       offer('ssd', disk.path);
       taken = await take('ssd', 'Filesystem');
+    });
+
+    it('is not erased once its entry has been taken out of the pool', async () => {
+      fs.rmSync(`${path}/ssd`);
+      fs.writeFileSync(`${disk.path}/reused`, '');
+      await refused(backend.destroyStep(taken, owner.uid), 'InUse', 'Put the entry back');
+      expect(fs.readdirSync(disk.path)).to.include('reused');
+    });
+
+    it('is unknown, not away, while it cannot be examined', async () => {
+      const [seen] = (await present(backendAt(path, { host: hostWithout('wipefs') }))).volumes;
+      expect(seen).to.include({ unexamined: true });
+      await disk.unmount();
+      expect((await volume()).unavailable).to.include('is not at');
+      expect((await volume()).unexamined).not.to.equal(true);
     });
 
     it('stays with its volume when its entry is renamed or removed', async () => {

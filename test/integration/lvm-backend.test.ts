@@ -428,6 +428,15 @@ describe('the LVM backend on real lvm2', function () {
       expect(await verdicts()).to.include({ ours: 'it has a signature: LVM2_member' });
     });
 
+    it("builds no second group while the first one's disk is in view but hidden from LVM", async () => {
+      const old = await group.system.createGroup({ name: 'built' });
+      await symlink(old.disk.device, `${links}/old`);
+      await old.hideDisk();
+      await disk('spare');
+      await refuses(backend.setUp(), 'PoolMissing', /may hold the old group/);
+      expect(await verdicts()).to.include({ spare: 'Offered' });
+    });
+
     it('refuses a name that a reboot can change', async () => {
       const device = await disk('a');
       backend = pool({ lvm: { volumeGroup: 'built', devices: [device] } });

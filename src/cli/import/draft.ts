@@ -48,7 +48,8 @@ export async function draftVolume(
   if (refusal) throw new Error(refusal);
   await refuseSecondPV(client, name, node, { ...where, volumeGroup: pool.spec.lvm?.volumeGroup });
 
-  const annotations = { [Annotation.importing]: pv ? reclaimPolicyOf(pv) : 'Retain' };
+  // A PV that does not name the LV may stand for a mere part of it, so its claim must not take the whole LV along.
+  const annotations = { [Annotation.importing]: pv && whereaboutsOf(pv.spec) ? reclaimPolicyOf(pv) : 'Retain' };
   const wanted = { logicalVolume: where.logicalVolume, formerPV: pv && formatFormerPV(pv) };
   return {
     metadata: { name, annotations },

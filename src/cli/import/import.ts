@@ -75,7 +75,7 @@ async function warningsFor({ client }: Subject, volume: Draft<LocalVolume>): Pro
         `${keeper.product}'s agent runs. Retire it as docs/migration.md says.`,
     former?.local &&
       !whereaboutsOf(former) &&
-      `Nothing checks that ${former.local.path} is this LV. Pods will get the whole LV in its place.`,
+      `Nothing checks that ${former.local.path} is this LV. Pods will get the whole LV in its place, under Retain.`,
   ].filter((warning) => typeof warning === 'string');
 }
 

@@ -36,7 +36,7 @@ export async function describeVolumes(
     const { poolIdentity, key, poolName, owner, state, sizeBytes } = record;
     const path = pathOf(key);
     const { holders, nestedMounts } = use.of(pool.mount, path);
-    const { problem, limitBytes = Infinity } = seen[index] ?? {};
+    const { problem, limitBytes = Infinity, ...nature } = seen[index] ?? {};
     return {
       ...{ poolIdentity, key, poolName, owner, state, sizeBytes, path, nestedMounts },
       volumeMode: 'Filesystem',
@@ -44,7 +44,7 @@ export async function describeVolumes(
       sizeEnforced: record.projectID !== undefined && isEnforced(limitBytes, sizeBytes),
       // Other nodes' mounts cannot be seen from here.
       holders: shared && holders.length === 0 ? undefined : holders,
-      ...(problem && state === 'ready' && { unavailable: `${path} ${problem}` }),
+      ...(problem && state === 'ready' && { unavailable: `${path} ${problem}`, ...nature }),
     };
   });
   const unrecorded = strays
@@ -53,15 +53,18 @@ export async function describeVolumes(
   return { volumes, unreadable: [...unreadable, ...unrecorded] };
 }
 
-function lookAt(fs: Fs, paths: string[], quota: boolean): { problem?: string; limitBytes?: number }[] {
+type Sight = Pick<StoredVolume, 'unexamined' | 'dataGone'> & { problem?: string; limitBytes?: number };
+
+function lookAt(fs: Fs, paths: string[], quota: boolean): Sight[] {
   return paths.map((path) => {
     try {
       const stat = fs.lstatSync(path, { throwIfNoEntry: false });
-      if (!stat?.isDirectory()) return { problem: stat ? 'is no longer a directory' : 'is gone' };
+      if (!stat) return { problem: 'is gone', dataGone: true };
+      if (!stat.isDirectory()) return { problem: 'is no longer a directory' };
       const space = quota ? fs.statfsSync(path) : undefined;
       return { limitBytes: space && space.blocks * space.bsize };
     } catch (error) {
-      return { problem: `cannot be read: ${(error as Error).message}` };
+      return { problem: `cannot be read: ${(error as Error).message}`, unexamined: true };
     }
   });
 }

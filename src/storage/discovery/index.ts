@@ -140,7 +140,14 @@ export class DiscoveryBackend implements Backend {
     requireOwner(record, ownerUID);
     const { disk, survey } = await this.#reach(pool, record);
     requireUnused(record.path, await survey.useOf(disk));
-    if (record.state !== 'destroying') await records.markDestroying(record);
+    if (record.state !== 'destroying') {
+      // Whoever took the disk out of the pool may have put it to another use since.
+      if (survey.entriesFor(record.diskID).length === 0) {
+        const advice = 'Put the entry back to have it erased, or set deletionPolicy to Retain.';
+        throw new StorageError('InUse', `No entry of the pool leads to ${record.path} any more. ${advice}`);
+      }
+      await records.markDestroying(record);
+    }
     const { progress, wipe } = await eraseStep(disk, record, this.#config.wipe);
     if (!progress.done) {
       if (wipe) await records.write({ ...record, state: 'destroying', wipe });
@@ -199,7 +206,8 @@ async function describe(survey: Survey, record: DiscoveryRecord): Promise<Stored
   const volume = { poolIdentity, key, poolName, owner, state, sizeBytes, path, volumeMode, sizeEnforced: true };
   const unseen = { holders: undefined, nestedMounts: [] };
   const found = await survey.find(record);
-  if ('problem' in found) return { ...volume, ...unseen, active: true, unavailable: found.problem };
+  if ('problem' in found)
+    return { ...volume, ...unseen, active: true, unavailable: found.problem, unexamined: found.unexamined };
   const use = await survey.useOf(found.disk).catch((error: unknown) => {
     if (error instanceof StorageError) return unseen;
     throw error;

@@ -3,6 +3,7 @@ import { StorageError } from '../error.ts';
 import type { DiscoveryRecord } from '../files/format.ts';
 import { describeUse } from '../files/mount-use.ts';
 import type { Fs } from '../files/threads.ts';
+import { requireReadable } from '../readable.ts';
 import { claimOn } from './claims.ts';
 import { readSignatures, type Disk } from './probe.ts';
 import type { Entry, Survey } from './survey.ts';
@@ -55,6 +56,7 @@ function whyUnfit({ device, mount }: Disk): string | undefined {
 async function whyUsed(survey: Survey, disk: Disk): Promise<string | undefined> {
   const use = describeUse(await survey.useOf(disk));
   if (use) return `it is in use: ${use}`;
+  if (!disk.mount) await requireReadable(survey.host, disk.device.node, disk.sizeBytes);
   const data = disk.mount
     ? await disk.files.run(firstFile, survey.host.file(disk.place.path), LOST_AND_FOUND)
     : (await readSignatures(survey.host, disk.device.node)).map(({ type }) => `the signature of ${type}`)[0];

@@ -17,7 +17,7 @@ export interface Disk {
   mount?: Mount;
 }
 
-export type Probe = { disk: Disk } | { problem: string };
+export type Probe = { disk: Disk } | { problem: string; unexamined?: boolean };
 
 const wipefsReport = z.object({ signatures: z.array(z.object({ type: z.string(), uuid: z.string().nullable() })) });
 
@@ -39,13 +39,25 @@ export async function probe(host: Host, path: string, mounts: Mount[]): Promise<
         return await probeFilesystem(files, place, mounts);
     }
   } catch (error) {
-    if (error instanceof StorageError) return { problem: `it cannot be examined: ${error.message}` };
+    if (error instanceof StorageError) return { problem: `it cannot be examined: ${error.message}`, unexamined: true };
     throw error;
   }
 }
 
+/** Devices on which a wipefs has outlived its deadline. Each further one would hang too, and stall the pool. */
+const hungDevices = new Set<string>();
+
 export async function readSignatures(host: Host, node: string) {
-  const { stdout } = await host.run(['wipefs', '--no-act', '--json', '--output', 'TYPE,UUID', node]);
+  if (hungDevices.has(node)) throw new StorageError('CommandTimedOut', `${node} does not answer`);
+  const exit = Promise.withResolvers<undefined>();
+  const argv = ['wipefs', '--no-act', '--json', '--output', 'TYPE,UUID', node];
+  const { stdout } = await host.run(argv, { onExit: () => exit.resolve(undefined) }).catch((error: unknown) => {
+    if (error instanceof StorageError && error.reason === 'CommandTimedOut') {
+      hungDevices.add(node);
+      void exit.promise.then(() => hungDevices.delete(node));
+    }
+    throw error;
+  });
   // Some releases print nothing for a blank device.
   return stdout.trim() ? wipefsReport.parse(JSON.parse(stdout)).signatures : [];
 }

@@ -17,7 +17,7 @@ export interface Entry {
 }
 
 /** Where a record's disk is. It is inactive when only its link is missing. */
-export type Whereabouts = { disk: Disk; active: boolean } | { problem: string };
+export type Whereabouts = { disk: Disk; active: boolean } | { problem: string; unexamined?: boolean };
 
 /** One look at what the entries of a discovery directory lead to. */
 export class Survey {
@@ -59,7 +59,10 @@ export class Survey {
     if (elsewhere && isOwnLink(path)) return { disk: elsewhere, active: false };
     const found = 'disk' in atPath ? `another disk is there, ${atPath.disk.ids[0]}` : atPath.problem;
     const hint = elsewhere ? ` It is at ${elsewhere.place.path}: put it back.` : '';
-    return { problem: `The disk ${diskID} is not at ${path}: ${found}.${hint}` };
+    return {
+      problem: `The disk ${diskID} is not at ${path}: ${found}.${hint}`,
+      unexamined: 'problem' in atPath && atPath.unexamined,
+    };
   }
 
   /** The mounts that are this pool's own entries do not count. */

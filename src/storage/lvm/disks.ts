@@ -4,14 +4,17 @@ import { globSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { posix } from 'node:path';
 import type { DiskReport } from '../backend.ts';
+import { StorageError } from '../error.ts';
 import { blockDeviceAt, findHolders, partitionsOf } from '../holders.ts';
 import type { Host } from '../host.ts';
+import { requireReadable } from '../readable.ts';
 import { LvmCommands } from './command.ts';
 import type { Group } from './group.ts';
 import type { Listing } from './ownership.ts';
 
 const KERNEL_NAME = /^\/dev\/[^/]+$|^\/dev\/(block|disk\/by-diskseq)\//;
 const LABEL_PREFIX = 'LoCVoL';
+const LVM_MEMBER = 'it has a signature: LVM2_member';
 const METADATA_SIZE = '16m';
 const MIN_DISK_BYTES = 64 * 2 ** 20;
 const SECTOR_BYTES = 512;
@@ -30,6 +33,14 @@ export async function buildGroup(group: Group, patterns: string[]): Promise<void
   const disks = await reportDisks(group.host, patterns, undefined);
   const blank = disks.filter(({ state }) => state === 'Offered').map(({ name }) => name);
   if (blank.length === 0) return;
+  for (const { name } of disks.filter(({ reason }) => reason === LVM_MEMBER)) {
+    if ((await readLabel(group.host, name)) !== undefined) continue;
+    const advice = 'Make LVM see it (check lvmdevices and the filters), or erase it.';
+    throw new StorageError(
+      'PoolMissing',
+      `${name} may hold the old group, hidden from LVM, so none is built. ${advice}`,
+    );
+  }
   for (const path of blank) {
     if (await isOurUnusedLabel(group.host, path)) continue;
     const uuid = LABEL_PREFIX + randomBytes(13).toString('hex');
@@ -39,11 +50,16 @@ export async function buildGroup(group: Group, patterns: string[]): Promise<void
   await group.change(['vgcreate', group.name, ...blank]);
 }
 
-/** What a crash between `pvcreate` and `vgcreate` leaves. Anyone else's label counts as a signature. */
-async function isOurUnusedLabel(host: Host, path: string): Promise<boolean> {
+/** Undefined when LVM sees no label of its own on the disk. */
+async function readLabel(host: Host, path: string): Promise<string | undefined> {
   const args = ['pvs', '--readonly', '--noheadings', '--options', 'pv_uuid,pv_attr,vg_name', path];
   const { code, stdout } = await new LvmCommands(host).run(args, { expectedCodes: [5] });
-  return code === 0 && new RegExp(`^${LABEL_PREFIX}\\S+ +---$`).test(stdout.trim());
+  return code === 0 ? stdout.trim() : undefined;
+}
+
+/** What a crash between `pvcreate` and `vgcreate` leaves. Anyone else's label counts as a signature. */
+async function isOurUnusedLabel(host: Host, path: string): Promise<boolean> {
+  return new RegExp(`^${LABEL_PREFIX}\\S+ +---$`).test((await readLabel(host, path)) ?? '');
 }
 
 export async function reportDisks(host: Host, patterns: string[], listing: Listing | undefined): Promise<DiskReport[]> {
@@ -102,7 +118,10 @@ async function whyNotBlank(host: Host, path: string, device: string, sizeBytes: 
   const expectedCodes = [BLKID_FOUND_NOTHING, BLKID_FOUND_SEVERAL];
   const { code, stdout, stderr } = await host.run(['blkid', '--probe', '--output', 'export', path], { expectedCodes });
   // blkid also answers "nothing" for a disk that it cannot open.
-  if (code === BLKID_FOUND_NOTHING) return stderr.trim() ? `it cannot be read: ${stderr.trim()}` : undefined;
+  if (code === BLKID_FOUND_NOTHING) {
+    const failure = stderr.trim() || (await requireReadable(host, path, sizeBytes).catch(String));
+    return failure ? `it cannot be read: ${failure}` : undefined;
+  }
   const signature = /^(?:PT)?TYPE=(.*)$/m.exec(stdout)?.[1];
   if (signature === 'LVM2_member' && (await isOurUnusedLabel(host, path))) return undefined;
   if (signature) return `it has a signature: ${signature}`;
