@@ -10,7 +10,7 @@ shift
 builder=${BUILDER:-$(docker info >/dev/null 2>&1 && echo docker || echo buildah)}
 case $builder in
   docker) ;;
-  buildah) scripts/install-packages.sh buildah:buildah ;;
+  buildah) scripts/install-packages.sh buildah:buildah crun:crun ;;
   *)
     echo "error: BUILDER is '$builder', but must be docker or buildah" >&2
     exit 1

@@ -14,7 +14,7 @@ fail() {
 
 download_micromamba() {
   [ "$(uname -sm)" = "Linux x86_64" ] || fail "install micromamba, mamba or conda first: the pinned micromamba is for Linux on x86-64"
-  command -v curl >/dev/null || fail "curl is needed to download micromamba: sudo apt-get install -y curl ca-certificates"
+  "$(dirname "$0")/install-packages.sh" curl:curl update-ca-certificates:ca-certificates
   curl --fail --silent --show-error --location --retry 3 --output "$tools/micromamba.part" "$micromamba_url" ||
     fail "could not download $micromamba_url; install micromamba, mamba or conda and try again"
   echo "$micromamba_sha256  $tools/micromamba.part" | sha256sum --check --status ||
