@@ -39,6 +39,14 @@ describe('kubectl localvolume', () => {
     return fault;
   }
 
+  /** Runs a command with --dry-run, through a proxy that would see any write. */
+  async function dryRun(args) {
+    const proxy = await lab.startProxy();
+    const token = lab.cluster.adminToken;
+    await cli.ok([...args, '--dry-run', '--kubeconfig', lab.cluster.writeKubeconfig({ token }, proxy.url)]);
+    expect([...new Set(proxy.requests.map(({ method }) => method))]).to.deep.equal(['GET']);
+  }
+
   const podSpec = (claimName) => ({
     containers: [{ name: 'main', image: 'none' }],
     volumes: [{ name: 'data', persistentVolumeClaim: { claimName } }],
@@ -61,6 +69,14 @@ describe('kubectl localvolume', () => {
     const { checks } = await cli.json(['doctor']);
     const notOk = checks.filter(({ result }) => result !== 'Ok').map(({ section, name }) => `${section} ${name}`);
     expect(notOk).to.deep.equal(['Node a Mode', 'Node b Mode']);
+  });
+
+  it('has examples in the help of every command', async () => {
+    const leaks = ['purge', 'recover', 'acknowledge'].map((word) => `leaks ${word}`);
+    for (const command of ['status', 'explain', 'doctor', 'leaks', ...leaks, 'rebind', 'abandon', 'import']) {
+      const { stdout } = await cli.ok([...command.split(' '), '--help']);
+      expect(stdout).to.match(new RegExp(`Examples:.*localvolume ${command}`, 's'));
+    }
   });
 
   it('chooses the cluster and the namespace as kubectl does', async () => {
@@ -121,6 +137,7 @@ describe('kubectl localvolume', () => {
     const recover = ['leaks', 'recover', record, '--yes'];
     const refusals = await Promise.all([cli.refused(recover), cli.refused([...recover, '--name', 'sound'])]);
     expect(refusals.join()).to.contain('name one with --claim').and.contain('the name sound is taken');
+    await dryRun([...recover, '--claim', 'later']);
     await cli.ok([...recover, '--claim', 'later']);
     const { spec } = await lab.api.get('PersistentVolume', 'unclaimed');
     expect([spec.volumeMode, spec.claimRef.name]).to.deep.equal(['Block', 'later']);
@@ -170,6 +187,7 @@ describe('kubectl localvolume', () => {
       mend('pvc/again-0', 'ClaimReplaced'),
     ]);
     expect(taken).to.contain('is bound to claim default/sound');
+    await dryRun(['rebind', '--all', '--yes']);
     expect((await cli.ok(['rebind', '--all', '--yes'])).stdout).to.contain('Bound 2 volumes.');
     for (const name of names) expect((await untilBound(name)).spec.volumeName).to.equal(name);
     expect((await untilBound('moved')).spec.volumeName).to.equal('moving');
@@ -273,6 +291,7 @@ describe('kubectl localvolume', () => {
 
     await lab.node('b').setReady(false);
     await lab.api.patch('Node', 'b', { spec: { unschedulable: true } });
+    await dryRun(abandon);
     await mend('pod/db-0', 'NodeNotReady', 1);
     const leak = await leakOf(name);
     expect(leak.spec).to.include({ volumeID, deletionPolicy: 'Retain' });
@@ -299,6 +318,7 @@ describe('kubectl localvolume', () => {
 
     const state = async () => (await cli.json(['leaks'])).leaks.find(({ name }) => name === record);
     expect(await state()).to.include({ reason: 'StorageMissing', deletionPolicy: 'Retain', needsAttention: true });
+    await dryRun(['leaks', 'acknowledge', record, '--yes']);
     await cli.ok(['leaks', 'acknowledge', record, '--note', 'cable ordered', '--yes']);
     expect(await state()).to.include({ acknowledged: true, needsAttention: false });
     await cli.ok(['leaks', 'acknowledge', '--node', 'b', '--undo', '--yes']);

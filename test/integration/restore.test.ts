@@ -1,4 +1,6 @@
 import { expect } from 'chai';
+import { readFileSync } from 'node:fs';
+import { cliOf } from '../lab/cli.ts';
 import { backupOf, objectsOf } from '../lab/objects.ts';
 import { consistently, eventually, namespace, useLab } from '../lab/use-lab.ts';
 
@@ -8,6 +10,14 @@ describe('removing the operator, and restoring a cluster', () => {
   const { until, untilPhase, untilGone, untilBound, untilReason } = objectsOf(lab);
   const pvUIDs = async () =>
     (await lab.api.list('PersistentVolume')).map(({ metadata }) => [metadata.uid, metadata.deletionTimestamp]);
+
+  /** Runs the command in the restore guide that holds `text`. */
+  function follow(text: string, edit = (command: string) => command) {
+    const commands = readFileSync('docs/restore.md', 'utf8').match(/kubectl [^`\n]*/g) ?? [];
+    const command = commands.find((candidate) => candidate.includes(text));
+    if (!command) throw new Error(`the guide has no command with "${text}"`);
+    return cliOf(lab).paste(edit(command));
+  }
 
   async function forceAway(kind: string, name: string) {
     await lab.api.delete(kind, name);
@@ -83,6 +93,7 @@ describe('removing the operator, and restoring a cluster', () => {
     await lab.controller.kill();
     await Promise.all(backups.flat().map(({ kind, metadata }) => forceAway(kind, metadata.name)));
     await lab.controller.start();
+    await follow('"holdDeletion":true');
 
     await Promise.all(
       backups.map(async (objects) => {
@@ -94,6 +105,8 @@ describe('removing the operator, and restoring a cluster', () => {
       }),
     );
     await Promise.all(names.map((name) => untilReason(name, 'Released')));
+    // Lifted early, to show that the hold is not all that keeps them from being reclaimed.
+    await follow('"holdDeletion":false');
     await consistently(async () => {
       const volumes = await lab.api.list('LocalVolume');
       expect(volumes.map(({ spec, status }) => [spec.volumeID, status.phase])).to.deep.equal(
@@ -103,7 +116,7 @@ describe('removing the operator, and restoring a cluster', () => {
     await untilNoLeaks();
     expect(await logicalVolumes()).to.deep.equal(data);
 
-    for (const name of names) await lab.api.patch('LocalVolume', name, { spec: { claimRef: { uid: null } } });
+    await follow('rebind', (command) => `${command} --yes`);
     await Promise.all(names.map((name) => untilBound(name)));
   });
 
@@ -120,6 +133,36 @@ describe('removing the operator, and restoring a cluster', () => {
     expect(await logicalVolumes()).to.deep.equal(data);
     await readyVolume('newest');
     await until('LocalVolume', 'old', ({ status }) => expect(status.phase).to.equal('Ready'));
+  });
+
+  it('loses nothing to a snapshot with a deletion that was called off, when the guide is followed', async () => {
+    await readyVolume('regretted');
+    await lab.controller.kill();
+    await lab.api.delete('LocalVolume', 'regretted');
+    const snapshot = await lab.cluster.snapshot();
+    const keep = () => lab.api.patch('LocalVolume', 'regretted', { spec: { deletionPolicy: 'Retain' } });
+    await keep();
+    await lab.controller.start();
+    await readyVolume('newer');
+    const data = await logicalVolumes();
+
+    await Promise.all(lab.programs.map((program) => program.kill()));
+    await lab.cluster.rewind(snapshot);
+    await follow('"holdDeletion":true');
+    await Promise.all(lab.programs.map((program) => program.start()));
+    await untilReason('regretted', 'DeletionHeld');
+    const record = (await onlyLeak()).metadata.name;
+    expect((await follow('get localvolumes,leakedvolumes')).stdout).to.match(/regretted .*Deleting.*Unreferenced/s);
+    await follow(
+      'leaks recover',
+      (command) =>
+        `${command.replace('RECORD', record).replace('CLAIM', 'found').replace('NAMESPACE', 'default')} --yes`,
+    );
+    await keep();
+    await follow('"holdDeletion":false');
+
+    await Promise.all([untilBound('found'), untilGone('LocalVolume', 'regretted')]);
+    expect(await logicalVolumes()).to.deep.equal(data);
   });
 
   it('catches up unaided when its watches go silent', async () => {

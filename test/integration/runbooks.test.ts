@@ -39,7 +39,10 @@ describe('the runbooks', () => {
       const command = commands.find((each) => each.alert === alert && each.line.includes(text));
       if (!command) throw new Error(`the runbook of ${alert} has no command with "${text}"`);
       const values = { NODE: 'a', POOL: 'default', NAMESPACE: 'default', GROUP: 'data', ...words };
-      const filled = command.line.replaceAll(/\b[A-Z_]{4,}\b/g, (word) => values[word]);
+      const filled = command.line.replaceAll(
+        /\b[A-Z_]{4,}\b/g,
+        (word) => values[word] ?? expect.fail(`no value for ${word}`),
+      );
       const line = filled.replace(/localvolume (abandon|leaks [a-z]+) .*/, '$& --yes');
       const env = { KUBECONFIG: lab.cluster.kubeconfig, ...lab.node('a').group.env };
       const { code, stdout, stderr } = await runWithPlugin('sh', ['-c', line], { env });

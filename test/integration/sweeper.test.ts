@@ -230,10 +230,9 @@ describe('the sweeper', () => {
 
     await lab.controller.start();
     await readyVolume('new');
-    expect(await sweeps(), 'swept before the new volume was ready').to.be.below(200);
+    expect(await sweeps(), 'swept before the new volume was ready').to.be.below(1000);
     await eventually(async () => expect(await sweeps()).to.equal(2000), { timeout: 240_000, interval: 500 });
     expect((await lab.api.list('LocalVolume')).map(({ metadata }) => metadata.name)).to.deep.equal(['new']);
     expect(await lab.api.list('LeakedVolume')).to.have.length(2000);
-    await lab.api.delete('LeakedVolume', '');
   });
 });

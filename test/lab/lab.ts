@@ -27,6 +27,8 @@ export class Lab {
   installation!: Installation;
   /** For logs and disks. Emptied by `reset`. */
   directory!: string;
+  /** When the last test's programs had stopped, rounded down as Kubernetes' timestamps are. */
+  emptiedAt = 0;
   readonly #nodes = new Map<string, LabNode>();
   readonly #controllers: Program[] = [];
   readonly #helpers: { stop(): unknown }[] = [];
@@ -136,6 +138,7 @@ export class Lab {
     rmSync(this.directory, { recursive: true, force: true });
     this.directory = mkdtempSync(join(this.cluster.directory, 'run-'));
     if (!this.cluster.apiServerRunning) await this.cluster.startApiServer();
+    this.emptiedAt = Math.floor(Date.now() / 1000) * 1000;
     await emptyCluster(this.api);
     await this.installation.apply();
   }

@@ -106,7 +106,13 @@ export function objectsOf(lab: Lab) {
     untilEvent: (name: string, reason: string, message = /./): Promise<Json> =>
       eventually(async () => {
         const events = await lab.api.list('Event', { query: { fieldSelector: `involvedObject.name=${name}` } });
-        const found = events.find((event) => event.reason === reason && message.test(event.message));
+        const found = events.find(
+          // A late Event may be left over from a namesake in an earlier test.
+          (event) =>
+            event.reason === reason &&
+            message.test(event.message) &&
+            Date.parse(event.metadata.creationTimestamp) >= lab.emptiedAt,
+        );
         expect(found, events.map((event) => `${event.reason}: ${event.message}`).join('\n')).to.be.an('object');
         return found;
       }),

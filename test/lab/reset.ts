@@ -33,6 +33,6 @@ async function removeAll(api: Api, kind: string) {
 /** Removes what a test leaves behind, finalizers or not. Namespaces stay, emptied: deleting one takes seconds. */
 export async function emptyCluster(api: Api) {
   for (const kinds of stages) {
-    await Promise.all(kinds.map((kind) => eventually(() => removeAll(api, kind), { interval: 0 })));
+    await Promise.all(kinds.map((kind) => eventually(() => removeAll(api, kind), { interval: 0, timeout: 100_000 })));
   }
 }
