@@ -9,12 +9,6 @@ describe('claims of a StorageClass under real pods', () => {
   const ofClass = { storageClassName: 'thin-xfs' };
   const tinyPool = async () => (await site.api.get('LocalNode', NODE)).status.pools.find(({ name }) => name === 'tiny');
   let written;
-  let lastThinID = 10_000;
-
-  function useMetadataBlocks(count) {
-    const input = readFileSync(new URL('../support/use-thin-metadata.pl', import.meta.url), 'utf8');
-    return site.vm.sh(`perl - tiny-thin-tpool ${lastThinID + 1} ${(lastThinID += count)}`, { input });
-  }
 
   e2e.useSite(async () => {
     const thin = { name: 'thin', overcommitPercent: 200 };
@@ -69,19 +63,18 @@ describe('claims of a StorageClass under real pods', () => {
     await e2e.remove('LocalVolume', 'excess');
   });
 
-  it('alerts on the data and the metadata of a thin pool while it still works', async () => {
-    // 90% of the data, and 77% of the 2,048 blocks of metadata.
-    await e2e.inPod('app', 'dd if=/dev/zero of=/greedy bs=1M count=83 oflag=direct');
-    await useMetadataBlocks(1330);
-    await untilAgentAlerts('tiny', ['LocalVolumeThinDataFilling', 'LocalVolumeThinMetadataFilling']);
-    await until(async () => expect((await tinyPool()).thin.metadataPercent).to.be.within(75, 79));
+  it('alerts on a filling thin pool while it still works', async () => {
+    const mebibytes = Math.round(0.9 * parseInt((await tinyPool()).size));
+    await e2e.inPod('app', `dd if=/dev/zero of=/greedy bs=1M count=${mebibytes} oflag=direct`);
+    await untilAgentAlerts('tiny', ['LocalVolumeThinDataFilling']);
+    await until(async () => expect((await tinyPool()).thin.dataPercent).to.be.within(86, 94));
     expect((await tinyPool()).health).to.equal('Healthy');
   });
 
   it('reports a thin pool that a pod has filled, refuses new volumes, and goes on once space is freed', async () => {
     // Otherwise the kernel holds the last write for a minute before it fails it.
     await site.vm.sh('lvchange --errorwhenfull y tiny/thin');
-    const fill = 'dd if=/dev/zero of=/greedy bs=1M seek=83 count=45 oflag=direct 2>&1 || true';
+    const fill = 'dd if=/dev/zero of=/greedy bs=1M count=128 oflag=direct 2>&1 || true';
     expect(await e2e.inPod('app', fill)).to.include('No space left');
     await until(async () => expect((await tinyPool()).thin.dataPercent).to.equal(100));
     expect(await tinyPool()).to.include({ health: 'Degraded', free: '0' });
@@ -93,8 +86,11 @@ describe('claims of a StorageClass under real pods', () => {
     await e2e.untilClaimHas('late', '4Mi');
   });
 
-  it('stops handing out a thin pool before its metadata is full', async () => {
-    await useMetadataBlocks(150);
+  it('alerts, and stops handing out a thin pool, before its metadata is full', async () => {
+    // That leaves 84% of its 2,048 blocks in use.
+    const input = readFileSync(new URL('../support/use-thin-metadata.pl', import.meta.url), 'utf8');
+    await site.vm.sh('perl - tiny-thin-tpool 10001 11480', { input });
+    await untilAgentAlerts('tiny', ['LocalVolumeThinMetadataFilling']);
     await e2e.createVolume('excess', { poolName: 'tiny', size: '4Mi', volumeMode: 'Block' });
     await until(async () => {
       const refusal = e2e.condition(await e2e.getVolume('excess'), 'StorageReady');

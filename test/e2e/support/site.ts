@@ -23,7 +23,7 @@ const values = {
   storageClasses: [{ name: 'thin-xfs', parameters: { poolName: 'thin', fsType: 'xfs' } }],
   image: { repository: 'localhost/localvolume', tag: 'e2e', pullPolicy: 'Never' },
   nodeGrace: NODE_GRACE,
-  scanInterval: '20s',
+  scanInterval: '15s',
   controller: { probes },
   agent: { probes },
 };
