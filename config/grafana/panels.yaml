@@ -136,7 +136,7 @@
     - title: Thin metadata used
       description: The ten fullest. When its metadata is full, a thin pool turns read-only.
       unit: percentunit
-      thresholds: { base: green, 0.75: red }
+      thresholds: { base: green, 0.7: red }
       queries:
         '{{node}}/{{pool}}': >-
           topk(10, max by (node, pool)

@@ -333,12 +333,12 @@ tests:
               description: 'Thin pool fast on node a is 86% full. When it is full, writes to all of its volumes fail.'
               runbook_url: docs/runbooks.md#localvolumethindatafilling
 
-  - name: thin metadata is critical above 75%
+  - name: thin metadata is critical above 70%
     interval: 1m
     input_series:
       - { series: 'localvolume_thin_metadata_used_bytes{node="a", pool="fast"}', values: '76x60' }
       - { series: 'localvolume_thin_metadata_size_bytes{node="a", pool="fast"}', values: '100x60' }
-      - { series: 'localvolume_thin_metadata_used_bytes{node="b", pool="fast"}', values: '75x60' }
+      - { series: 'localvolume_thin_metadata_used_bytes{node="b", pool="fast"}', values: '70x60' }
       - { series: 'localvolume_thin_metadata_size_bytes{node="b", pool="fast"}', values: '100x60' }
     alert_rule_test:
       - { alertname: LocalVolumeThinMetadataFilling, eval_time: 4m, exp_alerts: [] }

@@ -190,12 +190,12 @@ groups:
             is full, writes to all of its volumes fail.
           runbook_url: docs/runbooks.md#localvolumethindatafilling
 
-      # The agent stops making volumes at 80%.
+      # The agent stops making volumes at 75 to 80%.
       - alert: LocalVolumeThinMetadataFilling
         expr: |
           max by (node, pool) (
             last_over_time(localvolume_thin_metadata_used_bytes[3m]) / last_over_time(localvolume_thin_metadata_size_bytes[3m])
-          ) > 0.75
+          ) > 0.7
         for: 5m
         labels: { severity: critical }
         annotations:

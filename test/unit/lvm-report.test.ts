@@ -78,7 +78,8 @@ describe("a thin pool's capacity", () => {
 
   for (const [fields, problem] of [
     [{ data_percent: '95.00' }, /95% full/],
-    [{ metadata_percent: '80.00' }, /80% of its metadata/],
+    [{ metadata_percent: '75.00' }, /75% of its metadata/],
+    [{ metadata_percent: '80.00', lv_metadata_size: '800000000' }, /80% of its metadata/],
     [{ lv_attr: 'twi-aotzM-' }, /metadata/],
     [{ lv_attr: 'twi-aotzF-' }, /failed/],
     [{ lv_attr: 'twi-aot---' }, /old data/],

@@ -2,7 +2,7 @@ import type { PoolReport } from '../../api/local-node.ts';
 import { toBytes } from '../../api/quantity.ts';
 
 /** Where the alerts fire, in percent used. */
-export const Limit = { pool: 90, thinData: 85, thinMetadata: 75 };
+export const Limit = { pool: 90, thinData: 85, thinMetadata: 70 };
 
 /** Of a thin pool, what is written, since it may promise more than it has. Of any other, what cannot be handed out. */
 export function usedPercent({ size, free, thin }: PoolReport): number | undefined {

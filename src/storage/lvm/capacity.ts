@@ -113,10 +113,16 @@ function thinCapacity(
   };
 }
 
-function thinProblem({ health, dataPercent, metadataPercent, zeroesNewBlocks }: LogicalVolume): string | undefined {
+/** LVM itself makes no thin volume unless 4 MiB or a quarter of the metadata is free, which in a small area comes first. */
+function metadataFullPercent({ metadataBytes }: LogicalVolume): number {
+  return Math.min(THIN_METADATA_FULL_PERCENT, 100 * (1 - Math.min(0.25, (4 * 2 ** 20) / metadataBytes)));
+}
+
+function thinProblem(lv: LogicalVolume): string | undefined {
+  const { health, dataPercent, metadataPercent, zeroesNewBlocks } = lv;
   if (health === 'F') return 'has failed; see lvconvert --repair';
   if (dataPercent === undefined || metadataPercent === undefined) return 'is not active';
-  if (health === 'M' || metadataPercent >= THIN_METADATA_FULL_PERCENT) {
+  if (health === 'M' || metadataPercent >= metadataFullPercent(lv)) {
     return `has used ${metadataPercent}% of its metadata; grow it with lvextend --poolmetadatasize`;
   }
   if (health === 'D' || dataPercent >= THIN_DATA_FULL_PERCENT) {

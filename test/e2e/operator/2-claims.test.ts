@@ -46,6 +46,11 @@ describe('claims of a StorageClass under real pods', () => {
       ...ofClass,
       dataSource: { kind: 'PersistentVolumeClaim', name: 'source' },
     });
+    // As if the scheduler had picked another node: the copy is made beside its source, and the pod follows it.
+    const annotations = { 'volume.kubernetes.io/selected-node': 'elsewhere' };
+    await site.api.patch('PersistentVolumeClaim', 'clone', { metadata: { annotations } });
+    await e2e.untilClaimHas('clone', '400Mi');
+    expect((await e2e.volumeOfClaim('clone')).spec.nodeName).to.equal(NODE);
     const script = 'cat /restored/file /clone/file; echo third >/clone/file; sync';
     expect(await e2e.runPod('copies', ['restored', 'clone'], script)).to.equal('first\nsecond');
     expect(await e2e.inPod('app', 'cat /source/file')).to.equal('second');
@@ -87,10 +92,13 @@ describe('claims of a StorageClass under real pods', () => {
   });
 
   it('alerts, and stops handing out a thin pool, before its metadata is full', async () => {
-    // That leaves 84% of its 2,048 blocks in use.
+    // Each thin device takes one of its 2,048 blocks: first up to 72%, then past the 75% at which LVM itself refuses.
     const input = readFileSync(new URL('../support/use-thin-metadata.pl', import.meta.url), 'utf8');
-    await site.vm.sh('perl - tiny-thin-tpool 10001 11480', { input });
+    await site.vm.sh('perl - tiny-thin-tpool 10001 11255', { input });
     await untilAgentAlerts('tiny', ['LocalVolumeThinMetadataFilling']);
+    await until(async () => expect((await tinyPool()).thin.metadataPercent).to.be.within(70, 74));
+    expect((await tinyPool()).health).to.equal('Healthy');
+    await site.vm.sh('perl - tiny-thin-tpool 11256 11365', { input });
     await e2e.createVolume('excess', { poolName: 'tiny', size: '4Mi', volumeMode: 'Block' });
     await until(async () => {
       const refusal = e2e.condition(await e2e.getVolume('excess'), 'StorageReady');
@@ -98,7 +106,7 @@ describe('claims of a StorageClass under real pods', () => {
       expect(refusal.message).to.include('metadata');
       expect(await tinyPool()).to.include({ health: 'Degraded', free: '0' });
     });
-    expect((await tinyPool()).thin.metadataPercent).to.be.within(80, 99);
+    expect((await tinyPool()).thin.metadataPercent).to.be.within(75, 79);
     await e2e.remove('LocalVolume', 'excess');
   });
 

@@ -44,8 +44,19 @@ describe('upgrade, uninstall, power cut and reinstall under a running pod', () =
     container = await containerNow();
   });
 
-  it('upgrades to another image', async () => {
+  it('upgrades to another image, and brings the CRDs up to date', async () => {
+    const name = 'localnodes.localvolume.io';
+    const { apiVersion, kind, metadata, spec } = await site.api.get('CustomResourceDefinition', name);
+    // As an older chart would have left it.
+    const versions = [{ ...spec.versions[0], additionalPrinterColumns: undefined }];
+    const { labels, annotations } = metadata;
+    const older = { apiVersion, kind, metadata: { name, labels, annotations }, spec: { ...spec, versions } };
+    const path = `/apis/${apiVersion}/customresourcedefinitions/${name}?fieldManager=helm&force=true`;
+    const applied = await site.api.request('PATCH', path, older, { 'content-type': 'application/apply-patch+yaml' });
+    expect(applied.spec.versions).not.to.eql(spec.versions);
+
     await site.install(...nextRelease);
+    expect((await site.api.get(kind, name)).spec.versions).to.eql(spec.versions);
     expect((await site.operatorPods('agent'))[0].spec.containers[0].image).to.match(/:e2e-next$/);
     for (const claim of claims) await e2e.untilReady((await e2e.volumeOfClaim(claim)).metadata.name);
     await expectUndisturbedAndLog('upgraded');
