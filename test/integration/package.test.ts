@@ -1,0 +1,87 @@
+import { expect } from 'chai';
+import { cpSync, existsSync, mkdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { freePort, repository, run, start, temporaryDirectory, type Process } from '../lab/process.ts';
+import { eventually, namespace, useLab } from '../lab/use-lab.ts';
+
+const timeout = 300_000;
+const { version } = JSON.parse(readFileSync(join(repository, 'package.json'), 'utf8'));
+
+async function tarball(folder) {
+  const name = await run('npm', ['pack', '--silent', '--pack-destination', folder], { cwd: repository, timeout });
+  return join(folder, name.trim());
+}
+
+/** A repository of the checkout as it is now, committed or not. */
+async function gitUrl(folder) {
+  const copy = join(folder, 'repository');
+  const files = await run('git', ['ls-files', '-z', '--cached', '--others', '--exclude-standard'], { cwd: repository });
+  for (const file of files.split('\0').filter((name) => name && existsSync(join(repository, name)))) {
+    cpSync(join(repository, file), join(copy, file));
+  }
+  const git = (...args) =>
+    run('git', ['-c', 'user.name=test', '-c', 'user.email=test@localhost', ...args], { cwd: copy });
+  await git('init');
+  await git('add', '.');
+  await git('commit', '--no-gpg-sign', '--message', 'Snapshot');
+  return `git+file://${copy}`;
+}
+
+for (const [origin, makeSource] of Object.entries({ 'npm pack': tarball, 'a git URL': gitUrl })) {
+  describe(`the package, installed outside the checkout from ${origin}`, function () {
+    this.timeout(2 * timeout);
+    const lab = useLab({ nodes: { a: { agent: false } }, pool: true, per: 'suite' });
+    const processes: Process[] = [];
+    let folder;
+    const bin = (name) => join(folder.path, 'project/node_modules/.bin', name);
+
+    before(async () => {
+      folder = temporaryDirectory('package');
+      const project = join(folder.path, 'project');
+      mkdirSync(project);
+      const args = ['install', '--prefix', project, '--prefer-offline', '--no-audit', await makeSource(folder.path)];
+      await run('npm', args, { cwd: project, timeout });
+    });
+
+    afterEach(async function () {
+      if (this.currentTest?.state === 'failed') processes.forEach((each) => console.log(each.log()));
+      await Promise.all(processes.splice(0).map((each) => each.kill()));
+    });
+
+    after(() => folder?.remove());
+
+    async function startRole(args, credentials, env = {}) {
+      const address = `127.0.0.1:${await freePort()}`;
+      const common = ['--kubeconfig', lab.cluster.writeKubeconfig(credentials), '--namespace', namespace];
+      const logFile = join(folder.path, `${args[0]}.log`);
+      const role = start(bin('localvolume'), [...args, ...common, '--listen', address], { logFile, env });
+      processes.push(role);
+      await role.until(async () => expect((await fetch(`http://${address}/readyz`)).status).to.equal(200));
+    }
+
+    it('runs both roles, which make a volume', async () => {
+      const node = lab.node('a');
+      const agent = ['agent', '--node-name', 'a', '--metadata-only'];
+      await startRole(['controller'], lab.installation.controllerCredentials());
+      await startRole(agent, lab.installation.agentCredentials('a'), node.group.env);
+
+      await lab.api.create('LocalVolume', 'data', { spec: { nodeName: 'a', size: '8Mi' } });
+      await eventually(async () => expect((await lab.api.get('LocalVolume', 'data')).status?.phase).to.equal('Ready'));
+      expect(await node.volumes()).to.have.length(1);
+    });
+
+    it('answers under both of its names', async () => {
+      for (const name of ['localvolume', 'kubectl-localvolume']) {
+        expect(await run(bin(name), ['--version'])).to.include(version);
+      }
+    });
+
+    it('says under an old Node.js which version it needs', async () => {
+      await run(join(repository, 'scripts/install-old-node.sh'), [], { timeout });
+      const env = { PATH: `${join(repository, '.tools/old-node/bin')}:${process.env.PATH}` };
+      const failure = await run(bin('localvolume'), ['controller'], { env }).catch((error) => error);
+      expect(failure.code).to.equal(1);
+      expect(failure.stderr.trim()).to.match(/^.*Node\.js 24.*18\.\d+.*$/);
+    });
+  });
+}
