@@ -59,10 +59,8 @@ async function informClaim(context: Context, volume: LocalVolume, pv: Persistent
 
   const { capacity } = pv.spec;
   const behind = sizeOf(claim.status?.capacity) < sizeOf(capacity);
-  const needsKubelet = volume.spec.volumeMode === 'Filesystem' && volume.status?.fsType !== undefined;
-  const handedOver = claim.status?.allocatedResourceStatuses?.storage !== undefined;
-  const handOver =
-    behind && needsKubelet && !(handedOver && sizeOf(claim.status?.allocatedResources) === sizeOf(capacity));
+  const needsKubelet = hasOwnFilesystem(volume);
+  const handOver = behind && needsKubelet && !isHandedOver(claim, sizeOf(capacity));
 
   let conditions = claim.status?.conditions ?? [];
   if (storageReady) conditions = withCondition(conditions, RESIZE_ERROR, failure);
@@ -73,6 +71,15 @@ async function informClaim(context: Context, volume: LocalVolume, pv: Persistent
     ...(handOver && { allocatedResources: capacity, allocatedResourceStatuses: { storage: 'NodeResizePending' } }),
     ...(behind && !needsKubelet && { capacity }),
   });
+}
+
+function hasOwnFilesystem({ spec, status }: LocalVolume): boolean {
+  return spec.volumeMode === 'Filesystem' && status?.fsType !== undefined;
+}
+
+/** The kubelet has already been asked for this size. */
+function isHandedOver({ status = {} }: Claim, bytes: number): boolean {
+  return status.allocatedResourceStatuses?.storage !== undefined && sizeOf(status.allocatedResources) === bytes;
 }
 
 type ClaimConditions = NonNullable<NonNullable<Claim['status']>['conditions']>;
