@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { changingCommand, withSession, type ChangeFlags } from '../shared/command.ts';
+import { changingCommand, type ChangeFlags } from '../shared/command.ts';
 import { carryOut } from '../shared/plan.ts';
 import { targetOf, type Target } from '../shared/target.ts';
 import { planAbandon } from './plan.ts';
@@ -18,6 +18,6 @@ export function addAbandonCommand(program: Command): void {
     .argument('<target>', "pvc/NAME, or a LocalVolume's name", targetOf('volume', 'claim'))
     .option('--note <text>', 'kept on the record, for the next person', 'abandoned with its node')
     .action((target: Target, flags: ChangeFlags & { note: string }) =>
-      withSession(flags, async (session) => carryOut(session, flags, await planAbandon(session, target, flags.note))),
+      carryOut(flags, (session) => planAbandon(session, target, flags.note)),
     );
 }

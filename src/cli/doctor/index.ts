@@ -1,11 +1,9 @@
 import type { Command } from 'commander';
-import { localNodes } from '../../api/local-node.ts';
-import { localPools } from '../../api/local-pool.ts';
-import { nodes, storageClasses } from '../../kube/types.ts';
+import { storageClasses } from '../../kube/types.ts';
 import { parsedFlag, parseName } from '../flags.ts';
+import { readCluster } from '../shared/cluster.ts';
 import { readingCommand, withSession } from '../shared/command.ts';
 import { Exit } from '../shared/exit.ts';
-import { readOperator } from '../shared/operator.ts';
 import type { Session, SessionFlags } from '../shared/session.ts';
 import type { Style } from '../shared/style.ts';
 import { count, table } from '../shared/text.ts';
@@ -32,19 +30,12 @@ export function addDoctorCommand(program: Command): void {
 const inSection = (section: string, findings: Finding[]) => findings.map((finding) => ({ section, ...finding }));
 
 async function examine(session: Session, only: string | undefined): Promise<Check[]> {
-  const { client } = session;
   const basics = (await Promise.all([installation.checkKubernetes(session), installation.checkCrds(session)])).flat();
   // Without these, the other checks could not even read what they need.
   if (basics.some(({ result }) => result === 'Failed')) return inSection('Installation', basics);
 
-  const [operator, nodeList, reports, { items: pools }, classes] = await Promise.all([
-    readOperator(session),
-    client.list(nodes),
-    client.list(localNodes),
-    client.list(localPools),
-    client.list(storageClasses),
-  ]);
-  const cluster = { operator, nodes: nodeList.items, localNodes: reports.items, pools };
+  const [cluster, classes] = await Promise.all([readCluster(session), session.client.list(storageClasses)]);
+  const { operator, pools } = cluster;
   const names = [...new Set([...cluster.nodes, ...cluster.localNodes].map(({ metadata }) => metadata.name))].sort();
   if (only && !names.includes(only)) throw new Error(`there is no node ${only}`);
   const installed = [

@@ -4,6 +4,7 @@ import { PROVISIONER } from '../../api/names.ts';
 import { poolNameOf, readRequest } from '../../controller/provisioner/request.ts';
 import type { Claim, Resource, StorageClass } from '../../kube/types.ts';
 import { crdProblems } from '../../runtime/crd-check.ts';
+import { named } from '../shared/cluster.ts';
 import { roleSelector, type Operator, type Workload } from '../shared/operator.ts';
 import type { Session } from '../shared/session.ts';
 import { count } from '../shared/text.ts';
@@ -83,7 +84,7 @@ export function checkClasses(classes: StorageClass[], pools: LocalPool[]): Findi
   return ours.map((storageClass) => {
     const name = `Class ${storageClass.metadata.name}`;
     const poolName = poolNameOf(storageClass);
-    const pool = pools.find(({ metadata }) => metadata.name === poolName);
+    const pool = named(pools, poolName);
     if (!pool) return failed(name, `It names LocalPool ${poolName}, which does not exist.`);
     const request = readRequest(PLAIN_CLAIM, storageClass);
     if (typeof request === 'string') return failed(name, request);

@@ -1,26 +1,18 @@
 import type { LocalNode, PoolReport } from '../../api/local-node.ts';
-import type { LocalPool } from '../../api/local-pool.ts';
 import { DEFAULT_TOPOLOGY_KEY } from '../../api/names.ts';
 import { describeBytes, toBytes } from '../../api/quantity.ts';
 import { matchesSelector } from '../../api/selector.ts';
 import { isNodeSilent } from '../../controller/view.ts';
 import type { Node } from '../../kube/types.ts';
 import { VERSION } from '../../runtime/version.ts';
-import type { Operator } from '../shared/operator.ts';
+import { named, type Cluster } from '../shared/cluster.ts';
 import { thinShortage } from '../status/usage.ts';
 import { failed, passed, warning, type Finding } from './check.ts';
 
-export interface Cluster {
-  operator: Operator;
-  nodes: Node[];
-  localNodes: LocalNode[];
-  pools: LocalPool[];
-}
-
 /** Nothing for a node that has no agent and that no pool selects. */
 export function checkNode(cluster: Cluster, name: string): Finding[] {
-  const node = cluster.nodes.find(({ metadata }) => metadata.name === name);
-  const report = cluster.localNodes.find(({ metadata }) => metadata.name === name);
+  const node = named(cluster.nodes, name);
+  const report = named(cluster.localNodes, name);
   const alive = cluster.operator.liveAgents.has(name);
   if (!node) {
     const advice = alive ? 'Its agent answers: restart its kubelet.' : 'Its last report goes after the node grace.';

@@ -1,14 +1,12 @@
 // What `explain` knows of one claim or volume, and what it makes of it.
 import type { LeakedVolume } from '../../api/leaked-volume.ts';
-import type { LocalNode } from '../../api/local-node.ts';
-import type { LocalPool } from '../../api/local-pool.ts';
 import type { LocalVolume } from '../../api/local-volume.ts';
-import type { Claim, Node, PersistentVolume, Pod, StorageClass } from '../../kube/types.ts';
+import type { Claim, PersistentVolume, Pod, StorageClass } from '../../kube/types.ts';
 import type { ClaimName } from '../shared/claims.ts';
-import type { Operator } from '../shared/operator.ts';
+import type { Cluster } from '../shared/cluster.ts';
 
 /** An object that is left out does not exist. */
-export interface Facts {
+export interface Facts extends Cluster {
   pods: Pod[];
   claimName?: ClaimName;
   claim?: Claim;
@@ -20,11 +18,7 @@ export interface Facts {
   holder?: Claim;
   /** The latest warning Event of the claim and of each pod, by UID. */
   warnings: Record<string, string>;
-  nodes: Node[];
-  localNodes: LocalNode[];
-  pools: LocalPool[];
   leaks: LeakedVolume[];
-  operator: Operator;
   /** The name of the agent's pod on the volume's node. */
   agentPod?: string;
 }
@@ -56,7 +50,3 @@ export const fault = (reason: string, message: string, ...remedies: (Remedy | fa
   message,
   remedies: remedies.filter((remedy) => remedy !== undefined && remedy !== false),
 });
-
-export function named<T extends { metadata: { name: string } }>(objects: T[], name: string | undefined): T | undefined {
-  return objects.find(({ metadata }) => metadata.name === name);
-}

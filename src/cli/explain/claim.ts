@@ -7,7 +7,8 @@ import { matchesSelector } from '../../api/selector.ts';
 import { readRequest } from '../../controller/provisioner/request.ts';
 import { keyOf, type Claim, type StorageClass } from '../../kube/types.ts';
 import { mismatch, offerOf, type ClaimName } from '../shared/claims.ts';
-import { fault, named, type Facts, type Fault, type Link } from './chain.ts';
+import { named } from '../shared/cluster.ts';
+import { fault, type Facts, type Fault, type Link } from './chain.ts';
 import { isNodeDown } from './node.ts';
 import { checkHosts, controllerFault, deletePods, recover, remedy, reviewLeaks } from './remedies.ts';
 

@@ -1,21 +1,20 @@
 // The reads behind `explain`.
 import { leakedVolumes } from '../../api/leaked-volume.ts';
-import { localNodes } from '../../api/local-node.ts';
-import { localPools } from '../../api/local-pool.ts';
 import { localVolumes } from '../../api/local-volume.ts';
 import { servingNode } from '../../api/owner.ts';
 import { claimRefOf, isBound } from '../../controller/claims.ts';
 import { claimKeysOf } from '../../controller/view.ts';
 import type { Client } from '../../kube/client.ts';
 import * as kube from '../../kube/types.ts';
-import { nameOfClaim, podsUsing, volumeNameFor, type ClaimName } from '../shared/claims.ts';
-import { readOperator, roleSelector } from '../shared/operator.ts';
+import { holderOf, nameOfClaim, podsUsing, volumeNameFor, type ClaimName } from '../shared/claims.ts';
+import { readCluster, type Cluster } from '../shared/cluster.ts';
+import { roleSelector } from '../shared/operator.ts';
 import type { Session } from '../shared/session.ts';
 import type { Target } from '../shared/target.ts';
 import type { Facts } from './chain.ts';
 import { formerLeak } from './remedies.ts';
 
-type Cluster = Pick<Facts, 'nodes' | 'localNodes' | 'pools' | 'leaks' | 'operator'>;
+type Background = Cluster & Pick<Facts, 'leaks'>;
 type Start = Pick<Facts, 'claimName' | 'claim' | 'volumeName'> & { pod?: kube.Pod };
 
 const STORAGE_WARNINGS = ['FailedMount', 'FailedMapVolume', 'ProvisioningFailed'];
@@ -23,7 +22,8 @@ const STORAGE_WARNINGS = ['FailedMount', 'FailedMapVolume', 'ProvisioningFailed'
 /** One chain for a volume or a claim, and one for each claim of a pod. */
 export async function gather(session: Session, { kind, name }: Target): Promise<Facts[]> {
   const { client, namespace } = session;
-  const cluster = await readCluster(session);
+  const [common, leaks] = await Promise.all([readCluster(session), client.list(leakedVolumes)]);
+  const cluster = { ...common, leaks: leaks.items };
   if (kind === 'pod') {
     const pod = await client.get(kube.pods, { namespace, name });
     if (!pod) throw new Error(`there is no pod ${name} in namespace ${namespace}`);
@@ -38,24 +38,10 @@ export async function gather(session: Session, { kind, name }: Target): Promise<
   throw new Error(`there is no LocalVolume ${name}; for a claim or a pod, write pvc/${name} or pod/${name}`);
 }
 
-function isKnown(facts: Facts): boolean {
-  const { claim, pv, volume, pods, leaks, claimName, volumeName } = facts;
+function isKnown({ claim, pv, volume, pods, leaks, claimName, volumeName }: Facts): boolean {
   const usedBy = (former?: ClaimName) => former && claimName && kube.keyOf(former) === kube.keyOf(claimName);
-  const recorded = formerLeak(facts, volumeName) ?? leaks.find(({ spec }) => usedBy(spec.formerClaim));
+  const recorded = formerLeak(leaks, volumeName) ?? leaks.find(({ spec }) => usedBy(spec.formerClaim));
   return (claim ?? pv ?? volume ?? pods[0] ?? recorded) !== undefined;
-}
-
-async function readCluster(session: Session): Promise<Cluster> {
-  const all = async <T extends kube.KubeObject>(resource: kube.Resource<T>) =>
-    (await session.client.list(resource)).items;
-  const [nodes, reports, pools, leaks, operator] = await Promise.all([
-    all(kube.nodes),
-    all(localNodes),
-    all(localPools),
-    all(leakedVolumes),
-    readOperator(session),
-  ]);
-  return { nodes, localNodes: reports, pools, leaks, operator };
 }
 
 async function fromClaim(client: Client, claimName: ClaimName): Promise<Start> {
@@ -81,7 +67,7 @@ async function fromVolume(client: Client, volumeName: string): Promise<Start> {
   return { volumeName, claim, claimName: { namespace: ref.namespace, name: ref.name } };
 }
 
-async function follow(client: Client, cluster: Cluster, { pod, ...start }: Start): Promise<Facts> {
+async function follow(client: Client, cluster: Background, { pod, ...start }: Start): Promise<Facts> {
   const { claimName, claim, volumeName: name } = start;
   const className = claim?.spec.storageClassName;
   const [pv, volume, storageClass, users, warnings] = await Promise.all([
@@ -91,17 +77,15 @@ async function follow(client: Client, cluster: Cluster, { pod, ...start }: Start
     claimName && !pod ? podsUsing(client, claimName) : [],
     claimName ? latestWarnings(client, claimName.namespace) : {},
   ]);
-  const ref = claimRefOf(pv);
   const agent = volume && {
     labelSelector: roleSelector('agent'),
     fieldSelector: `spec.nodeName=${servingNode(volume)}`,
   };
-  const [referred, agents] = await Promise.all([
-    ref && client.get(kube.claims, ref),
+  const [holder, agents] = await Promise.all([
+    holderOf(client, pv),
     agent && client.list(kube.pods, { ...agent, namespace: cluster.operator.namespace }),
   ]);
   const found = { pv, volume, storageClass, warnings, pods: pod ? [pod] : users };
-  const holder = isBound(pv, referred) ? referred : undefined;
   return { ...cluster, ...start, ...found, holder, agentPod: agents?.items[0]?.metadata.name };
 }
 

@@ -2,7 +2,8 @@ import { findCondition } from '../../api/conditions.ts';
 import type { LocalVolume } from '../../api/local-volume.ts';
 import { isDeleting, servingNode, storageID } from '../../api/owner.ts';
 import { isNodeSilent } from '../../controller/view.ts';
-import { fault, named, type Facts, type Fault, type Link, type Remedy } from './chain.ts';
+import { named } from '../shared/cluster.ts';
+import { fault, type Facts, type Fault, type Link, type Remedy } from './chain.ts';
 import { letGo, remedy } from './remedies.ts';
 
 export function isNodeDown({ volume, nodes }: Facts): boolean {

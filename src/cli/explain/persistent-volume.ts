@@ -3,7 +3,8 @@ import { claimRefOf } from '../../controller/claims.ts';
 import { sameClaimName } from '../../controller/decisions/binding.ts';
 import { keyOf, type Claim, type PersistentVolume } from '../../kube/types.ts';
 import { nameOfClaim } from '../shared/claims.ts';
-import { fault, named, type Facts, type Fault, type Link } from './chain.ts';
+import { named } from '../shared/cluster.ts';
+import { fault, type Facts, type Fault, type Link } from './chain.ts';
 import { admits } from './pod.ts';
 import { rebind, remedy } from './remedies.ts';
 

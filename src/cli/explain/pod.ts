@@ -1,6 +1,7 @@
 import { matchesSelector } from '../../api/selector.ts';
 import { keyOf, type Node, type PersistentVolume, type Pod } from '../../kube/types.ts';
-import { fault, named, type Facts, type Fault, type Link } from './chain.ts';
+import { named } from '../shared/cluster.ts';
+import { fault, type Facts, type Fault, type Link } from './chain.ts';
 import { remedy } from './remedies.ts';
 
 type Selector = NonNullable<Parameters<typeof matchesSelector>[0]>;
@@ -11,7 +12,7 @@ export function admits({ spec }: PersistentVolume, { metadata }: Node): boolean 
   return terms.length === 0 || terms.some((term) => matchesSelector(term as Selector, metadata.labels));
 }
 
-export const isPending = (pod: Pod) => (pod.status?.phase ?? 'Pending') === 'Pending';
+const isPending = (pod: Pod) => (pod.status?.phase ?? 'Pending') === 'Pending';
 
 export function podLink(facts: Facts, pod: Pod): Link {
   const phase = pod.metadata.deletionTimestamp ? 'Terminating' : (pod.status?.phase ?? 'Pending');

@@ -42,7 +42,7 @@ export function reviewLeaks({ leaks }: Facts, poolName: string, nodeName?: strin
   return here && remedy('To see the kept data that takes up room', ['localvolume', 'leaks', ...filter]);
 }
 
-export function formerLeak({ leaks }: Facts, volumeName: string | undefined): LeakedVolume | undefined {
+export function formerLeak(leaks: LeakedVolume[], volumeName: string | undefined): LeakedVolume | undefined {
   const isNamesake = (owner?: ObjectName) => owner !== undefined && owner.name === volumeName && !owner.namespace;
   return leaks.find(({ spec }) => isNamesake(spec.formerOwner));
 }

@@ -6,7 +6,8 @@ import { isDeleting, servingNode } from '../../api/owner.ts';
 import { toBytes } from '../../api/quantity.ts';
 import { hasReason, isStorageLost, StorageReason } from '../../api/reasons.ts';
 import { nameOfClaim } from '../shared/claims.ts';
-import { fault, named, type Facts, type Fault, type Link, type Remedy } from './chain.ts';
+import { named } from '../shared/cluster.ts';
+import { fault, type Facts, type Fault, type Link, type Remedy } from './chain.ts';
 import * as mend from './remedies.ts';
 
 const UNDER_WAY = [StorageReason.creating, StorageReason.destroying, StorageReason.noStorage];
@@ -84,7 +85,7 @@ function previousData(facts: Facts, { metadata, spec }: LocalVolume): Remedy[] {
     ({ spec: kept }) =>
       kept.nodeName === spec.nodeName && kept.poolName === spec.poolName && kept.deletionPolicy === 'Retain',
   );
-  const leak = mend.formerLeak({ ...facts, leaks }, metadata.name);
+  const leak = mend.formerLeak(leaks, metadata.name);
   if (!leak) return [];
   const purge = ['localvolume', 'leaks', 'purge', leak.metadata.name];
   return [mend.recover(leak), mend.remedy('To destroy it and start empty', purge)];

@@ -4,7 +4,8 @@ import { isDeleting, isReleased } from '../../api/owner.ts';
 import { hasReason, StorageReason } from '../../api/reasons.ts';
 import { keyOf } from '../../kube/types.ts';
 import { nameOfClaim } from '../shared/claims.ts';
-import { fault, named, type Facts, type Fault, type Link } from './chain.ts';
+import { named } from '../shared/cluster.ts';
+import { fault, type Facts, type Fault, type Link } from './chain.ts';
 import { isNodeDown } from './node.ts';
 import * as mend from './remedies.ts';
 
@@ -28,7 +29,7 @@ export function volumeLink(facts: Facts, name: string): Link {
 
 function absenceFault(facts: Facts, name: string): Fault {
   if (facts.pv) return mend.controllerFault(facts, 'the LocalVolume is not rebuilt from its PersistentVolume');
-  const leak = mend.formerLeak(facts, name);
+  const leak = mend.formerLeak(facts.leaks, name);
   const missing = `LocalVolume ${name} does not exist`;
   if (!leak) return fault('VolumeNotFound', `${missing}, and no data of that name is on record.`);
   const { reason, deletionPolicy, formerClaim } = leak.spec;

@@ -5,7 +5,7 @@ import { isDeleting } from '../../api/owner.ts';
 import type { Client, Draft } from '../../kube/client.ts';
 import { persistentVolumes, type PersistentVolume } from '../../kube/types.ts';
 
-export type FormerPV = Draft<PersistentVolume>;
+type FormerPV = Draft<PersistentVolume>;
 
 /** These wait for a claim to go or for storage to be destroyed. Neither is going to happen. */
 const MOOT_FINALIZERS = [

@@ -1,7 +1,7 @@
 import { Option, type Command } from 'commander';
 import { claims, keyOf } from '../../kube/types.ts';
 import { matching, parsedFlag, parseName } from '../flags.ts';
-import { changingCommand, withSession, type ChangeFlags } from '../shared/command.ts';
+import { changingCommand, type ChangeFlags } from '../shared/command.ts';
 import { carryOut } from '../shared/plan.ts';
 import type { Session } from '../shared/session.ts';
 import type { Wishes } from './draft.ts';
@@ -34,10 +34,9 @@ export function addImportCommand(program: Command): void {
     .option('--block', 'with no PV: give pods the raw device')
     .addOption(new Option('--undo', 'untag the LV and put its former PV back').conflicts(wishes))
     .action((argument: string, flags: ImportFlags) =>
-      withSession(flags, async (session) => {
+      carryOut(flags, async (session) => {
         const subject = new Subject(session.client, await volumeName(session, argument));
-        const plan = await (flags.undo ? planUndo(subject) : planImport(subject, flags, session.namespace));
-        await carryOut(session, flags, plan);
+        return flags.undo ? planUndo(subject) : planImport(subject, flags, session.namespace);
       }),
     );
 }

@@ -1,9 +1,9 @@
 // The node and the pool that an LV is in.
 import { isPresent, localNodes, poolReport } from '../../api/local-node.ts';
 import { localPools, type LocalPool } from '../../api/local-pool.ts';
+import { matchesSelector } from '../../api/selector.ts';
 import type { Client } from '../../kube/client.ts';
 import type { Node, PersistentVolume } from '../../kube/types.ts';
-import { matchesSelector } from '../../api/selector.ts';
 
 type Selector = NonNullable<Parameters<typeof matchesSelector>[0]>;
 
@@ -31,7 +31,7 @@ export function chooseNode(all: Node[], pv: PersistentVolume | undefined, asked:
   throw new Error(`the PV is on node ${names.join(', ')}, not on ${asked}`);
 }
 
-export interface PoolWish {
+interface PoolWish {
   nodeName: string;
   poolName?: string;
   volumeGroup?: string;

@@ -17,7 +17,7 @@ interface Product {
 }
 
 /** A product's own object for an LV. Deleting it while that product's agent runs destroys the LV. */
-export interface Keeper {
+interface Keeper {
   product: string;
   title: string;
   object: ProductObject;

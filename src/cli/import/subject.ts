@@ -4,7 +4,8 @@ import { leakedVolumes } from '../../api/leaked-volume.ts';
 import { localVolumes, type LocalVolume } from '../../api/local-volume.ts';
 import { isDeleting } from '../../api/owner.ts';
 import type { Client } from '../../kube/client.ts';
-import { claims, keyOf, persistentVolumes, pods, type Claim, type PersistentVolume } from '../../kube/types.ts';
+import { claims, keyOf, persistentVolumes, type Claim, type PersistentVolume } from '../../kube/types.ts';
+import { podsUsing } from '../shared/claims.ts';
 import type { Progress } from '../shared/progress.ts';
 
 export class Subject {
@@ -51,13 +52,8 @@ export class Subject {
 
   async refuseIfUsed(claim: Claim | undefined): Promise<void> {
     if (!claim) return;
-    const { items } = await this.client.list(pods, { namespace: claim.metadata.namespace });
-    const users = items.filter(({ metadata, spec, status }) => {
-      const claimNames = spec.volumes?.map((volume) =>
-        volume.ephemeral ? `${metadata.name}-${volume.name}` : volume.persistentVolumeClaim?.claimName,
-      );
-      return claimNames?.includes(claim.metadata.name) && !['Succeeded', 'Failed'].includes(status?.phase ?? '');
-    });
+    const pods = await podsUsing(this.client, claim.metadata);
+    const users = pods.filter(({ status }) => !['Succeeded', 'Failed'].includes(status?.phase ?? ''));
     if (users.length === 0) return;
     const names = users.map(({ metadata }) => metadata.name).join(', ');
     throw new Error(`claim ${keyOf(claim.metadata)} is used by pod ${names}. Stop it, and run this command again.`);

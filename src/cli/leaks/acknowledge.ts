@@ -1,16 +1,17 @@
-import type { LeakedVolume } from '../../api/leaked-volume.ts';
+import { leakedVolumes, type LeakedVolume } from '../../api/leaked-volume.ts';
 import { Annotation } from '../../api/names.ts';
+import type { Client } from '../../kube/client.ts';
 import type { Plan } from '../shared/plan.ts';
-import type { Session } from '../shared/session.ts';
+import { patchShown } from '../shared/progress.ts';
 import { count } from '../shared/text.ts';
-import { describeLeak, patchLeak } from './records.ts';
+import { describeLeak } from './records.ts';
 
 export interface AcknowledgeFlags {
   note: string;
   undo?: boolean;
 }
 
-export function planAcknowledge({ client }: Session, leaks: LeakedVolume[], { note, undo }: AcknowledgeFlags): Plan {
+export function planAcknowledge(client: Client, leaks: LeakedVolume[], { note, undo }: AcknowledgeFlags): Plan {
   const annotations = { [Annotation.acknowledged]: undo ? null : note };
   const records = count(leaks.length, 'record');
   const outcome = undo ? `${records} can raise alerts again.` : `Acknowledged ${records}. The data is untouched.`;
@@ -18,7 +19,7 @@ export function planAcknowledge({ client }: Session, leaks: LeakedVolume[], { no
     title: undo ? `Take back the acknowledgement of ${records}` : `Acknowledge ${records}, to raise no alert`,
     steps: leaks.map((leak) => ({
       description: `${undo ? 'Unmark' : 'Mark'} ${describeLeak(leak)}`,
-      run: () => patchLeak(client, leak, { metadata: { annotations } }),
+      run: () => patchShown(client, leakedVolumes, leak, { metadata: { annotations } }),
     })),
     outcome: leaks.length > 0 ? outcome : 'No record matches.',
     details: { leaks: leaks.map(({ metadata }) => metadata.name) },

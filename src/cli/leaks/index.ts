@@ -44,10 +44,7 @@ function addRecover(leaks: Command): void {
     .option('--create-claim', 'create that claim if it does not exist')
     .addOption(parsedFlag('--storage-class <name>', "of the new volume; else the claim's, or none", parseName))
     .action((name: string, flags: ChangeFlags & RecoverFlags) =>
-      withSession(flags, async (session) => {
-        const leak = findLeak(await listLeaks(session.client), name);
-        await carryOut(session, flags, await planRecovery(session, leak, flags));
-      }),
+      carryOut(flags, async (session) => planRecovery(session, findLeak(await listLeaks(session.client), name), flags)),
     );
 }
 
@@ -61,9 +58,7 @@ function addPurge(leaks: Command): void {
     },
   });
   withSelection(purge).action((names: string[], flags: ChangeFlags & Filter) =>
-    withSession(flags, async (session) => {
-      await carryOut(session, flags, await planPurge(session, await selectLeaks(session.client, names, flags)));
-    }),
+    carryOut(flags, async (session) => planPurge(session, await selectLeaks(session.client, names, flags))),
   );
 }
 
@@ -77,13 +72,7 @@ function addAcknowledge(leaks: Command): void {
     .option('--note <text>', 'kept on the record, for the next person', 'acknowledged')
     .option('--undo', 'take the acknowledgement back')
     .action((names: string[], flags: ChangeFlags & Filter & AcknowledgeFlags) =>
-      withSession(flags, async (session) => {
-        await carryOut(
-          session,
-          flags,
-          planAcknowledge(session, await selectLeaks(session.client, names, flags), flags),
-        );
-      }),
+      carryOut(flags, async ({ client }) => planAcknowledge(client, await selectLeaks(client, names, flags), flags)),
     );
 }
 

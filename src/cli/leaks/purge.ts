@@ -4,10 +4,11 @@ import { localPools } from '../../api/local-pool.ts';
 import { describeOwner } from '../../api/owner.ts';
 import { readOperator } from '../shared/operator.ts';
 import type { Plan, Step } from '../shared/plan.ts';
+import { patchShown } from '../shared/progress.ts';
 import type { Session } from '../shared/session.ts';
 import { count } from '../shared/text.ts';
 import { ownersOfStorage } from './owners.ts';
-import { describeLeak, isReachable, patchLeak, totalSize } from './records.ts';
+import { describeLeak, isReachable, totalSize } from './records.ts';
 
 /** Only sets the policy. The controller and the agent still decide, each by its own checks. */
 export async function planPurge(session: Session, leaks: LeakedVolume[]): Promise<Plan> {
@@ -28,7 +29,7 @@ export async function planPurge(session: Session, leaks: LeakedVolume[]): Promis
   );
   const steps = leaks.map((leak): Step => ({
     description: `Set deletionPolicy Delete on ${describeLeak(leak)}`,
-    run: () => patchLeak(client, leak, { spec: { deletionPolicy: 'Delete' } }),
+    run: () => patchShown(client, leakedVolumes, leak, { spec: { deletionPolicy: 'Delete' } }),
   }));
   if (reachable.length > 0) steps.push(awaitDestruction(session, reachable));
   const outcome = [

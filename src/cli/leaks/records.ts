@@ -5,11 +5,10 @@ import { isUnattended, leakedVolumes, type LeakedVolume } from '../../api/leaked
 import { describeOwner, servingNode } from '../../api/owner.ts';
 import { describeBytes, toBytes } from '../../api/quantity.ts';
 import { isStorageAway } from '../../api/reasons.ts';
-import type { Client, Patch } from '../../kube/client.ts';
+import type { Client } from '../../kube/client.ts';
 import { keyOf } from '../../kube/types.ts';
 import { parsedFlag, parseName } from '../flags.ts';
 import type { Operator } from '../shared/operator.ts';
-import { retryOnConflict } from '../shared/progress.ts';
 
 export interface Filter {
   node?: string;
@@ -44,15 +43,6 @@ export function findLeak(leaks: LeakedVolume[], name: string): LeakedVolume {
   throw new Error(`there is no LeakedVolume ${name}${hint && `; the data of ${name} is on record as ${hint}`}`);
 }
 
-/** Changes the very record that the user was shown, not a later one of its name. */
-export function patchLeak(client: Client, { metadata }: LeakedVolume, patch: Patch<LeakedVolume>) {
-  return retryOnConflict(async () => {
-    const live = await client.get(leakedVolumes, metadata);
-    if (live?.metadata.uid !== metadata.uid) throw new Error(`LeakedVolume ${metadata.name} has gone meanwhile`);
-    return client.patch(leakedVolumes, live, patch);
-  });
-}
-
 export function isReachable(leak: LeakedVolume, { liveAgents }: Operator): boolean {
   return liveAgents.has(servingNode(leak)) && !isStorageAway(findCondition(leak, 'StorageReady'));
 }
@@ -67,6 +57,6 @@ export function describeLeak({ metadata, spec }: LeakedVolume): string {
   return `${metadata.name} (${describeBytes(toBytes(spec.size))} on node ${spec.nodeName}${owner}${claim})`;
 }
 
-export function totalSize(leaks: LeakedVolume[]): string {
-  return describeBytes(leaks.reduce((sum, { spec }) => sum + toBytes(spec.size), 0));
-}
+export const totalBytes = (leaks: LeakedVolume[]) => leaks.reduce((sum, { spec }) => sum + toBytes(spec.size), 0);
+
+export const totalSize = (leaks: LeakedVolume[]) => describeBytes(totalBytes(leaks));

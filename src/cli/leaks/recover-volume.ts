@@ -7,7 +7,7 @@ import { claims, keyOf, persistentVolumes, type Claim, type ObjectName } from '.
 import { awaitBinding, createClaim } from '../shared/binding-steps.ts';
 import { mismatch, type ClaimName, type Offer } from '../shared/claims.ts';
 import type { Step } from '../shared/plan.ts';
-import { retryOnConflict } from '../shared/progress.ts';
+import { patchShown } from '../shared/progress.ts';
 import type { Session } from '../shared/session.ts';
 
 export interface RecoverFlags {
@@ -42,7 +42,7 @@ export async function volumeRecovery(session: Session, leak: LeakedVolume, flags
 
   const claimRef = { namespace: reserved.namespace, name: reserved.name };
   const claim = await client.get(claims, claimRef);
-  const offer = offerOf(leak, namesake, claim, flags);
+  const offer = offerFor(leak, namesake, claim, flags);
   const spec = { ...offer, nodeName, poolName, volumeID, claimRef, deletionPolicy: 'Retain' as const };
   const create: Step = {
     description: `Create LocalVolume ${name} with the record's volumeID, reserved for claim ${keyOf(claimRef)}`,
@@ -78,7 +78,7 @@ function canTake(volume: LocalVolume, { spec }: LeakedVolume): boolean {
   return beside && alike && !isDeleting(volume) && (storageID(volume) ?? spec.volumeID) === spec.volumeID;
 }
 
-function offerOf(
+function offerFor(
   { spec }: LeakedVolume,
   namesake: LocalVolume | undefined,
   claim: Claim | undefined,
@@ -94,17 +94,12 @@ function offerOf(
   };
 }
 
-function fillIn({ client }: Session, { metadata }: LocalVolume, volumeID: string, claim?: ClaimName): Step {
+function fillIn({ client }: Session, volume: LocalVolume, volumeID: string, claim?: ClaimName): Step {
   const reserved = claim ? `, reserved for claim ${keyOf(claim)}` : '';
   const claimRef = claim && { ...claim, uid: null };
   return {
-    description: `Set the record's volumeID and deletionPolicy Retain on LocalVolume ${metadata.name}${reserved}`,
-    run: () =>
-      retryOnConflict(async () => {
-        const live = await client.get(localVolumes, metadata);
-        if (live?.metadata.uid !== metadata.uid) throw new Error(`LocalVolume ${metadata.name} has gone meanwhile`);
-        return client.patch(localVolumes, live, { spec: { volumeID, claimRef, deletionPolicy: 'Retain' } });
-      }),
+    description: `Set the record's volumeID and deletionPolicy Retain on LocalVolume ${volume.metadata.name}${reserved}`,
+    run: () => patchShown(client, localVolumes, volume, { spec: { volumeID, claimRef, deletionPolicy: 'Retain' } }),
   };
 }
 

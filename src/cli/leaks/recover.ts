@@ -5,9 +5,10 @@ import { describeOwner, isDeleting, ownerDefinition } from '../../api/owner.ts';
 import type { ObjectName } from '../../kube/types.ts';
 import { readOperator } from '../shared/operator.ts';
 import type { Plan, Step } from '../shared/plan.ts';
+import { patchShown } from '../shared/progress.ts';
 import type { Session } from '../shared/session.ts';
 import { ownersOfStorage } from './owners.ts';
-import { describeLeak, isReachable, patchLeak } from './records.ts';
+import { describeLeak, isReachable } from './records.ts';
 import { volumeRecovery, type RecoverFlags, type Recovery } from './recover-volume.ts';
 
 export async function planRecovery(session: Session, leak: LeakedVolume, flags: RecoverFlags): Promise<Plan> {
@@ -23,7 +24,7 @@ export async function planRecovery(session: Session, leak: LeakedVolume, flags: 
   }
   const stopPurge: Step = {
     description: 'Set deletionPolicy Retain on the record, so that the data is not destroyed meanwhile',
-    run: () => patchLeak(client, leak, { spec: { deletionPolicy: 'Retain' } }),
+    run: () => patchShown(client, leakedVolumes, leak, { spec: { deletionPolicy: 'Retain' } }),
   };
   const reachable = isReachable(leak, operator);
   return {

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { changingCommand, withSession, type ChangeFlags } from '../shared/command.ts';
+import { changingCommand, type ChangeFlags } from '../shared/command.ts';
 import { carryOut } from '../shared/plan.ts';
 import { targetOf, type Target } from '../shared/target.ts';
 import { planRebind, planRebindAll } from './plan.ts';
@@ -26,12 +26,9 @@ export function addRebindCommand(program: Command): void {
     .action((volume: Target | undefined, claim: Target | undefined, flags: Flags) => {
       if (Boolean(volume) === Boolean(flags.all)) throw new Error('either name a volume, or use --all');
       if (flags.all && flags.createClaim) throw new Error('--all binds claims that exist, and takes no --create-claim');
-      return withSession(flags, async (session) => {
-        const claimName = claim && { namespace: session.namespace, name: claim.name };
-        const plan = volume
-          ? planRebind(session, volume.name, claimName, flags)
-          : planRebindAll(session, flags.namespace);
-        await carryOut(session, flags, await plan);
+      return carryOut(flags, (session) => {
+        if (!volume) return planRebindAll(session, flags.namespace);
+        return planRebind(session, volume.name, claim && { namespace: session.namespace, name: claim.name }, flags);
       });
     });
 }

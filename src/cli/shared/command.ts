@@ -10,7 +10,7 @@ export interface ChangeFlags extends SessionFlags {
   timeout: number;
 }
 
-export interface Help {
+interface Help {
   /** One line, for the list of commands. */
   summary: string;
   /** Follows the summary in the command's own help. */

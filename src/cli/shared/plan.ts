@@ -1,6 +1,6 @@
 // Every change is a plan: shown first, then confirmed, then carried out step by step.
 import { createInterface } from 'node:readline/promises';
-import type { ChangeFlags } from './command.ts';
+import { withSession, type ChangeFlags } from './command.ts';
 import { Progress } from './progress.ts';
 import type { Session } from './session.ts';
 import { styleFor, type Style } from './style.ts';
@@ -23,7 +23,11 @@ export interface Plan {
   details?: object;
 }
 
-export async function carryOut(session: Session, flags: ChangeFlags, plan: Plan): Promise<void> {
+export function carryOut(flags: ChangeFlags, makePlan: (session: Session) => Promise<Plan>): Promise<void> {
+  return withSession(flags, async (session) => follow(session, flags, await makePlan(session)));
+}
+
+async function follow(session: Session, flags: ChangeFlags, plan: Plan): Promise<void> {
   const { title, warnings = [], steps, outcome, details } = plan;
   const summary = { title, warnings, steps: steps.map((step) => step.description), dryRun: flags.dryRun, ...details };
   if (steps.length > 0) {

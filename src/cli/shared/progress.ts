@@ -1,5 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Client, Patch } from '../../kube/client.ts';
 import { isConflict } from '../../kube/errors.ts';
+import type { KubeObject, Resource } from '../../kube/types.ts';
 import { formatDuration } from '../../runtime/duration.ts';
 import { Unfinished } from './exit.ts';
 import { styleFor } from './style.ts';
@@ -49,4 +51,19 @@ export async function retryOnConflict<T>(change: () => Promise<T>): Promise<T> {
     }
     await sleep(FIRST_POLL_MS * attempt);
   }
+}
+
+/** Changes the very object that the user was shown, not a later one of its name. */
+export function patchShown<T extends KubeObject>(
+  client: Client,
+  resource: Resource,
+  shown: T,
+  patch: Patch<NoInfer<T>>,
+) {
+  const { name, uid } = shown.metadata;
+  return retryOnConflict(async () => {
+    const live = (await client.get(resource, shown.metadata)) as T | undefined;
+    if (live?.metadata.uid !== uid) throw new Error(`${resource.kind} ${name} has gone meanwhile`);
+    return client.patch(resource, live, patch);
+  });
 }

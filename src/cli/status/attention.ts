@@ -7,11 +7,12 @@ import { hasReason, StorageReason } from '../../api/reasons.ts';
 import { claimKeysOf } from '../../controller/view.ts';
 import { keyOf, type Claim } from '../../kube/types.ts';
 import { needsAttention, totalSize } from '../leaks/records.ts';
+import { named } from '../shared/cluster.ts';
 import { count } from '../shared/text.ts';
 import type { Overview } from './overview.ts';
 import { isNearlyFull, thinShortage } from './usage.ts';
 
-export interface Concern {
+interface Concern {
   subject: string;
   reason: string;
   message: string;
@@ -51,8 +52,7 @@ function nodeConcerns({ operator, nodes, pools }: Overview, name: string, report
   const concern = (reason: string, message: string) => ({ subject: `node/${name}`, reason, message, command: DOCTOR });
   if (!operator.liveAgents.has(name)) {
     // A removed node matters only through its volumes, which speak for themselves.
-    const exists = nodes.some(({ metadata }) => metadata.name === name);
-    return exists ? [concern('AgentSilent', 'Its agent sends no heartbeat.')] : [];
+    return named(nodes, name) ? [concern('AgentSilent', 'Its agent sends no heartbeat.')] : [];
   }
   return reports.flatMap((report) => {
     const { name: pool, health, message, failedChecks: [failed] = [] } = report;
@@ -61,7 +61,7 @@ function nodeConcerns({ operator, nodes, pools }: Overview, name: string, report
     if (shortage) return concern('ThinPoolFilling', `Pool ${pool}: ${shortage}`);
     if (failed) return concern('HostCheckFailed', `Pool ${pool}: ${failed.message}`);
     // Whole disks are meant to be all taken.
-    const wholeDisks = pools.some(({ metadata, spec }) => metadata.name === pool && spec.discovery);
+    const wholeDisks = named(pools, pool)?.spec.discovery;
     const full = !wholeDisks && isNearlyFull(report);
     return full ? concern('PoolFull', `Pool ${pool} has little room for new volumes.`) : [];
   });
@@ -90,7 +90,7 @@ function claimConcerns({ claims, volumes, classes, pendingPods, operator }: Over
     if (volume && status?.phase === 'Lost') return ['ClaimLost', 'It has lost its binding to its volume.'];
     const formerUID = volume?.spec.claimRef?.uid ?? metadata.uid;
     if (formerUID !== metadata.uid) return ['ClaimReplaced', 'Its volume is still reserved for an earlier claim.'];
-    const storageClass = classes.find((each) => each.metadata.name === spec.storageClassName);
+    const storageClass = named(classes, spec.storageClassName);
     const asked = storageClass?.volumeBindingMode !== 'WaitForFirstConsumer' || wanted.has(keyOf(metadata));
     const overdue = operator.now - Date.parse(metadata.creationTimestamp) >= PATIENCE_MS;
     const stuck = !volume && storageClass?.provisioner === PROVISIONER && asked && overdue;

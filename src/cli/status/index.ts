@@ -2,6 +2,7 @@ import type { Command } from 'commander';
 import { phase } from '../../api/fields.ts';
 import { isDeleting, type StorageOwner } from '../../api/owner.ts';
 import { toBytes } from '../../api/quantity.ts';
+import { totalBytes } from '../leaks/records.ts';
 import { readingCommand, withSession } from '../shared/command.ts';
 import { Exit } from '../shared/exit.ts';
 import type { Session, SessionFlags } from '../shared/session.ts';
@@ -45,7 +46,7 @@ function summarize(session: Session, overview: Overview) {
     pools,
     volumes: byPhase(volumes),
     snapshots: byPhase(snapshots),
-    leaks: { count: leaks.length, bytes: leaks.reduce((sum, { spec }) => sum + toBytes(spec.size), 0) },
+    leaks: { count: leaks.length, bytes: totalBytes(leaks) },
     attention: concerns(overview).map((concern) => ({ ...concern, command: session.kubectl(concern.command) })),
   };
 }

@@ -1,0 +1,28 @@
+// What `status`, `explain` and `doctor` all start from.
+import { localNodes, type LocalNode } from '../../api/local-node.ts';
+import { localPools, type LocalPool } from '../../api/local-pool.ts';
+import { nodes, type Node } from '../../kube/types.ts';
+import { readOperator, type Operator } from './operator.ts';
+import type { Session } from './session.ts';
+
+export interface Cluster {
+  operator: Operator;
+  nodes: Node[];
+  localNodes: LocalNode[];
+  pools: LocalPool[];
+}
+
+export async function readCluster(session: Session): Promise<Cluster> {
+  const { client } = session;
+  const [operator, nodeList, reports, pools] = await Promise.all([
+    readOperator(session),
+    client.list(nodes),
+    client.list(localNodes),
+    client.list(localPools),
+  ]);
+  return { operator, nodes: nodeList.items, localNodes: reports.items, pools: pools.items };
+}
+
+export function named<T extends { metadata: { name: string } }>(objects: T[], name: string | undefined): T | undefined {
+  return objects.find(({ metadata }) => metadata.name === name);
+}
