@@ -1,3 +1,4 @@
+import { KeyedLock } from '../../runtime/keyed-lock.ts';
 import type {
   Backend,
   CreateRequest,
@@ -16,13 +17,15 @@ import { MountUse, requireUnused } from '../files/mount-use.ts';
 import { makeDirectory, PoolRoot, type OpenPool } from '../files/pool-root.ts';
 import { Records, requireOwner } from '../files/records.ts';
 import { missingTools } from '../files/tools.ts';
-import { inTurn } from '../files/turns.ts';
 import type { Host } from '../host.ts';
 import { availableBytes, describeVolumes, whyReadOnly } from './inventory.ts';
 import { hasProjectQuota, Quota, QUOTA_TOOLS } from './quota.ts';
 
 /** Any user of a pod can write to it; the directory above keeps the host's users out. */
 const VOLUME_MODE = 0o777;
+
+/** By identity, since several pools can share a path. */
+const allocations = new KeyedLock();
 
 /** Volumes as directories: PATH/IDENTITY/KEY, each with its record PATH/IDENTITY/KEY.json. */
 export class DirectoryBackend implements Backend {
@@ -79,10 +82,8 @@ export class DirectoryBackend implements Backend {
     }
     const pool = await this.#root.open(request);
     const records = this.#records(pool);
-    const existing = await records.read(request.key);
-    if (existing) requireOwner(existing, request.owner.uid);
+    const existing = await records.readBegun(request);
     if (existing?.state === 'ready') return;
-    if (existing?.state === 'destroying') throw new StorageError('WrongState', `${request.key} is being destroyed`);
     const quota = await Quota.ifUsable(this.#files, pool.mount);
     const record = existing ?? (await this.#allocate(pool, request, await quota?.unusedProjectID()));
     const path = `${pool.home}/${record.key}`;
@@ -163,7 +164,7 @@ export class DirectoryBackend implements Backend {
   }
 
   #withRoom(pool: OpenPool, neededBytes: number, take: () => Promise<void>): Promise<void> {
-    return inTurn(`allocate ${pool.identity}`, async () => {
+    return allocations.run(pool.identity, async () => {
       const readOnly = whyReadOnly(pool);
       if (readOnly) throw new StorageError('NoRoom', readOnly);
       const { records } = await this.#records(pool).list();

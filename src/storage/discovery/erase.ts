@@ -3,13 +3,13 @@ import { cleanStep } from '../files/clean.ts';
 import type { DiscoveryRecord } from '../files/format.ts';
 import type { Fs } from '../files/threads.ts';
 import { wipeStep } from '../wipe.ts';
-import { LOST_AND_FOUND } from './offers.ts';
 import type { Disk } from './probe.ts';
+import { LOST_AND_FOUND } from './survey.ts';
 
 export const ERASE_TOOLS = ['wipefs', 'blkdiscard'];
 const LONGEST_WIPE_STEP_MS = 10_000;
 
-export interface Erased {
+interface Erased {
   progress: DestroyProgress;
   /** For the record, so that the next step goes on from here. */
   wipe?: DiscoveryRecord['wipe'];

@@ -1,3 +1,4 @@
+import { KeyedLock } from '../../runtime/keyed-lock.ts';
 import type {
   Backend,
   CreateRequest,
@@ -16,7 +17,6 @@ import { requireUnused } from '../files/mount-use.ts';
 import { PoolRoot, type OpenPool } from '../files/pool-root.ts';
 import { Records, requireOwner } from '../files/records.ts';
 import { missingTools } from '../files/tools.ts';
-import { inTurn } from '../files/turns.ts';
 import type { Host } from '../host.ts';
 import { claimOn, publishClaims } from './claims.ts';
 import { eraseStep, ERASE_TOOLS } from './erase.ts';
@@ -24,6 +24,9 @@ import { judge, modeOf, type Known } from './offers.ts';
 import { probe, type Disk } from './probe.ts';
 import { isOwnLink, link, stableName, unlink } from './stable-name.ts';
 import { Survey } from './survey.ts';
+
+/** By path, which several pools can share. */
+const surveys = new KeyedLock();
 
 /** Each entry of a directory is one whole volume. Its record is PATH/.localvolume/IDENTITY/KEY.json. */
 export class DiscoveryBackend implements Backend {
@@ -83,10 +86,7 @@ export class DiscoveryBackend implements Backend {
     if (request.source) throw new StorageError('Unsupported', 'A discovery pool cannot clone or snapshot.');
     const pool = await this.#root.open(request);
     await this.#surveyed(pool, async (survey, known) => {
-      const existing = await this.#records(pool).read(request.key);
-      if (existing) requireOwner(existing, request.owner.uid);
-      if (existing?.state === 'destroying') throw new StorageError('WrongState', `${request.key} is being destroyed`);
-      if (existing) return;
+      if (await this.#records(pool).readBegun(request)) return;
       const { name, disk } = await offeredDisk(survey, known, request);
       const { path, mode, uid, gid } = disk.place;
       const record: DiscoveryRecord = {
@@ -160,7 +160,7 @@ export class DiscoveryBackend implements Backend {
 
   /** No disk of this pool is taken while `work` runs. */
   #surveyed<Result>(pool: OpenPool, work: (survey: Survey, known: Known) => Promise<Result>): Promise<Result> {
-    return inTurn(`survey ${pool.path}`, async () => {
+    return surveys.run(pool.path, async () => {
       const known = await this.#records(pool).list();
       await this.#root.confirm(pool);
       publishClaims(pool.path, known.records);

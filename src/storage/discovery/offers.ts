@@ -1,19 +1,15 @@
-import type { DiskReport, UnreadableVolume, VolumeMode } from '../backend.ts';
+import type { DiskReport, VolumeMode } from '../backend.ts';
 import { StorageError } from '../error.ts';
 import type { DiscoveryRecord } from '../files/format.ts';
 import { describeUse } from '../files/mount-use.ts';
+import type { Listing } from '../files/records.ts';
 import type { Fs } from '../files/threads.ts';
 import { requireReadable } from '../readable.ts';
 import { claimOn } from './claims.ts';
 import { readSignatures, type Disk } from './probe.ts';
-import type { Entry, Survey } from './survey.ts';
+import { LOST_AND_FOUND, type Entry, type Survey } from './survey.ts';
 
-export const LOST_AND_FOUND = 'lost+found';
-
-export interface Known {
-  records: DiscoveryRecord[];
-  unreadable: UnreadableVolume[];
-}
+export type Known = Listing<DiscoveryRecord>;
 
 export function modeOf(disk: Disk): VolumeMode {
   return disk.mount ? 'Filesystem' : 'Block';

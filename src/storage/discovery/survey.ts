@@ -9,6 +9,7 @@ import { deviceNumber } from '../mounts.ts';
 import { probe, type Disk, type Probe } from './probe.ts';
 import { isOwnLink } from './stable-name.ts';
 
+export const LOST_AND_FOUND = 'lost+found';
 const PROBES_AT_ONCE = 3;
 
 export interface Entry {
@@ -17,7 +18,7 @@ export interface Entry {
 }
 
 /** Where a record's disk is. It is inactive when only its link is missing. */
-export type Whereabouts = { disk: Disk; active: boolean } | { problem: string; unexamined?: boolean };
+type Whereabouts = { disk: Disk; active: boolean } | { problem: string; unexamined?: boolean };
 
 /** One look at what the entries of a discovery directory lead to. */
 export class Survey {
@@ -35,7 +36,7 @@ export class Survey {
   }
 
   static async take(files: HostFiles, pool: OpenPool): Promise<Survey> {
-    const names = (await files.list(pool.path)).filter((name) => !name.startsWith('.') && name !== 'lost+found');
+    const names = (await files.list(pool.path)).filter((name) => !name.startsWith('.') && name !== LOST_AND_FOUND);
     const entries = await pLimit(PROBES_AT_ONCE).map(names, async (name) => ({
       name,
       probe: await probe(files.host, `${pool.path}/${name}`, pool.mounts),

@@ -4,7 +4,7 @@ import type { Fs } from './threads.ts';
 const LONGEST_STEP_MS = 1000;
 const ENTRIES_A_STEP = 5000;
 
-export interface CleanResult {
+interface CleanResult {
   empty: boolean;
   removedBytes: number;
 }

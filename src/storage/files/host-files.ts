@@ -1,7 +1,7 @@
+import { KeyedLock } from '../../runtime/keyed-lock.ts';
 import { StorageError } from '../error.ts';
 import type { Host } from '../host.ts';
 import { runOnThread, type Fs, type Task } from './threads.ts';
-import { inTurn } from './turns.ts';
 
 export interface Location {
   /** With every link resolved as the host resolves it. */
@@ -21,6 +21,7 @@ export interface Space {
   freeBytes: number;
 }
 
+const lanes = new KeyedLock();
 const overdueLanes = new Set<string>();
 
 /**
@@ -38,7 +39,7 @@ export class HostFiles {
   }
 
   run<Args extends unknown[], Result>(task: Task<Args, Result>, ...args: Args): Promise<Result> {
-    return inTurn(`files ${this.#lane}`, () => this.#runWithDeadline(task, args));
+    return lanes.run(this.#lane, () => this.#runWithDeadline(task, args));
   }
 
   locate(path: string): Promise<Location> {

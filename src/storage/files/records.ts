@@ -1,5 +1,5 @@
 import type { z } from 'zod';
-import type { Owner, StorageRef, UnreadableVolume } from '../backend.ts';
+import type { CreateRequest, Owner, StorageRef, UnreadableVolume } from '../backend.ts';
 import { StorageError } from '../error.ts';
 import { KEY_PATTERN, parse, serialize, volumeID, type Parsed, type VolumeRecord } from './format.ts';
 import type { HostFiles } from './host-files.ts';
@@ -16,7 +16,7 @@ export interface Listing<Stored> {
 
 /** A directory that holds one KEY.json for each volume. */
 export class Records<Stored extends VolumeRecord & StorageRef> {
-  readonly directory: string;
+  readonly #directory: string;
   readonly #files: HostFiles;
   readonly #schema: z.ZodType<Omit<Stored, keyof StorageRef> & VolumeRecord>;
   readonly #identity: string;
@@ -27,14 +27,14 @@ export class Records<Stored extends VolumeRecord & StorageRef> {
     directory: string,
     identity: string,
   ) {
-    this.directory = directory;
+    this.#directory = directory;
     this.#files = files;
     this.#schema = schema;
     this.#identity = identity;
   }
 
   async list(): Promise<Listing<Stored>> {
-    const names = (await this.#files.list(this.directory)).map((name) => name.replace(/\.json$/, ''));
+    const names = (await this.#files.list(this.#directory)).map((name) => name.replace(/\.json$/, ''));
     const keys = [...new Set(names)].filter((key) => KEY_PATTERN.test(key));
     const contents = await this.#readFiles(keys);
     const listing: Listing<Stored> = { records: [], unreadable: [], strays: [] };
@@ -55,16 +55,25 @@ export class Records<Stored extends VolumeRecord & StorageRef> {
 
   async readReady(key: string): Promise<Stored> {
     const record = await this.read(key);
-    if (!record) throw new StorageError('NotFound', `${this.directory} has no record of ${key}`);
+    if (!record) throw new StorageError('NotFound', `${this.#directory} has no record of ${key}`);
     if (record.state !== 'ready') throw new StorageError('WrongState', `${key} is ${record.state}, not ready`);
+    return record;
+  }
+
+  /** The record that an earlier attempt at this request left, if any. */
+  async readBegun({ key, owner }: CreateRequest): Promise<Stored | undefined> {
+    const record = await this.read(key);
+    if (record) requireOwner(record, owner.uid);
+    if (record?.state === 'destroying') throw new StorageError('WrongState', `${key} is being destroyed`);
     return record;
   }
 
   /** On the disk, whole, when this returns. */
   async write(record: Stored): Promise<void> {
-    const checked = parse(this.#schema, serialize(record));
+    const content = serialize(record);
+    const checked = parse(this.#schema, content);
     if ('problem' in checked) throw new StorageError('Unsupported', `a record of this request ${checked.problem}`);
-    await this.#files.run(replaceFile, this.#files.host.file(this.directory), record.key + SUFFIX, serialize(record));
+    await this.#files.run(replaceFile, this.#files.host.file(this.#directory), record.key + SUFFIX, content);
   }
 
   /** Works on a full filesystem too, which only a deletion can relieve. */
@@ -80,7 +89,7 @@ export class Records<Stored extends VolumeRecord & StorageRef> {
   }
 
   async remove(key: string): Promise<void> {
-    await this.#files.run(replaceFile, this.#files.host.file(this.directory), key + SUFFIX, undefined);
+    await this.#files.run(replaceFile, this.#files.host.file(this.#directory), key + SUFFIX, undefined);
   }
 
   async changeOwner(ref: StorageRef, formerUID: string, { uid, name }: Owner, poolName: string): Promise<void> {
@@ -93,7 +102,7 @@ export class Records<Stored extends VolumeRecord & StorageRef> {
     if (!KEY_PATTERN.test(key)) {
       throw new StorageError('Unsupported', `${JSON.stringify(key)} is no key: use letters, digits, "-" and "_"`);
     }
-    return `${this.directory}/${key}${SUFFIX}`;
+    return `${this.#directory}/${key}${SUFFIX}`;
   }
 
   #readFiles(keys: string[]): Promise<(Parsed<string> | undefined)[]> {

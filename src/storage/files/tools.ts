@@ -1,12 +1,12 @@
 import type { StorageError } from '../error.ts';
 import type { Host } from '../host.ts';
 
-/** Those that the host cannot run. Each must know `versionFlag`, which BusyBox's cut-down namesakes do not. */
-export async function missingTools(host: Host, tools: string[], versionFlag = '-V'): Promise<string[]> {
+/** Those that the host cannot run. Each must know -V, which BusyBox's cut-down namesakes do not. */
+export async function missingTools(host: Host, tools: string[]): Promise<string[]> {
   const missing: string[] = [];
   for (const tool of tools) {
     try {
-      await host.run([tool, versionFlag]);
+      await host.run([tool, '-V']);
     } catch (error) {
       if ((error as StorageError).reason !== 'CommandFailed') throw error;
       missing.push(tool);
