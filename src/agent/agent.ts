@@ -70,7 +70,10 @@ export class Agent {
       this.#wake(related);
     // A record may be what keeps a namesake waiting, and a volume or snapshot what a copy waits for.
     for (const owner of view.owners()) {
-      if (hasReason(findCondition(owner, 'StorageReady'), 'PreviousDataFound', 'SourceNotReady')) this.#wake(owner);
+      if (
+        hasReason(findCondition(owner, 'StorageReady'), StorageReason.previousDataFound, StorageReason.sourceNotReady)
+      )
+        this.#wake(owner);
     }
     const pool = pools.get(object.spec.poolName ?? '');
     const leftOnDisk =

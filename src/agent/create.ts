@@ -10,7 +10,7 @@ import { keyOf } from '../kube/types.ts';
 import type { CreateRequest, PoolPresent } from '../storage/backend.ts';
 import type { Context } from './context.ts';
 import { locate, unusablePool } from './locate.ts';
-import type { Pool, Reading } from './pool.ts';
+import { volumesOf, type Pool, type Reading } from './pool.ts';
 import { previousData } from './previous-data.ts';
 import { failureOf, isRefusal, readiness, report } from './report.ts';
 
@@ -83,10 +83,7 @@ function planCreation(context: Context, owner: StorageOwner, pool: Pool, reading
 
 /** After a rewind of etcd, the storage may be there although the status does not say so. */
 function hasBegun({ metadata, status }: StorageOwner, reading: Reading): boolean {
-  return (
-    status?.volumeID !== undefined ||
-    (reading.present === true && reading.volumes.some(({ key }) => key === metadata.uid))
-  );
+  return status?.volumeID !== undefined || volumesOf(reading).some(({ key }) => key === metadata.uid);
 }
 
 type Identity = Pick<CreateRequest, 'poolIdentity' | 'key' | 'owner'>;
@@ -94,7 +91,8 @@ type Identity = Pick<CreateRequest, 'poolIdentity' | 'key' | 'owner'>;
 function snapshotRequest(identity: Identity, reading: PoolPresent, sourceID: string): CreateRequest | Finding {
   const { stored } = locate(reading, formatVolumeID(identity));
   const source = stored ?? locate(reading, sourceID).stored;
-  if (!source) return fails('SourceNotReady', "The claim's storage is not on this node. Check its LocalVolume.");
+  if (!source)
+    return fails(StorageReason.sourceNotReady, "The claim's storage is not on this node. Check its LocalVolume.");
   const { sizeBytes, volumeMode, fsType = 'ext4' } = source;
   return { ...identity, sizeBytes, volumeMode, fsType, mkfsOptions: [], source: parseVolumeID(sourceID) };
 }
@@ -116,7 +114,7 @@ function volumeRequest(
   // A copy that has begun no longer needs its source, but must still be finished as a copy, never formatted.
   if (begun) return { ...request, source: identity };
   return fails(
-    'SourceNotReady',
+    StorageReason.sourceNotReady,
     `${describeOwner(name)} is not ready in pool ${poolName} on this node. A copy is made beside its source.`,
   );
 }

@@ -12,8 +12,8 @@ import { mayDestroy } from './may-destroy.ts';
 import type { Pool } from './pool.ts';
 import { definitionOf, failureOf, isLeak, isRefusal, readiness, report, type Subject } from './report.ts';
 
-/** Nothing tells us when a holder lets go, so a deletion that waits for one looks again this often. */
-const RECHECK_MS = 3000;
+/** Nothing tells us when a holder lets go, so whatever waits for one looks again this often. */
+export const RECHECK_MS = 3000;
 
 const isHeld = ({ holders = [], nestedMounts }: StoredVolume) => holders.length + nestedMounts.length > 0;
 

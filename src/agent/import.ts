@@ -1,24 +1,22 @@
 // An LV that somebody else made: taken over by tagging it, and handed back by untagging it.
-import { fails, type Finding } from '../api/conditions.ts';
+import { fails } from '../api/conditions.ts';
 import { formatVolumeID, parseVolumeID } from '../api/identity.ts';
 import type { ImportSpec, LocalVolume } from '../api/local-volume.ts';
 import { isVolume, storageID, type StorageOwner } from '../api/owner.ts';
 import { toBytes } from '../api/quantity.ts';
 import { StorageReason } from '../api/reasons.ts';
 import type { Requeue } from '../kube/queue.ts';
-import { canImport, type Backend, type ImportingBackend, type StoredVolume } from '../storage/backend.ts';
+import { canImport, type Backend, type ImportingBackend } from '../storage/backend.ts';
 import { StorageError } from '../storage/error.ts';
 import { attach } from './attach.ts';
 import type { Context } from './context.ts';
 import { poolObstacle, takeUp } from './create.ts';
+import { RECHECK_MS } from './destroy.ts';
 import { locate, unusablePool } from './locate.ts';
-import type { Pool } from './pool.ts';
+import { volumesOf, type Pool } from './pool.ts';
 import { failureOf, isRefusal, readiness, report } from './report.ts';
 
 type Imported = LocalVolume & { spec: { import: ImportSpec } };
-
-/** Nothing tells us when a holder lets go. */
-const RECHECK_MS = 3000;
 
 /** Between its import and an undo, an imported volume is like any other. */
 export function isImporting(owner: StorageOwner): owner is Imported {
@@ -33,7 +31,7 @@ export function reconcileImport(context: Context, volume: Imported, pool: Pool):
 async function takeOver(context: Context, volume: Imported, pool: Pool): Promise<Requeue> {
   const reading = await pool.refresh();
   const obstacle = storageID(volume) ? undefined : poolObstacle(context, volume, pool);
-  if (obstacle || !reading.present) return settle(context, volume, obstacle ?? unusablePool(reading));
+  if (obstacle || !reading.present) return report(context, volume, obstacle ?? unusablePool(reading));
 
   // Tagged for this object before a crash, or for one that was deleted half-way.
   const tagged = reading.volumes.find(({ importedName }) => importedName === volume.spec.import.logicalVolume);
@@ -64,7 +62,7 @@ async function tag(context: Context, volume: Imported, pool: Pool, volumeID: str
   }
   context.events.normal(volume, 'Imported', `Took over the LV ${wanted.logicalVolume} as it is.`);
   const { stored, finding } = locate(pool.reading, volumeID);
-  return settle(context, current, stored ? readiness(context, pool, stored) : finding, stored);
+  return report(context, current, stored ? readiness(context, pool, stored) : finding, stored);
 }
 
 async function undo(context: Context, volume: Imported, pool: Pool): Promise<Requeue> {
@@ -72,13 +70,13 @@ async function undo(context: Context, volume: Imported, pool: Pool): Promise<Req
   const advice = `If this stays, finish the undo: kubectl localvolume import --undo ${name}`;
   const untagged = fails(StorageReason.untagged, `No LV bears its tags. ${advice}`);
   const reading = await pool.refresh();
-  const own = reading.present ? reading.volumes.find(({ owner }) => owner.uid === uid) : undefined;
+  const own = volumesOf(reading).find(({ owner }) => owner.uid === uid);
   const volumeID = own ? formatVolumeID(own) : storageID(volume);
-  if (!volumeID) return settle(context, volume, untagged);
+  if (!volumeID) return report(context, volume, untagged);
 
   return context.storageLock.run(volumeID, async () => {
     const { stored, finding } = locate(reading, volumeID);
-    if (!stored) return settle(context, volume, finding.reason === StorageReason.volumeMissing ? untagged : finding);
+    if (!stored) return report(context, volume, finding.reason === StorageReason.volumeMissing ? untagged : finding);
     if (stored.owner.uid !== uid) {
       // A restored object has to own the LV before it can give it up.
       await attach(context, volume, pool, volumeID);
@@ -95,13 +93,8 @@ async function undo(context: Context, volume: Imported, pool: Pool): Promise<Req
       throw error;
     }
     context.events.normal(volume, 'ImportUndone', `Handed back the LV ${stored.path} as it is.`);
-    return settle(context, volume, untagged);
+    return report(context, volume, untagged);
   });
-}
-
-async function settle(context: Context, owner: StorageOwner, finding: Finding, stored?: StoredVolume) {
-  await report(context, owner, finding, stored);
-  return undefined;
 }
 
 function importer(backend: Backend): ImportingBackend {

@@ -11,7 +11,7 @@ import { liveOwner } from './attach.ts';
 import type { Context } from './context.ts';
 import { destroyIfApproved } from './destroy.ts';
 import { look, poolNotFound } from './locate.ts';
-import type { Pool } from './pool.ts';
+import { volumesOf, type Pool } from './pool.ts';
 import { report } from './report.ts';
 
 /** Reports on a LeakedVolume's storage, purges it when approved, and drops a record that no longer describes a leak. */
@@ -59,14 +59,13 @@ export async function recordUnreferenced(context: Context, pool: Pool): Promise<
     return view.ownersOfStorage(volumeID).length + view.leaksOfStorage(volumeID).length > 0;
   };
   const ownerless: StoredVolume[] = [];
-  for (const stored of pool.reading.present ? pool.reading.volumes : []) {
+  for (const stored of volumesOf(pool.reading)) {
     if (!isAccountedFor(stored) && !(await liveOwner(context, stored))) ownerless.push(stored);
   }
   if (ownerless.length === 0) return;
 
   // An owner is also gone when its storage has just been destroyed or handed on.
-  const reading = await pool.refresh();
-  for (const stored of reading.present ? reading.volumes : []) {
+  for (const stored of volumesOf(await pool.refresh())) {
     const still = ownerless.some(({ key, owner }) => key === stored.key && owner.uid === stored.owner.uid);
     if (still && !isAccountedFor(stored)) await record(context, pool, stored);
   }

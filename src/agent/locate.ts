@@ -26,10 +26,12 @@ export function locate(reading: Reading, volumeID: string): Located {
   const unreadable = reading.unreadable.find((volume) => volume.key === key);
   if (unreadable)
     return { finding: unknown('Unreadable', `${unreadable.name} is left untouched: ${unreadable.problem}`) };
+  return { finding: missing(`The pool is there, but storage ${volumeID} is not.`) };
+}
+
+export function missing(cause: string): Finding {
   const advice = 'It is not replaced by an empty volume: restore it, or delete this object.';
-  return {
-    finding: fails(StorageReason.volumeMissing, `The pool is there, but storage ${volumeID} is not. ${advice}`),
-  };
+  return fails(StorageReason.volumeMissing, `${cause} ${advice}`);
 }
 
 export function unusablePool({ present, problem = '' }: Reading): Finding {

@@ -9,7 +9,7 @@ import { create } from './create.ts';
 import { destroyIfApproved } from './destroy.ts';
 import { isImporting, reconcileImport } from './import.ts';
 import { look, poolNotFound } from './locate.ts';
-import type { Pool } from './pool.ts';
+import { volumesOf, type Pool } from './pool.ts';
 import { report } from './report.ts';
 
 const NO_STORAGE = fails(StorageReason.noStorage, 'It owns no storage on this node.');
@@ -40,16 +40,12 @@ export async function reconcileOwner(context: Context, key: string): Promise<Req
 async function finishDeletion(context: Context, owner: StorageOwner, pool: Pool | undefined): Promise<Requeue> {
   const { uid } = owner.metadata;
   // After etcd has been rewound, the disk may know of storage that the object does not.
-  const tagged = pool?.reading.present ? pool.reading.volumes.find((stored) => stored.owner.uid === uid) : undefined;
+  const tagged = pool && volumesOf(pool.reading).find((stored) => stored.owner.uid === uid);
   const volumeID = storageID(owner) ?? (tagged && formatVolumeID(tagged));
-  if (!volumeID || !pool) {
-    await report(context, owner, volumeID ? poolNotFound(owner.spec.poolName) : NO_STORAGE);
-    return;
-  }
+  if (!volumeID || !pool) return report(context, owner, volumeID ? poolNotFound(owner.spec.poolName) : NO_STORAGE);
   return context.storageLock.run(volumeID, async () => {
     const { stored, finding } = await look(pool, volumeID, uid);
     if (stored?.owner.uid === uid) return destroyIfApproved(context, owner, pool, stored);
-    await report(context, owner, !finding || hasReason(finding, StorageReason.volumeMissing) ? NO_STORAGE : finding);
-    return undefined;
+    return report(context, owner, !finding || hasReason(finding, StorageReason.volumeMissing) ? NO_STORAGE : finding);
   });
 }

@@ -4,7 +4,7 @@ import { toBytes } from '../api/quantity.ts';
 import { sameJSON } from '../kube/changes.ts';
 import { messageOf } from '../kube/errors.ts';
 import { coalesce } from '../runtime/coalesce.ts';
-import type { Backend, HostCheck, Inventory, PoolConfig } from '../storage/backend.ts';
+import type { Backend, HostCheck, Inventory, PoolConfig, StoredVolume } from '../storage/backend.ts';
 import { DirectoryBackend } from '../storage/directory/index.ts';
 import { DiscoveryBackend } from '../storage/discovery/index.ts';
 import type { Host } from '../storage/host.ts';
@@ -14,6 +14,11 @@ import { LvmBackend } from '../storage/lvm/index.ts';
 export type Reading = Inventory | { present: undefined; problem: string };
 
 const HOST_CHECK_INTERVAL_MS = 10 * 60_000;
+
+/** What the reading shows, which for a failed one is nothing, and proves nothing. */
+export function volumesOf(reading: Reading): StoredVolume[] {
+  return reading.present ? reading.volumes : [];
+}
 
 export function locationOf({ spec }: LocalPool): string {
   return spec.lvm?.volumeGroup ?? spec.directory?.path ?? spec.discovery?.path ?? '';

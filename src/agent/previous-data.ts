@@ -1,8 +1,10 @@
 import { fails, type Finding } from '../api/conditions.ts';
 import { formatVolumeID } from '../api/identity.ts';
 import type { LocalVolume } from '../api/local-volume.ts';
+import { StorageReason } from '../api/reasons.ts';
 import type { Owner } from '../storage/backend.ts';
 import type { Context } from './context.ts';
+import { volumesOf } from './pool.ts';
 
 /** Kept data that bears this volume's name: a manifest applied again must not get an empty volume in its place. */
 export function previousData({ view, pools }: Context, volume: LocalVolume): Finding | undefined {
@@ -11,7 +13,7 @@ export function previousData({ view, pools }: Context, volume: LocalVolume): Fin
   if (volume.spec.disk) return undefined;
   const isNamesake = (owner?: Owner) => owner?.name === name && !owner.namespace && owner.uid !== uid;
   const recorded = view.leaks().filter((leak) => isNamesake(leak.spec.formerOwner));
-  const onDisk = [...pools.values()].flatMap(({ reading }) => (reading.present ? reading.volumes : []));
+  const onDisk = [...pools.values()].flatMap(({ reading }) => volumesOf(reading));
   const kept = [
     ...recorded.map(({ spec }) => spec),
     ...onDisk
@@ -30,7 +32,7 @@ export function previousData({ view, pools }: Context, volume: LocalVolume): Fin
       : `create this volume again with poolName ${poolName} and volumeID ${volumeID}`;
   const purge = `set deletionPolicy to Delete on its LeakedVolume ${record?.metadata.name ?? ''}`.trim();
   return fails(
-    'PreviousDataFound',
+    StorageReason.previousDataFound,
     `This node keeps the data of an earlier ${name}. To attach it: ${attach}. To purge it: ${purge}.`,
   );
 }

@@ -10,6 +10,7 @@ import { isConflict, messageOf } from '../kube/errors.ts';
 import type { StoredVolume } from '../storage/backend.ts';
 import { StorageError } from '../storage/error.ts';
 import type { Context } from './context.ts';
+import { missing } from './locate.ts';
 import type { Pool } from './pool.ts';
 
 export type Subject = StorageOwner | LeakedVolume;
@@ -30,7 +31,7 @@ export async function report(
   object: Subject,
   StorageReady: Finding,
   stored?: StoredVolume,
-): Promise<void> {
+): Promise<undefined> {
   const { client } = context;
   const findings = { StorageReady, InUse: usage(object, stored) };
   const facts = stored && !isLeak(object) ? factsOf(object, stored) : {};
@@ -75,10 +76,7 @@ export function readiness({ settings }: Context, pool: Pool, stored: StoredVolum
       'Its destruction has begun, so it cannot be used. Delete it under Delete to finish.',
     );
   }
-  if (stored.dataGone) {
-    const advice = 'It is not replaced by an empty volume: restore it, or delete this object.';
-    return fails(StorageReason.volumeMissing, `${stored.path} is gone. ${advice}`);
-  }
+  if (stored.dataGone) return missing(`${stored.path} is gone.`);
   if (stored.state === 'preparing') return fails('NotPrepared', 'It was never finished and holds no data. Delete it.');
   if (settings.metadataOnly && pool.resource.spec.lvm) {
     const message = 'The LV exists, but the agent runs with --metadata-only: it is not activated, wiped or formatted.';

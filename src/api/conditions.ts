@@ -1,6 +1,6 @@
 import * as z from 'zod';
 
-export const conditionSchema = z.object({
+const conditionSchema = z.object({
   type: z.string().max(64).describe('What the condition is about.'),
   status: z.enum(['True', 'False', 'Unknown']).describe('Whether it holds.'),
   reason: z.string().max(128).describe('The cause, in one word for programs.'),

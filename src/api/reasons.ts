@@ -1,12 +1,14 @@
 import type { Finding } from './conditions.ts';
 
-/** The reasons of the agent's StorageReady condition on which the controller acts. */
+/** The reasons of the agent's StorageReady condition on which other code acts. */
 export const StorageReason = {
   creating: 'Creating',
   noRoom: 'NoRoom',
   unsupported: 'Unsupported',
   nodeNotSelected: 'NodeNotSelected',
   poolNotFound: 'PoolNotFound',
+  previousDataFound: 'PreviousDataFound',
+  sourceNotReady: 'SourceNotReady',
   /** The pool's group or directory is not there. */
   poolMissing: 'PoolMissing',
   /** It is there, with another identity. */
@@ -30,6 +32,12 @@ export const StorageReason = {
 
 export function hasReason(finding: Finding | undefined, ...reasons: string[]): boolean {
   return finding !== undefined && reasons.includes(finding.reason);
+}
+
+/** A Ready condition that is a step on the way, and needs nobody unless it stays. */
+export function isUnderWay(ready: Finding | undefined): boolean {
+  const steps = ['WaitingForAgent', 'PersistentVolumeRemains', 'Publishing', 'Importing', StorageReason.creating];
+  return hasReason(ready, ...steps);
 }
 
 /** The disks are away, so the data may still exist and come back. */

@@ -4,6 +4,7 @@ import { hasFinalizer, isDeleting, isVolume, ownerDefinition, servingNode, stora
 import type { StorageOwner } from '../api/owner.ts';
 import { hasReason, isStorageAway, StorageReason } from '../api/reasons.ts';
 import { removeFinalizer } from '../kube/changes.ts';
+import { isNodeSilent } from '../kube/objects.ts';
 import type { Requeue } from '../kube/queue.ts';
 import { keyOf, persistentVolumes, type PersistentVolume } from '../kube/types.ts';
 import { claimOn, judgeApproval } from './approval.ts';
@@ -15,7 +16,6 @@ import { assignAgent, nodeMissingSince, report, reportedSince, reportingFailure 
 import { removePersistentVolume } from './persistent-volume.ts';
 import { followReclaimPolicy } from './reclaim.ts';
 import { release } from './sweeper.ts';
-import { isNodeSilent } from './view.ts';
 import { mayPublish, publishes } from './volume-record.ts';
 
 const WAY_OUT = 'To let it go now and keep the data, set deletionPolicy to Retain.';

@@ -6,13 +6,13 @@ import { localVolumes, type LocalVolume } from '../api/local-volume.ts';
 import { Annotation } from '../api/names.ts';
 import { isDeleting, isVolume } from '../api/owner.ts';
 import { StorageReason } from '../api/reasons.ts';
+import { claimKeysOf } from '../kube/objects.ts';
 import type { Requeue } from '../kube/queue.ts';
 import { claims, keyOf, pods, type Claim, type PersistentVolume } from '../kube/types.ts';
 import { cachedBoundClaim, liveBoundClaim } from './claims.ts';
 import type { Context } from './context.ts';
 import { judgeEviction, tripsBrake } from './decisions/eviction.ts';
 import { confirmNodeGone, nodeMissingSince, reportedSince } from './owner-status.ts';
-import { claimKeysOf } from './view.ts';
 
 const RECHECK_MS = 5000;
 
@@ -117,7 +117,7 @@ async function callOff({ client }: Context, volume: LocalVolume): Promise<void> 
 }
 
 /** Its pods go too: they can never start, and while one is scheduled Kubernetes keeps the claim. */
-export async function deleteClaim({ client }: Pick<Context, 'client'>, claim: Claim): Promise<void> {
+async function deleteClaim({ client }: Context, claim: Claim): Promise<void> {
   const { items } = await client.list(pods, { namespace: claim.metadata.namespace });
   if (!isDeleting(claim)) await client.delete(claims, claim);
   const users = items.filter((pod) => !isDeleting(pod) && claimKeysOf(pod).includes(keyOf(claim.metadata)));

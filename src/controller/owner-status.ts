@@ -5,25 +5,13 @@ import { agentLeaseName } from '../api/identity.ts';
 import type { LeakedVolume } from '../api/leaked-volume.ts';
 import type { LocalVolume } from '../api/local-volume.ts';
 import { ownerDefinition, servingNode, type StorageOwner } from '../api/owner.ts';
-import { hasReason, StorageReason } from '../api/reasons.ts';
+import { isUnderWay, StorageReason } from '../api/reasons.ts';
 import { updateStatus } from '../kube/changes.ts';
 import { isConflict, isGone, messageOf } from '../kube/errors.ts';
+import { isNodeSilent } from '../kube/objects.ts';
 import { leases, nodes, type Resource } from '../kube/types.ts';
 import type { Context } from './context.ts';
 import { judgeHealth, nodePresence } from './decisions/health.ts';
-import { isNodeSilent } from './view.ts';
-
-/** A step on the way, which is not worth an Event. */
-export function isRoutine(ready: Finding): boolean {
-  return hasReason(
-    ready,
-    'WaitingForAgent',
-    'PersistentVolumeRemains',
-    'Publishing',
-    'Importing',
-    StorageReason.creating,
-  );
-}
 
 export async function reportHealth<T extends StorageOwner>(
   context: Context,
@@ -58,7 +46,7 @@ export async function report<T extends StorageOwner>(
   const status = { phase, conditions: withFindings(owner, { ...findings, NodePresent }), ...extra };
   const updated = await updateStatus<StorageOwner>(context.client, ownerDefinition(owner.metadata), owner, status);
   const { status: readiness, reason, message } = findings.Ready;
-  if (reason !== findCondition(owner, 'Ready')?.reason && !isRoutine(findings.Ready)) {
+  if (reason !== findCondition(owner, 'Ready')?.reason && !isUnderWay(findings.Ready)) {
     const fine = reason === StorageReason.destroying || (readiness === 'True' && reason !== StorageReason.growthFailed);
     context.events[fine ? 'normal' : 'warn'](owner, reason, message);
   }

@@ -3,6 +3,7 @@ import { poolRefusal } from '../api/local-pool.ts';
 import { localSnapshots, type LocalSnapshot } from '../api/local-snapshot.ts';
 import { FINALIZER } from '../api/names.ts';
 import { isDeleting } from '../api/owner.ts';
+import { StorageReason } from '../api/reasons.ts';
 import { addFinalizer, updateStatus } from '../kube/changes.ts';
 import type { Context } from './context.ts';
 import { report, reportHealth } from './owner-status.ts';
@@ -30,7 +31,7 @@ export async function reconcileSnapshot(context: Context, key: string): Promise<
 async function pin(context: Context, snapshot: LocalSnapshot): Promise<LocalSnapshot | Finding> {
   const { client, view } = context;
   const volume = volumeOfClaim(context, { namespace: snapshot.metadata.namespace, name: snapshot.spec.claimName });
-  if (typeof volume === 'string') return fails('SourceNotReady', volume);
+  if (typeof volume === 'string') return fails(StorageReason.sourceNotReady, volume);
   const { nodeName, poolName, volumeID, volumeMode } = volume.spec;
   const pool = view.pools.get(poolName);
   const refusal = pool && poolRefusal(pool, { accessModes: [], volumeMode, source: volume });

@@ -3,13 +3,14 @@ import { isShared } from '../api/local-pool.ts';
 import { isDeleting, isVolume, servingNode, storageID, type StorageOwner } from '../api/owner.ts';
 import { PROVISIONER } from '../api/names.ts';
 import { sameJSON } from '../kube/changes.ts';
+import { claimKeysOf } from '../kube/objects.ts';
 import type { WorkQueue } from '../kube/queue.ts';
 import { keyOf, type Claim, type KubeObject, type Node } from '../kube/types.ts';
 import { claimRefOf } from './claims.ts';
 import type { Context } from './context.ts';
 import { provisionedName } from './provisioner/request.ts';
 import { isOnItsWay } from './provisioner/room.ts';
-import { claimKeysOf, nodeOfCapacity, type View } from './view.ts';
+import { nodeOfCapacity, type View } from './view.ts';
 import { readVolumeRecord } from './volume-record.ts';
 
 export type Queues = Record<

@@ -5,6 +5,7 @@ import { localSnapshots } from '../api/local-snapshot.ts';
 import { localVolumes } from '../api/local-volume.ts';
 import { Annotation, Label } from '../api/names.ts';
 import { servingNode, storageID, type StorageOwner } from '../api/owner.ts';
+import { claimKeysOf } from '../kube/objects.ts';
 import * as kube from '../kube/types.ts';
 import type { Role } from '../runtime/role.ts';
 import { readVolumeRecord } from './volume-record.ts';
@@ -69,13 +70,6 @@ export function nodeOfCapacity(capacity: kube.StorageCapacity): string | undefin
   return capacity.metadata.annotations?.[Annotation.node];
 }
 
-export function claimKeysOf({ metadata, spec }: kube.Pod): string[] {
-  return (spec.volumes ?? []).flatMap((volume) => {
-    const name = volume.ephemeral ? `${metadata.name}-${volume.name}` : volume.persistentVolumeClaim?.claimName;
-    return name ? [kube.keyOf({ namespace: metadata.namespace, name })] : [];
-  });
-}
-
 function trimPod({ apiVersion, kind, metadata, spec: { nodeName, volumes } }: kube.Pod): kube.Pod {
   const claimed = volumes?.filter((volume) => volume.persistentVolumeClaim ?? volume.ephemeral);
   const spec = { containers: [], nodeName, volumes: claimed };
@@ -91,8 +85,4 @@ function trimNode({ apiVersion, kind, metadata, spec, status }: kube.Node): kube
     spec: { unschedulable: spec?.unschedulable },
     status: { conditions: ready?.map((condition) => ({ type: condition.type, status: condition.status })) },
   };
-}
-
-export function isNodeSilent(node: kube.Node): boolean {
-  return node.status?.conditions?.some(({ type, status }) => type === 'Ready' && status !== 'True') ?? false;
 }

@@ -47,10 +47,6 @@ export async function readMounts(host: Host): Promise<Mount[]> {
   return parseMounts(await readFile(host.mountTableFile, 'utf8'));
 }
 
-export function mountsOfDevice(mounts: Mount[], device: string): Mount[] {
-  return mounts.filter((mount) => mount.device === device);
-}
-
 /** By device: where something is mounted inside that device's filesystem, by way of any of its mounts. */
 export function nestedMountsByDevice(mounts: Mount[]): Map<string, string[]> {
   const byID = new Map(mounts.map((mount) => [mount.id, mount]));
@@ -62,11 +58,6 @@ export function nestedMountsByDevice(mounts: Mount[]): Map<string, string[]> {
     if (!points.includes(mountPoint)) nested.set(parent.device, [...points, mountPoint]);
   }
   return nested;
-}
-
-/** The mounts strictly inside a resolved path. */
-export function mountsBelow(mounts: Mount[], path: string): Mount[] {
-  return mounts.filter((mount) => isBelow(mount.mountPoint, path));
 }
 
 /** The topmost mount on exactly this resolved path. */

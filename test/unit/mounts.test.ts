@@ -1,14 +1,7 @@
 import { expect } from 'chai';
 import * as fc from 'fast-check';
 import { readFileSync, statSync } from 'node:fs';
-import {
-  deviceNumber,
-  mountAt,
-  mountsBelow,
-  mountsOfDevice,
-  nestedMountsByDevice,
-  parseMounts,
-} from '../../src/storage/mounts.ts';
+import { deviceNumber, mountAt, nestedMountsByDevice, parseMounts } from '../../src/storage/mounts.ts';
 
 const TABLE = parseMounts(`20 1 8:1 / / rw,relatime shared:1 - ext4 /dev/sda1 rw,prjquota
 21 20 253:0 / /mnt/a rw shared:2 master:1 - xfs /dev/mapper/data-a rw
@@ -18,8 +11,6 @@ const TABLE = parseMounts(`20 1 8:1 / / rw,relatime shared:1 - ext4 /dev/sda1 rw
 `);
 
 describe('the mount table', () => {
-  const ids = (mounts) => mounts.map(({ id }) => id);
-
   it('gives every field of a line', () => {
     expect(TABLE[0]).to.deep.equal({
       ...{ id: 20, parentID: 1, device: '8:1', root: '/', mountPoint: '/' },
@@ -28,10 +19,7 @@ describe('the mount table', () => {
     expect(TABLE[2]).to.include({ mountPoint: '/mnt/a/inner dir', source: '' });
   });
 
-  it('finds the mounts of a device, those below a path, and the top one at a path', () => {
-    expect(ids(mountsOfDevice(TABLE, '253:0'))).to.deep.equal([21, 23]);
-    expect(ids(mountsBelow(TABLE, '/mnt/a'))).to.deep.equal([22]);
-    expect(ids(mountsBelow(TABLE, '/'))).to.deep.equal([21, 22, 23, 24]);
+  it('finds the top mount at a path', () => {
     expect(mountAt(TABLE, '/mnt/a')?.id).to.equal(24);
     expect(mountAt(TABLE, '/mnt')).to.equal(undefined);
   });

@@ -2,7 +2,7 @@ import { leakName } from '../../api/identity.ts';
 import { isShared, localPools } from '../../api/local-pool.ts';
 import { localVolumes, type LocalVolume } from '../../api/local-volume.ts';
 import { storageID } from '../../api/owner.ts';
-import { isNodeSilent } from '../../controller/view.ts';
+import { isNodeSilent } from '../../kube/objects.ts';
 import { claims, keyOf, nodes, type Claim } from '../../kube/types.ts';
 import { podsUsing, volumeNameFor } from '../shared/claims.ts';
 import { readOperator } from '../shared/operator.ts';

@@ -2,7 +2,7 @@ import type { LocalNode, PoolReport } from '../../api/local-node.ts';
 import { DEFAULT_TOPOLOGY_KEY } from '../../api/names.ts';
 import { describeBytes, toBytes } from '../../api/quantity.ts';
 import { matchesSelector } from '../../api/selector.ts';
-import { isNodeSilent } from '../../controller/view.ts';
+import { isNodeSilent } from '../../kube/objects.ts';
 import type { Node } from '../../kube/types.ts';
 import { VERSION } from '../../runtime/version.ts';
 import { named, type Cluster } from '../shared/cluster.ts';

@@ -1,7 +1,7 @@
 import { findCondition } from '../../api/conditions.ts';
 import type { LocalVolume } from '../../api/local-volume.ts';
 import { isDeleting, servingNode, storageID } from '../../api/owner.ts';
-import { isNodeSilent } from '../../controller/view.ts';
+import { isNodeSilent } from '../../kube/objects.ts';
 import { named } from '../shared/cluster.ts';
 import { fault, type Facts, type Fault, type Link, type Remedy } from './chain.ts';
 import { letGo, remedy } from './remedies.ts';

@@ -12,6 +12,7 @@ import * as mend from './remedies.ts';
 /** A running controller reports on a new volume well within this. */
 const FIRST_REPORT_MS = 15_000;
 const OF_OTHER_LINKS = ['NodeNotFound', 'NodeRemoved', 'BrakeTripped', 'AffinityMismatch'];
+/** Other steps on the way can stall, and their message says how to finish them. */
 const UNDER_WAY = ['WaitingForAgent', 'Publishing', StorageReason.creating];
 
 export function volumeLink(facts: Facts, name: string): Link {

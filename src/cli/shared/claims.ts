@@ -3,8 +3,8 @@ import { localVolumes, type LocalVolume } from '../../api/local-volume.ts';
 import { toBytes } from '../../api/quantity.ts';
 import { claimRefOf, isBound } from '../../controller/claims.ts';
 import { sameClaimName } from '../../controller/decisions/binding.ts';
-import { claimKeysOf } from '../../controller/view.ts';
 import type { Client } from '../../kube/client.ts';
+import { claimKeysOf } from '../../kube/objects.ts';
 import { claims, keyOf, pods, type Claim, type ObjectName, type PersistentVolume, type Pod } from '../../kube/types.ts';
 
 export type ClaimName = Required<ObjectName>;

@@ -3,8 +3,8 @@ import { findCondition } from '../../api/conditions.ts';
 import type { PoolReport } from '../../api/local-node.ts';
 import { PROVISIONER } from '../../api/names.ts';
 import { isDeleting, isReleased, isVolume, type StorageOwner } from '../../api/owner.ts';
-import { hasReason, StorageReason } from '../../api/reasons.ts';
-import { claimKeysOf } from '../../controller/view.ts';
+import { hasReason, isUnderWay, StorageReason } from '../../api/reasons.ts';
+import { claimKeysOf } from '../../kube/objects.ts';
 import { keyOf, type Claim } from '../../kube/types.ts';
 import { needsAttention, totalSize } from '../leaks/records.ts';
 import { named } from '../shared/cluster.ts';
@@ -22,7 +22,6 @@ interface Concern {
 
 /** Steps on the way need nobody, unless they take longer than this. */
 const PATIENCE_MS = 60_000;
-const UNDER_WAY = ['WaitingForAgent', 'Publishing', 'PersistentVolumeRemains', StorageReason.creating];
 const DOCTOR = ['localvolume', 'doctor'];
 
 export function concerns(overview: Overview): Concern[] {
@@ -74,7 +73,7 @@ function ownerConcern({ operator }: Overview, owner: StorageOwner): Concern | un
   if ((fine && !isDeleting(owner)) || isReleased(owner) || hasReason(ready, StorageReason.destroying)) return undefined;
   const young = operator.now - Date.parse(deletionTimestamp ?? creationTimestamp) < PATIENCE_MS;
   const unanswered = !ready || fine;
-  if (young && (unanswered || hasReason(ready, ...UNDER_WAY))) return undefined;
+  if (young && (unanswered || isUnderWay(ready))) return undefined;
   const { reason, message } = unanswered ? { reason: 'NotTakenUp', message: 'No controller has acted on it.' } : ready;
   return isVolume(owner)
     ? { subject: `lvol/${name}`, reason, message, command: ['localvolume', 'explain', name] }

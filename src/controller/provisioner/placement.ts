@@ -1,11 +1,11 @@
 import type { LocalPool } from '../../api/local-pool.ts';
 import { describeBytes, toBytes } from '../../api/quantity.ts';
 import { matchesSelector } from '../../api/selector.ts';
+import { isNodeSilent } from '../../kube/objects.ts';
 import { keyOf, type Claim, type Node, type StorageClass } from '../../kube/types.ts';
 import type { Context } from '../context.ts';
 import { topologyValue } from '../persistent-volume.ts';
 import { nodeRefusal, workingNodes } from '../pool.ts';
-import { isNodeSilent } from '../view.ts';
 import { companionsOf, copyElsewhere } from './pod-claims.ts';
 import { provisionedName } from './request.ts';
 import { makerOf, remainingRoom, reportedRoom, type Room } from './room.ts';

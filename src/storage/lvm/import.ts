@@ -59,7 +59,7 @@ function foreignVolume(listing: Listing, name: string, uuid?: string): LogicalVo
 }
 
 /** Why this LV could not do all that the pool's own volumes do. */
-export function importObstacle({ name, lvm }: LvmPool, groupName: string, lv: LogicalVolume, leastBytes: number) {
+function importObstacle({ name, lvm }: LvmPool, groupName: string, lv: LogicalVolume, leastBytes: number) {
   const { attributes, thinPool, sizeBytes } = lv;
   const mend = (option: string) => `run lvchange ${option} ${groupName}/${lv.name}`;
   if (!DATA_VOLUME.test(attributes)) return `is not a plain, thin, RAID or mirrored volume (lv_attr ${attributes})`;

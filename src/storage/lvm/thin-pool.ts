@@ -31,7 +31,7 @@ export async function setUpThinPool(pool: LvmPool, group: Group, listing: Listin
 }
 
 /** Leaves room for the metadata, for LVM's spare copy of it, and for both to double. */
-export function thinPoolLayout(listing: Pick<Listing, 'disks' | 'extentBytes'>, stripes: number) {
+function thinPoolLayout(listing: Pick<Listing, 'disks' | 'extentBytes'>, stripes: number) {
   const { extentBytes } = listing;
   const free = stripedFreeBytes(listing, stripes);
   const wanted = Math.min(MAX_METADATA_BYTES, Math.max(MIN_METADATA_BYTES, free / DATA_PER_METADATA_BYTE));
