@@ -19,14 +19,23 @@ const KERNEL_ARGUMENTS =
   'root=/dev/vda rw console=ttyS0 quiet panic=-1 net.ifnames=0 norandmaps nokaslr mitigations=off audit=0 ' +
   'no_timer_check tsc=reliable nowatchdog init_on_alloc=0 cryptomgr.notests highres=off';
 
+const KVM = ['-accel', 'kvm', '-cpu', 'host'];
+// Features of newer processors, such as AVX and fast string moves, are slower to emulate than to do without.
+const EMULATION = ['-accel', 'tcg,thread=multi', '-cpu', 'Westmere'];
+const BARE = ['-nodefaults', '-no-reboot', '-display', 'none', '-smp', '2'];
+
 let kvmWorks: boolean | undefined;
 
-/** /dev/kvm can exist and still be unusable, so QEMU is asked to try it. */
-function accelerator() {
-  const trial = ['-accel', 'kvm', '-cpu', 'host', '-nodefaults', '-display', 'none', '-S', '-monitor', 'stdio'];
-  kvmWorks ??= spawnSync(QEMU, trial, { input: 'quit\n', timeout: 10_000 }).status === 0;
-  // Features of newer processors, such as AVX and fast string moves, are slower to emulate than to do without.
-  return kvmWorks ? ['-accel', 'kvm', '-cpu', 'host'] : ['-accel', 'tcg,thread=multi', '-cpu', 'Westmere'];
+/** Nested KVM can start a guest and then fail to run it. With no disk, a kernel that boots ends by missing its root. */
+function bootsQuickly(acceleration: string[], image: string) {
+  const kernel = ['-kernel', join(image, 'kernel'), '-append', KERNEL_ARGUMENTS, '-serial', 'stdio'];
+  const trial = spawnSync(QEMU, [...acceleration, ...BARE, ...kernel], { timeout: 5000, killSignal: 'SIGKILL' });
+  return String(trial.stdout).includes('Unable to mount root fs');
+}
+
+function accelerator(image: string) {
+  kvmWorks ??= bootsQuickly(KVM, image);
+  return kvmWorks ? KVM : EMULATION;
 }
 
 export function qemuArguments({ image, folder, memoryMiB, drives, network }: Machine) {
@@ -38,8 +47,8 @@ export function qemuArguments({ image, folder, memoryMiB, drives, network }: Mac
     ...['-device', `virtio-blk-pci,drive=disk-${serial},serial=${serial}`],
   ];
   return [
-    ...accelerator(),
-    ...['-nodefaults', '-no-reboot', '-display', 'none', '-smp', '2', '-m', String(memoryMiB)],
+    ...accelerator(image),
+    ...[...BARE, '-m', String(memoryMiB)],
     ...['-kernel', join(image, 'kernel'), '-initrd', join(image, 'initrd'), '-append', KERNEL_ARGUMENTS],
     ...['-chardev', `file,id=console,append=on,path=${join(folder, 'console.log')}`, '-serial', 'chardev:console'],
     ...['-chardev', `socket,id=agent,server=on,wait=off,path=${join(folder, 'agent.sock')}`],
