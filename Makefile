@@ -4,12 +4,15 @@ export PATH := $(CURDIR)/.tools/env/bin:$(CURDIR)/node_modules/.bin:$(PATH):/usr
 
 # Extra mocha arguments, such as: make integration MOCHA='--grep sweeper'
 MOCHA ?=
+# Which benchmarks to run, such as: make bench BENCH='latency burst'
+BENCH ?=
+HISTORIES ?= 100000
 TOOLS := .tools/env/pins
 MODULES := node_modules/.package-lock.json
 # Without root, the demo and the lab use directory pools, which need no system package.
 SHOWCASE_PACKAGES := $(if $(filter 0,$(shell id -u)),host-packages)
 
-.PHONY: help build generate format lint unit integration test demo lab host-packages promtool clean
+.PHONY: help build generate format lint unit integration test crash mutants soak bench demo lab host-packages promtool clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -48,6 +51,18 @@ integration: build host-packages ## Run the built program against a real API ser
 	mocha --timeout 120s 'test/integration/**/*.test.ts' $(MOCHA)
 
 test: lint unit integration ## Run lint, unit and integration
+
+crash: build host-packages guest-packages ## Kill each role before and after each of its steps (needs root)
+	mocha --timeout 120s 'test/crash/*.test.ts' $(MOCHA)
+
+mutants: build host-packages ## Take out each safety check in turn, and see a test fail (needs root)
+	mocha test/soak/mutants.test.ts $(MOCHA)
+
+soak: build host-packages ## Play 100,000 random histories, then chaos against the lab (needs root)
+	HISTORIES=$(HISTORIES) mocha --timeout 120s test/unit/model.test.ts test/soak/chaos.test.ts $(MOCHA)
+
+bench: build host-packages guest-packages ## Measure speed, memory and API load (needs root)
+	node test/bench/main.ts $(BENCH)
 
 demo: build $(SHOWCASE_PACKAGES) ## Show a volume's life and a node's removal on a real local cluster
 	node test/lab/demo.ts

@@ -187,7 +187,7 @@ spec:
                         maxLength: 4096
                         description: The cause and the next step, for people.
                       observedGeneration:
-                        description: The generation of the object that this describes.
+                        description: The generation that this describes; left out if it holds for any.
                         type: integer
                       lastTransitionTime:
                         type: string

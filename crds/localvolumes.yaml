@@ -318,6 +318,8 @@ spec:
                   fieldPath: .accessModes
             status:
               description: What the controller and the agent have seen.
+              default:
+                phase: Pending
               type: object
               properties:
                 phase:
@@ -405,7 +407,7 @@ spec:
                         maxLength: 4096
                         description: The cause and the next step, for people.
                       observedGeneration:
-                        description: The generation of the object that this describes.
+                        description: The generation that this describes; left out if it holds for any.
                         type: integer
                       lastTransitionTime:
                         type: string

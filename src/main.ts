@@ -1,4 +1,5 @@
 #!/usr/bin/env node
+import { keepHeapSmall } from './runtime/heap.ts';
 import { REQUIRED_NODE_MAJOR } from './runtime/version.ts';
 
 // The rest is loaded only after this check, because the Kubernetes client crashes on import under older releases.
@@ -8,5 +9,6 @@ if (parseInt(process.versions.node) < REQUIRED_NODE_MAJOR) {
   );
   process.exitCode = 1;
 } else {
+  keepHeapSmall();
   void import('./cli/index.ts').then(({ main }) => main(process.argv));
 }

@@ -4,6 +4,8 @@ import { hasReason, StorageReason } from '../api/reasons.ts';
 import { sameJSON } from '../kube/changes.ts';
 import type { Requeue, WorkQueue } from '../kube/queue.ts';
 import { keyOf } from '../kube/types.ts';
+import { DELETION_WAVES } from '../kube/waves.ts';
+import { KeyedLock } from '../runtime/keyed-lock.ts';
 import type { Role } from '../runtime/role.ts';
 import type { Context } from './context.ts';
 import { reconcileLeak, recordUnreferenced } from './leak.ts';
@@ -16,15 +18,19 @@ import { isLeak, type Subject } from './report.ts';
 export class Agent {
   readonly #context: Context;
   readonly #nodeReport: NodeReport;
-  readonly #queues: Record<'owners' | 'leaks' | 'scans' | 'node', WorkQueue>;
+  readonly #queues: Record<'owners' | 'deletions' | 'leaks' | 'scans' | 'node', WorkQueue>;
 
   constructor(role: Role, context: Context) {
     this.#context = context;
     this.#nodeReport = new NodeReport(context);
+    // An object passes from one queue to another when it is deleted, and must not be worked on by both at once.
+    const lock = new KeyedLock();
+    const reconcile = (key: string) => lock.run(key, () => reconcileOwner(context, key));
     // Each backend bounds its own commands. A bound here would let one hung pool take every worker.
     this.#queues = {
-      owners: role.queue('volumes', Infinity, (key) => reconcileOwner(context, key)),
-      leaks: role.queue('leaks', Infinity, (name) => reconcileLeak(context, name)),
+      owners: role.queue('volumes', Infinity, reconcile),
+      deletions: role.queue('deletions', Infinity, reconcile, DELETION_WAVES),
+      leaks: role.queue('leaks', Infinity, (name) => reconcileLeak(context, name), DELETION_WAVES),
       scans: role.queue('scans', Infinity, (name) => this.#scan(name)),
       node: role.queue('node', 1, () => this.#nodeReport.write()),
     };
@@ -82,7 +88,8 @@ export class Agent {
   }
 
   #wake(object: Subject): void {
-    this.#queues[isLeak(object) ? 'leaks' : 'owners'].add(keyOf(object.metadata));
+    const ofOwner = isDeleting(object) ? 'deletions' : 'owners';
+    this.#queues[isLeak(object) ? 'leaks' : ofOwner].add(keyOf(object.metadata));
   }
 
   #reportNode(): void {

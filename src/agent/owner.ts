@@ -1,4 +1,4 @@
-import { fails } from '../api/conditions.ts';
+import { currentCondition, fails } from '../api/conditions.ts';
 import { formatVolumeID } from '../api/identity.ts';
 import { hasFinalizer, isDeleting, storageID, type StorageOwner } from '../api/owner.ts';
 import { hasReason, StorageReason } from '../api/reasons.ts';
@@ -8,7 +8,7 @@ import type { Context } from './context.ts';
 import { create } from './create.ts';
 import { destroyIfApproved } from './destroy.ts';
 import { isImporting, reconcileImport } from './import.ts';
-import { look, poolNotFound } from './locate.ts';
+import { locate, look, poolNotFound } from './locate.ts';
 import { volumesOf, type Pool } from './pool.ts';
 import { report } from './report.ts';
 
@@ -44,8 +44,13 @@ async function finishDeletion(context: Context, owner: StorageOwner, pool: Pool 
   const volumeID = storageID(owner) ?? (tagged && formatVolumeID(tagged));
   if (!volumeID || !pool) return report(context, owner, volumeID ? poolNotFound(owner.spec.poolName) : NO_STORAGE);
   return context.storageLock.run(volumeID, async () => {
+    const isAbsent = () => hasReason(locate(pool.reading, volumeID).finding, StorageReason.volumeMissing);
+    if (isAbsent() && hasReason(currentCondition(owner, 'StorageReady'), StorageReason.noStorage)) return undefined;
     const { stored, finding } = await look(pool, volumeID, uid);
-    if (stored?.owner.uid === uid) return destroyIfApproved(context, owner, pool, stored);
+    if (stored?.owner.uid === uid) {
+      const requeue = await destroyIfApproved(context, owner, pool, stored);
+      return isAbsent() ? report(context, owner, NO_STORAGE) : requeue;
+    }
     return report(context, owner, !finding || hasReason(finding, StorageReason.volumeMissing) ? NO_STORAGE : finding);
   });
 }

@@ -33,10 +33,10 @@ export class Pool {
   lastGoodReadingAt = Date.now();
   setUpProblem: string | undefined;
   failedChecks: HostCheck[] = [];
-  /** A reading that begins after the call. */
-  readonly refresh: () => Promise<Reading>;
 
   readonly #host: Host;
+  readonly #update: () => Promise<Reading>;
+  #mustRead = false;
   #configured?: { config: PoolConfig; backend: Backend };
   #checkedAt = 0;
 
@@ -49,7 +49,7 @@ export class Pool {
     this.#host = host;
     this.resource = resource;
     this.identity = lastReport?.location === locationOf(resource) ? lastReport.identity : undefined;
-    this.refresh = coalesce(async () => {
+    this.#update = coalesce(async () => {
       const previous = this.reading;
       this.reading = await this.#read();
       onReading(previous);
@@ -72,12 +72,21 @@ export class Pool {
     return this.#configured.backend;
   }
 
-  /** Changes the disks, and reads them again whether or not that worked. */
+  /** A reading that begins after the call. */
+  refresh(): Promise<Reading> {
+    this.#mustRead = true;
+    return this.#update();
+  }
+
+  /** Changes the disks, and brings the reading up to date whether or not that worked. */
   async change<T>(work: (backend: Backend) => Promise<T>): Promise<T> {
     try {
       return await work(this.backend);
+    } catch (error) {
+      this.#mustRead = true;
+      throw error;
     } finally {
-      await this.refresh();
+      await this.#update();
     }
   }
 
@@ -94,8 +103,10 @@ export class Pool {
   }
 
   async #read(): Promise<Reading> {
+    const afterChange = !this.#mustRead;
+    this.#mustRead = false;
     try {
-      const inventory = await this.backend.inspect();
+      const inventory = await this.backend.inspect({ afterChange });
       this.lastGoodReadingAt = Date.now();
       if (inventory.present) this.identity = inventory.identity;
       return inventory;

@@ -1,5 +1,5 @@
 // The part of a status that the agent writes.
-import { fails, holds, unknown, withFindings, type Finding } from '../api/conditions.ts';
+import { fails, holds, unknown, withFindings, type Finding, type Findings } from '../api/conditions.ts';
 import { formatVolumeID } from '../api/identity.ts';
 import { leakedVolumes, type LeakedVolume } from '../api/leaked-volume.ts';
 import { isVolume, ownerDefinition, type StorageOwner } from '../api/owner.ts';
@@ -37,7 +37,7 @@ export async function report(
   const facts = stored && !isLeak(object) ? factsOf(object, stored) : {};
   let latest: Subject | undefined = object;
   for (let attempt = 0; latest?.metadata.uid === object.metadata.uid; attempt++) {
-    const conditions = withFindings(latest, findings, object.metadata.generation);
+    const conditions = withFindings(latest, findings, isUneventful(object, findings) ? {} : object.metadata);
     try {
       await updateStatus(client, definitionOf(object), latest, { ...facts, conditions });
       return;
@@ -46,6 +46,12 @@ export async function report(
     }
     latest = await client.get(definitionOf(object), object.metadata);
   }
+}
+
+/** Nobody waits for such a report, so it names no generation, and need not be written again for each. */
+function isUneventful(object: Subject, { StorageReady, InUse }: Findings): boolean {
+  if (isLeak(object) || (isVolume(object) && object.spec.import) || InUse?.status === 'True') return false;
+  return StorageReady?.status === 'True' && StorageReady.reason !== StorageReason.growthFailed;
 }
 
 function factsOf(owner: StorageOwner, stored: StoredVolume) {

@@ -5,7 +5,7 @@ const conditionSchema = z.object({
   status: z.enum(['True', 'False', 'Unknown']).describe('Whether it holds.'),
   reason: z.string().max(128).describe('The cause, in one word for programs.'),
   message: z.string().max(4096).describe('The cause and the next step, for people.'),
-  observedGeneration: z.int().optional().describe('The generation of the object that this describes.'),
+  observedGeneration: z.int().optional().describe('The generation that this describes; left out if it holds for any.'),
   lastTransitionTime: z.string().meta({ format: 'date-time', description: 'When the status or reason last changed.' }),
 });
 
@@ -47,7 +47,7 @@ export function endOfSecond(timestamp: string): number {
 }
 
 /** The object's conditions with these findings put in, and all others as they were. */
-export function withFindings(object: Conditioned, findings: Findings, generation = object.metadata.generation) {
+export function withFindings(object: Conditioned, findings: Findings, { generation } = object.metadata) {
   const conditions = new Map(object.status?.conditions?.map((condition) => [condition.type, condition]));
   const now = new Date().toISOString().replace(/\.\d+/, '');
   for (const [type, finding] of Object.entries<Finding | undefined>(findings)) {

@@ -141,7 +141,12 @@ const status = z.object({
 });
 
 const schema = z
-  .object({ spec, status: status.optional().describe('What the controller and the agent have seen.') })
+  .object({
+    spec,
+    status: status
+      .optional()
+      .meta({ description: 'What the controller and the agent have seen.', default: { phase: 'Pending' } }),
+  })
   .describe("Storage on one node's disks, published as a PersistentVolume of the same name.");
 
 export type LocalVolume = Stored<typeof schema>;

@@ -1,9 +1,8 @@
 // Gathers the facts for the controller's key to destroying storage.
 import { currentCondition, type Finding } from '../api/conditions.ts';
 import type { LeakedVolume } from '../api/leaked-volume.ts';
-import { localPools, type LocalPool } from '../api/local-pool.ts';
+import type { LocalPool } from '../api/local-pool.ts';
 import { localSnapshots } from '../api/local-snapshot.ts';
-import { localVolumes } from '../api/local-volume.ts';
 import { describeOwner, isReleased, storageID, type StorageOwner } from '../api/owner.ts';
 import { keyOf, persistentVolumes, type Claim, type ObjectName, type PersistentVolume } from '../kube/types.ts';
 import { cachedBoundClaim, isBound } from './claims.ts';
@@ -16,6 +15,8 @@ export interface Candidate {
   volumeID: string;
   /** The volume or snapshot that the storage belongs to, or belonged to. */
   owner?: ObjectName;
+  /** A live read has just shown its PV. */
+  published?: boolean;
 }
 
 interface Observed {
@@ -30,6 +31,7 @@ interface Observed {
 /** The cache is enough to refuse, or to let an approval stand. Only live reads approve. */
 export async function judgeApproval(context: Context, candidate: Candidate): Promise<Finding> {
   const cached = judge(context, candidate, observeCache(context, candidate));
+  if (candidate.published && cached.reason === PV_REMAINS) return cached;
   const standing = currentCondition(candidate.object, 'DeletionApproved')?.status === 'True';
   if (cached.status === 'True' ? standing : cached.reason !== PV_REMAINS) return cached;
   return judge(context, candidate, await observeLive(context, candidate));
@@ -93,10 +95,10 @@ async function observeLive({ client, live }: Context, { object, volumeID, owner 
   const namesake = name ? await client.get(persistentVolumes, { name }) : undefined;
   const [crdDeleted, pool, claims, volumes, snapshots] = await Promise.all([
     live.isCrdDeleted(object),
-    client.get(localPools, { name: object.spec.poolName ?? '' }),
+    live.pool(object.spec.poolName ?? ''),
     name ? live.allClaims() : [],
-    client.list(localVolumes, { fieldSelector: `spec.volumeID=${volumeID}` }),
+    live.volumesNaming(volumeID),
     owner?.namespace ? client.list(localSnapshots, { namespace: owner.namespace }) : { items: [] },
   ]);
-  return { crdDeleted, pool, namesake, claims, owners: [...volumes.items, ...snapshots.items] };
+  return { crdDeleted, pool, namesake, claims, owners: [...volumes, ...snapshots.items] };
 }

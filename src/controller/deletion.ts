@@ -1,5 +1,5 @@
 import { currentCondition, endOfSecond, fails, findCondition, type Finding } from '../api/conditions.ts';
-import { FINALIZER } from '../api/names.ts';
+import { FINALIZER, PV_PROTECTION_FINALIZER } from '../api/names.ts';
 import { hasFinalizer, isDeleting, isVolume, ownerDefinition, servingNode, storageID } from '../api/owner.ts';
 import type { StorageOwner } from '../api/owner.ts';
 import { hasReason, isStorageAway, StorageReason } from '../api/reasons.ts';
@@ -14,6 +14,7 @@ import { PV_REMAINS } from './decisions/destruction.ts';
 import { judgeRelease, type ReleaseFacts } from './decisions/release.ts';
 import { assignAgent, nodeMissingSince, report, reportedSince, reportingFailure } from './owner-status.ts';
 import { removePersistentVolume } from './persistent-volume.ts';
+import { quietAfter } from './quiet.ts';
 import { followReclaimPolicy } from './reclaim.ts';
 import { release } from './sweeper.ts';
 import { mayPublish, publishes } from './volume-record.ts';
@@ -24,10 +25,20 @@ const WAY_OUT = 'To let it go now and keep the data, set deletionPolicy to Retai
 export async function reconcileDeletion(context: Context, key: string): Promise<Requeue> {
   const owner = context.view.owner(key);
   if (!owner || !isDeleting(owner) || !hasFinalizer(owner)) return;
+  const quietMs = awaitingKubernetes(context, owner);
+  if (quietMs) return quietMs;
   return reportingFailure(
     () => advance(context, owner),
     (cause) => wait(context, owner, fails('ReleaseFailed', `A step failed, and will be tried again: ${cause}.`)),
   );
+}
+
+/** The PV has just been let go, and its removal will wake this deletion. An approval is never left standing that long. */
+function awaitingKubernetes({ view }: Context, owner: StorageOwner): Requeue {
+  const pv = isVolume(owner) ? view.persistentVolumes.get(owner.metadata.name) : undefined;
+  const letGo = pv?.metadata.finalizers?.join() === PV_PROTECTION_FINALIZER && pv.status?.phase !== 'Bound';
+  const approved = findCondition(owner, 'DeletionApproved')?.status === 'True';
+  return letGo && !approved ? quietAfter(pv.metadata.deletionTimestamp) : undefined;
 }
 
 async function advance(context: Context, cached: StorageOwner): Promise<Requeue> {
@@ -90,13 +101,19 @@ function withNodeState({ view }: Context, owner: StorageOwner, finding: Finding)
   return fails('NodeNotReady', `Node ${node.metadata.name} is not ready. ${finding.message}`);
 }
 
-async function seekApproval(context: Context, owner: StorageOwner, pv?: PersistentVolume): Promise<undefined> {
+async function seekApproval(context: Context, owner: StorageOwner, pv?: PersistentVolume): Promise<Requeue> {
   const approval = await judgeApproval(context, {
     object: owner,
     volumeID: storageID(owner) ?? '',
     owner: owner.metadata,
+    published: pv !== undefined,
   });
-  if (approval.reason === PV_REMAINS && pv) await removePersistentVolume(context, pv);
+  if (approval.reason === PV_REMAINS && pv) {
+    const remaining = await removePersistentVolume(context, pv);
+    // An earlier verdict is replaced at once: it may be an approval.
+    const quietMs = quietAfter(remaining?.metadata.deletionTimestamp ?? owner.metadata.deletionTimestamp);
+    if (quietMs && !findCondition(owner, 'DeletionApproved')) return quietMs;
+  }
   if (approval.status !== 'True') return wait(context, owner, approval);
   await report(context, owner, 'Deleting', { Ready: agentProgress(owner), DeletionApproved: approval });
   return undefined;

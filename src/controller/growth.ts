@@ -1,5 +1,5 @@
 // A bigger size travels from the claim to the volume, and back through the PV to the kubelet.
-import { currentCondition } from '../api/conditions.ts';
+import { currentCondition, findCondition } from '../api/conditions.ts';
 import { localVolumes, type LocalVolume } from '../api/local-volume.ts';
 import { Annotation, KubernetesAnnotation } from '../api/names.ts';
 import { toBytes, toQuantity } from '../api/quantity.ts';
@@ -63,7 +63,9 @@ async function informClaim(context: Context, volume: LocalVolume, pv: Persistent
   const handOver = behind && needsKubelet && !isHandedOver(claim, sizeOf(capacity));
 
   let conditions = claim.status?.conditions ?? [];
-  if (storageReady) conditions = withCondition(conditions, RESIZE_ERROR, failure);
+  const answered =
+    storageReady !== undefined || !hasReason(findCondition(volume, 'StorageReady'), StorageReason.growthFailed);
+  if (answered) conditions = withCondition(conditions, RESIZE_ERROR, failure);
   if (handOver)
     conditions = withCondition(conditions, RESIZE_PENDING, 'The kubelet grows the filesystem once a pod uses it.');
   await updateStatus(context.client, claims, claim, {

@@ -5,6 +5,7 @@ import { hostname } from 'node:os';
 import { CONTROLLER_LEASE, PROVISIONER } from '../api/names.ts';
 import { Election } from '../kube/election.ts';
 import { EventRecorder } from '../kube/events.ts';
+import { DELETION_WAVES } from '../kube/waves.ts';
 import { KeyedLock } from '../runtime/keyed-lock.ts';
 import type { Role } from '../runtime/role.ts';
 import { reconcileCapacity, reconcileDriver } from './capacity.ts';
@@ -84,11 +85,17 @@ function createQueues(role: Role, context: Context): Queues {
   return {
     volumes: role.queue('volumes', 16, (key) => lock.run(key, () => reconcileVolume(context, key))),
     snapshots: role.queue('snapshots', 4, (key) => lock.run(key, () => reconcileSnapshot(context, key))),
-    deletions: role.queue('deletions', 8, (key) => lock.run(key, () => reconcileDeletion(context, key))),
-    leaks: role.queue('leaks', 4, (key) => reconcileLeak(context, key)),
+    deletions: role.queue(
+      'deletions',
+      32,
+      (key) => lock.run(key, () => reconcileDeletion(context, key)),
+      DELETION_WAVES,
+    ),
+    leaks: role.queue('leaks', 32, (key) => reconcileLeak(context, key), DELETION_WAVES),
     claims: role.queue('claims', 16, (key) => reconcileClaim(context, placement, key)),
     pools: role.queue('pools', 2, (key) => reconcilePool(context, key)),
     nodes: role.queue('nodes', 4, (key) => reconcileNode(context, key)),
-    capacity: role.queue('capacity', 4, (key) => reconcileCapacity(context, key)),
+    // Making one volume changes its node's room three times within this.
+    capacity: role.queue('capacity', 4, (key) => reconcileCapacity(context, key), { apartMs: 250, keysAtOnce: 0 }),
   };
 }

@@ -1,13 +1,23 @@
 import { crdName } from '../api/crd.ts';
 import { leakedVolumes } from '../api/leaked-volume.ts';
-import { localPools } from '../api/local-pool.ts';
+import { localPools, type LocalPool } from '../api/local-pool.ts';
 import { localSnapshots } from '../api/local-snapshot.ts';
-import { localVolumes } from '../api/local-volume.ts';
+import { localVolumes, type LocalVolume } from '../api/local-volume.ts';
 import type { Client } from '../kube/client.ts';
-import { claims, customResourceDefinitions, type KubeObject } from '../kube/types.ts';
+import { claims, customResourceDefinitions, type Claim, type KubeObject } from '../kube/types.ts';
+import { batched } from '../runtime/batch.ts';
 import { coalesce } from '../runtime/coalesce.ts';
 
 export type LiveReads = ReturnType<typeof createLiveReads>;
+
+// A listing of the whole cluster is kept only in the parts that an approval looks at.
+function headOf({ apiVersion, kind, metadata }: KubeObject): KubeObject {
+  const { name, namespace, uid, resourceVersion, creationTimestamp, deletionTimestamp, finalizers } = metadata;
+  const kept = { name, namespace, uid, resourceVersion, creationTimestamp, deletionTimestamp, finalizers };
+  return { apiVersion, kind, metadata: kept };
+}
+const bindingOf = (claim: Claim): Claim => ({ ...headOf(claim), spec: { volumeName: claim.spec.volumeName } });
+const identityOf = (volume: LocalVolume): LocalVolume => ({ ...headOf(volume), spec: volume.spec });
 
 /** The costly live reads, shared among the deletions that need them at the same time. */
 export function createLiveReads(client: Client) {
@@ -17,9 +27,20 @@ export function createLiveReads(client: Client) {
       coalesce(() => client.get(customResourceDefinitions, { name: crdName(definition) })),
     ]),
   );
+  const allPools = coalesce(() => client.list(localPools));
   return {
     /** Claims cannot be selected by the volume that they name. */
-    allClaims: coalesce(async () => (await client.list(claims)).items),
+    allClaims: coalesce(async () => (await client.list(claims, { trim: bindingOf })).items),
+
+    /** Includes every volume that names this storage. Selecting reads all of them in etcd, so many share one listing. */
+    volumesNaming: batched(Infinity, async ([volumeID, ...others]: string[]) => {
+      const fieldSelector = others.length === 0 ? `spec.volumeID=${volumeID ?? ''}` : undefined;
+      return (await client.list(localVolumes, { fieldSelector, trim: identityOf })).items;
+    }),
+
+    pool(name: string): Promise<LocalPool | undefined> {
+      return allPools().then(({ items }) => items.find(({ metadata }) => metadata.name === name));
+    },
 
     /** Whether the object's CRD is going, or was forced away and installed again since the object was deleted. */
     async isCrdDeleted({ kind, metadata: { deletionTimestamp } }: KubeObject): Promise<boolean> {

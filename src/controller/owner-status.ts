@@ -12,6 +12,7 @@ import { isNodeSilent } from '../kube/objects.ts';
 import { leases, nodes, type Resource } from '../kube/types.ts';
 import type { Context } from './context.ts';
 import { judgeHealth, nodePresence } from './decisions/health.ts';
+import { quietStart } from './quiet.ts';
 
 export async function reportHealth<T extends StorageOwner>(
   context: Context,
@@ -31,7 +32,7 @@ export async function reportHealth<T extends StorageOwner>(
     previousPhase: owner.status?.phase,
     obstacle,
   });
-  return report(context, owner, phase, { Ready: ready }, extra);
+  return isUnderWay(ready) && quietStart(owner) ? owner : report(context, owner, phase, { Ready: ready }, extra);
 }
 
 export async function report<T extends StorageOwner>(

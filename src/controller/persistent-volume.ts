@@ -10,9 +10,9 @@ import type { Context } from './context.ts';
 import { formatVolumeRecord } from './volume-record.ts';
 
 /** Creates the PV of a fully prepared volume. Returns nothing if the volume has changed meanwhile. */
-export async function createPersistentVolume(context: Context, volume: LocalVolume) {
+export async function createPersistentVolume(context: Context, volume: LocalVolume, justWritten: boolean) {
   // A PV made from a stale copy could offer storage whose destruction has been approved.
-  const live = await context.client.get(localVolumes, volume.metadata);
+  const live = justWritten ? volume : await context.client.get(localVolumes, volume.metadata);
   if (live?.metadata.uid !== volume.metadata.uid || live.metadata.generation !== volume.metadata.generation) return;
   return context.client.create(persistentVolumes, draftOf(context, volume));
 }
@@ -94,9 +94,10 @@ function labelObstacle({ metadata }: Node, { key, values }: { key: string; value
   return fails('AffinityMismatch', `${cause} Restore the label. ${REPUBLISH}`);
 }
 
-/** Deletes the PV and lets go of it. Returns it while other finalizers keep it. */
+/** Lets go of the PV and deletes it. Returns it while other finalizers keep it. */
 export async function removePersistentVolume({ client }: Context, pv: PersistentVolume) {
-  const deleting = isDeleting(pv) ? pv : await client.delete(persistentVolumes, pv);
-  const remaining = deleting && (await removeFinalizer(client, persistentVolumes, deleting, FINALIZER));
+  // In the other order, our second write would race with Kubernetes' answer to the first.
+  const released = await removeFinalizer(client, persistentVolumes, pv, FINALIZER);
+  const remaining = isDeleting(released) ? released : await client.delete(persistentVolumes, released);
   return remaining?.metadata.finalizers?.length ? remaining : undefined;
 }

@@ -1,6 +1,6 @@
 // What becomes of a volume when its claim goes.
 import { parseVolumeID } from '../api/identity.ts';
-import { localPools, type LocalPool } from '../api/local-pool.ts';
+import type { LocalPool } from '../api/local-pool.ts';
 import { localVolumes, type LocalVolume } from '../api/local-volume.ts';
 import { Annotation } from '../api/names.ts';
 import { storageID } from '../api/owner.ts';
@@ -49,7 +49,7 @@ export async function reclaim(context: Context, volume: LocalVolume, pv: Persist
   if (!judge(pv, cachedBoundClaim(context, pv), view.pools.get(volume.spec.poolName))) return false;
 
   const livePV = await client.get(persistentVolumes, pv.metadata);
-  const pool = await client.get(localPools, { name: volume.spec.poolName });
+  const pool = await context.live.pool(volume.spec.poolName);
   if (!judge(livePV, await liveBoundClaim(context, livePV), pool)) return false;
   await client.delete(localVolumes, volume);
   context.events.normal(volume, 'Reclaiming', 'Its claim was deleted and the reclaim policy is Delete.');

@@ -12,6 +12,7 @@ import type { Context } from './context.ts';
 import type { ReleaseVerdict } from './decisions/release.ts';
 import { confirmNodeGone, report } from './owner-status.ts';
 import { removePersistentVolume } from './persistent-volume.ts';
+import { quietAfter } from './quiet.ts';
 
 type Release = Extract<ReleaseVerdict, { action: 'Release' }>;
 
@@ -30,6 +31,8 @@ export async function release(
   const remaining = pv && (await removePersistentVolume(context, pv));
   // Kubernetes lifts its protection once no claim can be bound. Other finalizers are not ours to wait for.
   if (remaining?.metadata.finalizers?.includes(PV_PROTECTION_FINALIZER)) {
+    const quietMs = quietAfter(remaining.metadata.deletionTimestamp);
+    if (quietMs) return quietMs;
     const message = `Waiting for Kubernetes to let PersistentVolume ${remaining.metadata.name} go.`;
     await report(context, owner, 'Deleting', { Ready: fails('PersistentVolumeRemains', message) });
     return undefined;

@@ -13,8 +13,9 @@ import { brakeNotice, evictIfGone } from './eviction.ts';
 import { syncSize } from './growth.ts';
 import { assignAgent, reportHealth, reportingFailure } from './owner-status.ts';
 import { createPersistentVolume, placementObstacle, removePersistentVolume } from './persistent-volume.ts';
+import { quietStart } from './quiet.ts';
 import { rebuildVolume } from './rebuild.ts';
-import { discardIfUnclaimed, followReclaimPolicy, reclaim } from './reclaim.ts';
+import { discardIfUnclaimed, followReclaimPolicy, provisionedClaimUID, reclaim } from './reclaim.ts';
 import { isBeingImported, publishes, readVolumeRecord } from './volume-record.ts';
 
 const PUBLISHING = fails('Publishing', 'Its PersistentVolume is about to be published.');
@@ -26,17 +27,24 @@ export async function reconcileVolume(context: Context, name: string): Promise<R
   if (!cached) return rebuildVolume(context, name);
   if (isDeleting(cached) || (await discardIfUnclaimed(context, cached))) return;
 
+  const firstReportInMs = quietStart(cached);
   const volume = await adopt(context, await assignAgent(context, cached, localVolumes));
   const published = await reportingFailure(
-    () => reconcilePublication(context, volume),
+    () => reconcilePublication(context, volume, volume !== cached),
     (cause) =>
       reportHealth(context, volume, fails('PublishFailed', `A write failed, and will be tried again: ${cause}`)),
   );
-  return published && evictIfGone(context, published.volume, published.pv);
+  return (published && (await evictIfGone(context, published.volume, published.pv))) ?? firstReportInMs;
 }
 
-async function reconcilePublication(context: Context, volume: LocalVolume): Promise<Published | undefined> {
-  const pv = context.view.persistentVolumes.get(volume.metadata.name) ?? (await publish(context, volume));
+async function reconcilePublication(
+  context: Context,
+  volume: LocalVolume,
+  justWritten: boolean,
+): Promise<Published | undefined> {
+  const cached = context.view.persistentVolumes.get(volume.metadata.name);
+  const pv =
+    cached ?? (isPublishable(context, volume) ? await createPersistentVolume(context, volume, justWritten) : undefined);
   if (pv && publishes(pv, volume.spec.volumeID)) return maintain(context, volume, pv);
   if (pv && hasFinalizer(pv) && (await isDiscarded(context, pv))) await removePersistentVolume(context, pv);
   await reportHealth(context, volume, unpublishedObstacle(context, volume, pv));
@@ -67,10 +75,9 @@ async function inheritedID({ client, view }: Context, volume: LocalVolume): Prom
   return samePlace ? former.volumeID : undefined;
 }
 
-async function publish(context: Context, volume: LocalVolume): Promise<PersistentVolume | undefined> {
+function isPublishable(context: Context, volume: LocalVolume): boolean {
   const placed = volume.status?.servedBy ?? context.view.nodes.get(volume.spec.nodeName);
-  if (!preparedID(volume) || !placed || placementObstacle(context, volume)) return undefined;
-  return createPersistentVolume(context, volume);
+  return Boolean(preparedID(volume) && placed) && !placementObstacle(context, volume);
 }
 
 function unpublishedObstacle(context: Context, volume: LocalVolume, namesake?: PersistentVolume): Finding | undefined {
@@ -111,6 +118,8 @@ async function maintain(
   const claim = cachedBoundClaim(context, pv);
   // A claim that the PV is only reserved for has never held the data, so its deletion must not reclaim it.
   const boundClaim = claim?.spec.volumeName ? { uid: claim.metadata.uid, seenBy: volume.metadata.uid } : undefined;
+  // Its claim is about to bind, and one report then says it all.
+  if (!boundClaim && provisionedClaimUID(volume) && quietStart(volume)) return { volume, pv };
   const working = preparedID(volume) && context.view.nodes.get(volume.spec.nodeName);
   const obstacle = working
     ? (placementObstacle(context, volume, pv) ?? notice ?? claimNotice({ volume, pv }))

@@ -1,19 +1,20 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Client, WatchEvent } from './client.ts';
+import type { Client, ListOptions, WatchEvent } from './client.ts';
 import { isKindMissing, messageOf } from './errors.ts';
 import { Index } from './index-map.ts';
-import { keyOf, type KubeObject, type Log, type Resource, type Selection } from './types.ts';
+import { keyOf, type KubeObject, type Log, type Resource } from './types.ts';
 
-export interface CacheOptions<T> extends Selection {
+export interface CacheOptions<T> extends ListOptions<T> {
   log: Log;
   /** Each watch is renewed within this time, so a silent one is noticed after it. */
   watchTimeoutMs: number;
-  /** Keeps only what is needed of a large object. */
-  trim?: (object: T) => T;
 }
 
 /** `object` is the latest state known; `previous` is undefined for a new one. */
 export type ChangeHandler<T> = (object: T, change: { previous: T | undefined; deleted: boolean }) => void;
+
+/** NaN if it is no number, and then neither older nor newer than any other. */
+const versionOf = (object: KubeObject | undefined) => Number(object?.metadata.resourceVersion ?? 0);
 
 const FIRST_RETRY_MS = 100;
 const LAST_RETRY_MS = 5000;
@@ -32,12 +33,15 @@ export class Cache<T extends KubeObject> {
   readonly #indexes: Index<T>[] = [];
   readonly #handlers: ChangeHandler<T>[] = [];
   readonly #loaded = Promise.withResolvers<undefined>();
+  /** How far the watch has got. */
+  #version = '';
 
   constructor(client: Client, resource: Resource<T>, options: CacheOptions<T>) {
     this.#client = client;
     this.#resource = resource;
     this.#options = options;
     this.problem = `${resource.plural} are not listed yet`;
+    client.onWrite((written) => written.kind === resource.kind && this.#anticipate(written as T));
   }
 
   /** Settles after the first listing, or once the API server has said that it does not serve the kind. */
@@ -70,7 +74,8 @@ export class Cache<T extends KubeObject> {
     while (!stopped()) {
       const started = performance.now();
       try {
-        await this.#follow(await this.#relist(signal), signal);
+        await this.#relist(signal);
+        await this.#follow(signal);
       } catch (error) {
         if (stopped()) return;
         this.#fail(error);
@@ -80,27 +85,47 @@ export class Cache<T extends KubeObject> {
     }
   }
 
-  async #relist(signal: AbortSignal): Promise<string> {
-    const { items, resourceVersion } = await this.#client.list(this.#resource, this.#options, signal);
+  async #relist(signal: AbortSignal): Promise<void> {
+    const options = { ...this.#options, trim: (object: T) => this.#trim(object) };
+    const { items, resourceVersion } = await this.#client.list(this.#resource, options, signal);
     this.problem = undefined;
     this.listedAt = Date.now();
+    this.#version = resourceVersion;
     this.#replace(items);
-    return resourceVersion;
+  }
+
+  /** Takes in a write of our own ahead of the watch, or the next pass would repeat it and meet a conflict. */
+  #anticipate(written: T): void {
+    const { namespace, fieldSelector, labelSelector } = this.#options;
+    const cached = this.get(keyOf(written.metadata));
+    const belongs = cached?.metadata.uid === written.metadata.uid || !(namespace ?? fieldSelector ?? labelSelector);
+    const isNews = versionOf(written) > Math.max(Number(this.#version), versionOf(cached));
+    if (belongs && isNews && !this.problem) this.#notify(this.#store(this.#trim(written), false));
   }
 
   /**
    * Resumes only after a watch that ran its full time. After anything else etcd may have been rewound, and a watch
    * from a version that now lies in the future would skip changes without a word.
    */
-  async #follow(resourceVersion: string, signal: AbortSignal): Promise<void> {
+  async #follow(signal: AbortSignal): Promise<void> {
     const { namespace, fieldSelector, labelSelector, watchTimeoutMs } = this.#options;
     const handle = ({ type, object }: WatchEvent<T>) => {
-      resourceVersion = object.metadata.resourceVersion;
-      if (type !== 'BOOKMARK') this.#notify(this.#store(object, type === 'DELETED'));
+      this.#version = object.metadata.resourceVersion;
+      if (type === 'BOOKMARK') return;
+      const [seen, known] = [versionOf(object), versionOf(this.get(keyOf(object.metadata)))];
+      const anticipated = seen < known || (seen === known && type !== 'DELETED');
+      if (!anticipated) this.#notify(this.#store(this.#trim(object), type === 'DELETED'));
     };
     for (;;) {
       const timeoutSeconds = Math.ceil((watchTimeoutMs / 1000) * (0.75 + Math.random() / 4));
-      const options = { namespace, fieldSelector, labelSelector, resourceVersion, timeoutSeconds, signal };
+      const options = {
+        namespace,
+        fieldSelector,
+        labelSelector,
+        resourceVersion: this.#version,
+        timeoutSeconds,
+        signal,
+      };
       const started = performance.now();
       await this.#client.watch(this.#resource, options, handle);
       if (performance.now() - started < timeoutSeconds * 1000 - 100) return;
@@ -124,9 +149,13 @@ export class Cache<T extends KubeObject> {
     this.#loaded.resolve(undefined);
   }
 
-  #store(received: T, deleted: boolean): Parameters<ChangeHandler<T>> {
-    delete (received.metadata as { managedFields?: unknown }).managedFields;
-    const object = this.#options.trim?.(received) ?? received;
+  #trim(received: T): T {
+    // Deleting the field would turn the object into a hash table, several times its size.
+    (received.metadata as { managedFields?: unknown }).managedFields = undefined;
+    return this.#options.trim?.(received) ?? received;
+  }
+
+  #store(object: T, deleted: boolean): Parameters<ChangeHandler<T>> {
     const key = keyOf(object.metadata);
     const previous = this.#objects.get(key);
     if (deleted) this.#objects.delete(key);

@@ -1,6 +1,6 @@
 import type { KubeConfig } from './config.ts';
 import { ApiError, isGone, type Status } from './errors.ts';
-import { Transport } from './transport.ts';
+import { Transport, type Request } from './transport.ts';
 import type { KubeObject, ObjectMeta, ObjectName, Resource, Selection } from './types.ts';
 
 /** A JSON merge patch: null removes a field, and a list replaces the whole list. */
@@ -19,6 +19,11 @@ export interface WatchOptions extends Selection {
   signal: AbortSignal;
 }
 
+export interface ListOptions<T> extends Selection {
+  /** Keeps only what is needed of each object, as soon as it arrives. */
+  trim?: (object: T) => T;
+}
+
 export interface Listing<T> {
   items: T[];
   resourceVersion: string;
@@ -31,6 +36,7 @@ const WATCH_SLACK_MS = 5000;
 /** Plain JSON in and out. Every read is live, and every change is refused if the object has changed since it was read. */
 export class Client {
   readonly #transport: Transport;
+  readonly #writeHandlers: ((written: KubeObject) => void)[] = [];
 
   constructor(config: KubeConfig) {
     this.#transport = new Transport(config);
@@ -42,8 +48,8 @@ export class Client {
     return unlessGone(this.#transport.json<T>({ method: 'GET', path: pathOf(resource, name), timeoutMs }));
   }
 
-  async list<T extends KubeObject>(resource: Resource<T>, selection: Selection = {}, signal?: AbortSignal) {
-    const { namespace, fieldSelector, labelSelector } = selection;
+  async list<T extends KubeObject>(resource: Resource<T>, options: ListOptions<T> = {}, signal?: AbortSignal) {
+    const { namespace, fieldSelector, labelSelector, trim = (item: T) => item } = options;
     const listing: Listing<T> = { items: [], resourceVersion: '' };
     let next: string | undefined;
     do {
@@ -57,7 +63,7 @@ export class Client {
       );
       // The items of built-in lists come without their kind.
       const { apiVersion, kind } = resource;
-      listing.items.push(...page.items.map((item) => Object.assign(item, { apiVersion, kind })));
+      listing.items.push(...page.items.map((item) => trim(Object.assign(item, { apiVersion, kind }))));
       listing.resourceVersion = page.metadata.resourceVersion;
       next = page.metadata.continue;
     } while (next);
@@ -67,17 +73,17 @@ export class Client {
   async create<T extends KubeObject>(resource: Resource<T>, draft: Draft<NoInfer<T>>, timeoutMs?: number) {
     const body = { apiVersion: resource.apiVersion, kind: resource.kind, ...draft };
     const path = pathOf(resource, { namespace: draft.metadata.namespace });
-    return this.#transport.json<T>({ method: 'POST', path, body, timeoutMs });
+    return this.#write<T>({ method: 'POST', path, body, timeoutMs });
   }
 
   async patch<T extends KubeObject>(resource: Resource, object: T, patch: Patch<NoInfer<T>>, timeoutMs?: number) {
     const body = withPreconditions(object, patch);
-    return this.#transport.json<T>({ method: 'PATCH', path: pathOf(resource, object.metadata), body, timeoutMs });
+    return this.#write<T>({ method: 'PATCH', path: pathOf(resource, object.metadata), body, timeoutMs });
   }
 
   async patchStatus<T extends KubeObject>(resource: Resource, object: T, status: object) {
     const body = withPreconditions(object, { status });
-    return this.#transport.json<T>({ method: 'PATCH', path: `${pathOf(resource, object.metadata)}/status`, body });
+    return this.#write<T>({ method: 'PATCH', path: `${pathOf(resource, object.metadata)}/status`, body });
   }
 
   /** Returns the object while finalizers keep it, and undefined once it is gone. */
@@ -86,7 +92,7 @@ export class Client {
     const body = { apiVersion: 'v1', kind: 'DeleteOptions', preconditions: { uid, resourceVersion } };
     const path = pathOf(resource, object.metadata);
     const answer = await unlessGone(this.#transport.json<T>({ method: 'DELETE', path, body }));
-    return answer?.metadata.finalizers?.length ? answer : undefined;
+    return answer?.metadata.finalizers?.length ? this.#announce(answer) : undefined;
   }
 
   /** Returns when the server ends the watch. Throws when it breaks, expires or outlives its time-out in silence. */
@@ -110,6 +116,20 @@ export class Client {
 
   close(): void {
     this.#transport.close();
+  }
+
+  /** Called with each object as the API server has stored it for this client. */
+  onWrite(handler: (written: KubeObject) => void): void {
+    this.#writeHandlers.push(handler);
+  }
+
+  async #write<T extends KubeObject>(request: Request): Promise<T> {
+    return this.#announce(await this.#transport.json<T>(request));
+  }
+
+  #announce<T extends KubeObject>(written: T): T {
+    for (const handler of this.#writeHandlers) handler(written);
+    return written;
   }
 }
 

@@ -1,5 +1,6 @@
 import { isConflict, isGone, messageOf } from './errors.ts';
 import type { Log } from './types.ts';
+import { inWaves, type Waves } from './waves.ts';
 
 /** Milliseconds after which to look again even if nothing changes. */
 export type Requeue = number | undefined;
@@ -7,6 +8,8 @@ export type Requeue = number | undefined;
 export interface QueueOptions {
   name: string;
   concurrency: number;
+  /** For work whose total cost matters more than its delay. */
+  waves?: Waves;
   log: Log;
   reconcile: (key: string) => Promise<Requeue> | Promise<void>;
   onResult?: (result: { seconds: number; failed: boolean }) => void;
@@ -19,6 +22,7 @@ const LONGEST_TIMER_MS = 2 ** 31 - 1;
 /** Runs each key at most once at a time, once more if it was added meanwhile, and again after a failure. Starts paused. */
 export class WorkQueue {
   readonly name: string;
+  readonly add: (key: string) => void;
   readonly #options: QueueOptions;
   readonly #waiting = new Set<string>();
   readonly #running = new Map<string, Promise<void>>();
@@ -30,13 +34,15 @@ export class WorkQueue {
   constructor(options: QueueOptions) {
     this.name = options.name;
     this.#options = options;
+    const enqueue = (key: string) => this.#enqueue(key);
+    this.add = options.waves ? inWaves(options.waves, enqueue) : enqueue;
   }
 
   get depth(): number {
     return this.#waiting.size + this.#addedWhileRunning.size;
   }
 
-  add(key: string): void {
+  #enqueue(key: string): void {
     (this.#running.has(key) ? this.#addedWhileRunning : this.#waiting).add(key);
     // Deferred, so that a burst of changes to one key is one run.
     queueMicrotask(() => this.#dispatch());

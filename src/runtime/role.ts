@@ -4,6 +4,7 @@ import { Cache, type CacheOptions } from '../kube/cache.ts';
 import type { Client } from '../kube/client.ts';
 import { WorkQueue, type QueueOptions } from '../kube/queue.ts';
 import type { KubeObject, Log, Resource } from '../kube/types.ts';
+import type { Waves } from '../kube/waves.ts';
 import { CrdCheck } from './crd-check.ts';
 import { sampledGauge } from './metrics.ts';
 
@@ -56,12 +57,12 @@ export class Role {
     return cache;
   }
 
-  queue(name: string, concurrency: number, reconcile: QueueOptions['reconcile']): WorkQueue {
+  queue(name: string, concurrency: number, reconcile: QueueOptions['reconcile'], waves?: Waves): WorkQueue {
     const onResult: QueueOptions['onResult'] = ({ seconds, failed }) => {
       this.#durations.observe({ queue: name }, seconds);
       this.#errors.inc({ queue: name }, Number(failed));
     };
-    const queue = new WorkQueue({ name, concurrency, reconcile, onResult, log: this.log });
+    const queue = new WorkQueue({ name, concurrency, waves, reconcile, onResult, log: this.log });
     this.#queues.push(queue);
     return queue;
   }

@@ -143,8 +143,11 @@ export interface HostCheck {
 export interface Backend {
   /** Makes what the configuration asks for and is missing: a group from blank disks, a thin pool, a marker. */
   setUp(): Promise<void>;
-  /** Reads the disks and changes nothing. It throws rather than guess: a volume that it leaves out is not there. */
-  inspect(): Promise<Inventory>;
+  /**
+   * Reads the disks and changes nothing. It throws rather than guess: a volume that it leaves out is not there.
+   * Right after a change that succeeded, the reading that confirmed it, or a later one, may serve again.
+   */
+  inspect(options?: { afterChange: boolean }): Promise<Inventory>;
   /** What this pool needs of the host and does not find. */
   failedChecks(): Promise<HostCheck[]>;
   /** Allocates, prepares and marks ready; resumes storage left preparing, and leaves ready storage as it is. */

@@ -2,13 +2,15 @@ IMAGE ?= localvolume-operator:$(shell sed -n 's/^appVersion: *//p' config/chart/
 # The operator's files share one cluster and run in order, so the first failure ends the run.
 E2E ?= 'test/e2e/*.test.ts' 'test/e2e/operator/*.test.ts'
 
-.PHONY: image e2e
+.PHONY: image e2e guest-packages
 
 image: ## Build the container image with docker or buildah (IMAGE=name:tag, BASE_IMAGE=name:tag)
 	scripts/build-image.sh $(IMAGE)
 
-e2e: build ## Run the image and the chart under real pods, in virtual machines (needs root)
+guest-packages:
 	@scripts/install-packages.sh qemu-system-x86_64:qemu-system-x86 qemu-img:qemu-utils mmdebstrap:mmdebstrap \
 		mke2fs:e2fsprogs setpriv:util-linux buildah:buildah busybox:busybox-static
+
+e2e: build guest-packages ## Run the image and the chart under real pods, in virtual machines (needs root)
 	node test/lab/vm/cache.ts
 	mocha --bail --timeout 15m $(E2E) $(MOCHA)

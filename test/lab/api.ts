@@ -1,6 +1,7 @@
 /* eslint-disable @typescript-eslint/no-explicit-any -- tests read plain JSON */
 import { once } from 'node:events';
 import { Agent, request } from 'node:https';
+import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
 
 export type Json = any;
@@ -84,12 +85,11 @@ export class Api {
   }
 
   async request(method: string, path: string, body?: Json, headers: Record<string, string> = {}): Promise<Json> {
-    const authorization = this.#token ? { authorization: `Bearer ${this.#token}` } : {};
     const outgoing = request(this.#url + path, {
       method,
       agent: this.#agent,
       signal: AbortSignal.timeout(60_000),
-      headers: { 'content-type': 'application/json', 'user-agent': 'lab', ...authorization, ...headers },
+      headers: { ...this.#headers, ...headers },
     });
     const [response] = await once(outgoing.end(body === undefined ? undefined : JSON.stringify(body)), 'response');
     const content = await text(response);
@@ -98,8 +98,31 @@ export class Api {
     throw new ApiError(response.statusCode, `${method} ${path}: ${response.statusCode} ${answer.message ?? content}`);
   }
 
+  /** Passes on each change from now on, until the returned function is called. */
+  async watch(kind: string, handle: (type: string, object: Json) => void) {
+    const { metadata } = await this.request(
+      'GET',
+      await this.#path(kind, '', { namespace: '', query: { limit: '1' } }),
+    );
+    const query = { watch: 'true', resourceVersion: metadata.resourceVersion };
+    const path = await this.#path(kind, '', { namespace: '', query });
+    const outgoing = request(this.#url + path, { agent: this.#agent, headers: this.#headers });
+    const [input] = await once(outgoing.end(), 'response');
+    const lines = createInterface({ input }).on('error', () => undefined);
+    lines.on('line', (line) => {
+      const { type, object } = JSON.parse(line);
+      handle(type, object);
+    });
+    return () => void outgoing.destroy();
+  }
+
   close() {
     this.#agent.destroy();
+  }
+
+  get #headers() {
+    const authorization = this.#token ? { authorization: `Bearer ${this.#token}` } : {};
+    return { 'content-type': 'application/json', 'user-agent': 'lab', ...authorization };
   }
 
   async #path(kind: string, name: string, { namespace = 'default', subresource, query }: Options) {

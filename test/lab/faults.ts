@@ -21,18 +21,21 @@ export interface FaultOptions {
   once?: boolean;
   /** Strike only commands whose arguments contain this text, such as a group's name or a tag. */
   matching?: string;
+  /** Spare this many runs of the subcommand, counted from `forgetCommands`. */
+  spare?: number;
 }
 
 /** The subcommand with which the agent reads a volume group. */
 export const LISTING = 'fullreport';
 
-const wrapper = (directory: string, lvm: string) => `#!/bin/sh
+export const wrapper = (directory: string, lvm: string) => `#!/bin/sh
 dir='${directory}'
 printf '%s\\n' "$*" >>"$dir/commands"
 fault=
 for rule in "$dir/rule-$1" "$dir/rule-any"; do
-  [ -e "$rule" ] && { read -r kind; read -r once; read -r matching; } 2>/dev/null <"$rule" || continue
+  [ -e "$rule" ] && { read -r kind; read -r once; read -r matching; read -r spare; } 2>/dev/null <"$rule" || continue
   case "$*" in *"$matching"*) ;; *) continue ;; esac
+  [ "$spare" = 0 ] || [ "$(grep -c "^$1 " "$dir/commands")" -gt "$spare" ] || continue
   if [ "$once" = true ]; then
     mv "$rule" "$rule-spent" 2>/dev/null || continue
     rule=$rule-spent
@@ -51,6 +54,9 @@ case $fault in
 esac
 exec '${lvm}' "$@"
 `;
+
+export const formatRule = (fault: Fault, { once = false, matching = '', spare = 0 }: FaultOptions = {}) =>
+  `${fault}\n${once}\n${matching}\n${spare}\n`;
 
 /** An `lvm` to put first on a program's PATH. It logs each command and runs the real one, unless a fault is set. */
 export class LvmFaults {
@@ -73,9 +79,9 @@ export class LvmFaults {
   }
 
   /** `subcommand` is `lvcreate`, `lvchange`, `lvextend`, `lvremove`, LISTING and so on, or `any`. */
-  async inject(subcommand: string, fault: Fault, { once = false, matching = '' }: FaultOptions = {}): Promise<void> {
+  async inject(subcommand: string, fault: Fault, options?: FaultOptions): Promise<void> {
     const draft = join(this.directory, `draft-${subcommand}`);
-    await writeFile(draft, `${fault}\n${once}\n${matching}\n`);
+    await writeFile(draft, formatRule(fault, options));
     await rename(draft, join(this.directory, `rule-${subcommand}`));
   }
 

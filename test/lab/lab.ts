@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Credentials } from './api.ts';
-import { startControlPlane, type ControlPlane } from './control-plane.ts';
+import { startControlPlane, type ControlPlane, type ControlPlaneOptions } from './control-plane.ts';
 import { Installation } from './installation.ts';
 import { LabNode, type NodeOptions } from './node.ts';
 import { atExit } from './process.ts';
@@ -34,8 +34,8 @@ export class Lab {
   readonly #helpers: { stop(): unknown }[] = [];
   #freeLoopDevices?: () => void;
 
-  async start() {
-    this.cluster = await startControlPlane();
+  async start(options?: ControlPlaneOptions) {
+    this.cluster = await startControlPlane(options);
     if (isRoot) this.#freeLoopDevices = atExit(() => detachLoopDevicesUnder(this.cluster.directory));
     this.directory = mkdtempSync(join(this.cluster.directory, 'run-'));
     this.installation = new Installation(this.cluster);

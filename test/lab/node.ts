@@ -1,5 +1,6 @@
 import { mkdtempSync } from 'node:fs';
 import { join } from 'node:path';
+import type { Api } from './api.ts';
 import type { ControlPlane } from './control-plane.ts';
 import { LvmFaults } from './faults.ts';
 import type { Installation } from './installation.ts';
@@ -83,11 +84,7 @@ export class LabNode {
 
   /** Creates its Node object, Ready and schedulable. */
   async register() {
-    const capacity = { cpu: '64', memory: '256Gi', pods: '5000' };
-    await this.#cluster.api.create('Node', this.name, {
-      metadata: { labels: this.#labels },
-      status: { capacity, allocatable: capacity, conditions: [readyCondition(true)] },
-    });
+    await registerNode(this.#cluster.api, this.name, this.#labels);
   }
 
   /** Deletes its Node object, and leaves the agent and the disk as they are. */
@@ -114,6 +111,14 @@ export class LabNode {
     await this.agent.kill();
     await Promise.all([this.faults?.remove(), this.group?.remove()]);
   }
+}
+
+export function registerNode(api: Api, name: string, labels: object = { 'kubernetes.io/hostname': name }) {
+  const capacity = { cpu: '64', memory: '256Gi', pods: '5000' };
+  return api.create('Node', name, {
+    metadata: { labels },
+    status: { capacity, allocatable: capacity, conditions: [readyCondition(true)] },
+  });
 }
 
 function readyCondition(ready: boolean) {

@@ -16,6 +16,8 @@ export interface SeenRequest {
   time: number;
   /** Set once it has been answered. */
   status?: number;
+  /** What the API server has sent so far. */
+  answer: string;
 }
 
 /** Returning `'drop'` cuts the connection; returning a status code answers with it in the API server's place. */
@@ -103,7 +105,7 @@ export class ApiProxy {
     const content = await buffer(incoming);
     const body = content.length && headers['content-type']?.includes('json') ? JSON.parse(String(content)) : undefined;
     const watch = ['true', '1'].includes(query.get('watch') ?? '');
-    const seen: SeenRequest = { method, path, query, watch, body, time: Date.now() };
+    const seen: SeenRequest = { method, path, query, watch, body, time: Date.now(), answer: '' };
     this.requests.push(seen);
 
     if (await intercept(this.beforeRequest, seen, response)) return;
@@ -121,7 +123,7 @@ export class ApiProxy {
     if (method !== 'GET' && (await intercept(this.afterWrite, seen, response))) return void answer.resume();
 
     response.writeHead(answer.statusCode ?? 502, answer.headers).flushHeaders();
-    answer.pipe(response);
+    answer.on('data', (chunk) => (seen.answer += chunk)).pipe(response);
     if (!watch) return;
     const stall = () => {
       stalled = true;

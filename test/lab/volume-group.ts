@@ -23,6 +23,17 @@ export interface LogicalVolume {
   tags: string[];
 }
 
+export async function listVolumes(group: Pick<VolumeGroup, 'name' | 'lvm'>): Promise<LogicalVolume[]> {
+  const format = ['--reportformat', 'json', '--units', 'b', '--nosuffix'];
+  const output = await group.lvm('lvs', ...format, '-o', 'lv_name,lv_uuid,lv_size,lv_tags', group.name);
+  return JSON.parse(output).report[0].lv.map((row) => ({
+    name: row.lv_name,
+    uuid: row.lv_uuid,
+    sizeBytes: Number(row.lv_size),
+    tags: row.lv_tags ? row.lv_tags.split(',') : [],
+  }));
+}
+
 /** One node's LVM: a private LVM_SYSTEM_DIR that sees only its own loop devices and never uses device-mapper. */
 export class LvmSystem {
   readonly directory: string;
@@ -128,14 +139,7 @@ export class VolumeGroup {
   }
 
   async volumes(): Promise<LogicalVolume[]> {
-    const format = ['--reportformat', 'json', '--units', 'b', '--nosuffix'];
-    const output = await this.lvm('lvs', ...format, '-o', 'lv_name,lv_uuid,lv_size,lv_tags', this.name);
-    return JSON.parse(output).report[0].lv.map((row) => ({
-      name: row.lv_name,
-      uuid: row.lv_uuid,
-      sizeBytes: Number(row.lv_size),
-      tags: row.lv_tags ? row.lv_tags.split(',') : [],
-    }));
+    return listVolumes(this);
   }
 
   /** As if the disk were unplugged. */

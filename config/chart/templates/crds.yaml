@@ -288,7 +288,7 @@ spec:
                         maxLength: 4096
                         description: The cause and the next step, for people.
                       observedGeneration:
-                        description: The generation of the object that this describes.
+                        description: The generation that this describes; left out if it holds for any.
                         type: integer
                       lastTransitionTime:
                         type: string
@@ -616,6 +616,8 @@ spec:
                   fieldPath: .accessModes
             status:
               description: What the controller and the agent have seen.
+              default:
+                phase: Pending
               type: object
               properties:
                 phase:
@@ -703,7 +705,7 @@ spec:
                         maxLength: 4096
                         description: The cause and the next step, for people.
                       observedGeneration:
-                        description: The generation of the object that this describes.
+                        description: The generation that this describes; left out if it holds for any.
                         type: integer
                       lastTransitionTime:
                         type: string
@@ -906,7 +908,7 @@ spec:
                         maxLength: 4096
                         description: The cause and the next step, for people.
                       observedGeneration:
-                        description: The generation of the object that this describes.
+                        description: The generation that this describes; left out if it holds for any.
                         type: integer
                       lastTransitionTime:
                         type: string
@@ -1116,7 +1118,7 @@ spec:
                         maxLength: 4096
                         description: The cause and the next step, for people.
                       observedGeneration:
-                        description: The generation of the object that this describes.
+                        description: The generation that this describes; left out if it holds for any.
                         type: integer
                       lastTransitionTime:
                         type: string
@@ -1364,7 +1366,7 @@ spec:
                         maxLength: 4096
                         description: The cause and the next step, for people.
                       observedGeneration:
-                        description: The generation of the object that this describes.
+                        description: The generation that this describes; left out if it holds for any.
                         type: integer
                       lastTransitionTime:
                         type: string

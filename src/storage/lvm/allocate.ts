@@ -40,7 +40,9 @@ export async function extend(place: Place, volume: OwnedVolume, wantedBytes: num
 async function take({ pool, group }: Place, key: string, sizeBytes: number, command: string[]): Promise<Listing> {
   group.reservations.set(key, { sizeBytes, thinPool: pool.lvm.thin?.name });
   try {
-    await group.change(command, { isComplete: (stdout: string) => stdout.includes(`"${volumeName(key)}" created.\n`) });
+    const isComplete = (stdout: string) => stdout.includes(`"${volumeName(key)}" created.\n`);
+    // Marking a new volume as ready writes the backup, and until then it holds no data.
+    await group.change(command, { isComplete, skipBackup: command[0] === 'lvcreate' });
     return await group.read();
   } catch (error) {
     const { message } = error as Error;

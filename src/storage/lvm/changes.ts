@@ -1,13 +1,12 @@
 // Changes to volumes that exist. Each names its LV by UUID and by the tags last seen, which LVM compares under its own
 // lock. LVM skips what does not match without a word, so a change counts only once a listing shows it.
 import { StorageError } from '../error.ts';
-import { batched } from './batch.ts';
+import { batched } from '../../runtime/batch.ts';
 import type { Group } from './group.ts';
 import { lookUp, mustExist, type Listing, type OwnedVolume } from './ownership.ts';
 import type { LogicalVolume } from './report.ts';
 import { formatTags, tag, VERSION, type VolumeRecord } from './tags.ts';
 
-const CONCURRENT_BATCHES = 2;
 const BATCH_SIZE = 100;
 
 const batches = new WeakMap<Group, Map<string, (volume: OwnedVolume) => Promise<unknown>>>();
@@ -88,9 +87,7 @@ async function confirm(
 function inBatch(group: Group, command: string[], volume: OwnedVolume): Promise<unknown> {
   const byCommand = batches.get(group) ?? new Map<string, (volume: OwnedVolume) => Promise<unknown>>();
   const name = command.join(' ');
-  const join =
-    byCommand.get(name) ??
-    batched(CONCURRENT_BATCHES, BATCH_SIZE, (volumes: OwnedVolume[]) => apply(group, command, volumes));
+  const join = byCommand.get(name) ?? batched(BATCH_SIZE, (volumes: OwnedVolume[]) => apply(group, command, volumes));
   batches.set(group, byCommand.set(name, join));
   return join(volume);
 }

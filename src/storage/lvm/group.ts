@@ -1,7 +1,7 @@
 import pLimit from 'p-limit';
 import { StorageError } from '../error.ts';
 import type { Host } from '../host.ts';
-import { batched } from './batch.ts';
+import { batched } from '../../runtime/batch.ts';
 import { checkName, isTimeout, LvmCommands, type LvmOptions } from './command.ts';
 import { sortOut, type Listing } from './ownership.ts';
 import { parseReport, REPORT_ARGUMENTS } from './report.ts';
@@ -25,9 +25,18 @@ export class Group {
   readonly reservations = new Map<string, Reservation>();
   /** Runs the building of the group and of its thin pools one at a time. */
   readonly building = pLimit(1);
+  /** The last listing, unless it failed. Each change that succeeds ends with one. */
+  latest: Listing | undefined;
   readonly #commands: LvmCommands;
   readonly #changes = pLimit(CONCURRENT_CHANGES);
-  readonly #list = batched<undefined, Listing | undefined>(1, Infinity, () => this.#runListing());
+  readonly #list = batched<undefined, Listing | undefined>(Infinity, async () => {
+    let listing;
+    try {
+      return (listing = await this.#runListing());
+    } finally {
+      this.latest = listing;
+    }
+  });
   #timeouts = 0;
 
   private constructor(host: Host, name: string) {

@@ -58,9 +58,9 @@ export class LvmBackend implements ImportingBackend {
     });
   }
 
-  async inspect(): Promise<Inventory> {
+  async inspect({ afterChange } = { afterChange: false }): Promise<Inventory> {
     const group = this.#group;
-    const listing = await group.list();
+    const listing = (afterChange ? group.latest : undefined) ?? (await group.list());
     const disksOf = () => reportDisks(this.#host, this.#pool.lvm.devices ?? [], listing);
     if (!listing) return { present: false, problem: group.absence, disks: await disksOf() };
     const space = capacity(this.#pool, listing, group.reservations);

@@ -70,6 +70,10 @@ Restart=always
 WantedBy=multi-user.target
 `;
 
+/** A guest's network, in which API_ADDRESS leads to this port on the host's loopback. */
+export const networkTo = (port: number | string) =>
+  `restrict=on,ipv6=off,net=${NETWORK},guestfwd=tcp:${API_ADDRESS}:443-cmd:busybox nc 127.0.0.1 ${port}`;
+
 /** Boots a guest with containerd and the lab's images, whose kubelet joins `cluster` at this boot and every later one. */
 export async function startNode(cluster: ControlPlane, name: string, disks: Record<string, string>) {
   const images = await containerImages();
@@ -77,7 +81,7 @@ export async function startNode(cluster: ControlPlane, name: string, disks: Reco
     disks,
     copies: { containerd: join(images, 'containerd.img') },
     memoryMiB: 3072,
-    network: `restrict=on,ipv6=off,net=${NETWORK},guestfwd=tcp:${API_ADDRESS}:443-cmd:busybox nc 127.0.0.1 ${cluster.port}`,
+    network: networkTo(cluster.port),
   });
   try {
     const kubeconfig = cluster.writeKubeconfig(await cluster.nodeCredentials(name), `https://${API_ADDRESS}`);

@@ -1,13 +1,12 @@
 import { setImmediate } from 'node:timers/promises';
 import pLimit from 'p-limit';
 
-/** Joins calls that arrive together, or while all `concurrency` runs are busy, into one run that starts after them. */
+/** Joins calls that arrive together, or during a run, into one run that starts after them. */
 export function batched<Item, Result>(
-  concurrency: number,
   maxItems: number,
   run: (items: Item[]) => Promise<Result>,
 ): (item: Item) => Promise<Result> {
-  const limit = pLimit(concurrency);
+  const limit = pLimit(1);
   let open: { items: Item[]; result: Promise<Result> } | undefined;
   return (item) => {
     if (!open || open.items.length >= maxItems) {

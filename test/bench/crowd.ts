@@ -1,0 +1,133 @@
+// 10,000 volumes on 500 Nodes. Two cores cannot run 500 agents, so this file writes what 499 of them would.
+import { namespace, type Lab } from '../lab/lab.ts';
+import { registerNode } from '../lab/node.ts';
+import { FINALIZER, objectsOf } from '../lab/objects.ts';
+import { profiled } from './profile.ts';
+import * as rig from './rig.ts';
+
+const SCALE = Number(process.env.SCALE ?? 1);
+const VOLUMES_A_NODE = 20;
+const HEARTBEAT_MS = 10_000;
+
+const volumesOn = (nodes: string[]) =>
+  nodes.flatMap((nodeName) => rig.freshNames(VOLUMES_A_NODE, 'volume').map((name) => ({ name, nodeName })));
+type Volume = ReturnType<typeof volumesOn>[number];
+
+const microTime = () => new Date().toISOString().replace('Z', '000Z');
+
+async function addNode({ api }: Lab, name: string) {
+  await registerNode(api, name);
+  const spec = { holderIdentity: name, leaseDurationSeconds: 3600, renewTime: microTime() };
+  await api.create('Lease', `agent-${name}`, {
+    metadata: { namespace, labels: { 'localvolume.io/role': 'agent' } },
+    spec,
+  });
+  await api.create('LocalNode', name);
+  await api.patchStatus('LocalNode', name, (await api.get('LocalNode', rig.NODE)).status);
+}
+
+async function addVolume(lab: Lab, { name, nodeName }: Volume, claimed: boolean) {
+  const volumeID = `group-${nodeName}:${name}`;
+  const claim = claimed && (await objectsOf(lab).createClaim(name, { volumeName: name }));
+  const claimRef = claim ? { namespace: 'default', name, uid: claim.metadata.uid } : undefined;
+  await objectsOf(lab).createVolume(name, { nodeName, volumeID, claimRef }, { finalizers: [FINALIZER] });
+  const lastTransitionTime = new Date().toISOString();
+  const conditions = [
+    { type: 'StorageReady', status: 'True', reason: 'Available', message: 'The storage is ready.', lastTransitionTime },
+    { type: 'InUse', status: 'False', reason: 'Closed', message: 'Nothing has it open.', lastTransitionTime },
+  ];
+  const facts = { volumeID, capacity: '100Mi', path: `/dev/data/${name}`, volumeMode: 'Filesystem', fsType: 'ext4' };
+  await lab.api.patchStatus('LocalVolume', name, { ...facts, conditions });
+}
+
+/** Renews the Leases in turn, each as often as an agent does, until the returned function is called. */
+function sendHeartbeats({ api }: Lab, nodes: string[]) {
+  let turn = 0;
+  const renew = () =>
+    api.patch('Lease', `agent-${nodes[turn++ % nodes.length]}`, { spec: { renewTime: microTime() } }, { namespace });
+  const timer = setInterval(() => void renew(), HEARTBEAT_MS / nodes.length);
+  return () => clearInterval(timer);
+}
+
+const metric =
+  (lab: Lab, name: string, labels = {}) =>
+  async () =>
+    (await lab.controller.metrics()).value(`localvolume_${name}`, labels);
+
+async function untilIdle(lab: Lab) {
+  const passes = metric(lab, 'reconcile_duration_seconds_count');
+  let before: number | undefined;
+  await rig.untilAtLeast(async () => Number(before === (before = await passes())), 1);
+}
+
+/** Removes the nodes, and deletes their volumes. */
+async function strand(lab: Lab, nodes: string[], volumes: Volume[]) {
+  await rig.inParallel(nodes, async (name) => {
+    await lab.api.delete('Node', name);
+    await lab.api.delete('Lease', `agent-${name}`, { namespace });
+  });
+  await rig.inParallel(volumes, ({ name }) => lab.api.delete('LocalVolume', name));
+  await untilIdle(lab);
+}
+
+async function populate(lab: Lab, claimedNodes: string[], otherNodes: string[]) {
+  const [claimed, others] = [volumesOn(claimedNodes), volumesOn(otherNodes)];
+  const ready = (await metric(lab, 'volumes', { phase: 'Ready' })()) ?? 0;
+  await lab.controller.kill();
+  await rig.inParallel([...claimedNodes, ...otherNodes], (name) => addNode(lab, name));
+  await rig.inParallel(claimed, (volume) => addVolume(lab, volume, true));
+  await rig.inParallel(others, (volume) => addVolume(lab, volume, false));
+  await lab.controller.start(rig.CONTROLLER);
+  await rig.untilAtLeast(metric(lab, 'volumes', { phase: 'Ready' }), ready + claimed.length + others.length);
+  await rig.untilReported(
+    lab,
+    claimed.map(({ name }) => name),
+  );
+  await strand(lab, otherNodes, others);
+  return others;
+}
+
+/** The writes of a sweep, with no reading and no judging. */
+async function sweepDirectly({ api }: Lab, { name, nodeName }: Volume) {
+  const spec = { nodeName, poolName: 'default', volumeID: `group-${nodeName}:${name}`, size: '100Mi' };
+  await api.create('LeakedVolume', name, { spec: { ...spec, reason: 'NodeRemoved', deletionPolicy: 'Delete' } });
+  await api.delete('PersistentVolume', name);
+  const release = { metadata: { '$deleteFromPrimitiveList/finalizers': [FINALIZER] } };
+  await api.request('PATCH', `/api/v1/persistentvolumes/${name}`, release, {
+    'content-type': 'application/strategic-merge-patch+json',
+  });
+  await api.patch('LocalVolume', name, { metadata: { finalizers: null } });
+  await api.create('Event', name, { involvedObject: { kind: 'LocalVolume', name }, reason: 'NodeRemoved' });
+}
+
+export async function crowd(lab: Lab) {
+  const { group } = await rig.startOperator(lab);
+  const empty = await rig.measureLatency(lab, group);
+  const [living, removed] = [rig.freshNames(400 * SCALE, 'node'), rig.freshNames(100 * SCALE, 'node')];
+  const stranded = await populate(lab, living, removed);
+
+  const stopHeartbeats = sendHeartbeats(lab, living);
+  try {
+    const crowded = await rig.measureLatency(lab, group);
+    const title = 'One claim among 10,000 volumes on 500 Nodes, 2,000 of them terminating, median';
+    rig.ratioRow(title, crowded.claimMs, ['an empty cluster', empty.claimMs], 1.25);
+    const peakMiB = rig.residentMiB(lab.controller, 'VmHWM');
+
+    // A restart with no grace makes all of them due at once.
+    await lab.controller.restart({ flags: ['--node-grace', '0s'] });
+    const swept = () => rig.untilAtLeast(metric(lab, 'finalizers_released_total'), stranded.length);
+ const sweepMs = await profiled(lab, 'sweep', () => rig.timed(swept));
+    rig.memoryRow(
+      'Controller with 10,000 volumes, at its peak',
+      Math.max(peakMiB, rig.residentMiB(lab.controller, 'VmHWM')),
+      400,
+    );
+
+    const others = await populate(lab, [], rig.freshNames(removed.length, 'node'));
+    await lab.controller.kill();
+    const directMs = await rig.timed(() => rig.inParallel(others, (volume) => sweepDirectly(lab, volume)));
+    rig.ratioRow('Sweeping those 2,000', sweepMs, ['the same writes made directly', directMs], 3);
+  } finally {
+    stopHeartbeats();
+  }
+}

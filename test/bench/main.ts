@@ -1,0 +1,29 @@
+// make bench. Prints the table of docs/performance.md.
+import { cpus, totalmem } from 'node:os';
+import { Gi, Lab } from '../lab/lab.ts';
+import { isRoot } from '../lab/root.ts';
+import { crowd } from './crowd.ts';
+import { guest } from './guest.ts';
+import { burst, churn, full, latency } from './one-node.ts';
+import { traffic } from './traffic.ts';
+
+const benchmarks = { latency, burst, crowd, full, churn, traffic, guest };
+const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(benchmarks);
+const unknown = chosen.find((name) => !(name in benchmarks));
+if (unknown) throw new Error(`there is no benchmark ${unknown}; choose from ${Object.keys(benchmarks).join(', ')}`);
+if (!isRoot) throw new Error('the benchmarks need root, for loop devices');
+
+console.log(`${cpus().length} × ${cpus()[0]?.model}, ${Math.round(totalmem() / Gi)} GiB\n`);
+console.log('| Measure | Result | Target | |\n|---|---|---|---|');
+for (const name of chosen) {
+  // Kubernetes' own default, in place of the lab's impatient one.
+  const lab = await new Lab().start({ controllerManagerFlags: ['--pvclaimbinder-sync-period=15s'] });
+  try {
+    await benchmarks[name](lab);
+  } catch (error) {
+    lab.printLogs();
+    throw error;
+  } finally {
+    await lab.stop();
+  }
+}

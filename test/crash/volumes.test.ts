@@ -1,0 +1,149 @@
+import { expect } from 'chai';
+import { claimsOf } from '../lab/claims.ts';
+import { condition } from '../lab/objects.ts';
+import { Mi, namespace, useLab } from '../lab/use-lab.ts';
+import { crashAtEveryStep, type Stage } from './matrix.ts';
+
+describe('a crash before or after any step', function () {
+  this.timeout(600_000);
+  const lab = useLab({ pool: true });
+  const { createClass, createClaim, claim, provision, volume, lvOf, createVolume, readyVolume, untilGone, untilPhase } =
+    claimsOf(lab);
+  let stage: Stage;
+  let count = 0;
+  const freshName = () => `data-${++count}`;
+  const provisioned = async (name = freshName()) => ({ name, made: await provision(name, 'fast') });
+  const expectGone = async (kind: string, name: string) =>
+    expect((await lab.api.get(kind, name))?.metadata.name, kind).to.equal(undefined);
+
+  beforeEach(async () => {
+    const proxies = { controller: await lab.startProxy(), agent: await lab.startProxy() };
+    // With no scan to fall back on, only the restart itself can take the work up again.
+    const [node] = await Promise.all([
+      lab.addNode('a', { agent: { proxy: proxies.agent, flags: ['--scan-interval', '1h'] } }),
+      lab.startController({ proxy: proxies.controller, flags: ['--node-grace', '0s'] }),
+      createClass('fast', { volumeBindingMode: 'Immediate' }),
+    ]);
+    stage = { lab, node, proxies, timeout: 20_000 };
+    await provisioned('bystander');
+  });
+
+  it('of provisioning leaves one LV, bound to its claim', () =>
+    crashAtEveryStep(
+      stage,
+      {
+        next: () => Promise.resolve({ name: freshName() }),
+        begin: (name) => createClaim(name, { storageClassName: 'fast' }),
+        async expectDone(name) {
+          const { metadata, spec, status } = await claim(name);
+          expect(status.phase).to.equal('Bound');
+          expect((await volume(spec.volumeName)).status).to.nested.include({
+            phase: 'Ready',
+            'boundClaim.uid': metadata.uid,
+          });
+        },
+        makes: 1,
+      },
+      ['controller POST localvolumes', 'agent lvcreate', 'agent lvchange', 'controller POST persistentvolumes'],
+    ));
+
+  it('of growth leaves the LV, the PV and the claim at the new size', () =>
+    crashAtEveryStep(
+      stage,
+      {
+        next: provisioned,
+        begin: (name) =>
+          lab.api.patch('PersistentVolumeClaim', name, { spec: { resources: { requests: { storage: '200Mi' } } } }),
+        async expectDone(name) {
+          const { spec, status } = await claim(name);
+          expect(status.allocatedResources).to.deep.equal({ storage: '200Mi' });
+          expect((await lab.api.get('PersistentVolume', spec.volumeName)).spec.capacity.storage).to.equal('200Mi');
+          expect((await lvOf(await volume(spec.volumeName)))?.sizeBytes).to.equal(200 * Mi);
+        },
+      },
+      ['agent lvextend', 'controller PATCH persistentvolumes', 'controller PATCH persistentvolumeclaims/status'],
+    ));
+
+  it("of a claim's deletion removes its LV alone", async () => {
+    let volumeName: string;
+    await crashAtEveryStep(
+      stage,
+      {
+        async next() {
+          const { name, made } = await provisioned();
+          volumeName = made.metadata.name;
+          return { name, doomed: made.spec.volumeID };
+        },
+        begin: (name) => lab.api.delete('PersistentVolumeClaim', name),
+        async expectDone() {
+          for (const kind of ['LocalVolume', 'PersistentVolume']) await expectGone(kind, volumeName);
+          expect(await lab.api.list('LeakedVolume')).to.deep.equal([]);
+        },
+      },
+      ['controller DELETE localvolumes', 'controller DELETE persistentvolumes', 'agent lvchange', 'agent lvremove'],
+    );
+  });
+
+  it('of a sweep leaves the LV on record, for its node to destroy when it returns', async () => {
+    const names = Array.from({ length: 25 }, freshName);
+    await Promise.all(names.map((name) => readyVolume(name)));
+    await lab.node('a').vanish();
+    await lab.api.delete('Lease', 'agent-a', { namespace });
+    await Promise.all([untilGone('LocalNode', 'a'), ...names.map((name) => untilPhase(name, 'Orphaned'))]);
+    await crashAtEveryStep(
+      stage,
+      {
+        next: () => Promise.resolve({ name: names.pop()! }),
+        begin: (name) => lab.api.delete('LocalVolume', name),
+        async expectDone(name) {
+          for (const kind of ['LocalVolume', 'PersistentVolume']) await expectGone(kind, name);
+        },
+      },
+      ['controller POST leakedvolumes', 'controller DELETE persistentvolumes', 'controller PATCH localvolumes'],
+    );
+    await lab.node('a').comeBack();
+    await claimsOf(lab).untilNoLeaks();
+    expect(await lab.node('a').volumes()).to.have.length(names.length + 1);
+  });
+
+  describe('for a LeakedVolume,', () => {
+    let record;
+
+    async function retain() {
+      const name = freshName();
+      await readyVolume(name, { deletionPolicy: 'Retain' });
+      await lab.api.delete('LocalVolume', name);
+      await untilGone('LocalVolume', name);
+      const { metadata } = await claimsOf(lab).onlyLeak();
+      record = await claimsOf(lab).until('LeakedVolume', metadata.name, (seen) =>
+        expect(condition(seen, 'Reachable')?.status).to.equal('True'),
+      );
+      return name;
+    }
+
+    it('of its recovery attaches the same LV', () =>
+      crashAtEveryStep(
+        stage,
+        {
+          next: async () => ({ name: await retain() }),
+          begin: (name) => createVolume(name, { volumeID: record.spec.volumeID }),
+          async expectDone(name) {
+            expect((await volume(name)).status?.phase).to.equal('Ready');
+            await expectGone('LeakedVolume', record.metadata.name);
+          },
+        },
+        ['agent lvchange', 'agent DELETE leakedvolumes', 'controller POST persistentvolumes'],
+      ));
+
+    it('of its purge removes its LV alone', () =>
+      crashAtEveryStep(
+        stage,
+        {
+          next: async () => ({ name: await retain(), doomed: record.spec.volumeID }),
+          begin: () => lab.api.patch('LeakedVolume', record.metadata.name, { spec: { deletionPolicy: 'Delete' } }),
+          expectDone: () => expectGone('LeakedVolume', record.metadata.name),
+        },
+        ['controller PATCH leakedvolumes/status', 'agent lvremove', 'agent DELETE leakedvolumes'],
+      ));
+  });
+});

@@ -1,0 +1,45 @@
+// What must hold between the disks and the cluster, judged with LVM's own listing.
+import { expect } from 'chai';
+import type { Api, Json } from './api.ts';
+import { condition, FINALIZER } from './objects.ts';
+import type { LogicalVolume } from './volume-group.ts';
+
+export interface Disks {
+  volumes(): Promise<LogicalVolume[]>;
+}
+
+export const tagOf = ({ tags }: LogicalVolume, name: string) =>
+  tags.find((tag) => tag.startsWith(`localvolume.io/${name}=`))?.split('=')[1];
+
+const storageOf = ({ spec, status }: Json) => spec.volumeID ?? status?.volumeID;
+
+async function ours(nodes: Disks[]) {
+  return (await Promise.all(nodes.map((node) => node.volumes()))).flat().filter((lv) => tagOf(lv, 'id'));
+}
+
+async function owners(api: Api) {
+  const objects = [...(await api.list('LocalVolume')), ...(await api.list('LocalSnapshot'))];
+  return objects.filter(({ metadata }) => metadata.finalizers?.includes(FINALIZER));
+}
+
+/** At any moment, some object names each LV. The reads are ordered so that a hand-over between them hides nothing. */
+export async function expectNothingUnnamed(api: Api, nodes: Disks[]) {
+  const before = await ours(nodes);
+  const named = [...(await owners(api)), ...(await api.list('LeakedVolume')), ...(await owners(api))].map(storageOf);
+  const throughout = (await ours(nodes)).filter(({ uuid }) => before.some((lv) => lv.uuid === uuid));
+  expect(named, 'the storage that objects name').to.include.members(throughout.map((lv) => tagOf(lv, 'id')));
+}
+
+/** At rest, each LV has exactly one object, and no deletion waits without a stated cause. */
+export async function expectAccountedFor(api: Api, nodes: Disks[]) {
+  const [living, records] = [await owners(api), await api.list('LeakedVolume')];
+  for (const lv of await ours(nodes)) {
+    const objects = [...living, ...records].filter((object) => storageOf(object) === tagOf(lv, 'id'));
+    const ownerUIDs = objects.map(({ metadata, spec }) => spec.formerOwner?.uid ?? metadata.uid);
+    expect(ownerUIDs, `the objects of ${lv.name}`).to.deep.equal([tagOf(lv, 'owner')]);
+    expect(tagOf(lv, 'state'), `the state of ${lv.name}`).to.equal('ready');
+  }
+  for (const owner of living.filter(({ metadata }) => metadata.deletionTimestamp)) {
+    expect(condition(owner, 'DeletionApproved')?.status, `why ${owner.metadata.name} waits`).to.equal('False');
+  }
+}

@@ -1,0 +1,61 @@
+import { join } from 'node:path';
+import { formatRule, wrapper, type Fault, type FaultOptions } from '../faults.ts';
+import { namespace, type Lab } from '../lab.ts';
+import { registerNode } from '../node.ts';
+import { repository } from '../process.ts';
+import { listVolumes } from '../volume-group.ts';
+import { eventually } from '../wait.ts';
+import { API_ADDRESS, networkTo, NODE_ADDRESS } from './node.ts';
+import { Vm } from './vm.ts';
+
+const FAULTS = '/opt/faults';
+
+/** A lab node whose agent runs in a guest, with device-mapper, udev and mkfs, but with no kubelet. */
+export async function startAgentNode(lab: Lab, name: string, apiURL = lab.cluster.url) {
+  const vm = await Vm.start({ disks: { data: '8G' }, network: networkTo(new URL(apiURL).port) });
+  try {
+    const kubeconfig = lab.cluster.writeKubeconfig(lab.installation.agentCredentials(name), `https://${API_ADDRESS}`);
+    await vm.copyIn(kubeconfig, '/opt/kubeconfig');
+    await vm.copyIn(join(repository, 'dist/localvolume.js'), '/opt/localvolume.mjs');
+    await vm.writeFile(`${FAULTS}/lvm`, wrapper(FAULTS, '/usr/sbin/lvm'));
+    await vm.sh(`
+      chmod +x ${FAULTS}/lvm
+      ip address replace ${NODE_ADDRESS}/16 dev eth0
+      ip link set eth0 up
+      vgcreate data /dev/disk/by-id/virtio-data`);
+    await registerNode(lab.api, name);
+  } catch (error) {
+    await vm.stop();
+    throw error;
+  }
+  const group = { name: 'data', lvm: (...args: string[]) => vm.sh(`lvm ${args.join(' ')}`) };
+  return { name, vm, group, agent: agentIn(vm, name), faults: faultsIn(vm), volumes: () => listVolumes(group) };
+}
+
+function agentIn(vm: Vm, name: string) {
+  const flags = `--node-name ${name} --namespace ${namespace} --kubeconfig /opt/kubeconfig --listen 127.0.0.1:8080`;
+  const isReady = `exec 3<>/dev/tcp/127.0.0.1/8080; printf 'GET /readyz HTTP/1.0\\r\\n\\r\\n' >&3; grep ' 200 ' <&3`;
+  return {
+    async start() {
+      // Only the agent itself is killed: a command that it has begun runs on, as on the host.
+      await vm.sh(`
+        systemd-run --unit agent --collect --property KillMode=process --setenv PATH=${FAULTS}:$PATH \\
+          --setenv NODE_COMPILE_CACHE=/opt/cache node /opt/localvolume.mjs agent ${flags} --scan-interval 1h`);
+      await eventually(() => vm.sh(isReady), { timeout: 120_000, interval: 500 });
+    },
+    kill: () => vm.sh('systemctl kill --signal KILL --kill-whom main agent; systemctl stop agent || true'),
+    get running() {
+      return vm.run(['test', '-L', '/run/systemd/units/invocation:agent.service']).then(({ code }) => code === 0);
+    },
+  };
+}
+
+function faultsIn(vm: Vm) {
+  return {
+    inject: (subcommand: string, fault: Fault, options?: FaultOptions) =>
+      vm.writeFile(`${FAULTS}/rule-${subcommand}`, formatRule(fault, options)),
+    clear: () => vm.sh(`rm -f ${FAULTS}/rule-*`),
+    commands: async () => (await vm.sh(`cat ${FAULTS}/commands`)).split('\n').filter(Boolean),
+    forgetCommands: () => vm.sh(`: >${FAULTS}/commands`),
+  };
+}
