@@ -15,7 +15,7 @@ export interface RunOptions {
   /** Exit codes other than 0 that are answers rather than failures. */
   expectedCodes?: number[];
   /** Answers as soon as the output so far passes this test. The process ends by itself, under the same deadline. */
-  isComplete?: (stdout: string) => boolean;
+  isComplete?: (stdout: string, latest: string) => boolean;
   /** Called once the process is really gone, which may be long after its deadline. */
   onExit?: () => void;
 }
@@ -77,7 +77,7 @@ export class Host {
       const output = { stdout: '', stderr: '' };
       child.stdout.setEncoding('utf8').on('data', (text: string) => {
         output.stdout += text;
-        if (isComplete?.(output.stdout)) resolve({ code: 0, ...output });
+        if (isComplete?.(output.stdout, text)) resolve({ code: 0, ...output });
       });
       child.stderr.setEncoding('utf8').on('data', (text: string) => (output.stderr += text));
       // A process stuck on a dead disk outlives SIGKILL, so the deadline does not wait for its exit.

@@ -116,7 +116,7 @@ export async function crowd(lab: Lab) {
     // A restart with no grace makes all of them due at once.
     await lab.controller.restart({ flags: ['--node-grace', '0s'] });
     const swept = () => rig.untilAtLeast(metric(lab, 'finalizers_released_total'), stranded.length);
- const sweepMs = await profiled(lab, 'sweep', () => rig.timed(swept));
+    const sweepMs = await profiled(lab, 'sweep', () => rig.timed(swept));
     rig.memoryRow(
       'Controller with 10,000 volumes, at its peak',
       Math.max(peakMiB, rig.residentMiB(lab.controller, 'VmHWM')),

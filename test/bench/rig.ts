@@ -61,10 +61,10 @@ export async function timeUntil(
 ) {
   const done = new Set<string>();
   const { promise, resolve, reject } = Promise.withResolvers<void>();
-  const stop = await lab.api.watch(kind, (type, object) => {
-    if (type === 'ERROR') reject(new Error(object.message));
-    else if (isDone(type, object) && done.add(object.metadata.uid).size === count) resolve();
+  const { stop, failure } = await lab.api.watch(kind, (type, object) => {
+    if (isDone(type, object) && done.add(object.metadata.uid).size === count) resolve();
   });
+  failure.catch(reject);
   const deadline = setTimeout(() => reject(new Error(`only ${done.size} of ${count} are done`)), patiently.timeout);
   return timed(() => Promise.all([begin(), promise])).finally(() => [stop(), clearTimeout(deadline)]);
 }

@@ -98,22 +98,31 @@ export class Api {
     throw new ApiError(response.statusCode, `${method} ${path}: ${response.statusCode} ${answer.message ?? content}`);
   }
 
-  /** Passes on each change from now on, until the returned function is called. */
+  /** Passes on each change from now on, until `stop`. */
   async watch(kind: string, handle: (type: string, object: Json) => void) {
     const { metadata } = await this.request(
       'GET',
       await this.#path(kind, '', { namespace: '', query: { limit: '1' } }),
     );
-    const query = { watch: 'true', resourceVersion: metadata.resourceVersion };
-    const path = await this.#path(kind, '', { namespace: '', query });
-    const outgoing = request(this.#url + path, { agent: this.#agent, headers: this.#headers });
-    const [input] = await once(outgoing.end(), 'response');
-    const lines = createInterface({ input }).on('error', () => undefined);
-    lines.on('line', (line) => {
-      const { type, object } = JSON.parse(line);
-      handle(type, object);
-    });
-    return () => void outgoing.destroy();
+    const path = await this.#path(kind, '', { namespace: '', query: { watch: 'true' } });
+    const stop = new AbortController();
+    let version = metadata.resourceVersion;
+    const follow = async () => {
+      const options = { agent: this.#agent, headers: this.#headers, signal: stop.signal };
+      const outgoing = request(`${this.#url}${path}&resourceVersion=${version}`, options);
+      const [input] = await once(outgoing.on('error', () => undefined).end(), 'response');
+      for await (const line of createInterface({ input })) {
+        const { type, object } = JSON.parse(line);
+        if (type === 'ERROR') throw new Error(object.message);
+        version = object.metadata.resourceVersion;
+        handle(type, object);
+      }
+    };
+    // A busy API server ends watches that fall behind.
+    const failure = (async () => {
+      while (!stop.signal.aborted) await follow();
+    })();
+    return { failure, stop: () => stop.abort() };
   }
 
   close() {

@@ -29,6 +29,8 @@ export class Group {
   latest: Listing | undefined;
   readonly #commands: LvmCommands;
   readonly #changes = pLimit(CONCURRENT_CHANGES);
+  /** New volumes queue apart, so that those already begun, and deletions, need not wait for a whole burst. */
+  readonly #creations = pLimit(CONCURRENT_CHANGES);
   readonly #list = batched<undefined, Listing | undefined>(Infinity, async () => {
     let listing;
     try {
@@ -69,7 +71,7 @@ export class Group {
 
   change(args: string[], options?: LvmOptions): Promise<unknown> {
     const timeoutsBefore = this.#timeouts;
-    return this.#changes(async () => {
+    const run = async () => {
       // Otherwise a queue behind a hung group would take one whole deadline for each command in it.
       if (this.#timeouts > timeoutsBefore) {
         throw new StorageError('CommandTimedOut', `${args[0] ?? ''} waited behind a command on ${this.name} that hung`);
@@ -80,15 +82,17 @@ export class Group {
         if (isTimeout(error)) this.#timeouts++;
         throw error;
       }
-    });
+    };
+    return args[0] === 'lvcreate' ? this.#creations(() => this.#changes(run)) : this.#changes(run);
   }
 
   async #runListing(): Promise<Listing | undefined> {
     const early: { listing?: Listing } = {};
     // LVM idles for tens of milliseconds after its last line. A report that adds up needs no exit code.
-    const isComplete = (stdout: string) => {
+    const isComplete = (stdout: string, latest: string) => {
       try {
-        if (stdout.endsWith(END_OF_REPORT)) early.listing = sortOut(parseReport(stdout));
+        // Looking at all of a long report for each piece would copy it each time.
+        if (latest.endsWith(END_OF_REPORT)) early.listing = sortOut(parseReport(stdout), this.latest);
       } catch {
         // The exit code will tell more.
       }
@@ -100,7 +104,7 @@ export class Group {
       skipBackup: true,
       expectedCodes: [5],
     });
-    if (code === 0) return early.listing ?? sortOut(parseReport(stdout));
+    if (code === 0) return early.listing ?? sortOut(parseReport(stdout), this.latest);
     if (stderr.includes(`Volume group "${this.name}" not found`)) return undefined;
     const detail = stderr.trim().replace(/\s+/g, ' ').slice(-1000);
     throw new StorageError('CommandFailed', `cannot list volume group ${this.name}: ${detail}`);

@@ -15,10 +15,12 @@ export interface Listing extends GroupReport {
   unreadable: UnreadableVolume[];
 }
 
-export function sortOut(report: GroupReport): Listing {
+/** Parsing tags is most of the work, so those that the `previous` listing had are not parsed again. */
+export function sortOut(report: GroupReport, previous?: Listing): Listing {
+  const known = new Map(previous?.owned.values().map((volume) => [volume.lv.uuid, volume]));
   const listing: Listing = { ...report, owned: new Map(), unreadable: [] };
   for (const lv of report.volumes) {
-    const verdict = identify(lv, report.uuid);
+    const verdict = identify(lv, report.uuid, known.get(lv.uuid));
     if (verdict && 'record' in verdict) listing.owned.set(verdict.record.key, verdict);
     else if (verdict) listing.unreadable.push(verdict);
   }
@@ -26,13 +28,17 @@ export function sortOut(report: GroupReport): Listing {
 }
 
 /** Undefined for a foreign LV. An unreadable one has a key whenever it could be, or stand in for, that key's data. */
-export function identify(lv: LogicalVolume, groupUUID: string): OwnedVolume | UnreadableVolume | undefined {
+export function identify(
+  lv: LogicalVolume,
+  groupUUID: string,
+  before?: OwnedVolume,
+): OwnedVolume | UnreadableVolume | undefined {
   const { name } = lv;
   const keyByName = keyOfName(name);
   if (!lv.tags.some(isOurTag)) {
     return keyByName ? { name, key: keyByName, problem: 'it is named like our volumes but lacks our tags' } : undefined;
   }
-  const record = parseTags(lv.tags);
+  const record = before?.lv.tags.join() === lv.tags.join() ? before.record : parseTags(lv.tags);
   if ('problem' in record) return { name, key: keyByName ?? guessKey(lv.tags), problem: record.problem };
   if (record.poolIdentity !== groupUUID) {
     return { name, key: keyByName, problem: `its tags were written in another volume group, ${record.poolIdentity}` };
