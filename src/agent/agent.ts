@@ -1,6 +1,6 @@
 import { findCondition } from '../api/conditions.ts';
 import { isDeleting, storageID, type StorageOwner } from '../api/owner.ts';
-import { hasReason, StorageReason } from '../api/reasons.ts';
+import { StorageReason } from '../api/reasons.ts';
 import { sameJSON } from '../kube/changes.ts';
 import type { Requeue, WorkQueue } from '../kube/queue.ts';
 import { keyOf } from '../kube/types.ts';
@@ -74,13 +74,11 @@ export class Agent {
     const volumeID = (isLeak(object) ? object.spec.volumeID : storageID(object)) ?? '';
     for (const related of [object, ...view.ownersOfStorage(volumeID), ...view.leaksOfStorage(volumeID)])
       this.#wake(related);
-    // A record may be what keeps a namesake waiting, and a volume or snapshot what a copy waits for.
-    for (const owner of view.owners()) {
-      if (
-        hasReason(findCondition(owner, 'StorageReady'), StorageReason.previousDataFound, StorageReason.sourceNotReady)
-      )
-        this.#wake(owner);
-    }
+    // A record may be what keeps a namesake waiting, a volume or snapshot what a copy waits for, and any the last place.
+    const { previousDataFound, sourceNotReady, noRoom } = StorageReason;
+    const reasons = [previousDataFound, sourceNotReady, ...(deleted ? [noRoom] : [])];
+    for (const owner of reasons.flatMap(view.ownersWaitingFor)) this.#wake(owner);
+    if (deleted) this.#reportNode();
     const pool = pools.get(object.spec.poolName ?? '');
     const leftOnDisk =
       deleted && pool?.reading.present && pool.reading.volumes.some(({ key }) => volumeID.endsWith(`:${key}`));

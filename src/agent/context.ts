@@ -11,6 +11,7 @@ export interface Settings {
   namespace: string;
   scanIntervalMs: number;
   commandTimeoutMs: number;
+  maxVolumes: number;
   nsenter: boolean;
   metadataOnly: boolean;
 }

@@ -13,6 +13,7 @@ import { locate, unusablePool } from './locate.ts';
 import { volumesOf, type Pool, type Reading } from './pool.ts';
 import { previousData } from './previous-data.ts';
 import { failureOf, isRefusal, readiness, report } from './report.ts';
+import { volumeLimitProblem } from './volume-limit.ts';
 
 export async function create(context: Context, owner: StorageOwner, pool: Pool): Promise<void> {
   if (!isVolume(owner) && !owner.status?.sourceVolumeID) return;
@@ -119,12 +120,11 @@ function volumeRequest(
   );
 }
 
-export function poolObstacle(
-  { view, settings }: Context,
-  owner: StorageOwner,
-  { resource, name }: Pool,
-): Finding | undefined {
+export function poolObstacle(context: Context, owner: StorageOwner, { resource, name }: Pool): Finding | undefined {
+  const { view, settings } = context;
   if (isDeleting(resource)) return fails('PoolDeleting', `LocalPool ${name} is being deleted. Use another pool.`);
+  const tooMany = volumeLimitProblem(context, owner);
+  if (tooMany) return fails(StorageReason.noRoom, tooMany);
   if (!isVolume(owner)) return undefined;
   if (!view.isSelectedBy(resource)) {
     const advice = "Label the Node, or change the pool's nodeSelector.";

@@ -7,6 +7,7 @@ import { VERSION } from '../runtime/version.ts';
 import { toolVersions } from '../storage/lvm/index.ts';
 import type { Context } from './context.ts';
 import { locationOf, type Pool } from './pool.ts';
+import { volumeLimitProblem } from './volume-limit.ts';
 
 /** Keeps this node's LocalNode in step with what the pools have read. */
 export class NodeReport {
@@ -32,10 +33,11 @@ export class NodeReport {
   async write(): Promise<Requeue> {
     const { client, view, pools, settings } = this.#context;
     const node = await this.#current();
+    const full = volumeLimitProblem(this.#context);
     const reports = view.pools.list().flatMap((resource) => {
       const pool = pools.get(resource.metadata.name);
       if (!pool) return poolReport(node, resource.metadata.name) ?? [];
-      return view.isSelectedBy(resource) || pool.identity ? describePool(pool) : [];
+      return view.isSelectedBy(resource) || pool.identity ? describePool(pool, full) : [];
     });
     reports.sort((first, second) => first.name.localeCompare(second.name));
     const problems = reports.flatMap(({ name, message, failedChecks = [] }) =>
@@ -70,12 +72,13 @@ function summarize({ name, health, free = '0', size = '0' }: PoolReport): string
   return `${name}: ${describeBytes(toBytes(free))} free of ${describeBytes(toBytes(size))}`;
 }
 
-function describePool(pool: Pool): PoolReport {
+function describePool(pool: Pool, nodeFull: string | undefined): PoolReport {
   const { reading, name, identity, setUpProblem, failedChecks } = pool;
   const unreadable = reading.present
     ? reading.unreadable.map((volume) => `${volume.name} is left untouched: ${volume.problem}`)
     : [];
-  const message = [...new Set([setUpProblem, reading.problem, ...unreadable])].filter(Boolean).join(' ') || undefined;
+  const message =
+    [...new Set([setUpProblem, reading.problem, nodeFull, ...unreadable])].filter(Boolean).join(' ') || undefined;
   const common = { name, location: locationOf(pool.resource), identity, message, failedChecks };
   if (reading.present === undefined) return { ...common, health: 'Unknown' };
 
@@ -91,7 +94,7 @@ function describePool(pool: Pool): PoolReport {
     health: message ? 'Degraded' : 'Healthy',
     size: toQuantity(reading.sizeBytes),
     free: toQuantity(reading.availableBytes),
-    largestVolume: toQuantity(reading.largestVolumeBytes),
+    largestVolume: toQuantity(nodeFull ? 0 : reading.largestVolumeBytes),
     thin: thin && {
       dataPercent: percent(thin.dataUsedBytes, thin.dataBytes),
       metadataPercent: percent(thin.metadataUsedBytes, thin.metadataBytes),

@@ -1,3 +1,4 @@
+import { findCondition } from '../api/conditions.ts';
 import { leakedVolumes, type LeakedVolume } from '../api/leaked-volume.ts';
 import { isShared, localPools, type LocalPool } from '../api/local-pool.ts';
 import { localSnapshots } from '../api/local-snapshot.ts';
@@ -18,6 +19,9 @@ export function createView(role: Role, nodeName: string) {
   const ownerCaches = [...volumeCaches, role.cache(localSnapshots, selections[0])];
   const leakCaches = selections.map((selection) => role.cache(leakedVolumes, selection));
   const ownersByStorage = ownerCaches.map((cache) => cache.index(storageID));
+  const ownersByReason = ownerCaches.map((cache) =>
+    cache.index((owner) => findCondition(owner, 'StorageReady')?.reason),
+  );
   const leaksByStorage = leakCaches.map((cache) => cache.index((leak) => leak.spec.volumeID));
 
   const isServed = (object: StorageOwner | LeakedVolume | undefined): boolean => {
@@ -39,6 +43,7 @@ export function createView(role: Role, nodeName: string) {
     leaks: () => leakCaches.flatMap((cache) => cache.list()),
     ownersOfStorage: (volumeID: string) =>
       ownersByStorage.flatMap((find): StorageOwner[] => find(volumeID)).filter((owner) => !isReleased(owner)),
+    ownersWaitingFor: (reason: string) => ownersByReason.flatMap((find): StorageOwner[] => find(reason)),
     leaksOfStorage: (volumeID: string) => leaksByStorage.flatMap((find) => find(volumeID)),
     isSelectedBy(pool: LocalPool): boolean {
       const own = node.get(nodeName);

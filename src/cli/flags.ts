@@ -52,3 +52,5 @@ export function parseNodeLimit(text: string): NodeLimit {
   const value = parseInt(matching(/^(\d{1,6}|\d{1,2}%|100%)$/, 'a count such as 3 or a percentage such as 10%')(text));
   return text.endsWith('%') ? { percent: value } : { count: value };
 }
+
+export const parseCount = (text: string) => Number(matching(/^[1-9]\d{0,6}$/, 'a count of at least 1')(text));

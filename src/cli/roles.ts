@@ -11,7 +11,7 @@ import { createLog, LOG_LEVELS } from '../runtime/log.ts';
 import { Role } from '../runtime/role.ts';
 import { parseAddress, serve, type Address } from '../runtime/server.ts';
 import { VERSION } from '../runtime/version.ts';
-import { durationFlag, matching, parsedFlag, parseName, parseNodeLimit } from './flags.ts';
+import { durationFlag, matching, parseCount, parsedFlag, parseName, parseNodeLimit } from './flags.ts';
 
 interface CommonFlags {
   kubeconfig?: string;
@@ -35,6 +35,7 @@ interface AgentFlags extends CommonFlags {
   nodeName: string;
   scanInterval: number;
   commandTimeout: number;
+  maxVolumes: number;
   nsenter: boolean;
   metadataOnly: boolean;
 }
@@ -86,6 +87,7 @@ export function addRoleCommands(program: Command): void {
       durationFlag('--scan-interval', 'how often the disks are read when nothing happens', '60s', { least: '100ms' }),
     )
     .addOption(durationFlag('--command-timeout', 'the deadline of one command on the host', '2m'))
+    .addOption(parsedFlag('--max-volumes <count>', 'how many volumes and snapshots the node takes', parseCount, '2000'))
     .option('--nsenter', "run the host's own tools in the host's namespaces", false)
     .option('--metadata-only', 'for kernels without device-mapper: activate, wipe and format no LV', false)
     .action((flags: AgentFlags) => {

@@ -1,5 +1,5 @@
 import { currentCondition, endOfSecond, fails, findCondition, type Finding } from '../api/conditions.ts';
-import { FINALIZER, PV_PROTECTION_FINALIZER } from '../api/names.ts';
+import { FINALIZER } from '../api/names.ts';
 import { hasFinalizer, isDeleting, isVolume, ownerDefinition, servingNode, storageID } from '../api/owner.ts';
 import type { StorageOwner } from '../api/owner.ts';
 import { hasReason, isStorageAway, StorageReason } from '../api/reasons.ts';
@@ -14,7 +14,7 @@ import { PV_REMAINS } from './decisions/destruction.ts';
 import { judgeRelease, type ReleaseFacts } from './decisions/release.ts';
 import { assignAgent, nodeMissingSince, report, reportedSince, reportingFailure } from './owner-status.ts';
 import { removePersistentVolume } from './persistent-volume.ts';
-import { quietAfter } from './quiet.ts';
+import { quietRemoval } from './quiet.ts';
 import { followReclaimPolicy } from './reclaim.ts';
 import { release } from './sweeper.ts';
 import { mayPublish, publishes } from './volume-record.ts';
@@ -25,20 +25,12 @@ const WAY_OUT = 'To let it go now and keep the data, set deletionPolicy to Retai
 export async function reconcileDeletion(context: Context, key: string): Promise<Requeue> {
   const owner = context.view.owner(key);
   if (!owner || !isDeleting(owner) || !hasFinalizer(owner)) return;
-  const quietMs = awaitingKubernetes(context, owner);
+  const quietMs = quietRemoval(owner, context.view.persistentVolumes.get(key));
   if (quietMs) return quietMs;
   return reportingFailure(
     () => advance(context, owner),
     (cause) => wait(context, owner, fails('ReleaseFailed', `A step failed, and will be tried again: ${cause}.`)),
   );
-}
-
-/** The PV has just been let go, and its removal will wake this deletion. An approval is never left standing that long. */
-function awaitingKubernetes({ view }: Context, owner: StorageOwner): Requeue {
-  const pv = isVolume(owner) ? view.persistentVolumes.get(owner.metadata.name) : undefined;
-  const letGo = pv?.metadata.finalizers?.join() === PV_PROTECTION_FINALIZER && pv.status?.phase !== 'Bound';
-  const approved = findCondition(owner, 'DeletionApproved')?.status === 'True';
-  return letGo && !approved ? quietAfter(pv.metadata.deletionTimestamp) : undefined;
 }
 
 async function advance(context: Context, cached: StorageOwner): Promise<Requeue> {
@@ -108,12 +100,9 @@ async function seekApproval(context: Context, owner: StorageOwner, pv?: Persiste
     owner: owner.metadata,
     published: pv !== undefined,
   });
-  if (approval.reason === PV_REMAINS && pv) {
-    const remaining = await removePersistentVolume(context, pv);
-    // An earlier verdict is replaced at once: it may be an approval.
-    const quietMs = quietAfter(remaining?.metadata.deletionTimestamp ?? owner.metadata.deletionTimestamp);
-    if (quietMs && !findCondition(owner, 'DeletionApproved')) return quietMs;
-  }
+  const remaining = approval.reason === PV_REMAINS && pv ? await removePersistentVolume(context, pv) : undefined;
+  const quietMs = quietRemoval(owner, remaining);
+  if (quietMs) return quietMs;
   if (approval.status !== 'True') return wait(context, owner, approval);
   await report(context, owner, 'Deleting', { Ready: agentProgress(owner), DeletionApproved: approval });
   return undefined;

@@ -67,7 +67,7 @@ function createContext(role: Role, settings: Settings): Context {
     log,
     view,
     events: new EventRecorder(client, { component: 'localvolume-controller' }, log),
-    live: createLiveReads(client),
+    live: createLiveReads(client, settings.namespace),
     heartbeats: new Heartbeats(view.agentLeases),
     sweeps: new Counter({
       name: 'localvolume_finalizers_released_total',

@@ -1,12 +1,13 @@
 import { crdName } from '../api/crd.ts';
+import { agentLeaseName } from '../api/identity.ts';
 import { leakedVolumes } from '../api/leaked-volume.ts';
-import { localPools, type LocalPool } from '../api/local-pool.ts';
+import { localPools } from '../api/local-pool.ts';
 import { localSnapshots } from '../api/local-snapshot.ts';
 import { localVolumes, type LocalVolume } from '../api/local-volume.ts';
 import type { Client } from '../kube/client.ts';
-import { claims, customResourceDefinitions, type Claim, type KubeObject } from '../kube/types.ts';
+import { claims, customResourceDefinitions, leases, nodes, type Claim, type KubeObject } from '../kube/types.ts';
 import { batched } from '../runtime/batch.ts';
-import { coalesce } from '../runtime/coalesce.ts';
+import { coalesce, sharedByKey } from '../runtime/coalesce.ts';
 
 export type LiveReads = ReturnType<typeof createLiveReads>;
 
@@ -20,14 +21,13 @@ const bindingOf = (claim: Claim): Claim => ({ ...headOf(claim), spec: { volumeNa
 const identityOf = (volume: LocalVolume): LocalVolume => ({ ...headOf(volume), spec: volume.spec });
 
 /** The costly live reads, shared among the deletions that need them at the same time. */
-export function createLiveReads(client: Client) {
+export function createLiveReads(client: Client, namespace: string) {
   const crds = new Map(
     [localVolumes, localSnapshots, localPools, leakedVolumes].map((definition) => [
       definition.kind,
       coalesce(() => client.get(customResourceDefinitions, { name: crdName(definition) })),
     ]),
   );
-  const allPools = coalesce(() => client.list(localPools));
   return {
     /** Claims cannot be selected by the volume that they name. */
     allClaims: coalesce(async () => (await client.list(claims, { trim: bindingOf })).items),
@@ -38,9 +38,11 @@ export function createLiveReads(client: Client) {
       return (await client.list(localVolumes, { fieldSelector, trim: identityOf })).items;
     }),
 
-    pool(name: string): Promise<LocalPool | undefined> {
-      return allPools().then(({ items }) => items.find(({ metadata }) => metadata.name === name));
-    },
+    pool: sharedByKey((name) => client.get(localPools, { name })),
+
+    nodeAndLease: sharedByKey((name) =>
+      Promise.all([client.get(nodes, { name }), client.get(leases, { namespace, name: agentLeaseName(name) })]),
+    ),
 
     /** Whether the object's CRD is going, or was forced away and installed again since the object was deleted. */
     async isCrdDeleted({ kind, metadata: { deletionTimestamp } }: KubeObject): Promise<boolean> {

@@ -1,7 +1,6 @@
 // The part of a volume's or snapshot's status that the controller writes.
 import { endOfSecond, findCondition, withFindings, type Finding, type Findings } from '../api/conditions.ts';
 import type { Phase } from '../api/fields.ts';
-import { agentLeaseName } from '../api/identity.ts';
 import type { LeakedVolume } from '../api/leaked-volume.ts';
 import type { LocalVolume } from '../api/local-volume.ts';
 import { ownerDefinition, servingNode, type StorageOwner } from '../api/owner.ts';
@@ -9,7 +8,7 @@ import { isUnderWay, StorageReason } from '../api/reasons.ts';
 import { updateStatus } from '../kube/changes.ts';
 import { isConflict, isGone, messageOf } from '../kube/errors.ts';
 import { isNodeSilent } from '../kube/objects.ts';
-import { leases, nodes, type Resource } from '../kube/types.ts';
+import type { Resource } from '../kube/types.ts';
 import type { Context } from './context.ts';
 import { judgeHealth, nodePresence } from './decisions/health.ts';
 import { quietStart } from './quiet.ts';
@@ -81,11 +80,8 @@ export async function reportingFailure<T>(
 }
 
 /** Live reads: the Node does not exist, and its agent has sent no heartbeat that the cache has yet to show. */
-export async function confirmNodeGone({ client, heartbeats, settings }: Context, nodeName: string): Promise<boolean> {
-  const [node, lease] = await Promise.all([
-    client.get(nodes, { name: nodeName }),
-    client.get(leases, { namespace: settings.namespace, name: agentLeaseName(nodeName) }),
-  ]);
+export async function confirmNodeGone({ live, heartbeats }: Context, nodeName: string): Promise<boolean> {
+  const [node, lease] = await live.nodeAndLease(nodeName);
   return !node && !heartbeats.isNews(nodeName, lease);
 }
 

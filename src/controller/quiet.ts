@@ -1,18 +1,29 @@
 // Most steps on the way end within moments. Reporting each would cost a write, and make the agent's own writes conflict.
 import { findCondition } from '../api/conditions.ts';
+import { PV_PROTECTION_FINALIZER } from '../api/names.ts';
 import { isVolume, type StorageOwner } from '../api/owner.ts';
 import type { Requeue } from '../kube/queue.ts';
+import type { PersistentVolume } from '../kube/types.ts';
 
-const QUIET_MS = 10_000;
+const NEW_VOLUME_MS = 10_000;
+/** Kubernetes lifts the protection of one PV at a time, so in a backlog it falls behind. */
+const PV_REMOVAL_MS = 60_000;
 
-/** For how much longer a step that began at this time goes unreported, if at all. */
-export function quietAfter(timestamp: string | undefined): Requeue {
-  const ageMs = Date.now() - Date.parse(timestamp ?? '');
+function leftOf(periodMs: number, began: string | undefined): Requeue {
+  const ageMs = Date.now() - Date.parse(began ?? '');
   // A time well in the future means that the clocks disagree.
-  return Math.abs(ageMs) < QUIET_MS ? QUIET_MS - ageMs : undefined;
+  return Math.abs(ageMs) < periodMs ? periodMs - ageMs : undefined;
 }
 
-/** The same, for a new volume that has had no report yet. */
+/** For how much longer a new volume's steps go unreported, if at all. */
 export function quietStart(owner: StorageOwner): Requeue {
-  return isVolume(owner) && !findCondition(owner, 'Ready') ? quietAfter(owner.metadata.creationTimestamp) : undefined;
+  if (!isVolume(owner) || findCondition(owner, 'Ready')) return undefined;
+  return leftOf(NEW_VOLUME_MS, owner.metadata.creationTimestamp);
+}
+
+/** The same for a deletion whose PV only Kubernetes has yet to let go. An approval is never left standing meanwhile. */
+export function quietRemoval(owner: StorageOwner, pv: PersistentVolume | undefined): Requeue {
+  const going = pv?.metadata.finalizers?.join() === PV_PROTECTION_FINALIZER && pv.status?.phase !== 'Bound';
+  const approved = findCondition(owner, 'DeletionApproved')?.status === 'True';
+  return going && !approved ? leftOf(PV_REMOVAL_MS, pv.metadata.deletionTimestamp) : undefined;
 }

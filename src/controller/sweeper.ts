@@ -12,7 +12,7 @@ import type { Context } from './context.ts';
 import type { ReleaseVerdict } from './decisions/release.ts';
 import { confirmNodeGone, report } from './owner-status.ts';
 import { removePersistentVolume } from './persistent-volume.ts';
-import { quietAfter } from './quiet.ts';
+import { quietRemoval } from './quiet.ts';
 
 type Release = Extract<ReleaseVerdict, { action: 'Release' }>;
 
@@ -31,7 +31,7 @@ export async function release(
   const remaining = pv && (await removePersistentVolume(context, pv));
   // Kubernetes lifts its protection once no claim can be bound. Other finalizers are not ours to wait for.
   if (remaining?.metadata.finalizers?.includes(PV_PROTECTION_FINALIZER)) {
-    const quietMs = quietAfter(remaining.metadata.deletionTimestamp);
+    const quietMs = quietRemoval(owner, remaining);
     if (quietMs) return quietMs;
     const message = `Waiting for Kubernetes to let PersistentVolume ${remaining.metadata.name} go.`;
     await report(context, owner, 'Deleting', { Ready: fails('PersistentVolumeRemains', message) });
@@ -55,20 +55,22 @@ function announce({ events, sweeps, log }: Context, owner: StorageOwner, verdict
 }
 
 async function writeRecord(context: Context, owner: StorageOwner, reason: LeakedVolumeSpec['reason']): Promise<string> {
-  const { client } = context;
+  const { client, view } = context;
   const spec = recordOf(context, owner, reason);
   const name = leakName(spec.nodeName, spec.volumeID);
   const acknowledged = owner.metadata.annotations?.[Annotation.acknowledged];
   const annotations = acknowledged === undefined ? undefined : { [Annotation.acknowledged]: acknowledged };
-  try {
-    await client.create(leakedVolumes, { metadata: { name, annotations }, spec });
-  } catch (error) {
-    const existing = isConflict(error) ? await client.get(leakedVolumes, { name }) : undefined;
-    if (!existing) throw error;
-    // Where two records disagree, the data is kept.
-    if (spec.deletionPolicy === 'Retain' && existing.spec.deletionPolicy !== 'Retain') {
-      await client.patch(leakedVolumes, existing, { spec: { deletionPolicy: 'Retain' } });
-    }
+  const read = () => client.get(leakedVolumes, { name });
+  const record =
+    (view.leaks.get(name) && (await read())) ??
+    (await client.create(leakedVolumes, { metadata: { name, annotations }, spec }).catch(async (error: unknown) => {
+      const existing = isConflict(error) ? await read() : undefined;
+      if (!existing) throw error;
+      return existing;
+    }));
+  // Where two records disagree, the data is kept.
+  if (spec.deletionPolicy === 'Retain' && record.spec.deletionPolicy !== 'Retain') {
+    await client.patch(leakedVolumes, record, { spec: { deletionPolicy: 'Retain' } });
   }
   return name;
 }

@@ -1,3 +1,5 @@
+import { globSync } from 'node:fs';
+import { join } from 'node:path';
 import type { Lab } from '../lab/lab.ts';
 import type { LabNode } from '../lab/node.ts';
 import { profiled } from './profile.ts';
@@ -14,7 +16,7 @@ export async function burst(lab: Lab) {
   const { group, agent } = await rig.startOperator(lab);
   const runs = { create: [] as number[], remove: [] as number[], bind: [] as number[], delete: [] as number[] };
   let agentMiB = 0;
-  for (let run = 0; run < Number(process.env.RUNS ?? 3); run++) {
+  for (let run = 0; run < 3; run++) {
     const names = rig.freshNames(BURST);
     runs.create.push(await rig.timed(() => rig.inParallel(names, (name) => rig.bareCreate(group, name), 1)));
     runs.remove.push(await rig.timed(() => rig.inParallel(names, (name) => rig.bareRemove(group, name), 1)));
@@ -57,7 +59,8 @@ export async function full(lab: Lab) {
 }
 
 export async function churn(lab: Lab) {
-  const programs = { Agent: (await rig.startOperator(lab)).agent, Controller: lab.controller };
+  const { agent, group } = await rig.startOperator(lab);
+  const programs = { Agent: agent, Controller: lab.controller };
   const samples = { Agent: [] as number[], Controller: [] as number[] };
   for (let cycles = 0; cycles < 2000; cycles += BURST) {
     const names = rig.freshNames(BURST);
@@ -70,4 +73,6 @@ export async function churn(lab: Lab) {
     const result = `${Math.round(early)} MiB in cycles 500 to 1,000; ${Math.round(late)} MiB in the last 500`;
     rig.row(`${role} over 2,000 create and delete cycles`, result, 'flat, within 5%', late <= early * 1.05);
   }
+  const { length } = globSync(join(group.system.directory, 'archive/*'));
+  rig.row("Files in LVM's archive after them", String(length), "vgcreate's 1", length <= 1);
 }

@@ -151,6 +151,7 @@ describe('bad input', () => {
       ['controller --kubeconfig /nonexistent', /cannot read the kubeconfig.*\/nonexistent/],
       ['agent', /--node-name.*not specified/],
       ['agent --node-name a,b', /--node-name.*Kubernetes name/],
+      ['agent --node-name a --max-volumes 0', /--max-volumes.*at least 1/],
       ['agent --node-name a --scan-interval 0s', /--scan-interval.*at least/],
     ] as const;
     for (const [command, message] of commands) {

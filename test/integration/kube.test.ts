@@ -130,6 +130,28 @@ describe('src/kube against a real API server', () => {
       expect(listings()).to.have.length(1);
     });
 
+    it('shows its own writes ahead of the watch, and neither repeats them nor goes back', async () => {
+      const cache = await watchingCache();
+      await put('written');
+      await shows(cache, { written: '1' });
+      const seen: string[] = [];
+      cache.onChange(({ data }: Json, { deleted }) => seen.push(deleted ? 'deleted' : data.value));
+      const key = `${namespace}/written`;
+      for (const value of ['2', '3']) {
+        await client.patch(configMaps, cache.get(key), { data: { value } });
+        expect(content(cache)).to.deep.equal({ written: value });
+      }
+      await client.create(configMaps, { metadata: { namespace, name: `unselected-${labels.test}` } });
+
+      // The answer to this write arrives when the watch has long shown the deletion.
+      proxy.afterWrite = async () => {
+        await lab.api.delete('ConfigMap', 'written');
+        await shows(cache, {});
+      };
+      await client.patch(configMaps, cache.get(key), { data: { value: '4' } });
+      expect(seen).to.deep.equal(['2', '3', '4', 'deleted']);
+    });
+
     it('lists in pages, and shows nothing of a listing that broke half way', async () => {
       await Promise.all(Array.from({ length: 510 }, (_, index) => put(`page-${index}`)));
       proxy.beforeRequest = ({ query }) => (query.has('continue') ? 410 : undefined);

@@ -46,15 +46,25 @@ export class Process {
     get: ({ kind }, name) => this.call(() => this.#store.get(kind, keyOf(name))),
     list: ({ kind }, { fieldSelector = '' } = {}) =>
       this.call(() => ({ items: this.#store.list(kind).filter((object) => matches(object, fieldSelector)) })),
-    create: ({ kind }, draft) => this.call(() => this.#store.create(kind, draft)),
-    patch: (_, object, patch) => this.call(() => this.#store.patch(object, patch)),
-    patchStatus: (_, object, status) => this.call(() => this.#store.patch(object, { status })),
+    create: ({ kind }, draft) => this.#write(() => this.#store.create(kind, draft)),
+    patch: (_, object, patch) => this.#write(() => this.#store.patch(object, patch)),
+    patchStatus: (_, object, status) => this.#write(() => this.#store.patch(object, { status })),
     delete: (_, object) =>
       this.call(() => this.#store.delete(object)).then(
         (deleted) => (deleted.metadata.finalizers?.length ? deleted : undefined),
         (error: Error) => (isGone(error) ? undefined : Promise.reject(error)),
       ),
   };
+
+  /** Like the real caches, these take in the process's own writes ahead of everything else. */
+  async #write(effect: () => Json) {
+    const written = await this.call(effect);
+    this.#seen = {
+      ...this.#seen,
+      [written.kind]: new Map(this.#seen[written.kind]).set(keyOf(written.metadata), written),
+    };
+    return written;
+  }
 
   async call(effect: () => Json): Promise<Json> {
     const outcome = await new Promise<Outcome>((resolve) => this.calls.push(resolve));

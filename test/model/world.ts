@@ -96,7 +96,7 @@ export class World {
     const renewTime = () => view.agentLeases.list()[0]?.spec.renewTime;
     const lastSeen = () => Date.parse(renewTime() ?? '') || undefined;
     const context: Json = {
-      ...{ client, log, events, view, live: createLiveReads(client), sweeps: { inc() {} } },
+      ...{ client, log, events, view, live: createLiveReads(client, 'system'), sweeps: { inc() {} } },
       settings: {
         namespace: 'system',
         nodeGraceMs: GRACE_MS,
@@ -143,7 +143,7 @@ export class World {
       events,
       view,
       pools,
-      settings: { nodeName: 'a' },
+      settings: { nodeName: 'a', maxVolumes: Infinity },
       storageLock: new KeyedLock(),
     };
     return {

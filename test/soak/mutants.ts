@@ -78,7 +78,7 @@ const controller = [
   ...inFile('controller/sweeper.ts', model, [
     ["verdict.record === 'NodeRemoved' && !(", 'false && !(', real('sweeper', 'trusts only a live 404')],
     ['verdict.record && (await writeRecord(context, owner, verdict.record))', 'undefined'],
-    never("spec.deletionPolicy === 'Retain' && existing.spec.deletionPolicy !== 'Retain'"),
+    never("spec.deletionPolicy === 'Retain' && record.spec.deletionPolicy !== 'Retain'"),
   ]),
   ...inFile('controller/persistent-volume.ts', model, [
     never('live?.metadata.uid !== volume.metadata.uid || live.metadata.generation !== volume.metadata.generation'),

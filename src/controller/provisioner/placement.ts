@@ -1,3 +1,4 @@
+import { poolReport } from '../../api/local-node.ts';
 import type { LocalPool } from '../../api/local-pool.ts';
 import { describeBytes, toBytes } from '../../api/quantity.ts';
 import { matchesSelector } from '../../api/selector.ts';
@@ -77,7 +78,8 @@ export class Placement {
     const [alone, together] = [requestedBytes(wish.claim), totalBytes(this.#together(wish))];
     const noRoom = `No room in pool ${wish.pool.metadata.name} on node ${nodeName}`;
     if (alone > largestBytes) {
-      return `${noRoom}: the claim needs ${describeBytes(alone)}, and ${describeBytes(largestBytes)} fits.`;
+      const cause = poolReport(this.#context.view.localNodes.get(nodeName), wish.pool.metadata.name)?.message ?? '';
+      return `${noRoom}: the claim needs ${describeBytes(alone)}, and ${describeBytes(largestBytes)} fits. ${cause}`.trim();
     }
     if (together <= freeBytes) return undefined;
     return `${noRoom}: the pod's claims need ${describeBytes(together)} together, and ${describeBytes(freeBytes)} is free.`;

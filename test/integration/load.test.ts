@@ -1,0 +1,63 @@
+import { expect } from 'chai';
+import { claimsOf, onlyOn } from '../lab/claims.ts';
+import { eventually, useLab } from '../lab/use-lab.ts';
+
+describe('load', () => {
+  const lab = useLab({ pool: true });
+  const { createClass, createClaim, createVolume, readyVolume, provision, volume } = claimsOf(lab);
+  const { untilReason, untilPhase, untilRefused, untilBound, untilPoolReport } = claimsOf(lab);
+
+  it('writes to a provisioned volume five times, with no conflict, and runs five LVM commands', async () => {
+    const proxy = await lab.startProxy();
+    const agent = { proxy, flags: ['--scan-interval', '1h'] };
+    await Promise.all([lab.addNode('a', { agent }), lab.startController({ proxy }), createClass('fast', onlyOn('a'))]);
+    await provision('first', 'fast');
+    await lab.node('a').faults.forgetCommands();
+
+    const { metadata } = await provision('second', 'fast');
+    const writes = proxy.requests.filter(
+      ({ method, path, body }) =>
+        method !== 'GET' && path.includes('/localvolumes') && (path + body?.metadata?.name).includes(metadata.name),
+    );
+    expect(writes.map(({ status }) => status)).to.deep.equal([201, 200, 200, 200, 200]);
+    expect(await lab.node('a').faults.commands()).to.have.length(5);
+  });
+
+  it("sends an agent nothing about another node's volumes", async () => {
+    const proxy = await lab.startProxy();
+    await Promise.all([lab.addNode('a', { agent: { proxy } }), lab.addNode('elsewhere'), lab.startController()]);
+    await readyVolume('theirs', { nodeName: 'elsewhere' });
+    await readyVolume('its-own');
+    const received = proxy.requests.map(({ answer }) => answer).join();
+    expect(received)
+      .to.contain('its-own')
+      .and.not.to.match(/theirs|elsewhere/);
+  });
+
+  it('shows a new volume as Pending at once, and says what a slow one waits for', async () => {
+    await Promise.all([lab.addNode('a'), lab.startController()]);
+    await lab.node('a').faults.inject('lvcreate', 'hang');
+    await createVolume('slow');
+    expect((await volume('slow')).status.phase).to.equal('Pending');
+    await untilReason('slow', 'Creating');
+  });
+
+  it("refuses volumes past the node's limit, tells the scheduler, and goes on when one is deleted", async () => {
+    const agent = { flags: ['--max-volumes', '2', '--scan-interval', '1h'] };
+    await Promise.all([lab.addNode('a', { agent }), lab.startController(), createClass('local')]);
+    for (const name of ['one', 'two']) await readyVolume(name);
+    await createVolume('three');
+    expect((await untilReason('three', 'NoRoom')).message).to.match(/limit of 2 volumes.*--max-volumes/);
+    await eventually(async () => expect((await lab.api.list('CSIStorageCapacity'))[0].maximumVolumeSize).to.equal('0'));
+    const annotations = { 'volume.kubernetes.io/selected-node': 'a' };
+    await createClaim('late', { storageClassName: 'local' }, { annotations });
+    await untilRefused('late', /limit of 2 volumes/);
+
+    await lab.api.delete('LocalVolume', 'one');
+    await untilPhase('three', 'Ready');
+    await lab.api.delete('LocalVolume', 'two');
+    await untilPoolReport('a', 'default', ({ health }) => expect(health).to.equal('Healthy'));
+    await lab.api.patch('PersistentVolumeClaim', 'late', { metadata: { annotations } });
+    await untilBound('late');
+  });
+});
