@@ -15,8 +15,6 @@ export interface Candidate {
   volumeID: string;
   /** The volume or snapshot that the storage belongs to, or belonged to. */
   owner?: ObjectName;
-  /** A live read has just shown its PV. */
-  published?: boolean;
 }
 
 interface Observed {
@@ -31,7 +29,6 @@ interface Observed {
 /** The cache is enough to refuse, or to let an approval stand. Only live reads approve. */
 export async function judgeApproval(context: Context, candidate: Candidate): Promise<Finding> {
   const cached = judge(context, candidate, observeCache(context, candidate));
-  if (candidate.published && cached.reason === PV_REMAINS) return cached;
   const standing = currentCondition(candidate.object, 'DeletionApproved')?.status === 'True';
   if (cached.status === 'True' ? standing : cached.reason !== PV_REMAINS) return cached;
   return judge(context, candidate, await observeLive(context, candidate));

@@ -1,5 +1,5 @@
 import { currentCondition, endOfSecond, fails, findCondition, type Finding } from '../api/conditions.ts';
-import { FINALIZER } from '../api/names.ts';
+import { Annotation, FINALIZER } from '../api/names.ts';
 import { hasFinalizer, isDeleting, isVolume, ownerDefinition, servingNode, storageID } from '../api/owner.ts';
 import type { StorageOwner } from '../api/owner.ts';
 import { hasReason, isStorageAway, StorageReason } from '../api/reasons.ts';
@@ -25,7 +25,12 @@ const WAY_OUT = 'To let it go now and keep the data, set deletionPolicy to Retai
 export async function reconcileDeletion(context: Context, key: string): Promise<Requeue> {
   const owner = context.view.owner(key);
   if (!owner || !isDeleting(owner) || !hasFinalizer(owner)) return;
-  const quietMs = quietRemoval(owner, context.view.persistentVolumes.get(key));
+  const pv = context.view.persistentVolumes.get(key);
+  // Until the PV has gone, switching it to Retain still saves the data.
+  const switched =
+    pv?.spec.persistentVolumeReclaimPolicy === 'Retain' &&
+    owner.metadata.annotations?.[Annotation.reclaimPolicySeen] === 'Delete';
+  const quietMs = switched ? undefined : quietRemoval(owner, pv);
   if (quietMs) return quietMs;
   return reportingFailure(
     () => advance(context, owner),
@@ -98,7 +103,6 @@ async function seekApproval(context: Context, owner: StorageOwner, pv?: Persiste
     object: owner,
     volumeID: storageID(owner) ?? '',
     owner: owner.metadata,
-    published: pv !== undefined,
   });
   const remaining = approval.reason === PV_REMAINS && pv ? await removePersistentVolume(context, pv) : undefined;
   const quietMs = quietRemoval(owner, remaining);

@@ -94,10 +94,9 @@ function labelObstacle({ metadata }: Node, { key, values }: { key: string; value
   return fails('AffinityMismatch', `${cause} Restore the label. ${REPUBLISH}`);
 }
 
-/** Lets go of the PV and deletes it. Returns it while other finalizers keep it. */
+/** Deletes the PV and lets go of it. Returns it while other finalizers keep it. */
 export async function removePersistentVolume({ client }: Context, pv: PersistentVolume) {
-  // In the other order, our second write would race with Kubernetes' answer to the first.
-  const released = await removeFinalizer(client, persistentVolumes, pv, FINALIZER);
-  const remaining = isDeleting(released) ? released : await client.delete(persistentVolumes, released);
+  const deleting = isDeleting(pv) ? pv : await client.delete(persistentVolumes, pv);
+  const remaining = deleting && (await removeFinalizer(client, persistentVolumes, deleting, FINALIZER));
   return remaining?.metadata.finalizers?.length ? remaining : undefined;
 }

@@ -112,8 +112,10 @@ export class Cache<T extends KubeObject> {
     const handle = ({ type, object }: WatchEvent<T>) => {
       this.#version = object.metadata.resourceVersion;
       if (type === 'BOOKMARK') return;
-      const [seen, known] = [versionOf(object), versionOf(this.get(keyOf(object.metadata)))];
-      const anticipated = seen < known || (seen === known && type !== 'DELETED');
+      const known = this.get(keyOf(object.metadata));
+      // An object that has left the selection gets no further event, even if we have written to it since.
+      const left = type === 'DELETED' && known?.metadata.uid === object.metadata.uid;
+      const anticipated = !left && versionOf(object) <= versionOf(known);
       if (!anticipated) this.#notify(this.#store(this.#trim(object), type === 'DELETED'));
     };
     for (;;) {

@@ -5,7 +5,6 @@ import { FINALIZER, objectsOf } from '../lab/objects.ts';
 import { profiled } from './profile.ts';
 import * as rig from './rig.ts';
 
-const SCALE = Number(process.env.SCALE ?? 1);
 const VOLUMES_A_NODE = 20;
 const HEARTBEAT_MS = 10_000;
 
@@ -103,7 +102,7 @@ async function sweepDirectly({ api }: Lab, { name, nodeName }: Volume) {
 export async function crowd(lab: Lab) {
   const { group } = await rig.startOperator(lab);
   const empty = await rig.measureLatency(lab, group);
-  const [living, removed] = [rig.freshNames(400 * SCALE, 'node'), rig.freshNames(100 * SCALE, 'node')];
+  const [living, removed] = [rig.freshNames(400, 'node'), rig.freshNames(100, 'node')];
   const stranded = await populate(lab, living, removed);
 
   const stopHeartbeats = sendHeartbeats(lab, living);
@@ -115,6 +114,8 @@ export async function crowd(lab: Lab) {
 
     // A restart with no grace makes all of them due at once.
     await lab.controller.restart({ flags: ['--node-grace', '0s'] });
+    const left = stranded.length - (lab.controller.log().match(/on record as LeakedVolume/g)?.length ?? 0);
+
     const swept = () => rig.untilAtLeast(metric(lab, 'finalizers_released_total'), stranded.length);
     const sweepMs = await profiled(lab, 'sweep', () => rig.timed(swept));
     rig.memoryRow(
@@ -126,7 +127,13 @@ export async function crowd(lab: Lab) {
     const others = await populate(lab, [], rig.freshNames(removed.length, 'node'));
     await lab.controller.kill();
     const directMs = await rig.timed(() => rig.inParallel(others, (volume) => sweepDirectly(lab, volume)));
-    rig.ratioRow('Sweeping those 2,000', sweepMs, ['the same writes made directly', directMs], 3);
+    // Whatever was swept before the clock started is charged at the same rate.
+    rig.ratioRow(
+      'Sweeping those 2,000',
+      (sweepMs * stranded.length) / left,
+      ['the same writes made directly', directMs],
+      3,
+    );
   } finally {
     stopHeartbeats();
   }

@@ -53,7 +53,7 @@ export async function full(lab: Lab) {
   await rig.timeToBind(lab, names);
   await rig.untilReported(lab, names);
   const many = await commandsOfInventory(node, lab);
-  rig.row('Commands in an inventory of 1,000 LVs', `${many}; of 10 LVs, ${few}`, 'the same', many === few);
+  rig.row('Commands in an inventory of 1,000 LVs', `${many}; of 10 LVs, ${few}`, 'the same', few > 0 && many === few);
   const { claimMs, bareMs } = await rig.measureLatency(lab, node.group, { samples: 15, warmUp: 3 });
   rig.ratioRow('One claim beside 1,000 LVs, median', claimMs, ['bare `lvcreate` there', bareMs], 3);
 }

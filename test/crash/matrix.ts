@@ -105,19 +105,23 @@ async function run(stage: Stage, operation: Operation, crash?: { step: Step; whe
   return { crashed, steps: await stepsTaken(stage) };
 }
 
-/** Fails unless each of the `essential` labels met a crash both before and after. */
+const titleOf = ({ role, label }: Step) => `${role} ${label}`;
+
+/** Fails unless every step with an `essential` title met a crash both before and after. */
 export async function crashAtEveryStep(stage: Stage, operation: Operation, essential: string[]) {
   const { steps } = await run(stage, operation);
-  const struck: string[] = [];
+  const spared: string[] = [];
   for (const step of steps) {
     for (const when of ['before', 'after'] as const) {
-      const title = `${when} ${step.role} ${step.label}`;
       const { crashed } = await run(stage, operation, { step, when }).catch((error) => {
-        throw new Error(`with a crash ${title} no. ${step.earlier + 1}: ${error.message}`, { cause: error });
+        throw new Error(`with a crash ${when} ${titleOf(step)} no. ${step.earlier + 1}: ${error.message}`, {
+          cause: error,
+        });
       });
-      if (crashed) struck.push(title);
+      if (!crashed) spared.push(titleOf(step));
     }
   }
-  console.log(`      ${struck.length} crashes at ${steps.length} steps`);
-  expect(struck).to.include.members(essential.flatMap((label) => [`before ${label}`, `after ${label}`]));
+  console.log(`      ${2 * steps.length - spared.length} crashes at ${steps.length} steps`);
+  expect(steps.map(titleOf)).to.include.members(essential);
+  expect(spared.filter((title) => essential.includes(title))).to.deep.equal([]);
 }

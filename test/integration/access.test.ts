@@ -148,7 +148,7 @@ describe('access', () => {
       ['change the phase', { phase: 'Ready' }, /only these status fields/],
       ['remove the phase', { phase: null }, /only these status fields/],
       ['invent a binding', { boundClaim: { uid: 'claim', seenBy: 'volume' } }, /only these status fields/],
-      ['remove the whole status', null, /only these status fields/],
+      ['remove the whole status', null, /only these conditions/],
       [
         'approve a deletion',
         { conditions: [...controllers.conditions, condition('DeletionApproved')] },

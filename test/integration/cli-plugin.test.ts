@@ -165,9 +165,12 @@ describe('kubectl localvolume', () => {
     const kubelet = lab.client(await lab.cluster.nodeCredentials('a'));
     const answer = () => kubelet.get('PersistentVolume', 'refused').then(() => 'allowed', String);
     await eventually(async () => expect(await answer()).to.equal('allowed'));
-    await lab.api.patch('PersistentVolume', 'refused', { spec: { claimRef: { namespace: 'before-the-move' } } });
-    await eventually(async () => expect(await answer()).to.contain('no relationship found'));
-    expect((await mend('pod/refused', 'ClaimRefBroken')).message).to.contain('no relationship found');
+    // While the UID is right, Kubernetes would mend this itself at its next resync.
+    await lab.cluster.withoutControllerManager(async () => {
+      await lab.api.patch('PersistentVolume', 'refused', { spec: { claimRef: { namespace: 'before-the-move' } } });
+      await eventually(async () => expect(await answer()).to.contain('no relationship found'));
+      expect((await mend('pod/refused', 'ClaimRefBroken')).message).to.contain('no relationship found');
+    });
     await eventually(async () => expect(await answer()).to.equal('allowed'));
   });
 

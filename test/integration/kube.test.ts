@@ -152,6 +152,17 @@ describe('src/kube against a real API server', () => {
       expect(seen).to.deep.equal(['2', '3', '4', 'deleted']);
     });
 
+    it('drops an object that has left the selection, though it has written to it since', async () => {
+      const cache = await watchingCache();
+      await put('leaving');
+      await shows(cache, { leaving: '1' });
+      const resume = proxy.pauseWatches();
+      const left = await lab.api.patch('ConfigMap', 'leaving', { metadata: { labels: null } });
+      await client.patch(configMaps, left, { data: { value: '2' } });
+      resume();
+      await shows(cache, {});
+    });
+
     it('lists in pages, and shows nothing of a listing that broke half way', async () => {
       await Promise.all(Array.from({ length: 510 }, (_, index) => put(`page-${index}`)));
       proxy.beforeRequest = ({ query }) => (query.has('continue') ? 410 : undefined);

@@ -45,6 +45,8 @@ describe('load', () => {
   it("refuses volumes past the node's limit, tells the scheduler, and goes on when one is deleted", async () => {
     const agent = { flags: ['--max-volumes', '2', '--scan-interval', '1h'] };
     await Promise.all([lab.addNode('a', { agent }), lab.startController(), createClass('local')]);
+    await createVolume('astray', { poolName: 'unknown' });
+    await untilReason('astray', 'PoolNotFound');
     for (const name of ['one', 'two']) await readyVolume(name);
     await createVolume('three');
     expect((await untilReason('three', 'NoRoom')).message).to.match(/limit of 2 volumes.*--max-volumes/);

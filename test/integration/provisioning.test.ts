@@ -127,6 +127,23 @@ describe('provisioning', () => {
     expect(await lvOf(byPatch)).to.equal(undefined);
   });
 
+  it('keeps the data when the PV is patched to Retain while Kubernetes has yet to let it go', async () => {
+    await createClass('last-moment', { volumeBindingMode: 'Immediate' });
+    const made = await provision('last-moment', 'last-moment');
+    const { name } = made.metadata;
+    await holdDeletion(true);
+    await lab.api.delete('PersistentVolumeClaim', 'last-moment');
+    await untilReleased(name);
+    await lab.cluster.withoutControllerManager(async () => {
+      await holdDeletion(false);
+      await until('PersistentVolume', name, ({ metadata }) => expect(metadata.finalizers).to.have.length(1));
+      await lab.api.patch('PersistentVolume', name, { spec: { persistentVolumeReclaimPolicy: 'Retain' } });
+      await until('LocalVolume', name, ({ spec }) => expect(spec.deletionPolicy).to.equal('Retain'));
+    });
+    await untilGone('LocalVolume', name);
+    expect(await lvOf(made)).to.be.an('object');
+  });
+
   it('makes no blank volume for a claim that a kept volume has been given to, even if it cannot bind', async () => {
     const { metadata } = await provision('outgrown', 'kept');
     await lab.api.delete('PersistentVolumeClaim', 'outgrown');

@@ -153,6 +153,12 @@ export class ControlPlane {
     await this.startApiServer();
   }
 
+  /** Freezes Kubernetes' own controllers for the time of `work`. */
+  async withoutControllerManager(work: () => Promise<unknown>) {
+    this.#managers[0]?.signal('SIGSTOP');
+    await work().finally(() => this.#managers[0]?.signal('SIGCONT'));
+  }
+
   /** Makes etcd forget its history. */
   compact() {
     return this.#etcd!.compact();

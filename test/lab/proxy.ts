@@ -39,6 +39,7 @@ export class ApiProxy {
   readonly #server;
   readonly #sockets = new Set<Socket>();
   readonly #watches = new Map<() => void, SeenRequest>();
+  readonly #streams = new Set<ServerResponse>();
 
   constructor({ url, ca, serving }: ControlPlane) {
     this.#target = url;
@@ -71,6 +72,13 @@ export class ApiProxy {
     for (const [stall, seen] of this.#watches) {
       if (matches(seen) && this.#watches.delete(stall)) stall();
     }
+  }
+
+  /** The watches that are open now deliver nothing until the returned function is called. */
+  pauseWatches() {
+    const paused = [...this.#streams];
+    for (const stream of paused) stream.cork();
+    return () => paused.forEach((stream) => stream.uncork());
   }
 
   dropConnections() {
@@ -130,7 +138,8 @@ export class ApiProxy {
       answer.unpipe(response).resume();
     };
     this.#watches.set(stall, seen);
-    response.once('close', () => this.#watches.delete(stall));
+    this.#streams.add(response);
+    response.once('close', () => [this.#watches.delete(stall), this.#streams.delete(response)]);
   }
 }
 

@@ -23,6 +23,7 @@ describe('chaos', () => {
   /** By claim, the LV that it was first seen on. That must last unless the claim was deleted under Delete. */
   const data = new Map<string, string>();
   let made = 0;
+  let swept = 0;
 
   const leader = () =>
     eventually(async () => {
@@ -58,6 +59,7 @@ describe('chaos', () => {
     }
     const name = pick([...wanted.keys()], which);
     if (choice % 5 < 4) {
+      if (name.startsWith('kept')) await noteData();
       wanted.delete(name);
       if (name.startsWith('fast')) data.delete(name);
       return lab.api.delete('PersistentVolumeClaim', name);
@@ -111,6 +113,7 @@ describe('chaos', () => {
       await node.vanish();
       await users();
       await eventually(async () => expect(await lab.api.get('LocalNode', node.name)).to.equal(undefined), patiently);
+      swept += (await lab.api.list('LeakedVolume')).length;
       await node.comeBack();
     },
     async 'the API server restarts'(users) {
@@ -159,6 +162,8 @@ describe('chaos', () => {
     for (const node of nodes()) await node.faults.clear();
     await eventually(() => noteData().then(expectSettled), patiently);
     await consistently(() => noteData().then(expectSettled));
-    console.log(`      ${made} claims made, ${wanted.size} left`);
+    const failed = (await Promise.all(nodes().map((node) => node.faults.struck()))).flat().length;
+    console.log(`      ${made} claims made, ${wanted.size} left, ${swept} swept, ${failed} LVM commands failed`);
+    expect(Math.min(swept, failed), 'sweeps and failed commands').to.be.above(0);
   });
 });

@@ -30,8 +30,15 @@ describe('a test goes red without the check', function () {
     return JSON.parse(readFileSync(report, 'utf8'));
   }
 
+  const passedUnchanged = new Set<string>();
+
   for (const { file, check, without, test } of mutants) {
     it(`${file}: ${check}`, async () => {
+      if (!passedUnchanged.has(test.join())) {
+        const { failures, passes } = await runTest(test);
+        expect([failures, passes.length > 0], 'the test with the check in place').to.deep.equal([[], true]);
+        passedUnchanged.add(test.join());
+      }
       const path = join(copy.path, file);
       const original = readFileSync(path, 'utf8');
       writeFileSync(
@@ -42,7 +49,6 @@ describe('a test goes red without the check', function () {
       // A lab that fails to start, or code that does not load, would prove nothing.
       const caught = failures.filter(({ title }) => !/hook|Uncaught error outside/.test(title));
       expect(caught, `${passes.length} tests of ${test[0]} pass`).to.have.length(1);
-      if (process.env.VERBOSE) console.log(`      ${caught[0].title}: ${caught[0].err.message.slice(0, 200)}`);
     });
   }
 });
