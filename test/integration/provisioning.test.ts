@@ -15,6 +15,7 @@ describe('provisioning', () => {
 
   before(async () => {
     await Promise.all([createClass('local'), createClass('now', { volumeBindingMode: 'Immediate' })]);
+    await createClass('kept', { volumeBindingMode: 'Immediate', reclaimPolicy: 'Retain' });
     for (const node of Object.keys(nodes))
       await untilPoolReport(node, 'default', ({ health }) => expect(health).to.equal('Healthy'));
   });
@@ -107,7 +108,6 @@ describe('provisioning', () => {
   });
 
   it('keeps the data under Retain, from the class or patched onto the PV, and gives it to no later claim', async () => {
-    await createClass('kept', { volumeBindingMode: 'Immediate', reclaimPolicy: 'Retain' });
     const [byClass, byPatch] = await Promise.all([provision('by-class', 'kept'), provision('by-patch', 'now')]);
     await lab.api.patch('PersistentVolume', byPatch.metadata.name, {
       spec: { persistentVolumeReclaimPolicy: 'Retain' },

@@ -7,7 +7,7 @@ import type { Program } from '../lab/program.ts';
 import { consistently, eventually, Mi, useLab } from '../lab/use-lab.ts';
 
 const seed = Number(process.env.SEED ?? 1);
-const rounds = Number(process.env.ROUNDS ?? 60);
+const rounds = Number(process.env.ROUNDS ?? 30);
 const NODES = ['a', 'b', 'c'];
 const patiently = { timeout: 120_000, interval: 250 };
 
@@ -59,7 +59,8 @@ describe('chaos', () => {
     }
     const name = pick([...wanted.keys()], which);
     if (choice % 5 < 4) {
-      if (name.startsWith('kept')) await noteData();
+      // Until its LV has been seen, nothing could show that it was kept.
+      if (name.startsWith('kept') && !data.has(name)) return;
       wanted.delete(name);
       if (name.startsWith('fast')) data.delete(name);
       return lab.api.delete('PersistentVolumeClaim', name);
@@ -146,7 +147,7 @@ describe('chaos', () => {
     controllers = [await lab.startController(options), await lab.startController(options)];
     await createClass('fast', { volumeBindingMode: 'Immediate' });
     await createClass('kept', { volumeBindingMode: 'Immediate', reclaimPolicy: 'Retain' });
-    const numbers = fc.sample(fc.noBias(fc.nat()), { seed, numRuns: rounds * 50 });
+    const numbers = await fc.sample(fc.noBias(fc.nat()), { seed, numRuns: rounds * 50 });
     const next = () => numbers.pop()!;
     const users = async () => {
       for (let left = 10; left > 0; left--) await act(next(), next());

@@ -21,7 +21,7 @@ const always = (requirement: string, test?: Mutant['test']): Row => [requirement
 
 const unit = (file: string, title = ''): Mutant['test'] => [`unit/${file}.test.ts`, title];
 const real = (file: string, title: string): Mutant['test'] => [`integration/${file}.test.ts`, title];
-const [tables, model] = [unit('decisions'), unit('model')];
+const [tables, model, stale] = [unit('decisions'), unit('model'), unit('stale')];
 
 const decisions = [
   ...inFile('controller/decisions/destruction.ts', tables, [
@@ -78,16 +78,16 @@ const controller = [
   ...inFile('controller/sweeper.ts', model, [
     ["verdict.record === 'NodeRemoved' && !(", 'false && !(', real('sweeper', 'trusts only a live 404')],
     ['verdict.record && (await writeRecord(context, owner, verdict.record))', 'undefined'],
-    never("spec.deletionPolicy === 'Retain' && record.spec.deletionPolicy !== 'Retain'"),
+    never("spec.deletionPolicy === 'Retain' && record.spec.deletionPolicy !== 'Retain'", stale),
   ]),
-  ...inFile('controller/persistent-volume.ts', model, [
+  ...inFile('controller/persistent-volume.ts', stale, [
     never('live?.metadata.uid !== volume.metadata.uid || live.metadata.generation !== volume.metadata.generation'),
   ]),
-  ...inFile('controller/reclaim.ts', model, [
+  ...inFile('controller/reclaim.ts', stale, [
     never('!judge(livePV, await liveBoundClaim(context, livePV), pool)'),
     never('confirmed?.metadata.resourceVersion !== pv.metadata.resourceVersion'),
     never('volumeID && parseVolumeID(volumeID).key !== volume.metadata.uid', real('provisioning', 'after a restore')),
-    always('status?.boundClaim?.seenBy === metadata.uid'),
+    ['status?.boundClaim?.seenBy === metadata.uid', 'status?.boundClaim'],
   ]),
   ...inFile('controller/rebuild.ts', undefined, [
     ["deletionPolicy: 'Retain' }", "deletionPolicy: 'Delete' }", real('restore', 'deleting the CRDs')],
@@ -109,15 +109,15 @@ const controller = [
 const agent = [
   ...inFile('agent/destroy.ts', undefined, [
     ['client.get(definitionOf(object), object.metadata)', 'object', real('deletion', 're-reads the approval live')],
-    ["client.get(localPools, { name: object.spec.poolName ?? '' })", "view.pools.get('default')", model],
+    ["client.get(localPools, { name: object.spec.poolName ?? '' })", "view.pools.get('default')", stale],
   ]),
-  ...inFile('agent/create.ts', model, [
+  ...inFile('agent/create.ts', stale, [
     ['await takeUp(context, owner, volumeID)', 'owner', real('disk-faults', 'on record before it exists')],
     always('unchanged && hasFinalizer(live)'),
     ['previousData(context, owner) ?? ', '', real('leaks', 'applied again wait')],
   ]),
-  ...inFile('agent/owner.ts', model, [never('!owner || !hasFinalizer(owner)')]),
-  ...inFile('agent/attach.ts', model, [
+  ...inFile('agent/owner.ts', stale, [[' || !hasFinalizer(owner)', '']]),
+  ...inFile('agent/attach.ts', stale, [
     never('await liveOwner(context, stored)', real('deletion', 'another volume names the ID')),
     never('stored.owner.namespace !== owner.metadata.namespace', real('snapshots', "another namespace's volumeID")),
     never('!(await liveOwner(context, { ...stored, owner: { uid, name, namespace } }))'),
