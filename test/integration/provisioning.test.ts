@@ -9,6 +9,7 @@ describe('provisioning', () => {
   const { createClass, createClaim, createPod, provision, claim, volume, volumeOf, volumesNaming, lvOf } =
     claimsOf(lab);
   const { until, untilGone, untilPhase, untilReason, untilRefused, untilPoolReport, nodeOfPod } = claimsOf(lab);
+  const { onlyLeak, untilNoLeaks } = claimsOf(lab);
   const untilReleased = (name) =>
     until('PersistentVolume', name, ({ status }) => expect(status.phase).to.equal('Released'));
   const holdDeletion = (hold) => lab.api.patch('LocalPool', 'default', { spec: { holdDeletion: hold } });
@@ -142,6 +143,9 @@ describe('provisioning', () => {
     });
     await untilGone('LocalVolume', name);
     expect(await lvOf(made)).to.be.an('object');
+
+    await lab.api.patch('LeakedVolume', (await onlyLeak()).metadata.name, { spec: { deletionPolicy: 'Delete' } });
+    await untilNoLeaks();
   });
 
   it('makes no blank volume for a claim that a kept volume has been given to, even if it cannot bind', async () => {
