@@ -19,7 +19,7 @@ export function cachedBoundClaim({ view }: Context, pv: PersistentVolume | undef
   return isBound(pv, claim) ? claim : undefined;
 }
 
-export async function liveBoundClaim({ client }: Context, pv: PersistentVolume | undefined) {
+export async function liveBoundClaim({ client }: Pick<Context, 'client'>, pv: PersistentVolume | undefined) {
   const ref = claimRefOf(pv);
   const claim = ref?.uid ? await client.get(claims, ref) : undefined;
   return isBound(pv, claim) ? claim : undefined;

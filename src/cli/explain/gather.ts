@@ -2,11 +2,11 @@
 import { leakedVolumes } from '../../api/leaked-volume.ts';
 import { localVolumes } from '../../api/local-volume.ts';
 import { servingNode } from '../../api/owner.ts';
-import { claimRefOf, isBound } from '../../controller/claims.ts';
+import { claimRefOf, isBound, liveBoundClaim } from '../../controller/claims.ts';
 import type { Client } from '../../kube/client.ts';
 import { claimKeysOf } from '../../kube/objects.ts';
 import * as kube from '../../kube/types.ts';
-import { holderOf, nameOfClaim, podsUsing, volumeNameFor, type ClaimName } from '../shared/claims.ts';
+import { nameOfClaim, podsUsing, volumeNameFor, type ClaimName } from '../shared/claims.ts';
 import { readCluster, type Cluster } from '../shared/cluster.ts';
 import { roleSelector } from '../shared/operator.ts';
 import type { Session } from '../shared/session.ts';
@@ -82,7 +82,7 @@ async function follow(client: Client, cluster: Background, { pod, ...start }: St
     fieldSelector: `spec.nodeName=${servingNode(volume)}`,
   };
   const [holder, agents] = await Promise.all([
-    holderOf(client, pv),
+    liveBoundClaim({ client }, pv),
     agent && client.list(kube.pods, { ...agent, namespace: cluster.operator.namespace }),
   ]);
   const found = { pv, volume, storageClass, warnings, pods: pod ? [pod] : users };

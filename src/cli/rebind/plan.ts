@@ -1,11 +1,11 @@
 import { localVolumes, type LocalVolume } from '../../api/local-volume.ts';
-import { claimRefOf } from '../../controller/claims.ts';
+import { claimRefOf, liveBoundClaim } from '../../controller/claims.ts';
 import { sameClaimName } from '../../controller/decisions/binding.ts';
 import { publishes } from '../../controller/volume-record.ts';
 import type { Client } from '../../kube/client.ts';
 import { claims, keyOf, persistentVolumes, type PersistentVolume } from '../../kube/types.ts';
 import { awaitBinding, createClaim } from '../shared/binding-steps.ts';
-import { holderOf, offerOf, type ClaimName } from '../shared/claims.ts';
+import { offerOf, type ClaimName } from '../shared/claims.ts';
 import type { Plan, Step } from '../shared/plan.ts';
 import { retryOnConflict } from '../shared/progress.ts';
 import type { Session } from '../shared/session.ts';
@@ -91,7 +91,7 @@ async function read(client: Client, volume: LocalVolume, wanted: ClaimName | und
     client.get(claims, claimName),
   ]);
   const pv = publishes(namesake, volume.spec.volumeID) ? namesake : undefined;
-  return { volume, pv, claimName, claim, holder: await holderOf(client, pv) };
+  return { volume, pv, claimName, claim, holder: await liveBoundClaim({ client }, pv) };
 }
 
 function reserve({ client }: Session, { volume: { metadata }, claimName }: Seen): Step {

@@ -1,11 +1,10 @@
 // Finding one's way between pods, claims and volumes.
 import { localVolumes, type LocalVolume } from '../../api/local-volume.ts';
 import { toBytes } from '../../api/quantity.ts';
-import { claimRefOf, isBound } from '../../controller/claims.ts';
 import { sameClaimName } from '../../controller/decisions/binding.ts';
 import type { Client } from '../../kube/client.ts';
 import { claimKeysOf } from '../../kube/objects.ts';
-import { claims, keyOf, pods, type Claim, type ObjectName, type PersistentVolume, type Pod } from '../../kube/types.ts';
+import { keyOf, pods, type Claim, type ObjectName, type Pod } from '../../kube/types.ts';
 
 export type ClaimName = Required<ObjectName>;
 
@@ -17,13 +16,6 @@ export const nameOfClaim = ({ metadata }: Claim): ClaimName => ({
 export async function podsUsing(client: Client, claim: ObjectName): Promise<Pod[]> {
   const { items } = await client.list(pods, { namespace: claim.namespace });
   return items.filter((pod) => claimKeysOf(pod).includes(keyOf(claim)));
-}
-
-/** The claim that the PV is really bound to. */
-export async function holderOf(client: Client, pv: PersistentVolume | undefined): Promise<Claim | undefined> {
-  const ref = claimRefOf(pv);
-  const claim = ref && (await client.get(claims, ref));
-  return isBound(pv, claim) ? claim : undefined;
 }
 
 /** The volume that a claim names; else the one made for it; else one reserved for a claim of its name. */
