@@ -4,9 +4,8 @@ import { StorageReason } from '../api/reasons.ts';
 import { sameJSON } from '../kube/changes.ts';
 import type { Requeue, WorkQueue } from '../kube/queue.ts';
 import { keyOf } from '../kube/types.ts';
-import { DELETION_WAVES } from '../kube/waves.ts';
-import { KeyedLock } from '../runtime/keyed-lock.ts';
-import type { Role } from '../runtime/role.ts';
+import { KeyedLock } from '../concurrency/keyed-lock.ts';
+import { DELETION_THROTTLE, type Role } from '../runtime/role.ts';
 import type { Context } from './context.ts';
 import { reconcileLeak, recordUnreferenced } from './leak.ts';
 import { NodeReport } from './node-report.ts';
@@ -29,8 +28,8 @@ export class Agent {
     // Each backend bounds its own commands. A bound here would let one hung pool take every worker.
     this.#queues = {
       owners: role.queue('volumes', Infinity, reconcile),
-      deletions: role.queue('deletions', Infinity, reconcile, DELETION_WAVES),
-      leaks: role.queue('leaks', Infinity, (name) => reconcileLeak(context, name), DELETION_WAVES),
+      deletions: role.queue('deletions', Infinity, reconcile, DELETION_THROTTLE),
+      leaks: role.queue('leaks', Infinity, (name) => reconcileLeak(context, name), DELETION_THROTTLE),
       scans: role.queue('scans', Infinity, (name) => this.#scan(name)),
       node: role.queue('node', 1, () => this.#nodeReport.write()),
     };

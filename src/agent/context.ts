@@ -1,7 +1,7 @@
 import type { Client } from '../kube/client.ts';
 import type { EventRecorder } from '../kube/events.ts';
 import type { Log } from '../kube/types.ts';
-import type { KeyedLock } from '../runtime/keyed-lock.ts';
+import type { KeyedLock } from '../concurrency/keyed-lock.ts';
 import type { Host } from '../storage/host.ts';
 import type { Pool } from './pool.ts';
 import type { View } from './view.ts';

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { messageOf } from '../kube/errors.ts';
 import { EventRecorder } from '../kube/events.ts';
-import { KeyedLock } from '../runtime/keyed-lock.ts';
+import { KeyedLock } from '../concurrency/keyed-lock.ts';
 import type { Role } from '../runtime/role.ts';
 import { Host } from '../storage/host.ts';
 import { activateOwnedVolumes } from '../storage/lvm/index.ts';

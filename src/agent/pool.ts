@@ -3,7 +3,7 @@ import type { LocalPool } from '../api/local-pool.ts';
 import { toBytes } from '../api/quantity.ts';
 import { sameJSON } from '../kube/changes.ts';
 import { messageOf } from '../kube/errors.ts';
-import { coalesce } from '../runtime/coalesce.ts';
+import { batch } from '../concurrency/batch.ts';
 import type { Backend, HostCheck, Inventory, PoolConfig, StoredVolume } from '../storage/backend.ts';
 import { DirectoryBackend } from '../storage/directory/index.ts';
 import { DiscoveryBackend } from '../storage/discovery/index.ts';
@@ -49,7 +49,7 @@ export class Pool {
     this.#host = host;
     this.resource = resource;
     this.identity = lastReport?.location === locationOf(resource) ? lastReport.identity : undefined;
-    this.#update = coalesce(async () => {
+    this.#update = batch(async () => {
       const previous = this.reading;
       this.reading = await this.#read();
       onReading(previous);

@@ -5,9 +5,8 @@ import { hostname } from 'node:os';
 import { CONTROLLER_LEASE, PROVISIONER } from '../api/names.ts';
 import { Election } from '../kube/election.ts';
 import { EventRecorder } from '../kube/events.ts';
-import { DELETION_WAVES } from '../kube/waves.ts';
-import { KeyedLock } from '../runtime/keyed-lock.ts';
-import type { Role } from '../runtime/role.ts';
+import { KeyedLock } from '../concurrency/keyed-lock.ts';
+import { DELETION_THROTTLE, type Role } from '../runtime/role.ts';
 import { reconcileCapacity, reconcileDriver } from './capacity.ts';
 import type { Context, Settings } from './context.ts';
 import { reconcileDeletion } from './deletion.ts';
@@ -89,13 +88,13 @@ function createQueues(role: Role, context: Context): Queues {
       'deletions',
       32,
       (key) => lock.run(key, () => reconcileDeletion(context, key)),
-      DELETION_WAVES,
+      DELETION_THROTTLE,
     ),
-    leaks: role.queue('leaks', 32, (key) => reconcileLeak(context, key), DELETION_WAVES),
+    leaks: role.queue('leaks', 32, (key) => reconcileLeak(context, key), DELETION_THROTTLE),
     claims: role.queue('claims', 16, (key) => reconcileClaim(context, placement, key)),
     pools: role.queue('pools', 2, (key) => reconcilePool(context, key)),
     nodes: role.queue('nodes', 4, (key) => reconcileNode(context, key)),
     // Making one volume changes its node's room three times within this.
-    capacity: role.queue('capacity', 4, (key) => reconcileCapacity(context, key), { apartMs: 250, keysAtOnce: 0 }),
+    capacity: role.queue('capacity', 4, (key) => reconcileCapacity(context, key), { intervalMs: 250, burst: 0 }),
   };
 }

@@ -6,8 +6,7 @@ import { localSnapshots } from '../api/local-snapshot.ts';
 import { localVolumes, type LocalVolume } from '../api/local-volume.ts';
 import type { Client } from '../kube/client.ts';
 import { claims, customResourceDefinitions, leases, nodes, type Claim, type KubeObject } from '../kube/types.ts';
-import { batched } from '../runtime/batch.ts';
-import { coalesce, sharedByKey } from '../runtime/coalesce.ts';
+import { batch } from '../concurrency/batch.ts';
 
 export type LiveReads = ReturnType<typeof createLiveReads>;
 
@@ -20,27 +19,30 @@ function headOf({ apiVersion, kind, metadata }: KubeObject): KubeObject {
 const bindingOf = (claim: Claim): Claim => ({ ...headOf(claim), spec: { volumeName: claim.spec.volumeName } });
 const identityOf = (volume: LocalVolume): LocalVolume => ({ ...headOf(volume), spec: volume.spec });
 
+const byName = <T>(read: (name: string) => Promise<T>) =>
+  batch(([name]: [string, ...string[]]) => read(name), { keyOf: (name) => name });
+
 /** The costly live reads, shared among the deletions that need them at the same time. */
 export function createLiveReads(client: Client, namespace: string) {
   const crds = new Map(
     [localVolumes, localSnapshots, localPools, leakedVolumes].map((definition) => [
       definition.kind,
-      coalesce(() => client.get(customResourceDefinitions, { name: crdName(definition) })),
+      batch(() => client.get(customResourceDefinitions, { name: crdName(definition) })),
     ]),
   );
   return {
     /** Claims cannot be selected by the volume that they name. */
-    allClaims: coalesce(async () => (await client.list(claims, { trim: bindingOf })).items),
+    allClaims: batch(async () => (await client.list(claims, { trim: bindingOf })).items),
 
     /** Includes every volume that names this storage. Selecting reads all of them in etcd, so many share one listing. */
-    volumesNaming: batched(Infinity, async ([volumeID, ...others]: string[]) => {
+    volumesNaming: batch(async ([volumeID, ...others]: string[]) => {
       const fieldSelector = others.length === 0 ? `spec.volumeID=${volumeID ?? ''}` : undefined;
       return (await client.list(localVolumes, { fieldSelector, trim: identityOf })).items;
     }),
 
-    pool: sharedByKey((name) => client.get(localPools, { name })),
+    pool: byName((name) => client.get(localPools, { name })),
 
-    nodeAndLease: sharedByKey((name) =>
+    nodeAndLease: byName((name) =>
       Promise.all([client.get(nodes, { name }), client.get(leases, { namespace, name: agentLeaseName(name) })]),
     ),
 

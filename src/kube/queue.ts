@@ -1,6 +1,6 @@
 import { isConflict, isGone, messageOf } from './errors.ts';
 import type { Log } from './types.ts';
-import { inWaves, type Waves } from './waves.ts';
+import { throttle, type Throttle } from '../concurrency/throttle.ts';
 
 /** Milliseconds after which to look again even if nothing changes. */
 export type Requeue = number | undefined;
@@ -9,7 +9,7 @@ export interface QueueOptions {
   name: string;
   concurrency: number;
   /** For work whose total cost matters more than its delay. */
-  waves?: Waves;
+  throttle?: Throttle;
   log: Log;
   reconcile: (key: string) => Promise<Requeue> | Promise<void>;
   onResult?: (result: { seconds: number; failed: boolean }) => void;
@@ -35,7 +35,7 @@ export class WorkQueue {
     this.name = options.name;
     this.#options = options;
     const enqueue = (key: string) => this.#enqueue(key);
-    this.add = options.waves ? inWaves(options.waves, enqueue) : enqueue;
+    this.add = options.throttle ? throttle(options.throttle, enqueue) : enqueue;
   }
 
   get depth(): number {

@@ -4,7 +4,7 @@ import { Cache, type CacheOptions } from '../kube/cache.ts';
 import type { Client } from '../kube/client.ts';
 import { WorkQueue, type QueueOptions } from '../kube/queue.ts';
 import type { KubeObject, Log, Resource } from '../kube/types.ts';
-import type { Waves } from '../kube/waves.ts';
+import type { Throttle } from '../concurrency/throttle.ts';
 import { CrdCheck } from './crd-check.ts';
 import { sampledGauge } from './metrics.ts';
 
@@ -13,6 +13,9 @@ export interface RoleOptions {
   log: Log;
   watchTimeoutMs: number;
 }
+
+/** A single deletion starts at once. Many start together, so that they share their live reads and LVM commands. */
+export const DELETION_THROTTLE: Throttle = { intervalMs: 400, burst: 3 };
 
 type AnyCache = Pick<Cache<KubeObject>, 'run' | 'loaded' | 'problem'>;
 
@@ -57,12 +60,12 @@ export class Role {
     return cache;
   }
 
-  queue(name: string, concurrency: number, reconcile: QueueOptions['reconcile'], waves?: Waves): WorkQueue {
+  queue(name: string, concurrency: number, reconcile: QueueOptions['reconcile'], throttle?: Throttle): WorkQueue {
     const onResult: QueueOptions['onResult'] = ({ seconds, failed }) => {
       this.#durations.observe({ queue: name }, seconds);
       this.#errors.inc({ queue: name }, Number(failed));
     };
-    const queue = new WorkQueue({ name, concurrency, waves, reconcile, onResult, log: this.log });
+    const queue = new WorkQueue({ name, concurrency, throttle, reconcile, onResult, log: this.log });
     this.#queues.push(queue);
     return queue;
   }

@@ -8,7 +8,7 @@ import { reconcileLeak } from '../../src/controller/leak.ts';
 import { createLiveReads } from '../../src/controller/live-reads.ts';
 import { createView } from '../../src/controller/view.ts';
 import { reconcileVolume } from '../../src/controller/volume.ts';
-import { KeyedLock } from '../../src/runtime/keyed-lock.ts';
+import { KeyedLock } from '../../src/concurrency/keyed-lock.ts';
 import type { Json } from '../lab/api.ts';
 import { backendOn, type Disk } from './disk.ts';
 import { Process } from './process.ts';

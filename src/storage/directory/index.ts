@@ -1,4 +1,4 @@
-import { KeyedLock } from '../../runtime/keyed-lock.ts';
+import { KeyedLock } from '../../concurrency/keyed-lock.ts';
 import type {
   Backend,
   CreateRequest,

@@ -1,4 +1,4 @@
-import { KeyedLock } from '../../runtime/keyed-lock.ts';
+import { KeyedLock } from '../../concurrency/keyed-lock.ts';
 import { StorageError } from '../error.ts';
 import type { Host } from '../host.ts';
 import { runOnThread, type Fs, type Task } from './threads.ts';

@@ -1,7 +1,7 @@
 // Changes to volumes that exist. Each names its LV by UUID and by the tags last seen, which LVM compares under its own
 // lock. LVM skips what does not match without a word, so a change counts only once a listing shows it.
 import { StorageError } from '../error.ts';
-import { batched } from '../../runtime/batch.ts';
+import { batch } from '../../concurrency/batch.ts';
 import type { Group } from './group.ts';
 import { lookUp, mustExist, type Listing, type OwnedVolume } from './ownership.ts';
 import type { LogicalVolume } from './report.ts';
@@ -87,7 +87,8 @@ async function confirm(
 function inBatch(group: Group, command: string[], volume: OwnedVolume): Promise<unknown> {
   const byCommand = batches.get(group) ?? new Map<string, (volume: OwnedVolume) => Promise<unknown>>();
   const name = command.join(' ');
-  const join = byCommand.get(name) ?? batched(BATCH_SIZE, (volumes: OwnedVolume[]) => apply(group, command, volumes));
+  const join =
+    byCommand.get(name) ?? batch((volumes: OwnedVolume[]) => apply(group, command, volumes), { maxItems: BATCH_SIZE });
   batches.set(group, byCommand.set(name, join));
   return join(volume);
 }

@@ -1,7 +1,7 @@
 import pLimit from 'p-limit';
 import { StorageError } from '../error.ts';
 import type { Host } from '../host.ts';
-import { batched } from '../../runtime/batch.ts';
+import { batch } from '../../concurrency/batch.ts';
 import { checkName, isTimeout, LvmCommands, type LvmOptions } from './command.ts';
 import { sortOut, type Listing } from './ownership.ts';
 import { parseReport, REPORT_ARGUMENTS } from './report.ts';
@@ -31,7 +31,7 @@ export class Group {
   readonly #changes = pLimit(CONCURRENT_CHANGES);
   /** New volumes queue apart, so that those already begun, and deletions, need not wait for a whole burst. */
   readonly #creations = pLimit(CONCURRENT_CHANGES);
-  readonly #list = batched<undefined, Listing | undefined>(Infinity, async () => {
+  readonly #list = batch(async (): Promise<Listing | undefined> => {
     let listing;
     try {
       return (listing = await this.#runListing());
@@ -60,7 +60,7 @@ export class Group {
 
   /** A listing that starts after this call, or undefined when LVM sees no such group. */
   list(): Promise<Listing | undefined> {
-    return this.#list(undefined);
+    return this.#list();
   }
 
   async read(): Promise<Listing> {
