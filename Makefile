@@ -74,3 +74,4 @@ clean: ## Remove everything that make has built or downloaded
 	rm -rf dist node_modules .tools .lab
 
 -include test/e2e/e2e.mk
+-include test/upgrade/upgrade.mk

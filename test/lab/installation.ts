@@ -28,22 +28,33 @@ export const parseManifests = (text: string): Json[] =>
     .map((document) => document.toJS())
     .filter(Boolean);
 
-const readManifests = (pattern: string) =>
-  globSync(join(repository, pattern)).flatMap((file) => parseManifests(readFileSync(file, 'utf8')));
+export const readManifests = (source: string, pattern: string) =>
+  globSync(join(source, pattern)).flatMap((file) => parseManifests(readFileSync(file, 'utf8')));
+
+const manifestsOf = (source: string) => [
+  ...readManifests(source, 'crds/*.yaml'),
+  ...readManifests(source, 'config/install.yaml').filter(({ kind }) => !['Deployment', 'DaemonSet'].includes(kind)),
+  tokenAnchor,
+];
 
 /** What users install, less the workloads: the lab runs those as plain processes, under the same accounts. */
 export class Installation {
   readonly #cluster: ControlPlane;
-  readonly #manifests = [
-    ...readManifests('crds/*.yaml'),
-    ...readManifests('config/install.yaml').filter(({ kind }) => !['Deployment', 'DaemonSet'].includes(kind)),
-    tokenAnchor,
-  ];
+  #manifests: Json[];
   /** Each manifest's object as it was last applied. */
   #applied: Json[] = [];
 
-  constructor(cluster: ControlPlane) {
+  /** `source` is the checkout whose manifests are installed. */
+  constructor(cluster: ControlPlane, source = repository) {
     this.#cluster = cluster;
+    this.#manifests = manifestsOf(source);
+  }
+
+  /** Applies another checkout's manifests over those that are installed, as an upgrade or a rollback does. */
+  async changeTo(source: string) {
+    this.#manifests = manifestsOf(source);
+    this.#applied = [];
+    await this.apply();
   }
 
   /** Installs, or repairs whatever has been changed or deleted since, and waits until it all is in force. */

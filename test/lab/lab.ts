@@ -34,11 +34,12 @@ export class Lab {
   readonly #helpers: { stop(): unknown }[] = [];
   #freeLoopDevices?: () => void;
 
-  async start(options?: ControlPlaneOptions) {
+  /** `source` is the checkout whose manifests are installed: this one unless told. */
+  async start({ source, ...options }: ControlPlaneOptions & { source?: string } = {}) {
     this.cluster = await startControlPlane(options);
     if (isRoot) this.#freeLoopDevices = atExit(() => detachLoopDevicesUnder(this.cluster.directory));
     this.directory = mkdtempSync(join(this.cluster.directory, 'run-'));
-    this.installation = new Installation(this.cluster);
+    this.installation = new Installation(this.cluster, source);
     await this.installation.apply();
     return this;
   }

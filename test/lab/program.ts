@@ -8,6 +8,8 @@ import { freePort, repository, start, type Process } from './process.ts';
 import type { ApiProxy } from './proxy.ts';
 
 export interface ProgramOptions {
+  /** The built checkout whose program runs: this one unless told. */
+  source?: string;
   /** They follow the lab's own flags, and so override them. */
   flags?: string[];
   env?: NodeJS.ProcessEnv;
@@ -56,10 +58,10 @@ export class Program {
     if (this.running) throw new Error(`${this.name} is already running`);
     this.#options = options;
     this.#port ??= await freePort();
-    const { flags = [], env, proxy, waitFor = '/readyz' } = options;
+    const { source = repository, flags = [], env, proxy, waitFor = '/readyz' } = options;
     const kubeconfig = this.#cluster.writeKubeconfig(this.#role.credentials(), proxy?.url);
     const common = ['--kubeconfig', kubeconfig, '--namespace', namespace, '--listen', this.address];
-    const args = [join(repository, 'dist/localvolume.js'), ...this.#role.args, ...common, ...flags];
+    const args = [join(source, 'dist/localvolume.js'), ...this.#role.args, ...common, ...flags];
     const compileCache = { NODE_COMPILE_CACHE: join(this.#cluster.directory, 'compile-cache') };
     this.process = start(process.execPath, args, {
       logFile: this.#role.logFile,
