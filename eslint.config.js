@@ -2,9 +2,27 @@ import js from '@eslint/js';
 import { defineConfig } from 'eslint/config';
 import tseslint from 'typescript-eslint';
 
-const mayNotImport = (layer, others) => ({
-  files: [`src/${layer}/**`],
-  rules: { 'no-restricted-imports': ['error', { patterns: [{ regex: `^(\\.\\./)+(${others.join('|')})/` }] }] },
+/** The folders of src that each one may import from. Only src/main.ts and src/roles.ts put them all together. */
+const layers = {
+  api: [],
+  concurrency: [],
+  kube: ['concurrency'],
+  storage: ['concurrency'],
+  binding: ['api', 'kube'],
+  runtime: ['api', 'concurrency', 'kube'],
+  controller: ['api', 'binding', 'concurrency', 'kube', 'runtime'],
+  agent: ['api', 'concurrency', 'kube', 'runtime', 'storage'],
+  cli: ['api', 'binding', 'kube', 'runtime'],
+};
+
+const importRules = Object.entries(layers).map(([layer, allowed]) => {
+  const forbidden = Object.keys(layers).filter((other) => other !== layer && !allowed.includes(other));
+  const regex = `^(\\.\\./)+((${forbidden.join('|')})/|(main|roles)\\.ts$)`;
+  const message = `src/${layer} may import only from: ${[layer, ...allowed].join(', ')}.`;
+  return {
+    files: [`src/${layer}/**`],
+    rules: { 'no-restricted-imports': ['error', { patterns: [{ regex, message }] }] },
+  };
 });
 
 export default defineConfig(
@@ -20,6 +38,7 @@ export default defineConfig(
     extends: [tseslint.configs.strictTypeChecked],
     rules: {
       complexity: ['error', { max: 16, variant: 'modified' }],
+      'no-eval': 'error',
       'max-params': ['error', 5],
       'max-lines': ['error', { max: 250, skipBlankLines: true, skipComments: true }],
       'max-lines-per-function': ['error', { max: 60, skipBlankLines: true, skipComments: true }],
@@ -28,9 +47,7 @@ export default defineConfig(
       '@typescript-eslint/switch-exhaustiveness-check': ['error', { considerDefaultExhaustiveForUnions: true }],
     },
   },
-  mayNotImport('api', ['kube', 'storage', 'controller', 'agent', 'cli', 'runtime']),
-  mayNotImport('kube', ['api', 'storage', 'controller', 'agent', 'cli']),
-  mayNotImport('storage', ['api', 'kube', 'controller', 'agent', 'cli']),
+  importRules,
   {
     // Tests carry no annotations, so their values are often untyped.
     files: ['test/**', '**/*.js'],

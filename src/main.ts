@@ -10,5 +10,6 @@ if (parseInt(process.versions.node) < REQUIRED_NODE_MAJOR) {
   process.exitCode = 1;
 } else {
   keepHeapSmall();
-  void import('./cli/index.ts').then(({ main }) => main(process.argv));
+  const loadRoles = async () => (await import('./roles.ts')).addRoleCommands;
+  void import('./cli/index.ts').then(({ main }) => main(process.argv, loadRoles));
 }

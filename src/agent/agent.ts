@@ -1,10 +1,10 @@
 import { findCondition } from '../api/conditions.ts';
 import { isDeleting, storageID, type StorageOwner } from '../api/owner.ts';
-import { StorageReason } from '../api/reasons.ts';
+import type { Reason } from '../api/reasons.ts';
+import { KeyedLock } from '../concurrency/keyed-lock.ts';
 import { sameJSON } from '../kube/changes.ts';
 import type { Requeue, WorkQueue } from '../kube/queue.ts';
 import { keyOf } from '../kube/types.ts';
-import { KeyedLock } from '../concurrency/keyed-lock.ts';
 import { DELETION_THROTTLE, type Role } from '../runtime/role.ts';
 import type { Context } from './context.ts';
 import { reconcileLeak, recordUnreferenced } from './leak.ts';
@@ -74,8 +74,8 @@ export class Agent {
     for (const related of [object, ...view.ownersOfStorage(volumeID), ...view.leaksOfStorage(volumeID)])
       this.#wake(related);
     // A record may be what keeps a namesake waiting, a volume or snapshot what a copy waits for, and any the last place.
-    const { previousDataFound, sourceNotReady, noRoom } = StorageReason;
-    const reasons = [previousDataFound, sourceNotReady, ...(deleted ? [noRoom] : [])];
+    const reasons: Reason[] = ['PreviousDataFound', 'SourceNotReady'];
+    if (deleted) reasons.push('NoRoom');
     for (const owner of reasons.flatMap(view.ownersWaitingFor)) this.#wake(owner);
     if (deleted) this.#reportNode();
     const pool = pools.get(object.spec.poolName ?? '');
@@ -142,5 +142,5 @@ function hasImproved(previous: Reading, reading: Reading): boolean {
 
 function isWaiting(owner: StorageOwner): boolean {
   const storageReady = findCondition(owner, 'StorageReady');
-  return storageReady?.status !== 'True' || storageReady.reason === StorageReason.growthFailed;
+  return storageReady?.status !== 'True' || storageReady.reason === 'GrowthFailed';
 }

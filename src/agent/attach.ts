@@ -3,7 +3,6 @@ import { fails, holds, type Finding } from '../api/conditions.ts';
 import { formatVolumeID } from '../api/identity.ts';
 import { describeOwner, isReleased, isVolume, ownerDefinition, storageID, type StorageOwner } from '../api/owner.ts';
 import { toBytes } from '../api/quantity.ts';
-import { StorageReason } from '../api/reasons.ts';
 import { messageOf } from '../kube/errors.ts';
 import type { StoredVolume } from '../storage/backend.ts';
 import type { Context } from './context.ts';
@@ -61,10 +60,7 @@ async function attachRefusal(context: Context, owner: StorageOwner, pool: Pool, 
     return fails(reason, `That storage cannot be attached. ${message}`);
   }
   if (isVolume(owner) && owner.spec.volumeMode !== stored.volumeMode && !stored.fsType && !pool.resource.spec.lvm) {
-    return fails(
-      StorageReason.unsupported,
-      `That storage needs volumeMode ${stored.volumeMode}. Create this volume again.`,
-    );
+    return fails('Unsupported', `That storage needs volumeMode ${stored.volumeMode}. Create this volume again.`);
   }
   if (await liveOwner(context, stored)) {
     const advice = 'To move it here, set that to Retain and delete it.';
@@ -89,6 +85,6 @@ async function grow(
     return undefined;
   } catch (error) {
     const message = `It works, but cannot grow to ${size}: ${messageOf(error)} Mend that, or ask for less.`;
-    return { finding: holds(StorageReason.growthFailed, message), error };
+    return { finding: holds('GrowthFailed', message), error };
   }
 }

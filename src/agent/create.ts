@@ -5,7 +5,6 @@ import { poolRefusal } from '../api/local-pool.ts';
 import type { LocalVolume } from '../api/local-volume.ts';
 import { describeOwner, hasFinalizer, isDeleting, isVolume, ownerDefinition, type StorageOwner } from '../api/owner.ts';
 import { describeBytes, toBytes } from '../api/quantity.ts';
-import { StorageReason } from '../api/reasons.ts';
 import { keyOf } from '../kube/types.ts';
 import type { CreateRequest, PoolPresent } from '../storage/backend.ts';
 import type { Context } from './context.ts';
@@ -51,9 +50,13 @@ export async function takeUp(
 ): Promise<StorageOwner | undefined> {
   const definition = ownerDefinition(owner.metadata);
   if (!owner.status?.volumeID) {
-    const conditions = withFindings(owner, {
-      StorageReady: fails(StorageReason.creating, 'The agent is making the storage.'),
-    });
+    const conditions = withFindings(
+      owner,
+      {
+        StorageReady: fails('Creating', 'The agent is making the storage.'),
+      },
+      client.now(),
+    );
     return client.patchStatus(definition, owner, { volumeID, conditions });
   }
   const live = await client.get(definition, owner.metadata);
@@ -71,7 +74,7 @@ function planCreation(context: Context, owner: StorageOwner, pool: Pool, reading
 
   const volumeID = takenUp ?? formatVolumeID({ poolIdentity: reading.identity, key: uid });
   const { stored, finding } = locate(reading, volumeID);
-  if (finding && finding.reason !== StorageReason.volumeMissing) return finding;
+  if (finding && finding.reason !== 'VolumeMissing') return finding;
   if (stored && stored.owner.uid !== uid) {
     return fails('VolumeIDInUse', `Its storage belongs to ${describeOwner(stored.owner)}. Create this object again.`);
   }
@@ -92,8 +95,7 @@ type Identity = Pick<CreateRequest, 'poolIdentity' | 'key' | 'owner'>;
 function snapshotRequest(identity: Identity, reading: PoolPresent, sourceID: string): CreateRequest | Finding {
   const { stored } = locate(reading, formatVolumeID(identity));
   const source = stored ?? locate(reading, sourceID).stored;
-  if (!source)
-    return fails(StorageReason.sourceNotReady, "The claim's storage is not on this node. Check its LocalVolume.");
+  if (!source) return fails('SourceNotReady', "The claim's storage is not on this node. Check its LocalVolume.");
   const { sizeBytes, volumeMode, fsType = 'ext4' } = source;
   return { ...identity, sizeBytes, volumeMode, fsType, mkfsOptions: [], source: parseVolumeID(sourceID) };
 }
@@ -115,7 +117,7 @@ function volumeRequest(
   // A copy that has begun no longer needs its source, but must still be finished as a copy, never formatted.
   if (begun) return { ...request, source: identity };
   return fails(
-    StorageReason.sourceNotReady,
+    'SourceNotReady',
     `${describeOwner(name)} is not ready in pool ${poolName} on this node. A copy is made beside its source.`,
   );
 }
@@ -124,27 +126,24 @@ export function poolObstacle(context: Context, owner: StorageOwner, { resource, 
   const { view, settings } = context;
   if (isDeleting(resource)) return fails('PoolDeleting', `LocalPool ${name} is being deleted. Use another pool.`);
   const tooMany = volumeLimitProblem(context, owner);
-  if (tooMany) return fails(StorageReason.noRoom, tooMany);
+  if (tooMany) return fails('NoRoom', tooMany);
   if (!isVolume(owner)) return undefined;
   if (!view.isSelectedBy(resource)) {
     const advice = "Label the Node, or change the pool's nodeSelector.";
-    return fails(StorageReason.nodeNotSelected, `Pool ${name} does not select node ${settings.nodeName}. ${advice}`);
+    return fails('NodeNotSelected', `Pool ${name} does not select node ${settings.nodeName}. ${advice}`);
   }
   if (Boolean(resource.spec.discovery) !== Boolean(owner.spec.disk)) {
     const message =
       'spec.disk belongs to discovery pools, which make their own volumes. Use another pool, or claim one of those.';
-    return fails(StorageReason.unsupported, message);
+    return fails('Unsupported', message);
   }
   const refusal = poolRefusal(resource, owner.spec);
-  return refusal ? fails(StorageReason.unsupported, refusal) : undefined;
+  return refusal ? fails('Unsupported', refusal) : undefined;
 }
 
 function lackOfRoom({ settings }: Context, { spec }: LocalVolume, reading: PoolPresent): Finding | undefined {
   if (spec.disk || toBytes(spec.size) <= reading.largestVolumeBytes) return undefined;
   const sizes = `${spec.size} is needed and ${describeBytes(reading.largestVolumeBytes)} fits`;
   const advice = reading.problem ?? 'Free some space, add a disk, or lower the size.';
-  return fails(
-    StorageReason.noRoom,
-    `No room in pool ${spec.poolName} on node ${settings.nodeName}: ${sizes}. ${advice}`,
-  );
+  return fails('NoRoom', `No room in pool ${spec.poolName} on node ${settings.nodeName}: ${sizes}. ${advice}`);
 }

@@ -2,7 +2,6 @@ import { currentCondition, fails } from '../api/conditions.ts';
 import { formatVolumeID } from '../api/identity.ts';
 import { localPools } from '../api/local-pool.ts';
 import { describeBytes } from '../api/quantity.ts';
-import { StorageReason } from '../api/reasons.ts';
 import type { Requeue } from '../kube/queue.ts';
 import { keyOf } from '../kube/types.ts';
 import type { StoredVolume } from '../storage/backend.ts';
@@ -45,7 +44,7 @@ export async function destroyIfApproved(
     context.log.info('destroyed storage', { kind: object.kind, key: keyOf(object.metadata), volumeID });
   } else {
     const message = `Destroying the storage: ${describeBytes(progress.wipedBytes)} of ${describeBytes(stored.sizeBytes)} wiped.`;
-    await report(context, object, fails(StorageReason.destroying, message), stored);
+    await report(context, object, fails('Destroying', message), stored);
   }
   return 0;
 }

@@ -11,7 +11,7 @@ const MISSED_BEATS_ALLOWED = 4;
 /** Renews this agent's Lease until the signal. It depends on no disk and no cache. */
 export async function sendHeartbeats({ client, log, settings }: Context, signal: AbortSignal): Promise<void> {
   const intervalMs = Math.max(Math.min(settings.scanIntervalMs, LONGEST_INTERVAL_MS), 1000);
-  const timeoutMs = Math.max(intervalMs, 5000);
+  const request = { timeoutMs: Math.max(intervalMs, 5000), urgent: true };
   const name = { namespace: settings.namespace, name: agentLeaseName(settings.nodeName) };
   const metadata = { labels: { [Label.role]: 'agent' } };
   const leaseDurationSeconds = Math.ceil((intervalMs * MISSED_BEATS_ALLOWED) / 1000);
@@ -19,11 +19,11 @@ export async function sendHeartbeats({ client, log, settings }: Context, signal:
   let lease: Lease | undefined;
   while (!signal.aborted) {
     try {
-      lease ??= await client.get(leases, name, timeoutMs);
+      lease ??= await client.get(leases, name, request);
       const spec = { holderIdentity: settings.nodeName, leaseDurationSeconds, acquireTime, renewTime: microTime() };
       lease = await (lease
-        ? client.patch(leases, lease, { metadata, spec }, timeoutMs)
-        : client.create(leases, { metadata: { ...name, ...metadata }, spec }, timeoutMs));
+        ? client.patch(leases, lease, { metadata, spec }, request)
+        : client.create(leases, { metadata: { ...name, ...metadata }, spec }, request));
     } catch (error) {
       lease = undefined;
       log.warn('cannot send a heartbeat', { error: messageOf(error) });

@@ -4,7 +4,7 @@ import { formatVolumeID, parseVolumeID } from '../api/identity.ts';
 import type { ImportSpec, LocalVolume } from '../api/local-volume.ts';
 import { isVolume, storageID, type StorageOwner } from '../api/owner.ts';
 import { toBytes } from '../api/quantity.ts';
-import { StorageReason } from '../api/reasons.ts';
+import { hasReason } from '../api/reasons.ts';
 import type { Requeue } from '../kube/queue.ts';
 import { canImport, type Backend, type ImportingBackend } from '../storage/backend.ts';
 import { StorageError } from '../storage/error.ts';
@@ -57,7 +57,7 @@ async function tag(context: Context, volume: Imported, pool: Pool, volumeID: str
   } catch (error) {
     const failure = failureOf(error);
     await report(context, current, failure);
-    if (!isRefusal(error) && !['NotFound', 'NotOwner'].includes(failure.reason)) throw error;
+    if (!isRefusal(error) && !hasReason(failure, 'NotFound', 'NotOwner')) throw error;
     return failure.reason === 'InUse' ? RECHECK_MS : undefined;
   }
   context.events.normal(volume, 'Imported', `Took over the LV ${wanted.logicalVolume} as it is.`);
@@ -68,7 +68,7 @@ async function tag(context: Context, volume: Imported, pool: Pool, volumeID: str
 async function undo(context: Context, volume: Imported, pool: Pool): Promise<Requeue> {
   const { uid, name } = volume.metadata;
   const advice = `If this stays, finish the undo: kubectl localvolume import --undo ${name}`;
-  const untagged = fails(StorageReason.untagged, `No LV bears its tags. ${advice}`);
+  const untagged = fails('Untagged', `No LV bears its tags. ${advice}`);
   const reading = await pool.refresh();
   const own = volumesOf(reading).find(({ owner }) => owner.uid === uid);
   const volumeID = own ? formatVolumeID(own) : storageID(volume);
@@ -76,14 +76,14 @@ async function undo(context: Context, volume: Imported, pool: Pool): Promise<Req
 
   return context.storageLock.run(volumeID, async () => {
     const { stored, finding } = locate(reading, volumeID);
-    if (!stored) return report(context, volume, finding.reason === StorageReason.volumeMissing ? untagged : finding);
+    if (!stored) return report(context, volume, finding.reason === 'VolumeMissing' ? untagged : finding);
     if (stored.owner.uid !== uid) {
       // A restored object has to own the LV before it can give it up.
       await attach(context, volume, pool, volumeID);
       return RECHECK_MS;
     }
     if (volume.spec.import.undo === 'Withdraw') {
-      await report(context, volume, fails(StorageReason.withdrawn, `Its import is being undone. ${advice}`), stored);
+      await report(context, volume, fails('Withdrawn', `Its import is being undone. ${advice}`), stored);
       return stored.holders?.length ? RECHECK_MS : undefined;
     }
     try {

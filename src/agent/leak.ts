@@ -3,7 +3,6 @@ import { leakedVolumes, type LeakedVolume } from '../api/leaked-volume.ts';
 import { isShared } from '../api/local-pool.ts';
 import { describeOwner, isDeleting } from '../api/owner.ts';
 import { toQuantity } from '../api/quantity.ts';
-import { StorageReason } from '../api/reasons.ts';
 import { isConflict } from '../kube/errors.ts';
 import type { Requeue } from '../kube/queue.ts';
 import type { StoredVolume } from '../storage/backend.ts';
@@ -28,8 +27,7 @@ async function reconcileInPool(context: Context, leak: LeakedVolume, pool: Pool)
   const { volumeID, formerOwner } = leak.spec;
   const { stored, finding } = await look(pool, volumeID, formerOwner?.uid);
   if (!stored) {
-    if (finding.reason === StorageReason.volumeMissing)
-      await drop(context, leak, 'StorageGone', 'Its storage no longer exists.');
+    if (finding.reason === 'VolumeMissing') await drop(context, leak, 'StorageGone', 'Its storage no longer exists.');
     else await report(context, leak, finding);
     return;
   }

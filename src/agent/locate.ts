@@ -1,6 +1,5 @@
 import { fails, unknown, type Finding } from '../api/conditions.ts';
 import { parseVolumeID } from '../api/identity.ts';
-import { StorageReason } from '../api/reasons.ts';
 import type { StoredVolume } from '../storage/backend.ts';
 import type { Pool, Reading } from './pool.ts';
 
@@ -13,13 +12,13 @@ export function locate(reading: Reading, volumeID: string): Located {
   if (reading.identity !== poolIdentity) {
     const cause = `The pool's disks have the identity ${reading.identity}, but this storage is on ${poolIdentity}.`;
     return {
-      finding: fails(StorageReason.poolReplaced, `${cause} Put the old disks back, or delete this if they are gone.`),
+      finding: fails('PoolReplaced', `${cause} Put the old disks back, or delete this if they are gone.`),
     };
   }
   const stored = reading.volumes.find((volume) => volume.key === key);
   // A record whose data is gone is still the object's to destroy.
   if (stored?.unavailable && !stored.dataGone) {
-    const away = fails(StorageReason.diskUnavailable, `${stored.unavailable} Put the disk back.`);
+    const away = fails('DiskUnavailable', `${stored.unavailable} Put the disk back.`);
     return { finding: stored.unexamined ? unknown('Unreadable', stored.unavailable) : away };
   }
   if (stored) return { stored };
@@ -31,16 +30,16 @@ export function locate(reading: Reading, volumeID: string): Located {
 
 export function missing(cause: string): Finding {
   const advice = 'It is not replaced by an empty volume: restore it, or delete this object.';
-  return fails(StorageReason.volumeMissing, `${cause} ${advice}`);
+  return fails('VolumeMissing', `${cause} ${advice}`);
 }
 
 export function unusablePool({ present, problem = '' }: Reading): Finding {
   if (present === undefined) return unknown('InventoryFailed', `${problem} Check the node's disks and tools.`);
-  return fails(StorageReason.poolMissing, `${problem} This goes on by itself once the storage is there.`);
+  return fails('PoolMissing', `${problem} This goes on by itself once the storage is there.`);
 }
 
 export function poolNotFound(poolName = ''): Finding {
-  return unknown(StorageReason.poolNotFound, `LocalPool ${poolName} does not exist. Create it.`);
+  return unknown('PoolNotFound', `LocalPool ${poolName} does not exist. Create it.`);
 }
 
 /** The last reading serves when it shows what was expected. Anything else is confirmed on the disks first. */

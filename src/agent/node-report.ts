@@ -52,7 +52,7 @@ export class NodeReport {
       tools: this.#tools,
       summary: reports.map(summarize).join(', ') || 'none',
       pools: reports,
-      conditions: withFindings(node, { StorageReady }),
+      conditions: withFindings(node, { StorageReady }, client.now()),
     });
     return settings.scanIntervalMs;
   }
@@ -60,9 +60,9 @@ export class NodeReport {
   /** Read again at each scan, in case someone has deleted or restored it. */
   async #current(): Promise<LocalNode> {
     const { client, settings } = this.#context;
-    if (this.#written && Date.now() - this.#readAt < settings.scanIntervalMs) return this.#written;
+    if (this.#written && performance.now() - this.#readAt < settings.scanIntervalMs) return this.#written;
     const metadata = { name: settings.nodeName };
-    this.#readAt = Date.now();
+    this.#readAt = performance.now();
     return (await client.get(localNodes, metadata)) ?? client.create(localNodes, { metadata });
   }
 }

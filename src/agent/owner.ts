@@ -1,7 +1,7 @@
 import { currentCondition, fails } from '../api/conditions.ts';
 import { formatVolumeID } from '../api/identity.ts';
 import { hasFinalizer, isDeleting, storageID, type StorageOwner } from '../api/owner.ts';
-import { hasReason, StorageReason } from '../api/reasons.ts';
+import { hasReason } from '../api/reasons.ts';
 import type { Requeue } from '../kube/queue.ts';
 import { attach } from './attach.ts';
 import type { Context } from './context.ts';
@@ -12,7 +12,7 @@ import { locate, look, poolNotFound } from './locate.ts';
 import { volumesOf, type Pool } from './pool.ts';
 import { report } from './report.ts';
 
-const NO_STORAGE = fails(StorageReason.noStorage, 'It owns no storage on this node.');
+const NO_STORAGE = fails('NoStorage', 'It owns no storage on this node.');
 
 /** Does the next step on the disks for one volume or snapshot. */
 export async function reconcileOwner(context: Context, key: string): Promise<Requeue> {
@@ -44,13 +44,13 @@ async function finishDeletion(context: Context, owner: StorageOwner, pool: Pool 
   const volumeID = storageID(owner) ?? (tagged && formatVolumeID(tagged));
   if (!volumeID || !pool) return report(context, owner, volumeID ? poolNotFound(owner.spec.poolName) : NO_STORAGE);
   return context.storageLock.run(volumeID, async () => {
-    const isAbsent = () => hasReason(locate(pool.reading, volumeID).finding, StorageReason.volumeMissing);
-    if (isAbsent() && hasReason(currentCondition(owner, 'StorageReady'), StorageReason.noStorage)) return undefined;
+    const isAbsent = () => hasReason(locate(pool.reading, volumeID).finding, 'VolumeMissing');
+    if (isAbsent() && hasReason(currentCondition(owner, 'StorageReady'), 'NoStorage')) return undefined;
     const { stored, finding } = await look(pool, volumeID, uid);
     if (stored?.owner.uid === uid) {
       const requeue = await destroyIfApproved(context, owner, pool, stored);
       return isAbsent() ? report(context, owner, NO_STORAGE) : requeue;
     }
-    return report(context, owner, !finding || hasReason(finding, StorageReason.volumeMissing) ? NO_STORAGE : finding);
+    return report(context, owner, !finding || hasReason(finding, 'VolumeMissing') ? NO_STORAGE : finding);
   });
 }

@@ -1,7 +1,6 @@
 import { fails, type Finding } from '../api/conditions.ts';
 import { formatVolumeID } from '../api/identity.ts';
 import type { LocalVolume } from '../api/local-volume.ts';
-import { StorageReason } from '../api/reasons.ts';
 import type { Owner } from '../storage/backend.ts';
 import type { Context } from './context.ts';
 import { volumesOf } from './pool.ts';
@@ -32,7 +31,7 @@ export function previousData({ view, pools }: Context, volume: LocalVolume): Fin
       : `create this volume again with poolName ${poolName} and volumeID ${volumeID}`;
   const purge = `set deletionPolicy to Delete on its LeakedVolume ${record?.metadata.name ?? ''}`.trim();
   return fails(
-    StorageReason.previousDataFound,
+    'PreviousDataFound',
     `This node keeps the data of an earlier ${name}. To attach it: ${attach}. To purge it: ${purge}.`,
   );
 }

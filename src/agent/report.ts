@@ -4,7 +4,6 @@ import { formatVolumeID } from '../api/identity.ts';
 import { leakedVolumes, type LeakedVolume } from '../api/leaked-volume.ts';
 import { isVolume, ownerDefinition, type StorageOwner } from '../api/owner.ts';
 import { toQuantity } from '../api/quantity.ts';
-import { StorageReason } from '../api/reasons.ts';
 import { updateStatus } from '../kube/changes.ts';
 import { isConflict, messageOf } from '../kube/errors.ts';
 import type { StoredVolume } from '../storage/backend.ts';
@@ -37,7 +36,12 @@ export async function report(
   const facts = stored && !isLeak(object) ? factsOf(object, stored) : {};
   let latest: Subject | undefined = object;
   for (let attempt = 0; latest?.metadata.uid === object.metadata.uid; attempt++) {
-    const conditions = withFindings(latest, findings, isUneventful(object, findings) ? {} : object.metadata);
+    const conditions = withFindings(
+      latest,
+      findings,
+      client.now(),
+      isUneventful(object, findings) ? {} : object.metadata,
+    );
     try {
       await updateStatus(client, definitionOf(object), latest, { ...facts, conditions });
       return;
@@ -51,7 +55,7 @@ export async function report(
 /** Nobody waits for such a report, so it names no generation, and need not be written again for each. */
 function isUneventful(object: Subject, { StorageReady, InUse }: Findings): boolean {
   if (isLeak(object) || (isVolume(object) && object.spec.import) || InUse?.status === 'True') return false;
-  return StorageReady?.status === 'True' && StorageReady.reason !== StorageReason.growthFailed;
+  return StorageReady?.status === 'True' && StorageReady.reason !== 'GrowthFailed';
 }
 
 function factsOf(owner: StorageOwner, stored: StoredVolume) {
@@ -86,7 +90,7 @@ export function readiness({ settings }: Context, pool: Pool, stored: StoredVolum
   if (stored.state === 'preparing') return fails('NotPrepared', 'It was never finished and holds no data. Delete it.');
   if (settings.metadataOnly && pool.resource.spec.lvm) {
     const message = 'The LV exists, but the agent runs with --metadata-only: it is not activated, wiped or formatted.';
-    return holds(StorageReason.metadataOnly, message);
+    return holds('MetadataOnly', message);
   }
   return holds('Available', 'The storage is ready.');
 }

@@ -4,6 +4,7 @@ import { isShared, localPools, type LocalPool } from '../api/local-pool.ts';
 import { localSnapshots } from '../api/local-snapshot.ts';
 import { localVolumes } from '../api/local-volume.ts';
 import { isReleased, servingNode, storageID, type StorageOwner } from '../api/owner.ts';
+import type { Reason } from '../api/reasons.ts';
 import { matchesSelector } from '../api/selector.ts';
 import { nodes } from '../kube/types.ts';
 import type { Role } from '../runtime/role.ts';
@@ -43,7 +44,7 @@ export function createView(role: Role, nodeName: string) {
     leaks: () => leakCaches.flatMap((cache) => cache.list()),
     ownersOfStorage: (volumeID: string) =>
       ownersByStorage.flatMap((find): StorageOwner[] => find(volumeID)).filter((owner) => !isReleased(owner)),
-    ownersWaitingFor: (reason: string) => ownersByReason.flatMap((find): StorageOwner[] => find(reason)),
+    ownersWaitingFor: (reason: Reason) => ownersByReason.flatMap((find): StorageOwner[] => find(reason)),
     leaksOfStorage: (volumeID: string) => leaksByStorage.flatMap((find) => find(volumeID)),
     isSelectedBy(pool: LocalPool): boolean {
       const own = node.get(nodeName);

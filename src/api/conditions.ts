@@ -1,9 +1,11 @@
 import * as z from 'zod';
+import type { Reason } from './reasons.ts';
 
 const conditionSchema = z.object({
   type: z.string().max(64).describe('What the condition is about.'),
   status: z.enum(['True', 'False', 'Unknown']).describe('Whether it holds.'),
-  reason: z.string().max(128).describe('The cause, in one word for programs.'),
+  // The CRD takes any word, so that a release can store the reasons of a later one.
+  reason: z.string().max(128).describe('The cause, in one word for programs.') as z.ZodType<Reason>,
   message: z.string().max(4096).describe('The cause and the next step, for people.'),
   observedGeneration: z.int().optional().describe('The generation that this describes; left out if it holds for any.'),
   lastTransitionTime: z.string().meta({ format: 'date-time', description: 'When the status or reason last changed.' }),
@@ -11,6 +13,7 @@ const conditionSchema = z.object({
 
 export type Condition = z.infer<typeof conditionSchema>;
 export type ConditionType = 'Ready' | 'NodePresent' | 'DeletionApproved' | 'Reachable' | 'StorageReady' | 'InUse';
+/** A condition as a reconciler has worked it out, before it gets its type and its time. */
 export type Finding = Pick<Condition, 'status' | 'reason' | 'message'>;
 export type Findings = Partial<Record<ConditionType, Finding>>;
 
@@ -19,9 +22,9 @@ export interface Conditioned {
   status?: { conditions?: Condition[] };
 }
 
-export const holds = (reason: string, message: string): Finding => ({ status: 'True', reason, message });
-export const fails = (reason: string, message: string): Finding => ({ status: 'False', reason, message });
-export const unknown = (reason: string, message: string): Finding => ({ status: 'Unknown', reason, message });
+export const holds = (reason: Reason, message: string): Finding => ({ status: 'True', reason, message });
+export const fails = (reason: Reason, message: string): Finding => ({ status: 'False', reason, message });
+export const unknown = (reason: Reason, message: string): Finding => ({ status: 'Unknown', reason, message });
 
 export function conditionsField(description: string) {
   return z
@@ -46,10 +49,10 @@ export function endOfSecond(timestamp: string): number {
   return Date.parse(timestamp) + 1000;
 }
 
-/** The object's conditions with these findings put in, and all others as they were. */
-export function withFindings(object: Conditioned, findings: Findings, { generation } = object.metadata) {
+/** The object's conditions with these findings put in, and all others as they were. `now` is the API server's time. */
+export function withFindings(object: Conditioned, findings: Findings, now: number, { generation } = object.metadata) {
   const conditions = new Map(object.status?.conditions?.map((condition) => [condition.type, condition]));
-  const now = new Date().toISOString().replace(/\.\d+/, '');
+  const timestamp = new Date(now).toISOString().replace(/\.\d+/, '');
   for (const [type, finding] of Object.entries<Finding | undefined>(findings)) {
     if (!finding) continue;
     const { status, reason } = finding;
@@ -61,7 +64,7 @@ export function withFindings(object: Conditioned, findings: Findings, { generati
       reason,
       message: finding.message.slice(0, 4096),
       observedGeneration: generation,
-      lastTransitionTime: unchanged ? previous.lastTransitionTime : now,
+      lastTransitionTime: unchanged ? previous.lastTransitionTime : timestamp,
     });
   }
   return [...conditions.values()];

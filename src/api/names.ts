@@ -19,7 +19,7 @@ export const Label = {
 
 export const Annotation = {
   /** On a PV: its LocalVolume as last published, from which that can be rebuilt. */
-  volumeRecord: `${GROUP}/volume`,
+  volume: `${GROUP}/volume`,
   /** On a LocalVolume: the UID of the claim that it was provisioned for. */
   provisionedFor: `${GROUP}/provisioned-for`,
   /** On a LocalVolume that follows its PV's reclaim policy: the policy last seen there. */

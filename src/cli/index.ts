@@ -11,7 +11,8 @@ import { addRebindCommand } from './rebind/index.ts';
 import { Exit, Unfinished } from './shared/exit.ts';
 import { addStatusCommand } from './status/index.ts';
 
-export async function main(argv: string[]): Promise<void> {
+/** `loadRoles` gives the commands `controller` and `agent`, whose code and libraries no other command needs. */
+export async function main(argv: string[], loadRoles: () => Promise<(program: Command) => void>): Promise<void> {
   const asPlugin = basename(argv[1] ?? '').startsWith('kubectl-');
   const program = new Command(asPlugin ? 'kubectl localvolume' : 'localvolume')
     .description(
@@ -26,9 +27,8 @@ export async function main(argv: string[]): Promise<void> {
   addRebindCommand(program);
   addAbandonCommand(program);
   addImportCommand(program);
-  // The roles bring the agent, the controller and their libraries, which no other command needs.
   const isPluginCommand = program.commands.some((command) => command.name() === argv[2]);
-  if (!asPlugin && !isPluginCommand) (await import('./roles.ts')).addRoleCommands(program);
+  if (!asPlugin && !isPluginCommand) (await loadRoles())(program);
   try {
     await program.parseAsync(argv);
   } catch (error) {

@@ -2,9 +2,9 @@ import type { Counter } from '@prometheus-io/client';
 import type { Client } from '../kube/client.ts';
 import type { EventRecorder } from '../kube/events.ts';
 import type { Log } from '../kube/types.ts';
-import type { NodeLimit } from './decisions/eviction.ts';
-import type { Heartbeats } from './heartbeats.ts';
+import type { NodeLimit } from './deletion/judge-eviction.ts';
 import type { LiveReads } from './live-reads.ts';
+import type { Heartbeats } from './node/heartbeats.ts';
 import type { View } from './view.ts';
 
 export interface Settings {

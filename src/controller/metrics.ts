@@ -4,11 +4,10 @@ import { phase } from '../api/fields.ts';
 import { isUnattended, type LeakedVolume } from '../api/leaked-volume.ts';
 import { hasFinalizer, isDeleting, isReleased, servingNode, type StorageOwner } from '../api/owner.ts';
 import { toBytes } from '../api/quantity.ts';
-import { hasReason, StorageReason } from '../api/reasons.ts';
+import { hasReason } from '../api/reasons.ts';
 import { sampledGauge, type Sample } from '../runtime/metrics.ts';
-import { cachedBoundClaim } from './claims.ts';
 import type { Context } from './context.ts';
-import { isBrakeTripped } from './eviction.ts';
+import { isBrakeTripped } from './deletion/eviction.ts';
 
 /** The state of the cluster. Only the leader reports it, so that nothing is counted twice. */
 export function registerMetrics(context: Context, registry: Registry, isLeading: () => boolean): void {
@@ -81,7 +80,7 @@ function byPhase(owners: StorageOwner[]): Sample<'phase'>[] {
 }
 
 function isBeingWiped(owner: StorageOwner): boolean {
-  return hasReason(findCondition(owner, 'StorageReady'), StorageReason.destroying);
+  return hasReason(findCondition(owner, 'StorageReady'), 'Destroying');
 }
 
 function needsAttention(leak: LeakedVolume): boolean {
@@ -103,10 +102,10 @@ function unavailableVolumes(context: Context): Sample<'node' | 'pool' | 'phase' 
   const volumes = view.volumes.list().filter((volume) => ['Lost', 'Orphaned'].includes(phaseOf(volume)));
   return volumes.map((volume) => {
     const pool = volume.spec.poolName;
-    const bound = cachedBoundClaim(context, view.persistentVolumes.get(volume.metadata.name)) !== undefined;
+    const bound = context.view.boundClaim(view.persistentVolumes.get(volume.metadata.name)) !== undefined;
     // Any other loss in an ephemeral pool frees no claim, and needs a person as it does everywhere.
     const diedWithNode =
-      phaseOf(volume) === 'Orphaned' || hasReason(findCondition(volume, 'StorageReady'), StorageReason.poolReplaced);
+      phaseOf(volume) === 'Orphaned' || hasReason(findCondition(volume, 'StorageReady'), 'PoolReplaced');
     const ephemeral = diedWithNode && view.pools.get(pool)?.spec.ephemeral === true;
     return [
       { node: servingNode(volume), pool, phase: phaseOf(volume), bound: String(bound), ephemeral: String(ephemeral) },

@@ -1,17 +1,17 @@
 // Which change wakes which reconciler.
 import { isShared } from '../api/local-pool.ts';
-import { isDeleting, isVolume, servingNode, storageID, type StorageOwner } from '../api/owner.ts';
 import { PROVISIONER } from '../api/names.ts';
+import { isDeleting, isVolume, servingNode, storageID, type StorageOwner } from '../api/owner.ts';
+import { readVolumeAnnotation } from '../binding/annotation.ts';
+import { claimRefOf } from '../binding/claims.ts';
+import { provisionedName } from '../binding/request.ts';
 import { sameJSON } from '../kube/changes.ts';
 import { claimKeysOf } from '../kube/objects.ts';
 import type { WorkQueue } from '../kube/queue.ts';
 import { keyOf, type Claim, type KubeObject, type Node } from '../kube/types.ts';
-import { claimRefOf } from './claims.ts';
 import type { Context } from './context.ts';
-import { provisionedName } from './provisioner/request.ts';
 import { isOnItsWay } from './provisioner/room.ts';
 import { nodeOfCapacity, type View } from './view.ts';
-import { readVolumeRecord } from './volume-record.ts';
 
 export type Queues = Record<
   'volumes' | 'snapshots' | 'deletions' | 'leaks' | 'claims' | 'pools' | 'nodes' | 'capacity',
@@ -68,7 +68,7 @@ export class Triggers {
     const view = this.#view;
     view.persistentVolumes.onChange((pv) => {
       this.#wakeVolume(pv.metadata.name);
-      this.#storageChanged(readVolumeRecord(pv)?.spec.volumeID);
+      this.#storageChanged(readVolumeAnnotation(pv)?.spec.volumeID);
       const ref = claimRefOf(pv);
       if (ref) this.#wakeClaimUsers(keyOf(ref));
     });

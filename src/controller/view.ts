@@ -5,10 +5,11 @@ import { localSnapshots } from '../api/local-snapshot.ts';
 import { localVolumes } from '../api/local-volume.ts';
 import { Annotation, Label } from '../api/names.ts';
 import { servingNode, storageID, type StorageOwner } from '../api/owner.ts';
+import { readVolumeAnnotation } from '../binding/annotation.ts';
+import { claimRefOf, isBound } from '../binding/claims.ts';
 import { claimKeysOf } from '../kube/objects.ts';
 import * as kube from '../kube/types.ts';
 import type { Role } from '../runtime/role.ts';
-import { readVolumeRecord } from './volume-record.ts';
 
 export type View = ReturnType<typeof createView>;
 
@@ -40,10 +41,15 @@ export function createView(role: Role, namespace: string) {
     localNodes: role.cache(localNodes),
     nodes: role.cache(kube.nodes, { trim: trimNode }),
     classes: role.cache(kube.storageClasses),
-    agentLeases: role.cache(kube.leases, withRole('agent')),
+    agentLeases: role.cache(kube.leases, { ...withRole('agent'), keepManagedFields: true }),
 
     /** Volumes are keyed by name and snapshots by namespace/name, so one key space holds both. */
     owner: (key: string): StorageOwner | undefined => volumes.get(key) ?? snapshots.get(key),
+    boundClaim(pv: kube.PersistentVolume | undefined): kube.Claim | undefined {
+      const ref = claimRefOf(pv);
+      const claim = ref && claims.get(kube.keyOf(ref));
+      return isBound(pv, claim) ? claim : undefined;
+    },
     ownersOnNode: ownersBy(servingNode),
     ownersInPool: ownersBy((owner) => owner.spec.poolName),
     ownersOfStorage: ownersBy(storageID),
@@ -52,7 +58,7 @@ export function createView(role: Role, namespace: string) {
     leaksOnNode: leaks.index(servingNode),
     leaksOfStorage: leaks.index((leak) => leak.spec.volumeID),
     leaksOfFormerOwner: leaks.index((leak) => leak.spec.formerOwner?.name),
-    persistentVolumesOfStorage: persistentVolumes.index((pv) => readVolumeRecord(pv)?.spec.volumeID),
+    persistentVolumesOfStorage: persistentVolumes.index((pv) => readVolumeAnnotation(pv)?.spec.volumeID),
     persistentVolumesForClaim: persistentVolumes.index(({ spec: { claimRef } }) =>
       claimRef?.name ? kube.keyOf({ namespace: claimRef.namespace, name: claimRef.name }) : undefined,
     ),

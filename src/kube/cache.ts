@@ -8,6 +8,8 @@ export interface CacheOptions<T> extends ListOptions<T> {
   log: Log;
   /** Each watch is renewed within this time, so a silent one is noticed after it. */
   watchTimeoutMs: number;
+  /** They are dropped otherwise, because they are often the larger part of an object. */
+  keepManagedFields?: boolean;
 }
 
 /** `object` is the latest state known; `previous` is undefined for a new one. */
@@ -23,7 +25,7 @@ const LAST_RETRY_MS = 5000;
 export class Cache<T extends KubeObject> {
   /** Why the copy is not following the API server, or undefined while it is. */
   problem: string | undefined;
-  /** When it was last listed in full. */
+  /** When it was last listed in full, as a `performance.now()`. */
   listedAt = 0;
 
   readonly #client: Client;
@@ -89,7 +91,7 @@ export class Cache<T extends KubeObject> {
     const options = { ...this.#options, trim: (object: T) => this.#trim(object) };
     const { items, resourceVersion } = await this.#client.list(this.#resource, options, signal);
     this.problem = undefined;
-    this.listedAt = Date.now();
+    this.listedAt = performance.now();
     this.#version = resourceVersion;
     this.#replace(items);
   }
@@ -153,7 +155,7 @@ export class Cache<T extends KubeObject> {
 
   #trim(received: T): T {
     // Deleting the field would turn the object into a hash table, several times its size.
-    (received.metadata as { managedFields?: unknown }).managedFields = undefined;
+    if (!this.#options.keepManagedFields) received.metadata.managedFields = undefined;
     return this.#options.trim?.(received) ?? received;
   }
 

@@ -24,6 +24,8 @@ export interface ListOptions<T> extends Selection {
   trim?: (object: T) => T;
 }
 
+export type RequestOptions = Pick<Request, 'timeoutMs' | 'urgent'>;
+
 export interface Listing<T> {
   items: T[];
   resourceVersion: string;
@@ -42,10 +44,15 @@ export class Client {
     this.#transport = new Transport(config);
   }
 
+  /** The API server's time, in milliseconds since the epoch. */
+  now(): number {
+    return this.#transport.clock.now();
+  }
+
   /** Undefined only when the API server says that the object does not exist. */
-  async get<R extends Resource>(resource: R, name: ObjectName, timeoutMs?: number) {
+  async get<R extends Resource>(resource: R, name: ObjectName, options?: RequestOptions) {
     type T = NonNullable<R['objectType']>;
-    return unlessGone(this.#transport.json<T>({ method: 'GET', path: pathOf(resource, name), timeoutMs }));
+    return unlessGone(this.#transport.json<T>({ method: 'GET', path: pathOf(resource, name), ...options }));
   }
 
   async list<T extends KubeObject>(resource: Resource<T>, options: ListOptions<T> = {}, signal?: AbortSignal) {
@@ -70,15 +77,15 @@ export class Client {
     return listing;
   }
 
-  async create<T extends KubeObject>(resource: Resource<T>, draft: Draft<NoInfer<T>>, timeoutMs?: number) {
+  async create<T extends KubeObject>(resource: Resource<T>, draft: Draft<NoInfer<T>>, options?: RequestOptions) {
     const body = { apiVersion: resource.apiVersion, kind: resource.kind, ...draft };
     const path = pathOf(resource, { namespace: draft.metadata.namespace });
-    return this.#write<T>({ method: 'POST', path, body, timeoutMs });
+    return this.#write<T>({ method: 'POST', path, body, ...options });
   }
 
-  async patch<T extends KubeObject>(resource: Resource, object: T, patch: Patch<NoInfer<T>>, timeoutMs?: number) {
+  async patch<T extends KubeObject>(resource: Resource, object: T, patch: Patch<NoInfer<T>>, options?: RequestOptions) {
     const body = withPreconditions(object, patch);
-    return this.#write<T>({ method: 'PATCH', path: pathOf(resource, object.metadata), body, timeoutMs });
+    return this.#write<T>({ method: 'PATCH', path: pathOf(resource, object.metadata), body, ...options });
   }
 
   async patchStatus<T extends KubeObject>(resource: Resource, object: T, status: object) {

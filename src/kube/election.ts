@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Client } from './client.ts';
+import type { Client, RequestOptions } from './client.ts';
 import { isConflict, messageOf } from './errors.ts';
 import { leases, microTime, type Lease, type Log, type ObjectName } from './types.ts';
 
@@ -42,8 +42,8 @@ export class Election {
     await this.#handOver().catch((error: unknown) => log.warn('cannot hand over', { error: messageOf(error) }));
   }
 
-  get #requestTimeoutMs(): number {
-    return this.#options.leaseDurationMs / 3;
+  get #request(): RequestOptions {
+    return { timeoutMs: this.#options.leaseDurationMs / 3, urgent: true };
   }
 
   async #acquire(): Promise<boolean> {
@@ -53,16 +53,16 @@ export class Election {
       leaseDurationSeconds: Math.ceil(leaseDurationMs / 1000),
       renewTime: microTime(),
     };
-    const lease = await this.#client.get(leases, name, this.#requestTimeoutMs);
+    const lease = await this.#client.get(leases, name, this.#request);
     if (!lease) {
-      await this.#client.create(leases, { metadata: name, spec: renewal }, this.#requestTimeoutMs);
+      await this.#client.create(leases, { metadata: name, spec: renewal }, this.#request);
       return true;
     }
     const ours = lease.spec.holderIdentity === identity;
     if (!ours && !this.#isFree(lease)) return false;
     const takeover = { acquireTime: renewal.renewTime, leaseTransitions: (lease.spec.leaseTransitions ?? 0) + 1 };
     const spec = ours ? renewal : { ...renewal, ...takeover };
-    await this.#client.patch(leases, lease, { spec }, this.#requestTimeoutMs);
+    await this.#client.patch(leases, lease, { spec }, this.#request);
     return true;
   }
 
@@ -87,8 +87,8 @@ export class Election {
   }
 
   async #handOver(): Promise<void> {
-    const lease = await this.#client.get(leases, this.#options.lease, this.#requestTimeoutMs);
+    const lease = await this.#client.get(leases, this.#options.lease, this.#request);
     if (lease?.spec.holderIdentity !== this.#options.identity) return;
-    await this.#client.patch(leases, lease, { spec: { holderIdentity: null } }, this.#requestTimeoutMs);
+    await this.#client.patch(leases, lease, { spec: { holderIdentity: null } }, this.#request);
   }
 }

@@ -1,5 +1,5 @@
 // Facts about built-in objects.
-import { keyOf, type Node, type Pod } from './types.ts';
+import { keyOf, type Lease, type Node, type Pod } from './types.ts';
 
 export function claimKeysOf({ metadata, spec }: Pod): string[] {
   return (spec.volumes ?? []).flatMap((volume) => {
@@ -10,4 +10,15 @@ export function claimKeysOf({ metadata, spec }: Pod): string[] {
 
 export function isNodeSilent(node: Node): boolean {
   return node.status?.conditions?.some(({ type, status }) => type === 'Ready' && status !== 'True') ?? false;
+}
+
+/** When the API server stored the Lease's last renewal. Its `renewTime` would be on the holder's own clock. */
+export function renewalTime({ metadata }: Lease): string | undefined {
+  const renewals = metadata.managedFields?.filter(({ fieldsV1 = {} }) =>
+    JSON.stringify(fieldsV1).includes('"f:renewTime"'),
+  );
+  return renewals
+    ?.flatMap(({ time }) => time ?? [])
+    .sort()
+    .at(-1);
 }

@@ -2,6 +2,7 @@ import http from 'node:http';
 import https from 'node:https';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { ServerClock } from './clock.ts';
 import type { KubeConfig } from './config.ts';
 import { ApiError, messageOf, type Status } from './errors.ts';
 
@@ -12,6 +13,8 @@ export interface Request {
   /** Covers retries and the whole response. */
   timeoutMs?: number;
   signal?: AbortSignal;
+  /** Sent on connections that are kept for such requests, so that it never waits behind a burst of others. */
+  urgent?: boolean;
 }
 
 const DEFAULT_TIMEOUT_MS = 30_000;
@@ -21,17 +24,19 @@ const CREDENTIALS_REUSE_MS = 10_000;
 
 /** HTTP to the API server, on kept connections, with a deadline, and patient with 429. */
 export class Transport {
+  readonly clock = new ServerClock();
   readonly #config: KubeConfig;
   readonly #server: string;
   readonly #protocol: typeof http | typeof https;
-  readonly #agent: http.Agent;
+  readonly #agents: Record<'usual' | 'urgent', http.Agent>;
   #credentials?: { options: https.RequestOptions; expires: number };
 
   constructor(config: KubeConfig) {
     this.#config = config;
     this.#server = config.getCurrentCluster()?.server.replace(/\/$/, '') ?? '';
     this.#protocol = this.#server.startsWith('http:') ? http : https;
-    this.#agent = new this.#protocol.Agent({ keepAlive: true, maxSockets: MAX_CONNECTIONS, timeout: 60_000 });
+    const agent = () => new this.#protocol.Agent({ keepAlive: true, maxSockets: MAX_CONNECTIONS, timeout: 60_000 });
+    this.#agents = { usual: agent(), urgent: agent() };
   }
 
   async json<T>(request: Request): Promise<T> {
@@ -51,7 +56,7 @@ export class Transport {
       if (error instanceof ApiError) throw error;
       const timedOut = cancel.signal.aborted && !request.signal?.aborted;
       // Whatever silenced this connection has probably silenced the idle ones.
-      if (timedOut) for (const socket of Object.values(this.#agent.freeSockets).flat()) socket?.destroy();
+      if (timedOut) this.#closeIdleConnections();
       const cause = timedOut ? `no answer within ${timeoutMs / 1000}s` : messageOf(error);
       throw new Error(`${describe(request)} at ${this.#server}: ${cause}`, { cause: error });
     } finally {
@@ -61,14 +66,24 @@ export class Transport {
   }
 
   close(): void {
-    this.#agent.destroy();
+    for (const agent of Object.values(this.#agents)) agent.destroy();
+  }
+
+  #closeIdleConnections(): void {
+    const idle = Object.values(this.#agents).flatMap((agent) => Object.values(agent.freeSockets).flat());
+    for (const socket of idle) socket?.destroy();
   }
 
   async #successfulResponse(request: Request, signal: AbortSignal): Promise<http.IncomingMessage> {
     for (;;) {
+      const sentAt = performance.now();
       const response = await this.#send(request, signal);
       const code = response.statusCode ?? 0;
-      if (code >= 200 && code < 300) return response;
+      if (code >= 200 && code < 300) {
+        // An error may come from a proxy in between, with a date from its own clock.
+        this.clock.observe(response.headers.date, sentAt);
+        return response;
+      }
       const error = new ApiError(describe(request), code, parseStatus(await text(response)));
       if (code === 401) this.#credentials = undefined;
       if (code !== 429) throw error;
@@ -77,8 +92,11 @@ export class Transport {
     }
   }
 
-  async #send({ method, path, body }: Request, signal: AbortSignal): Promise<http.IncomingMessage> {
+  async #send({ method, path, body, urgent }: Request, signal: AbortSignal): Promise<http.IncomingMessage> {
     const options = await this.#authenticate();
+    // The library's agent knows proxies, but does not keep connections.
+    const proxied = Boolean(this.#config.getCurrentCluster()?.proxyUrl);
+    const agent = proxied ? options.agent : this.#agents[urgent ? 'urgent' : 'usual'];
     const payload = body === undefined ? '' : JSON.stringify(body);
     const headers = {
       ...(options.headers as http.OutgoingHttpHeaders | undefined),
@@ -89,7 +107,7 @@ export class Transport {
     };
     return new Promise((resolve, reject) => {
       this.#protocol
-        .request(this.#server + path, { ...options, method, headers, signal }, resolve)
+        .request(this.#server + path, { ...options, agent, method, headers, signal }, resolve)
         .on('error', reject)
         .end(payload);
     });
@@ -99,8 +117,6 @@ export class Transport {
     if (this.#credentials && performance.now() < this.#credentials.expires) return this.#credentials.options;
     const options: https.RequestOptions = {};
     await this.#config.applyToHTTPSOptions(options);
-    // The library's agent knows proxies, but does not keep connections.
-    if (!this.#config.getCurrentCluster()?.proxyUrl) options.agent = this.#agent;
     this.#credentials = { options, expires: performance.now() + CREDENTIALS_REUSE_MS };
     return options;
   }

@@ -98,9 +98,9 @@ describe('src/kube against a real API server', () => {
 
     it('gives up at its deadline, on silence and on endless 429s', async () => {
       proxy.beforeRequest = () => new Promise(() => {});
-      await rejects(client.get(configMaps, { namespace, name: 'any' }, 300), /no answer within 0.3s/);
+      await rejects(client.get(configMaps, { namespace, name: 'any' }, { timeoutMs: 300 }), /no answer within 0.3s/);
       proxy.throttle(Infinity);
-      await rejects(client.get(configMaps, { namespace, name: 'any' }, 300), { code: 429 });
+      await rejects(client.get(configMaps, { namespace, name: 'any' }, { timeoutMs: 300 }), { code: 429 });
     });
 
     it('changes neither a newer version nor a namesake', async () => {

@@ -3,11 +3,11 @@ import { reconcileLeak as agentLeak, recordUnreferenced } from '../../src/agent/
 import { reconcileOwner } from '../../src/agent/owner.ts';
 import { Pool } from '../../src/agent/pool.ts';
 import { createView as createAgentView } from '../../src/agent/view.ts';
-import { reconcileDeletion } from '../../src/controller/deletion.ts';
-import { reconcileLeak } from '../../src/controller/leak.ts';
+import { reconcileDeletion } from '../../src/controller/deletion/reconcile.ts';
+import { reconcileLeak } from '../../src/controller/deletion/leak.ts';
 import { createLiveReads } from '../../src/controller/live-reads.ts';
 import { createView } from '../../src/controller/view.ts';
-import { reconcileVolume } from '../../src/controller/volume.ts';
+import { reconcileVolume } from '../../src/controller/volume/reconcile.ts';
 import { KeyedLock } from '../../src/concurrency/keyed-lock.ts';
 import type { Json } from '../lab/api.ts';
 import { backendOn, type Disk } from './disk.ts';

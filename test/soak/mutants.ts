@@ -93,7 +93,7 @@ const controller = [
     ["deletionPolicy: 'Retain' }", "deletionPolicy: 'Delete' }", real('restore', 'deleting the CRDs')],
   ]),
   ...inFile('controller/volume-record.ts', undefined, [
-    ['hasFinalizer(pv) && !readVolumeRecord(pv)', 'false', real('binding', 'annotation is damaged')],
+    ['hasFinalizer(pv) && !readVolumeAnnotation(pv)', 'false', real('binding', 'annotation is damaged')],
   ]),
   ...inFile('controller/leak.ts', undefined, [
     never("leak.spec.deletionPolicy === 'Retain' && !leak.spec.ephemeral", real('leaks', 'expires a Delete record')),

@@ -1,10 +1,10 @@
 import { expect } from 'chai';
 import { mayDestroy } from '../../src/agent/may-destroy.ts';
-import { judgeBinding } from '../../src/controller/decisions/binding.ts';
-import { judgeDestruction } from '../../src/controller/decisions/destruction.ts';
-import { judgeHealth } from '../../src/controller/decisions/health.ts';
-import { mayReclaim } from '../../src/controller/decisions/reclaim.ts';
-import { judgeRelease } from '../../src/controller/decisions/release.ts';
+import { judgeBinding } from '../../src/controller/publish/judge-binding.ts';
+import { judgeDestruction } from '../../src/controller/deletion/judge-destruction.ts';
+import { judgeHealth } from '../../src/controller/volume/judge-health.ts';
+import { mayReclaim } from '../../src/controller/deletion/judge-reclaim.ts';
+import { judgeRelease } from '../../src/controller/deletion/judge-release.ts';
 
 /** Each row names a case, says how its facts differ from the base, and gives the verdict. */
 function table(decide, base, rows: [string, object, unknown][]) {

@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { judgeEviction, tripsBrake } from '../../src/controller/decisions/eviction.ts';
+import { judgeEviction, tripsBrake } from '../../src/controller/deletion/judge-eviction.ts';
 
 describe('judgeEviction', () => {
   const due = {

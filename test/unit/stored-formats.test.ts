@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import { definitions, openAPISchema, schemaFields } from '../../src/api/crd.ts';
 import { agentLeaseName, derivedName, leakName } from '../../src/api/identity.ts';
-import { readVolumeRecord } from '../../src/controller/volume-record.ts';
+import { readVolumeAnnotation } from '../../src/binding/annotation.ts';
 
 const annotated = (text: string) => ({ metadata: { annotations: { 'localvolume.io/volume': text } } }) as never;
 
@@ -13,7 +13,7 @@ describe('what is stored in a cluster', () => {
 
   it("reads version 1 of a PV's annotation whole", () => {
     const { spec, ...rest } = JSON.parse(version1);
-    expect(readVolumeRecord(annotated(version1))).to.deep.equal({
+    expect(readVolumeAnnotation(annotated(version1))).to.deep.equal({
       ...rest,
       spec: { ...spec, deletionPolicy: 'Delete' },
     });
@@ -27,7 +27,7 @@ describe('what is stored in a cluster', () => {
       version1.replace(':1,', ':2,'),
       version1.replace('volumeID', 'id'),
     ]) {
-      expect(readVolumeRecord(annotated(text)), text).to.equal(undefined);
+      expect(readVolumeAnnotation(annotated(text)), text).to.equal(undefined);
     }
   });
 

@@ -5,7 +5,7 @@ import { leakedVolumes } from '../../api/leaked-volume.ts';
 import { localVolumes, type LocalVolume } from '../../api/local-volume.ts';
 import { Annotation } from '../../api/names.ts';
 import { isDeleting, isReleased, storageID } from '../../api/owner.ts';
-import { publishes } from '../../controller/volume-record.ts';
+import { publishes } from '../../binding/annotation.ts';
 import type { Client } from '../../kube/client.ts';
 import { isConflict, isGone } from '../../kube/errors.ts';
 import { claims, keyOf, persistentVolumes, type Claim, type Pod } from '../../kube/types.ts';

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { storageClasses } from '../../kube/types.ts';
-import { parsedFlag, parseName } from '../flags.ts';
+import { parsedFlag, parseName } from '../../runtime/flags.ts';
 import { readCluster } from '../shared/cluster.ts';
 import { readingCommand, withSession } from '../shared/command.ts';
 import { Exit } from '../shared/exit.ts';

@@ -1,7 +1,7 @@
 import { findCondition } from '../../api/conditions.ts';
 import { isShared, type LocalPool } from '../../api/local-pool.ts';
 import { PROVISIONER } from '../../api/names.ts';
-import { poolNameOf, readRequest } from '../../controller/provisioner/request.ts';
+import { poolNameOf, readRequest } from '../../binding/request.ts';
 import type { Claim, Resource, StorageClass } from '../../kube/types.ts';
 import { crdProblems } from '../../runtime/crd-check.ts';
 import { named } from '../shared/cluster.ts';

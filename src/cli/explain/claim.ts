@@ -4,7 +4,7 @@ import { KubernetesAnnotation, PROVISIONER } from '../../api/names.ts';
 import { isDeleting } from '../../api/owner.ts';
 import { describeBytes, toBytes } from '../../api/quantity.ts';
 import { matchesSelector } from '../../api/selector.ts';
-import { readRequest } from '../../controller/provisioner/request.ts';
+import { readRequest } from '../../binding/request.ts';
 import { keyOf, type Claim, type StorageClass } from '../../kube/types.ts';
 import { mismatch, offerOf, type ClaimName } from '../shared/claims.ts';
 import { named } from '../shared/cluster.ts';

@@ -1,5 +1,5 @@
 import { PROVISIONER } from '../../api/names.ts';
-import { readVolumeRecord } from '../../controller/volume-record.ts';
+import { readVolumeAnnotation } from '../../binding/annotation.ts';
 import type { Facts, Fault, Link } from './chain.ts';
 import { claimLink } from './claim.ts';
 import { nodeLink } from './node.ts';
@@ -38,6 +38,6 @@ export function diagnose(facts: Facts): Diagnosis {
 
 function isForeign({ volume, pv, volumeName, storageClass }: Facts): boolean {
   if (volume) return false;
-  if (pv) return !readVolumeRecord(pv);
+  if (pv) return !readVolumeAnnotation(pv);
   return !volumeName && storageClass !== undefined && ![PROVISIONER, NO_PROVISIONER].includes(storageClass.provisioner);
 }

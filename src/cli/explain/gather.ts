@@ -2,7 +2,7 @@
 import { leakedVolumes } from '../../api/leaked-volume.ts';
 import { localVolumes } from '../../api/local-volume.ts';
 import { servingNode } from '../../api/owner.ts';
-import { claimRefOf, isBound, liveBoundClaim } from '../../controller/claims.ts';
+import { claimRefOf, isBound, liveBoundClaim } from '../../binding/claims.ts';
 import type { Client } from '../../kube/client.ts';
 import { claimKeysOf } from '../../kube/objects.ts';
 import * as kube from '../../kube/types.ts';
@@ -82,7 +82,7 @@ async function follow(client: Client, cluster: Background, { pod, ...start }: St
     fieldSelector: `spec.nodeName=${servingNode(volume)}`,
   };
   const [holder, agents] = await Promise.all([
-    liveBoundClaim({ client }, pv),
+    liveBoundClaim(client, pv),
     agent && client.list(kube.pods, { ...agent, namespace: cluster.operator.namespace }),
   ]);
   const found = { pv, volume, storageClass, warnings, pods: pod ? [pod] : users };

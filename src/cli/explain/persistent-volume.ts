@@ -1,6 +1,5 @@
 import { isDeleting } from '../../api/owner.ts';
-import { claimRefOf } from '../../controller/claims.ts';
-import { sameClaimName } from '../../controller/decisions/binding.ts';
+import { claimRefOf, sameClaimName } from '../../binding/claims.ts';
 import { keyOf, type Claim, type PersistentVolume } from '../../kube/types.ts';
 import { nameOfClaim } from '../shared/claims.ts';
 import { named } from '../shared/cluster.ts';

@@ -4,13 +4,13 @@ import type { LocalVolume } from '../../api/local-volume.ts';
 import { Annotation } from '../../api/names.ts';
 import { isDeleting, servingNode } from '../../api/owner.ts';
 import { toBytes } from '../../api/quantity.ts';
-import { hasReason, isStorageLost, StorageReason } from '../../api/reasons.ts';
+import { hasReason, isStorageLost, type Reason } from '../../api/reasons.ts';
 import { nameOfClaim } from '../shared/claims.ts';
 import { named } from '../shared/cluster.ts';
 import { fault, type Facts, type Fault, type Link, type Remedy } from './chain.ts';
 import * as mend from './remedies.ts';
 
-const UNDER_WAY = [StorageReason.creating, StorageReason.destroying, StorageReason.noStorage];
+const UNDER_WAY: Reason[] = ['Creating', 'Destroying', 'NoStorage'];
 
 export function storageLink(facts: Facts, volume: LocalVolume): Link {
   const storage = findCondition(volume, 'StorageReady');
@@ -37,7 +37,7 @@ function holderFault(volume: LocalVolume): Fault | undefined {
 }
 
 function storageFault(facts: Facts, volume: LocalVolume, storage: Finding): Fault | undefined {
-  const working = storage.status === 'True' && storage.reason !== StorageReason.growthFailed;
+  const working = storage.status === 'True' && storage.reason !== 'GrowthFailed';
   if (working || hasReason(storage, ...UNDER_WAY)) return undefined;
   const remedies = isDeleting(volume) ? [mend.letGo(volume), mend.checkHosts] : remediesFor(facts, volume, storage);
   const kept = `Node ${volume.spec.nodeName} keeps the data of an earlier volume of this name, so no empty one is made.`;
@@ -49,15 +49,15 @@ function remediesFor(facts: Facts, volume: LocalVolume, storage: Finding): (Reme
   const { nodeName, poolName } = volume.spec;
   if (isStorageLost(storage)) return [mend.checkHosts, giveUp(facts, volume)];
   switch (storage.reason) {
-    case StorageReason.noRoom: {
+    case 'NoRoom': {
       const fits = poolReport(named(facts.localNodes, nodeName), poolName)?.largestVolume;
       return [resize(volume, fits, 'To take what fits'), mend.reviewLeaks(facts, poolName, nodeName)];
     }
-    case StorageReason.growthFailed:
+    case 'GrowthFailed':
       return [resize(volume, volume.status?.capacity, 'To stay as it is'), mend.reviewLeaks(facts, poolName, nodeName)];
-    case StorageReason.nodeNotSelected:
+    case 'NodeNotSelected':
       return [labelNode(facts, volume)];
-    case StorageReason.poolNotFound:
+    case 'PoolNotFound':
       return [mend.remedy('To see the pools', ['get', 'localpools'])];
     case 'PreviousDataFound':
       return previousData(facts, volume);

@@ -1,7 +1,7 @@
 import { findCondition } from '../../api/conditions.ts';
 import type { LocalVolume } from '../../api/local-volume.ts';
 import { isDeleting, isReleased } from '../../api/owner.ts';
-import { hasReason, StorageReason } from '../../api/reasons.ts';
+import { hasReason, type Reason } from '../../api/reasons.ts';
 import { keyOf } from '../../kube/types.ts';
 import { nameOfClaim } from '../shared/claims.ts';
 import { named } from '../shared/cluster.ts';
@@ -13,7 +13,7 @@ import * as mend from './remedies.ts';
 const FIRST_REPORT_MS = 15_000;
 const OF_OTHER_LINKS = ['NodeNotFound', 'NodeRemoved', 'BrakeTripped', 'AffinityMismatch'];
 /** Other steps on the way can stall, and their message says how to finish them. */
-const UNDER_WAY = ['WaitingForAgent', 'Publishing', StorageReason.creating];
+const UNDER_WAY = ['WaitingForAgent', 'Publishing', 'Creating'];
 
 export function volumeLink(facts: Facts, name: string): Link {
   const { volume } = facts;
@@ -47,7 +47,7 @@ function readinessFault(facts: Facts, volume: LocalVolume): Fault | undefined {
     return mend.controllerFault(facts, 'the volume is not published');
   }
   // What the controller says beyond these is about the volume itself, such as a PV that it cannot publish.
-  const passedOn = [findCondition(volume, 'StorageReady')?.reason ?? '', ...OF_OTHER_LINKS, ...UNDER_WAY];
+  const passedOn: Reason[] = [findCondition(volume, 'StorageReady')?.reason ?? '', ...OF_OTHER_LINKS, ...UNDER_WAY];
   if (ready?.status !== 'False' || hasReason(ready, ...passedOn)) return undefined;
   return fault(ready.reason, ready.message);
 }

@@ -16,7 +16,7 @@ const MOOT_FINALIZERS = [
 ];
 
 export function isOurs(pv: PersistentVolume | undefined): boolean {
-  return pv?.metadata.annotations?.[Annotation.volumeRecord] !== undefined;
+  return pv?.metadata.annotations?.[Annotation.volume] !== undefined;
 }
 
 /** The reclaim policy that an unfinished import or undo has put aside. */

@@ -4,7 +4,7 @@ import { localVolumes, type LocalVolume } from '../../api/local-volume.ts';
 import { Annotation } from '../../api/names.ts';
 import { isDeleting } from '../../api/owner.ts';
 import { toBytes } from '../../api/quantity.ts';
-import { hasReason } from '../../api/reasons.ts';
+import { hasReason, type Reason } from '../../api/reasons.ts';
 import type { Draft } from '../../kube/client.ts';
 import { ApiError } from '../../kube/errors.ts';
 import { keyOf, persistentVolumes, type PersistentVolume } from '../../kube/types.ts';
@@ -17,7 +17,15 @@ import { Subject, whatItAwaits } from './subject.ts';
 import { restorePolicy, untagAndDelete } from './undo.ts';
 
 /** The agent's answers that waiting would not change. */
-const REFUSALS = ['InUse', 'NotFound', 'NotOwner', 'Unsupported', 'VolumeIDInUse', 'NodeNotSelected', 'PoolDeleting'];
+const REFUSALS: Reason[] = [
+  'InUse',
+  'NotFound',
+  'NotOwner',
+  'Unsupported',
+  'VolumeIDInUse',
+  'NodeNotSelected',
+  'PoolDeleting',
+];
 
 export async function planImport(subject: Subject, wishes: Wishes, namespace: string): Promise<Plan> {
   const { name } = subject;

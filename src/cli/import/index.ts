@@ -1,6 +1,6 @@
 import { Option, type Command } from 'commander';
 import { claims, keyOf } from '../../kube/types.ts';
-import { matching, parsedFlag, parseName } from '../flags.ts';
+import { matching, parsedFlag, parseName } from '../../runtime/flags.ts';
 import { changingCommand, type ChangeFlags } from '../shared/command.ts';
 import { carryOut } from '../shared/plan.ts';
 import type { Session } from '../shared/session.ts';

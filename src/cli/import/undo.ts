@@ -3,7 +3,7 @@ import { currentCondition } from '../../api/conditions.ts';
 import { localVolumes, type ImportSpec, type LocalVolume } from '../../api/local-volume.ts';
 import { Annotation } from '../../api/names.ts';
 import { isDeleting } from '../../api/owner.ts';
-import { hasReason, StorageReason } from '../../api/reasons.ts';
+import { hasReason } from '../../api/reasons.ts';
 import { keyOf, persistentVolumes, type PersistentVolume } from '../../kube/types.ts';
 import type { Plan, Step } from '../shared/plan.ts';
 import { retryOnConflict, type Progress } from '../shared/progress.ts';
@@ -85,7 +85,7 @@ async function withdraw(subject: Subject, progress: Progress): Promise<void> {
   await progress.waitUntil(async () => {
     const volume = await subject.livingVolume();
     const [answer, inUse] = [currentCondition(volume, 'StorageReady'), currentCondition(volume, 'InUse')];
-    if (!hasReason(answer, StorageReason.withdrawn, StorageReason.untagged)) return agentOf(volume);
+    if (!hasReason(answer, 'Withdrawn', 'Untagged')) return agentOf(volume);
     return inUse?.status === 'True' ? `the LV to be closed. ${inUse.message}` : undefined;
   });
 }
@@ -126,7 +126,7 @@ export async function untagAndDelete(subject: Subject, progress: Progress): Prom
       const volume = await subject.volume();
       if (!volume) return undefined;
       if (isDeleting(volume)) return whatItAwaits(volume);
-      if (!hasReason(currentCondition(volume, 'StorageReady'), StorageReason.untagged)) return agentOf(volume);
+      if (!hasReason(currentCondition(volume, 'StorageReady'), 'Untagged')) return agentOf(volume);
       await subject.client.delete(localVolumes, volume);
       return 'the controller';
     }),

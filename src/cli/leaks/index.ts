@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { parsedFlag, parseName } from '../flags.ts';
+import { parsedFlag, parseName } from '../../runtime/flags.ts';
 import { changingCommand, readingCommand, withSession, type ChangeFlags } from '../shared/command.ts';
 import { carryOut } from '../shared/plan.ts';
 import type { SessionFlags } from '../shared/session.ts';

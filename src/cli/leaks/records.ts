@@ -7,7 +7,7 @@ import { describeBytes, toBytes } from '../../api/quantity.ts';
 import { isStorageAway } from '../../api/reasons.ts';
 import type { Client } from '../../kube/client.ts';
 import { keyOf } from '../../kube/types.ts';
-import { parsedFlag, parseName } from '../flags.ts';
+import { parsedFlag, parseName } from '../../runtime/flags.ts';
 import type { Operator } from '../shared/operator.ts';
 
 export interface Filter {

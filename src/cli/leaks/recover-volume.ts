@@ -2,7 +2,7 @@ import type { LeakedVolume } from '../../api/leaked-volume.ts';
 import { localVolumes, type LocalVolume } from '../../api/local-volume.ts';
 import { isDeleting, storageID } from '../../api/owner.ts';
 import { toBytes } from '../../api/quantity.ts';
-import { publishes } from '../../controller/volume-record.ts';
+import { publishes } from '../../binding/annotation.ts';
 import { claims, keyOf, persistentVolumes, type Claim, type ObjectName } from '../../kube/types.ts';
 import { awaitBinding, createClaim } from '../shared/binding-steps.ts';
 import { mismatch, type ClaimName, type Offer } from '../shared/claims.ts';

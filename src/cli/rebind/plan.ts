@@ -1,7 +1,6 @@
 import { localVolumes, type LocalVolume } from '../../api/local-volume.ts';
-import { claimRefOf, liveBoundClaim } from '../../controller/claims.ts';
-import { sameClaimName } from '../../controller/decisions/binding.ts';
-import { publishes } from '../../controller/volume-record.ts';
+import { publishes } from '../../binding/annotation.ts';
+import { claimRefOf, liveBoundClaim, sameClaimName } from '../../binding/claims.ts';
 import type { Client } from '../../kube/client.ts';
 import { claims, keyOf, persistentVolumes, type PersistentVolume } from '../../kube/types.ts';
 import { awaitBinding, createClaim } from '../shared/binding-steps.ts';
@@ -91,7 +90,7 @@ async function read(client: Client, volume: LocalVolume, wanted: ClaimName | und
     client.get(claims, claimName),
   ]);
   const pv = publishes(namesake, volume.spec.volumeID) ? namesake : undefined;
-  return { volume, pv, claimName, claim, holder: await liveBoundClaim({ client }, pv) };
+  return { volume, pv, claimName, claim, holder: await liveBoundClaim(client, pv) };
 }
 
 function reserve({ client }: Session, { volume: { metadata }, claimName }: Seen): Step {

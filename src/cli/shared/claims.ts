@@ -1,7 +1,7 @@
 // Finding one's way between pods, claims and volumes.
 import { localVolumes, type LocalVolume } from '../../api/local-volume.ts';
 import { toBytes } from '../../api/quantity.ts';
-import { sameClaimName } from '../../controller/decisions/binding.ts';
+import { sameClaimName } from '../../binding/claims.ts';
 import type { Client } from '../../kube/client.ts';
 import { claimKeysOf } from '../../kube/objects.ts';
 import { keyOf, pods, type Claim, type ObjectName, type Pod } from '../../kube/types.ts';

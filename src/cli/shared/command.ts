@@ -1,6 +1,6 @@
 // The flags that all plugin commands share.
 import { Option, type Command } from 'commander';
-import { durationFlag, parsedFlag, parseName } from '../flags.ts';
+import { durationFlag, parsedFlag, parseName } from '../../runtime/flags.ts';
 import { Session, type SessionFlags } from './session.ts';
 
 export interface ChangeFlags extends SessionFlags {

@@ -1,6 +1,7 @@
 // Which parts of the operator are alive.
 import { text } from 'node:stream/consumers';
 import { CONTROLLER_LEASE, DEFAULT_NAMESPACE, Label } from '../../api/names.ts';
+import { renewalTime } from '../../kube/objects.ts';
 import { leases, type KubeObject, type Lease, type Resource } from '../../kube/types.ts';
 import type { Session } from './session.ts';
 
@@ -49,10 +50,9 @@ export async function readOperator(session: Session): Promise<Operator> {
 }
 
 /** Both ends are the API server's times where it gives them, so a wrong clock here or on the node does no harm. */
-export function isHeld({ metadata, spec }: Lease, now: number): boolean {
-  const { managedFields = [] } = metadata as { managedFields?: { time?: string; fieldsV1?: object }[] };
-  const renewal = managedFields.find(({ fieldsV1 = {} }) => JSON.stringify(fieldsV1).includes('"f:renewTime"'));
-  const renewedAt = Date.parse(renewal?.time ?? spec.renewTime ?? '');
+export function isHeld(lease: Lease, now: number): boolean {
+  const { spec } = lease;
+  const renewedAt = Date.parse(renewalTime(lease) ?? spec.renewTime ?? '');
   return Boolean(spec.holderIdentity) && now <= renewedAt + (spec.leaseDurationSeconds ?? 0) * 1000;
 }
 

@@ -1,6 +1,6 @@
 import { InvalidArgumentError } from 'commander';
 import { messageOf } from '../../kube/errors.ts';
-import { parseName } from '../flags.ts';
+import { parseName } from '../../runtime/flags.ts';
 
 export interface Target {
   kind: 'volume' | 'claim' | 'pod';

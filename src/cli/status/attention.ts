@@ -3,7 +3,7 @@ import { findCondition } from '../../api/conditions.ts';
 import type { PoolReport } from '../../api/local-node.ts';
 import { PROVISIONER } from '../../api/names.ts';
 import { isDeleting, isReleased, isVolume, type StorageOwner } from '../../api/owner.ts';
-import { hasReason, isUnderWay, StorageReason } from '../../api/reasons.ts';
+import { hasReason, isUnderWay } from '../../api/reasons.ts';
 import { claimKeysOf } from '../../kube/objects.ts';
 import { keyOf, type Claim } from '../../kube/types.ts';
 import { needsAttention, totalSize } from '../leaks/records.ts';
@@ -69,8 +69,8 @@ function nodeConcerns({ operator, nodes, pools }: Overview, name: string, report
 function ownerConcern({ operator }: Overview, owner: StorageOwner): Concern | undefined {
   const { name, namespace = '', creationTimestamp, deletionTimestamp } = owner.metadata;
   const ready = findCondition(owner, 'Ready');
-  const fine = ready?.status === 'True' && ready.reason !== StorageReason.growthFailed;
-  if ((fine && !isDeleting(owner)) || isReleased(owner) || hasReason(ready, StorageReason.destroying)) return undefined;
+  const fine = ready?.status === 'True' && ready.reason !== 'GrowthFailed';
+  if ((fine && !isDeleting(owner)) || isReleased(owner) || hasReason(ready, 'Destroying')) return undefined;
   const young = operator.now - Date.parse(deletionTimestamp ?? creationTimestamp) < PATIENCE_MS;
   const unanswered = !ready || fine;
   if (young && (unanswered || isUnderWay(ready))) return undefined;

@@ -2,16 +2,16 @@ import { poolReport } from '../../api/local-node.ts';
 import type { LocalPool } from '../../api/local-pool.ts';
 import { describeBytes, toBytes } from '../../api/quantity.ts';
 import { matchesSelector } from '../../api/selector.ts';
+import { provisionedName } from '../../binding/request.ts';
 import { isNodeSilent } from '../../kube/objects.ts';
 import { keyOf, type Claim, type Node, type StorageClass } from '../../kube/types.ts';
 import type { Context } from '../context.ts';
-import { topologyValue } from '../persistent-volume.ts';
-import { nodeRefusal, workingNodes } from '../pool.ts';
+import { nodeRefusal, workingNodes } from '../pool/reconcile.ts';
+import { topologyValue } from '../publish/persistent-volume.ts';
 import { companionsOf, copyElsewhere } from './pod-claims.ts';
-import { provisionedName } from './request.ts';
 import { makerOf, remainingRoom, reportedRoom, type Room } from './room.ts';
 
-export interface Wish {
+export interface Provisioning {
   claim: Claim;
   storageClass: StorageClass;
   pool: LocalPool;
@@ -33,9 +33,9 @@ export class Placement {
   }
 
   /** For the pod's other claims too: its first volume ties it to the node, so nobody may take the room for the rest. */
-  promise(wish: Wish, nodeName: string): void {
-    const place = { poolName: wish.pool.metadata.name, maker: makerOf(wish.pool, nodeName) };
-    for (const claim of this.#together(wish)) this.#promised.set(keyOf(claim.metadata), { claim, ...place });
+  promise(provisioning: Provisioning, nodeName: string): void {
+    const place = { poolName: provisioning.pool.metadata.name, maker: makerOf(provisioning.pool, nodeName) };
+    for (const claim of this.#together(provisioning)) this.#promised.set(keyOf(claim.metadata), { claim, ...place });
   }
 
   noteRefusal(claimKey: string, nodeName: string, message: string): void {
@@ -43,7 +43,7 @@ export class Placement {
     this.#refusals.set(claimKey, refusals.set(nodeName, { reportVersion: this.#reportVersion(nodeName), message }));
   }
 
-  withdrawPromise(claimKey: string): void {
+  unreserve(claimKey: string): void {
     this.#promised.delete(claimKey);
   }
 
@@ -53,8 +53,8 @@ export class Placement {
   }
 
   /** Why the claim cannot have its volume on this node, if it cannot. */
-  refusal(wish: Wish, nodeName: string): string | undefined {
-    const { claim, pool, storageClass } = wish;
+  refusal(provisioning: Provisioning, nodeName: string): string | undefined {
+    const { claim, pool, storageClass } = provisioning;
     const unusable = nodeRefusal(this.#context, pool, nodeName) ?? copyElsewhere(this.#context, claim, nodeName);
     if (unusable) return unusable;
     if (!isAllowed(storageClass, this.#context.view.nodes.get(nodeName))) {
@@ -62,30 +62,31 @@ export class Placement {
     }
     const earlier = this.#refusals.get(keyOf(claim.metadata))?.get(nodeName);
     if (earlier && earlier.reportVersion === this.#reportVersion(nodeName)) return earlier.message;
-    return this.#lackOfRoom(wish, nodeName);
+    return this.#lackOfRoom(provisioning, nodeName);
   }
 
   /** The eligible node with most room, for a claim that does not wait for a pod. */
-  choose(wish: Wish): string | undefined {
-    const rooms = workingNodes(this.#context, wish.pool)
-      .filter((nodeName) => this.#takesPods(nodeName) && !this.refusal(wish, nodeName))
-      .map((nodeName) => ({ nodeName, bytes: this.#room(wish, nodeName).freeBytes }));
+  choose(provisioning: Provisioning): string | undefined {
+    const rooms = workingNodes(this.#context, provisioning.pool)
+      .filter((nodeName) => this.#takesPods(nodeName) && !this.refusal(provisioning, nodeName))
+      .map((nodeName) => ({ nodeName, bytes: this.#room(provisioning, nodeName).freeBytes }));
     return rooms.sort((first, second) => second.bytes - first.bytes)[0]?.nodeName;
   }
 
-  #lackOfRoom(wish: Wish, nodeName: string): string | undefined {
-    const { freeBytes, largestBytes } = this.#room(wish, nodeName);
-    const [alone, together] = [requestedBytes(wish.claim), totalBytes(this.#together(wish))];
-    const noRoom = `No room in pool ${wish.pool.metadata.name} on node ${nodeName}`;
+  #lackOfRoom(provisioning: Provisioning, nodeName: string): string | undefined {
+    const { freeBytes, largestBytes } = this.#room(provisioning, nodeName);
+    const [alone, together] = [requestedBytes(provisioning.claim), totalBytes(this.#together(provisioning))];
+    const noRoom = `No room in pool ${provisioning.pool.metadata.name} on node ${nodeName}`;
     if (alone > largestBytes) {
-      const cause = poolReport(this.#context.view.localNodes.get(nodeName), wish.pool.metadata.name)?.message ?? '';
+      const cause =
+        poolReport(this.#context.view.localNodes.get(nodeName), provisioning.pool.metadata.name)?.message ?? '';
       return `${noRoom}: the claim needs ${describeBytes(alone)}, and ${describeBytes(largestBytes)} fits. ${cause}`.trim();
     }
     if (together <= freeBytes) return undefined;
     return `${noRoom}: the pod's claims need ${describeBytes(together)} together, and ${describeBytes(freeBytes)} is free.`;
   }
 
-  #room({ claim, pool }: Wish, nodeName: string): Room {
+  #room({ claim, pool }: Provisioning, nodeName: string): Room {
     const { view } = this.#context;
     const here = [...this.#promised.values()]
       .filter(({ poolName, maker }) => poolName === pool.metadata.name && maker === makerOf(pool, nodeName))
@@ -98,7 +99,7 @@ export class Placement {
     return remainingRoom(this.#context, pool, nodeName, totalBytes(unseen));
   }
 
-  #together({ claim, storageClass, pool }: Wish): Claim[] {
+  #together({ claim, storageClass, pool }: Provisioning): Claim[] {
     const followsPod = storageClass.volumeBindingMode === 'WaitForFirstConsumer';
     return [claim, ...(followsPod ? companionsOf(this.#context, claim, pool.metadata.name) : [])];
   }

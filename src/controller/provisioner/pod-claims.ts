@@ -1,9 +1,9 @@
 // The scheduler checks each claim alone, but all claims of a pod must end up on one node.
 import { PROVISIONER } from '../../api/names.ts';
+import { classNameOf, poolNameOf, provisionedName } from '../../binding/request.ts';
 import { claimKeysOf } from '../../kube/objects.ts';
 import { keyOf, type Claim } from '../../kube/types.ts';
 import type { Context } from '../context.ts';
-import { classNameOf, poolNameOf, provisionedName } from './request.ts';
 import { sourceNode } from './source.ts';
 
 /** The other claims of the pods that wait for this one. */

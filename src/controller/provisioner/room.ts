@@ -4,7 +4,6 @@ import type { LocalPool } from '../../api/local-pool.ts';
 import type { LocalVolume } from '../../api/local-volume.ts';
 import { isDeleting, isVolume } from '../../api/owner.ts';
 import { toBytes } from '../../api/quantity.ts';
-import { StorageReason } from '../../api/reasons.ts';
 import type { Context } from '../context.ts';
 
 export interface Room {
@@ -35,5 +34,5 @@ export function remainingRoom(context: Context, pool: LocalPool, nodeName: strin
 
 export function isOnItsWay(volume: LocalVolume): boolean {
   if (volume.spec.volumeID || isDeleting(volume)) return false;
-  return (findCondition(volume, 'StorageReady')?.reason ?? StorageReason.creating) === StorageReason.creating;
+  return (findCondition(volume, 'StorageReady')?.reason ?? 'Creating') === 'Creating';
 }

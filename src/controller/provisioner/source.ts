@@ -4,11 +4,11 @@ import type { LocalVolume, LocalVolumeSpec } from '../../api/local-volume.ts';
 import { GROUP } from '../../api/names.ts';
 import { describeOwner, isDeleting, type StorageOwner } from '../../api/owner.ts';
 import { toBytes } from '../../api/quantity.ts';
+import { publishes } from '../../binding/annotation.ts';
+import { isBound } from '../../binding/claims.ts';
+import type { Request } from '../../binding/request.ts';
 import { keyOf, type Claim, type ObjectName } from '../../kube/types.ts';
-import { isBound } from '../claims.ts';
 import type { Context } from '../context.ts';
-import { publishes } from '../volume-record.ts';
-import type { Request } from './request.ts';
 
 export type Copy = Pick<LocalVolumeSpec, 'nodeName' | 'source' | 'fsType'>;
 

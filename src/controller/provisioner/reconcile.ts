@@ -3,15 +3,15 @@ import { poolRefusal } from '../../api/local-pool.ts';
 import { localVolumes, type LocalVolume } from '../../api/local-volume.ts';
 import { Annotation, FINALIZER, KubernetesAnnotation, PROVISIONER } from '../../api/names.ts';
 import { isDeleting, storageID } from '../../api/owner.ts';
-import { hasReason, isStorageAway, isUnderWay, StorageReason } from '../../api/reasons.ts';
+import { hasReason, isStorageAway, isUnderWay } from '../../api/reasons.ts';
+import { classNameOf, provisionedName, readRequest, type Request } from '../../binding/request.ts';
 import { ApiError } from '../../kube/errors.ts';
 import { EVENT_REPEAT_MS } from '../../kube/events.ts';
 import type { Requeue } from '../../kube/queue.ts';
 import { claims, keyOf, type Claim } from '../../kube/types.ts';
 import type { Context } from '../context.ts';
-import { discard } from '../reclaim.ts';
-import type { Placement, Wish } from './placement.ts';
-import { classNameOf, provisionedName, readRequest, type Request } from './request.ts';
+import { discard } from '../deletion/reclaim.ts';
+import type { Placement, Provisioning } from './placement.ts';
 import { reservation } from './reservation.ts';
 import { resolveSource, type Copy } from './source.ts';
 
@@ -25,9 +25,11 @@ export async function reconcileClaim(context: Context, placement: Placement, key
     return;
   }
   const volume = context.view.volumes.get(provisionedName(claim));
-  const refusal = await (volume ? attend(context, placement, claim, volume) : provision(context, placement, claim));
+  const refusal = await (volume
+    ? superviseVolume(context, placement, claim, volume)
+    : provision(context, placement, claim));
   if (!refusal) return;
-  placement.withdrawPromise(key);
+  placement.unreserve(key);
   context.events.warn(claim, 'ProvisioningFailed', refusal);
   return EVENT_REPEAT_MS;
 }
@@ -46,48 +48,53 @@ async function provision(context: Context, placement: Placement, claim: Claim): 
   const refusal = poolRefusal(pool, { ...request, ...copy }) ?? reservation(context, claim);
   if (refusal) return refusal;
 
-  const wish = { claim, storageClass, pool };
+  const provisioning = { claim, storageClass, pool };
   if (storageClass.volumeBindingMode === 'WaitForFirstConsumer' && !selectedNode(claim)) {
-    return awaitPod(context, placement, wish, copy);
+    return awaitPod(context, placement, provisioning, copy);
   }
   // Kubernetes adds this annotation once it has found no existing PV to bind.
   if (claim.metadata.annotations?.[KubernetesAnnotation.storageProvisioner] !== PROVISIONER) return undefined;
   // A copy is made beside its source, whichever node was selected; the PV's affinity then brings the pod there.
   return copy
     ? create(context, claim, { ...request, ...copy, mkfsOptions: undefined })
-    : place(context, placement, wish, request);
+    : place(context, placement, provisioning, request);
 }
 
 /** A pod with spec.nodeName never meets the scheduler, so we select its node in the scheduler's place. */
-async function awaitPod(context: Context, placement: Placement, wish: Wish, copy?: Copy): Promise<string | undefined> {
-  const key = keyOf(wish.claim.metadata);
+async function awaitPod(
+  context: Context,
+  placement: Placement,
+  provisioning: Provisioning,
+  copy?: Copy,
+): Promise<string | undefined> {
+  const key = keyOf(provisioning.claim.metadata);
   const pods = context.view.pendingPodsOfClaim(key);
-  if (pods.length === 0) placement.withdrawPromise(key);
+  if (pods.length === 0) placement.unreserve(key);
   const nodeName = pods.find((pod) => pod.spec.nodeName)?.spec.nodeName;
   if (!nodeName) return undefined;
   const astray = copy && copy.nodeName !== nodeName;
   const refusal = astray
     ? `A copy is made beside its source, on node ${copy.nodeName}.`
-    : placement.refusal(wish, nodeName);
+    : placement.refusal(provisioning, nodeName);
   if (refusal) return `${refusal} The pod is pinned to node ${nodeName} by spec.nodeName.`;
-  await selectNode(context, wish.claim, nodeName);
+  await selectNode(context, provisioning.claim, nodeName);
   return undefined;
 }
 
 async function place(
   context: Context,
   placement: Placement,
-  wish: Wish,
+  provisioning: Provisioning,
   request: Request,
 ): Promise<string | undefined> {
-  const { claim } = wish;
-  const nodeName = selectedNode(claim) ?? placement.choose(wish);
+  const { claim } = provisioning;
+  const nodeName = selectedNode(claim) ?? placement.choose(provisioning);
   if (!nodeName) {
     return `No allowed node with a live agent has room for ${request.size} in pool ${request.poolName}. See kubectl get localnodes.`;
   }
-  const refusal = placement.refusal(wish, nodeName);
+  const refusal = placement.refusal(provisioning, nodeName);
   if (refusal) return handBack(context, claim, refusal);
-  placement.promise(wish, nodeName);
+  placement.promise(provisioning, nodeName);
   return create(context, claim, { ...request, nodeName });
 }
 
@@ -113,7 +120,7 @@ async function create(
 }
 
 /** Passes the volume's trouble on to its claim, and gives up a node that cannot serve it. */
-async function attend(
+async function superviseVolume(
   context: Context,
   placement: Placement,
   claim: Claim,
@@ -122,7 +129,7 @@ async function attend(
   const key = keyOf(claim.metadata);
   const { nodeName, volumeID, source } = volume.spec;
   const ready = findCondition(volume, 'Ready');
-  placement.withdrawPromise(key);
+  placement.unreserve(key);
   if (!ready || ready.status === 'True' || isUnderWay(ready) || isDeleting(volume)) return undefined;
   if (volumeID || source || !isWrongNode(volume)) return ready.message;
   placement.noteRefusal(key, nodeName, ready.message);
@@ -134,7 +141,7 @@ function isWrongNode(volume: LocalVolume): boolean {
   const storageReady = currentCondition(volume, 'StorageReady');
   const ready = findCondition(volume, 'Ready');
   return (
-    hasReason(storageReady, StorageReason.noRoom, StorageReason.nodeNotSelected) ||
+    hasReason(storageReady, 'NoRoom', 'NodeNotSelected') ||
     isStorageAway(storageReady) ||
     hasReason(ready, 'NodeNotFound') ||
     (hasReason(ready, 'AgentSilent') && !storageID(volume))

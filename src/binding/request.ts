@@ -1,7 +1,7 @@
-import { fsType } from '../../api/fields.ts';
-import { localVolumes, type LocalVolumeSpec } from '../../api/local-volume.ts';
-import { DEFAULT_POOL } from '../../api/names.ts';
-import type { Claim, StorageClass } from '../../kube/types.ts';
+import { fsType } from '../api/fields.ts';
+import { localVolumes, type LocalVolumeSpec } from '../api/local-volume.ts';
+import { DEFAULT_POOL } from '../api/names.ts';
+import type { Claim, StorageClass } from '../kube/types.ts';
 
 export type Request = Omit<LocalVolumeSpec, 'nodeName'>;
 

@@ -1,7 +1,8 @@
 import { fails, type Finding } from '../../api/conditions.ts';
 import type { DeletionPolicy } from '../../api/fields.ts';
 import type { LeakedVolumeSpec } from '../../api/leaked-volume.ts';
-import { claimInTheWay } from './destruction.ts';
+import type { Reason } from '../../api/reasons.ts';
+import { claimInTheWay } from './judge-destruction.ts';
 
 /** Times are milliseconds since the epoch. */
 export interface ReleaseFacts {
@@ -47,7 +48,7 @@ function retainedReason({ nodeMissingSince, storageAwaySince }: ReleaseFacts): L
 
 function judgeSweep(facts: ReleaseFacts): ReleaseVerdict {
   const { nodeName, nodeMissingSince, agentAlive, lastHeartbeat = 0, storageAwaySince } = facts;
-  const afterGrace = (since: number, record: LeakedVolumeSpec['reason'] | undefined, reason: string, cause: string) => {
+  const afterGrace = (since: number, record: LeakedVolumeSpec['reason'] | undefined, reason: Reason, cause: string) => {
     const until = since + facts.graceMs;
     if (facts.now >= until) return { action: 'Release', record, swept: true } as const;
     const then = record ? 'recorded as a LeakedVolume and released' : 'released';

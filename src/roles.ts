@@ -1,17 +1,17 @@
 // The two long-running commands.
 import { Option, type Command } from 'commander';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { runAgent } from '../agent/index.ts';
-import { DEFAULT_NAMESPACE, DEFAULT_TOPOLOGY_KEY } from '../api/names.ts';
-import type { NodeLimit } from '../controller/decisions/eviction.ts';
-import { runController } from '../controller/index.ts';
-import { Client } from '../kube/client.ts';
-import { loadKubeConfig } from '../kube/config.ts';
-import { createLog, LOG_LEVELS } from '../runtime/log.ts';
-import { Role } from '../runtime/role.ts';
-import { parseAddress, serve, type Address } from '../runtime/server.ts';
-import { VERSION } from '../runtime/version.ts';
-import { durationFlag, matching, parseCount, parsedFlag, parseName, parseNodeLimit } from './flags.ts';
+import { runAgent } from './agent/index.ts';
+import { DEFAULT_NAMESPACE, DEFAULT_TOPOLOGY_KEY } from './api/names.ts';
+import type { NodeLimit } from './controller/deletion/judge-eviction.ts';
+import { runController } from './controller/index.ts';
+import { Client } from './kube/client.ts';
+import { loadKubeConfig } from './kube/config.ts';
+import { durationFlag, matching, parseCount, parsedFlag, parseName } from './runtime/flags.ts';
+import { createLog, LOG_LEVELS } from './runtime/log.ts';
+import { Role } from './runtime/role.ts';
+import { parseAddress, serve, type Address } from './runtime/server.ts';
+import { VERSION } from './runtime/version.ts';
 
 interface CommonFlags {
   kubeconfig?: string;
@@ -44,6 +44,11 @@ interface AgentFlags extends CommonFlags {
 const SHUTDOWN_MS = 20_000;
 
 const parseLabelKey = matching(/^([-a-z0-9.]{1,253}\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$/, 'a label key');
+
+function parseNodeLimit(text: string): NodeLimit {
+  const value = parseInt(matching(/^(\d{1,6}|\d{1,2}%|100%)$/, 'a count such as 3 or a percentage such as 10%')(text));
+  return text.endsWith('%') ? { percent: value } : { count: value };
+}
 
 export function addRoleCommands(program: Command): void {
   roleCommand(program, 'controller', 'Run the controller, which sees the cluster.')

@@ -1,13 +1,13 @@
-import { endOfSecond, fails, findCondition, holds, withFindings, type Finding } from '../api/conditions.ts';
-import { leakedVolumes, type LeakedVolume } from '../api/leaked-volume.ts';
-import { isDeleting, servingNode } from '../api/owner.ts';
-import { isStorageAway } from '../api/reasons.ts';
-import { updateStatus } from '../kube/changes.ts';
-import type { Requeue } from '../kube/queue.ts';
-import { formatDuration } from '../runtime/duration.ts';
+import { endOfSecond, fails, findCondition, holds, withFindings, type Finding } from '../../api/conditions.ts';
+import { leakedVolumes, type LeakedVolume } from '../../api/leaked-volume.ts';
+import { isDeleting, servingNode } from '../../api/owner.ts';
+import { isStorageAway } from '../../api/reasons.ts';
+import { updateStatus } from '../../kube/changes.ts';
+import type { Requeue } from '../../kube/queue.ts';
+import { formatDuration } from '../../runtime/duration.ts';
+import type { Context } from '../context.ts';
+import { assignAgent } from '../volume/status.ts';
 import { judgeApproval } from './approval.ts';
-import type { Context } from './context.ts';
-import { assignAgent } from './owner-status.ts';
 
 /** Approves the purge of a LeakedVolume that an agent can reach, and expires one that none can. */
 export async function reconcileLeak(context: Context, name: string): Promise<Requeue> {
@@ -30,13 +30,15 @@ export async function reconcileLeak(context: Context, name: string): Promise<Req
 }
 
 function report({ client }: Context, leak: LeakedVolume, Reachable: Finding, DeletionApproved: Finding) {
-  return updateStatus(client, leakedVolumes, leak, { conditions: withFindings(leak, { Reachable, DeletionApproved }) });
+  return updateStatus(client, leakedVolumes, leak, {
+    conditions: withFindings(leak, { Reachable, DeletionApproved }, client.now()),
+  });
 }
 
 async function expire({ client, events, settings }: Context, leak: LeakedVolume): Promise<Requeue> {
   if (leak.spec.deletionPolicy === 'Retain' && !leak.spec.ephemeral) return;
   const awaySince = findCondition(leak, 'Reachable')?.lastTransitionTime ?? leak.metadata.creationTimestamp;
-  const remainingMs = endOfSecond(awaySince) + settings.leakRetentionMs - Date.now();
+  const remainingMs = endOfSecond(awaySince) + settings.leakRetentionMs - client.now();
   if (remainingMs > 0) return remainingMs;
   await client.delete(leakedVolumes, leak);
   const stayed = `Storage ${leak.spec.volumeID} stayed away for ${formatDuration(settings.leakRetentionMs)}.`;

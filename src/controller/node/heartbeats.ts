@@ -1,5 +1,5 @@
-import type { Cache } from '../kube/cache.ts';
-import type { Lease } from '../kube/types.ts';
+import type { Cache } from '../../kube/cache.ts';
+import type { Lease } from '../../kube/types.ts';
 
 interface Beat {
   renewTime?: string;

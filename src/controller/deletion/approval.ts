@@ -1,14 +1,14 @@
 // Gathers the facts for the controller's key to destroying storage.
-import { currentCondition, type Finding } from '../api/conditions.ts';
-import type { LeakedVolume } from '../api/leaked-volume.ts';
-import type { LocalPool } from '../api/local-pool.ts';
-import { localSnapshots } from '../api/local-snapshot.ts';
-import { describeOwner, isReleased, storageID, type StorageOwner } from '../api/owner.ts';
-import { keyOf, persistentVolumes, type Claim, type ObjectName, type PersistentVolume } from '../kube/types.ts';
-import { cachedBoundClaim, isBound } from './claims.ts';
-import type { Context } from './context.ts';
-import { judgeDestruction, PV_REMAINS } from './decisions/destruction.ts';
-import { isBeingImported, mayPublish } from './volume-record.ts';
+import { currentCondition, type Finding } from '../../api/conditions.ts';
+import type { LeakedVolume } from '../../api/leaked-volume.ts';
+import type { LocalPool } from '../../api/local-pool.ts';
+import { localSnapshots } from '../../api/local-snapshot.ts';
+import { describeOwner, isReleased, storageID, type StorageOwner } from '../../api/owner.ts';
+import { isBeingImported, mayPublish } from '../../binding/annotation.ts';
+import { isBound } from '../../binding/claims.ts';
+import { keyOf, persistentVolumes, type Claim, type ObjectName, type PersistentVolume } from '../../kube/types.ts';
+import type { Context } from '../context.ts';
+import { judgeDestruction } from './judge-destruction.ts';
 
 export interface Candidate {
   object: StorageOwner | LeakedVolume;
@@ -30,7 +30,7 @@ interface Observed {
 export async function judgeApproval(context: Context, candidate: Candidate): Promise<Finding> {
   const cached = judge(context, candidate, observeCache(context, candidate));
   const standing = currentCondition(candidate.object, 'DeletionApproved')?.status === 'True';
-  if (cached.status === 'True' ? standing : cached.reason !== PV_REMAINS) return cached;
+  if (cached.status === 'True' ? standing : cached.reason !== 'PersistentVolumeRemains') return cached;
   return judge(context, candidate, await observeLive(context, candidate));
 }
 
@@ -76,7 +76,7 @@ function observeCache(context: Context, { object, volumeID, owner }: Candidate):
   const { view } = context;
   const name = volumeName(owner);
   const namesake = name ? view.persistentVolumes.get(name) : undefined;
-  const bound = cachedBoundClaim(context, namesake);
+  const bound = context.view.boundClaim(namesake);
   return {
     crdDeleted: false,
     pool: view.pools.get(object.spec.poolName ?? ''),

@@ -1,4 +1,5 @@
 import type { ClaimRef } from '../../api/local-volume.ts';
+import { sameClaimName } from '../../binding/claims.ts';
 
 export interface BindingFacts {
   /** The volume's spec.claimRef. */
@@ -13,10 +14,6 @@ export interface BindingFacts {
 
 /** Record: copy the PV's claimRef to the volume. Publish: the reverse. Blocked: a rebinding waits for the old claim. */
 export type BindingVerdict = 'Keep' | 'Record' | 'Publish' | 'Blocked';
-
-export function sameClaimName(first?: ClaimRef, second?: ClaimRef): boolean {
-  return first?.namespace === second?.namespace && first?.name === second?.name;
-}
 
 /** Who may use this volume? Only an edit of spec.claimRef ever offers used data to another claim. */
 export function judgeBinding(facts: BindingFacts): BindingVerdict {
@@ -35,7 +32,7 @@ function dropsBoundUID({ wanted, actual, published }: BindingFacts): boolean {
 }
 
 function wasEdited({ wanted, actual, published }: BindingFacts): boolean {
-  // A manifest applied anew that names no claim, or the same one, is no wish to rebind.
+  // A manifest applied anew that names no claim, or the same one, is no provisioning to rebind.
   if (!published) return wanted !== undefined && !sameClaimName(wanted, actual);
   return !sameClaimName(wanted, published.claimRef) || wanted?.uid !== published.claimRef?.uid;
 }

@@ -1,13 +1,13 @@
-import { holds, type Finding } from '../api/conditions.ts';
-import { localVolumes, type LocalVolume } from '../api/local-volume.ts';
-import { Annotation } from '../api/names.ts';
-import { sameJSON } from '../kube/changes.ts';
-import { keyOf, persistentVolumes, type PersistentVolume } from '../kube/types.ts';
-import { cachedBoundClaim, claimRefOf, liveBoundClaim } from './claims.ts';
-import type { Context } from './context.ts';
-import { judgeBinding, sameClaimName } from './decisions/binding.ts';
+import { holds, type Finding } from '../../api/conditions.ts';
+import { localVolumes, type LocalVolume } from '../../api/local-volume.ts';
+import { Annotation } from '../../api/names.ts';
+import { formatVolumeAnnotation, readVolumeAnnotation } from '../../binding/annotation.ts';
+import { claimRefOf, liveBoundClaim, sameClaimName } from '../../binding/claims.ts';
+import { sameJSON } from '../../kube/changes.ts';
+import { keyOf, persistentVolumes, type PersistentVolume } from '../../kube/types.ts';
+import type { Context } from '../context.ts';
+import { judgeBinding } from './judge-binding.ts';
 import { completeClaimRef } from './persistent-volume.ts';
-import { formatVolumeRecord, readVolumeRecord } from './volume-record.ts';
 
 export interface Published {
   volume: LocalVolume;
@@ -26,32 +26,32 @@ export async function syncBinding(context: Context, published: Published): Promi
   }
   const recorded =
     verdict === 'Record' ? await client.patch(localVolumes, volume, { spec: { claimRef: actual } }) : volume;
-  const record = formatVolumeRecord(recorded);
+  const record = formatVolumeAnnotation(recorded);
   const { claimRef, mountOptions = [] } = recorded.spec;
-  const current = record === pv.metadata.annotations?.[Annotation.volumeRecord];
+  const current = record === pv.metadata.annotations?.[Annotation.volume];
   if (verdict !== 'Publish' && current) return { volume: recorded, pv };
 
   const wanted = claimRef && completeClaimRef(context, claimRef, pv.metadata.name);
   const replacement = wanted ? { ...wanted, uid: wanted.uid ?? null, resourceVersion: null } : null;
-  const optionsEdited = !sameJSON(mountOptions, readVolumeRecord(pv)?.spec.mountOptions ?? []);
+  const optionsEdited = !sameJSON(mountOptions, readVolumeAnnotation(pv)?.spec.mountOptions ?? []);
   const patched = await client.patch(persistentVolumes, pv, {
-    metadata: { annotations: { [Annotation.volumeRecord]: record } },
+    metadata: { annotations: { [Annotation.volume]: record } },
     spec: { ...(verdict === 'Publish' && { claimRef: replacement }), ...(optionsEdited && { mountOptions }) },
   });
   return { volume: recorded, pv: patched };
 }
 
 async function verdictOn(context: Context, { volume, pv }: Published) {
-  const record = readVolumeRecord(pv);
+  const record = readVolumeAnnotation(pv);
   const facts = {
     wanted: volume.spec.claimRef,
     actual: claimRefOf(pv),
     published: record?.uid === volume.metadata.uid ? { claimRef: record.spec.claimRef } : undefined,
   };
-  const verdict = judgeBinding({ ...facts, bound: cachedBoundClaim(context, pv) !== undefined });
+  const verdict = judgeBinding({ ...facts, bound: context.view.boundClaim(pv) !== undefined });
   // Only a live read may show that a claim is gone.
   return verdict === 'Publish'
-    ? judgeBinding({ ...facts, bound: (await liveBoundClaim(context, pv)) !== undefined })
+    ? judgeBinding({ ...facts, bound: (await liveBoundClaim(context.client, pv)) !== undefined })
     : verdict;
 }
 

@@ -1,17 +1,17 @@
 // The part of a volume's or snapshot's status that the controller writes.
-import { endOfSecond, findCondition, withFindings, type Finding, type Findings } from '../api/conditions.ts';
-import type { Phase } from '../api/fields.ts';
-import type { LeakedVolume } from '../api/leaked-volume.ts';
-import type { LocalVolume } from '../api/local-volume.ts';
-import { ownerDefinition, servingNode, type StorageOwner } from '../api/owner.ts';
-import { isUnderWay, StorageReason } from '../api/reasons.ts';
-import { updateStatus } from '../kube/changes.ts';
-import { isConflict, isGone, messageOf } from '../kube/errors.ts';
-import { isNodeSilent } from '../kube/objects.ts';
-import type { Resource } from '../kube/types.ts';
-import type { Context } from './context.ts';
-import { judgeHealth, nodePresence } from './decisions/health.ts';
-import { quietStart } from './quiet.ts';
+import { endOfSecond, findCondition, withFindings, type Finding, type Findings } from '../../api/conditions.ts';
+import type { Phase } from '../../api/fields.ts';
+import type { LeakedVolume } from '../../api/leaked-volume.ts';
+import type { LocalVolume } from '../../api/local-volume.ts';
+import { ownerDefinition, servingNode, type StorageOwner } from '../../api/owner.ts';
+import { isUnderWay } from '../../api/reasons.ts';
+import { updateStatus } from '../../kube/changes.ts';
+import { isConflict, isGone, messageOf } from '../../kube/errors.ts';
+import { isNodeSilent } from '../../kube/objects.ts';
+import type { Resource } from '../../kube/types.ts';
+import type { Context } from '../context.ts';
+import { firstReportDelay } from './debounce.ts';
+import { judgeHealth, nodePresence } from './judge-health.ts';
 
 export async function reportHealth<T extends StorageOwner>(
   context: Context,
@@ -31,7 +31,7 @@ export async function reportHealth<T extends StorageOwner>(
     previousPhase: owner.status?.phase,
     obstacle,
   });
-  return isUnderWay(ready) && quietStart(owner) ? owner : report(context, owner, phase, { Ready: ready }, extra);
+  return isUnderWay(ready) && firstReportDelay(owner) ? owner : report(context, owner, phase, { Ready: ready }, extra);
 }
 
 export async function report<T extends StorageOwner>(
@@ -43,11 +43,15 @@ export async function report<T extends StorageOwner>(
 ): Promise<T> {
   const nodeName = servingNode(owner);
   const NodePresent = nodeName ? nodePresence(nodeName, context.view.nodes.get(nodeName) !== undefined) : undefined;
-  const status = { phase, conditions: withFindings(owner, { ...findings, NodePresent }), ...extra };
+  const status = {
+    phase,
+    conditions: withFindings(owner, { ...findings, NodePresent }, context.client.now()),
+    ...extra,
+  };
   const updated = await updateStatus<StorageOwner>(context.client, ownerDefinition(owner.metadata), owner, status);
   const { status: readiness, reason, message } = findings.Ready;
   if (reason !== findCondition(owner, 'Ready')?.reason && !isUnderWay(findings.Ready)) {
-    const fine = reason === StorageReason.destroying || (readiness === 'True' && reason !== StorageReason.growthFailed);
+    const fine = reason === 'Destroying' || (readiness === 'True' && reason !== 'GrowthFailed');
     context.events[fine ? 'normal' : 'warn'](owner, reason, message);
   }
   return updated as T;

@@ -1,14 +1,13 @@
-import { fails, type Finding } from '../api/conditions.ts';
-import { poolRefusal } from '../api/local-pool.ts';
-import { localSnapshots, type LocalSnapshot } from '../api/local-snapshot.ts';
-import { FINALIZER } from '../api/names.ts';
-import { isDeleting } from '../api/owner.ts';
-import { StorageReason } from '../api/reasons.ts';
-import { addFinalizer, updateStatus } from '../kube/changes.ts';
-import type { Context } from './context.ts';
-import { report, reportHealth } from './owner-status.ts';
-import { volumeOfClaim } from './provisioner/source.ts';
-import { preparedID } from './volume.ts';
+import { fails, type Finding } from '../../api/conditions.ts';
+import { poolRefusal } from '../../api/local-pool.ts';
+import { localSnapshots, type LocalSnapshot } from '../../api/local-snapshot.ts';
+import { FINALIZER } from '../../api/names.ts';
+import { isDeleting } from '../../api/owner.ts';
+import { addFinalizer, updateStatus } from '../../kube/changes.ts';
+import type { Context } from '../context.ts';
+import { volumeOfClaim } from '../provisioner/source.ts';
+import { preparedID } from '../volume/reconcile.ts';
+import { report, reportHealth } from '../volume/status.ts';
 
 /** Pins a LocalSnapshot to its claim's storage, and reports on it. */
 export async function reconcileSnapshot(context: Context, key: string): Promise<void> {
@@ -31,7 +30,7 @@ export async function reconcileSnapshot(context: Context, key: string): Promise<
 async function pin(context: Context, snapshot: LocalSnapshot): Promise<LocalSnapshot | Finding> {
   const { client, view } = context;
   const volume = volumeOfClaim(context, { namespace: snapshot.metadata.namespace, name: snapshot.spec.claimName });
-  if (typeof volume === 'string') return fails(StorageReason.sourceNotReady, volume);
+  if (typeof volume === 'string') return fails('SourceNotReady', volume);
   const { nodeName, poolName, volumeID, volumeMode } = volume.spec;
   const pool = view.pools.get(poolName);
   const refusal = pool && poolRefusal(pool, { accessModes: [], volumeMode, source: volume });

@@ -1,17 +1,17 @@
 // Tells the scheduler how much room each node has, in the objects that CSI drivers use.
-import { derivedName } from '../api/identity.ts';
-import { Annotation, Label, PROVISIONER } from '../api/names.ts';
-import { isDeleting } from '../api/owner.ts';
-import { toBytes, toQuantity } from '../api/quantity.ts';
-import { sameJSON } from '../kube/changes.ts';
-import type { Draft } from '../kube/client.ts';
-import type { Requeue } from '../kube/queue.ts';
-import { csiDrivers, storageCapacities, type StorageCapacity, type StorageClass } from '../kube/types.ts';
-import type { Context } from './context.ts';
-import { topologyValue } from './persistent-volume.ts';
-import { nodeRefusal } from './pool.ts';
-import { poolNameOf } from './provisioner/request.ts';
-import { remainingRoom } from './provisioner/room.ts';
+import { derivedName } from '../../api/identity.ts';
+import { Annotation, Label, PROVISIONER } from '../../api/names.ts';
+import { isDeleting } from '../../api/owner.ts';
+import { toBytes, toQuantity } from '../../api/quantity.ts';
+import { poolNameOf } from '../../binding/request.ts';
+import { sameJSON } from '../../kube/changes.ts';
+import type { Draft } from '../../kube/client.ts';
+import type { Requeue } from '../../kube/queue.ts';
+import { csiDrivers, storageCapacities, type StorageCapacity, type StorageClass } from '../../kube/types.ts';
+import type { Context } from '../context.ts';
+import { remainingRoom } from '../provisioner/room.ts';
+import { topologyValue } from '../publish/persistent-volume.ts';
+import { nodeRefusal } from './reconcile.ts';
 
 const DRIVER_RECHECK_MS = 5 * 60_000;
 

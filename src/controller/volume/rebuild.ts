@@ -1,12 +1,12 @@
-import { localVolumes } from '../api/local-volume.ts';
-import { Annotation, FINALIZER } from '../api/names.ts';
-import { hasFinalizer, isDeleting } from '../api/owner.ts';
-import type { Requeue } from '../kube/queue.ts';
-import { persistentVolumes } from '../kube/types.ts';
-import { claimRefOf, liveBoundClaim } from './claims.ts';
-import type { Context } from './context.ts';
-import { removePersistentVolume } from './persistent-volume.ts';
-import { readVolumeRecord } from './volume-record.ts';
+import { localVolumes } from '../../api/local-volume.ts';
+import { Annotation, FINALIZER } from '../../api/names.ts';
+import { hasFinalizer, isDeleting } from '../../api/owner.ts';
+import { readVolumeAnnotation } from '../../binding/annotation.ts';
+import { claimRefOf, liveBoundClaim } from '../../binding/claims.ts';
+import type { Requeue } from '../../kube/queue.ts';
+import { persistentVolumes } from '../../kube/types.ts';
+import type { Context } from '../context.ts';
+import { removePersistentVolume } from '../publish/persistent-volume.ts';
 
 const CRD_RECHECK_MS = 2000;
 
@@ -14,19 +14,19 @@ const CRD_RECHECK_MS = 2000;
 export async function rebuildVolume(context: Context, name: string): Promise<Requeue> {
   const { client, view, events } = context;
   const cached = view.persistentVolumes.get(name);
-  if (!cached || (!hasFinalizer(cached) && !readVolumeRecord(cached))) return;
+  if (!cached || (!hasFinalizer(cached) && !readVolumeAnnotation(cached))) return;
   if (view.volumes.problem) return CRD_RECHECK_MS;
 
   const pv = await client.get(persistentVolumes, { name });
   if (!pv || (await client.get(localVolumes, { name }))) return;
-  if (isDeleting(pv) && !(await liveBoundClaim(context, pv))) {
+  if (isDeleting(pv) && !(await liveBoundClaim(context.client, pv))) {
     await removePersistentVolume(context, pv);
     return;
   }
-  const record = readVolumeRecord(pv);
+  const record = readVolumeAnnotation(pv);
   if (!record) {
     const advice = 'Create a LocalVolume with the volumeID from kubectl get leakedvolumes -o wide.';
-    events.warn(pv, 'RecordUnreadable', `The annotation ${Annotation.volumeRecord} cannot be read. ${advice}`);
+    events.warn(pv, 'RecordUnreadable', `The annotation ${Annotation.volume} cannot be read. ${advice}`);
     return;
   }
   const policySeen = { [Annotation.reclaimPolicySeen]: pv.spec.persistentVolumeReclaimPolicy ?? 'Retain' };

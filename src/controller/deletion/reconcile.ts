@@ -1,23 +1,22 @@
-import { currentCondition, endOfSecond, fails, findCondition, type Finding } from '../api/conditions.ts';
-import { Annotation, FINALIZER } from '../api/names.ts';
-import { hasFinalizer, isDeleting, isVolume, ownerDefinition, servingNode, storageID } from '../api/owner.ts';
-import type { StorageOwner } from '../api/owner.ts';
-import { hasReason, isStorageAway, StorageReason } from '../api/reasons.ts';
-import { removeFinalizer } from '../kube/changes.ts';
-import { isNodeSilent } from '../kube/objects.ts';
-import type { Requeue } from '../kube/queue.ts';
-import { keyOf, persistentVolumes, type PersistentVolume } from '../kube/types.ts';
+import { currentCondition, endOfSecond, fails, findCondition, type Finding } from '../../api/conditions.ts';
+import { Annotation, FINALIZER } from '../../api/names.ts';
+import type { StorageOwner } from '../../api/owner.ts';
+import { hasFinalizer, isDeleting, isVolume, ownerDefinition, servingNode, storageID } from '../../api/owner.ts';
+import { hasReason, isStorageAway } from '../../api/reasons.ts';
+import { mayPublish, publishes } from '../../binding/annotation.ts';
+import { liveBoundClaim } from '../../binding/claims.ts';
+import { removeFinalizer } from '../../kube/changes.ts';
+import { isNodeSilent } from '../../kube/objects.ts';
+import type { Requeue } from '../../kube/queue.ts';
+import { keyOf, persistentVolumes, type PersistentVolume } from '../../kube/types.ts';
+import type { Context } from '../context.ts';
+import { removePersistentVolume } from '../publish/persistent-volume.ts';
+import { removalReportDelay } from '../volume/debounce.ts';
+import { assignAgent, nodeMissingSince, report, reportedSince, reportingFailure } from '../volume/status.ts';
 import { claimOn, judgeApproval } from './approval.ts';
-import { liveBoundClaim } from './claims.ts';
-import type { Context } from './context.ts';
-import { PV_REMAINS } from './decisions/destruction.ts';
-import { judgeRelease, type ReleaseFacts } from './decisions/release.ts';
-import { assignAgent, nodeMissingSince, report, reportedSince, reportingFailure } from './owner-status.ts';
-import { removePersistentVolume } from './persistent-volume.ts';
-import { quietRemoval } from './quiet.ts';
+import { judgeRelease, type ReleaseFacts } from './judge-release.ts';
 import { followReclaimPolicy } from './reclaim.ts';
 import { release } from './sweeper.ts';
-import { mayPublish, publishes } from './volume-record.ts';
 
 const WAY_OUT = 'To let it go now and keep the data, set deletionPolicy to Retain.';
 
@@ -30,8 +29,8 @@ export async function reconcileDeletion(context: Context, key: string): Promise<
   const switched =
     pv?.spec.persistentVolumeReclaimPolicy === 'Retain' &&
     owner.metadata.annotations?.[Annotation.reclaimPolicySeen] === 'Delete';
-  const quietMs = switched ? undefined : quietRemoval(owner, pv);
-  if (quietMs) return quietMs;
+  const delayMs = switched ? undefined : removalReportDelay(owner, pv);
+  if (delayMs) return delayMs;
   return reportingFailure(
     () => advance(context, owner),
     (cause) => wait(context, owner, fails('ReleaseFailed', `A step failed, and will be tried again: ${cause}.`)),
@@ -59,7 +58,7 @@ async function advance(context: Context, cached: StorageOwner): Promise<Requeue>
   const kept = pv?.spec.persistentVolumeReclaimPolicy === 'Retain';
   const followed = kept && isVolume(cached) ? await followReclaimPolicy(context, cached, pv) : cached;
   const owner = await assignAgent(context, followed, definition);
-  const bound = await liveBoundClaim(context, mayPublish(namesake, storageID(cached)) ? namesake : undefined);
+  const bound = await liveBoundClaim(context.client, mayPublish(namesake, storageID(cached)) ? namesake : undefined);
   const claims = [...context.view.claimsNaming(owner.metadata.name), ...(bound ? [bound] : [])];
   const claim = claimOn({ volumeID: storageID(owner) ?? '', owner: owner.metadata }, namesake, claims);
 
@@ -73,7 +72,7 @@ async function advance(context: Context, cached: StorageOwner): Promise<Requeue>
 function releaseFacts(context: Context, owner: StorageOwner, pv?: PersistentVolume, claim?: string): ReleaseFacts {
   const nodeName = servingNode(owner);
   const answer = currentCondition(owner, 'StorageReady');
-  const agentFoundNothing = !nodeName || hasReason(answer, StorageReason.noStorage);
+  const agentFoundNothing = !nodeName || hasReason(answer, 'NoStorage');
   const mayOwnStorage = storageID(owner) !== undefined && !agentFoundNothing;
   return {
     now: Date.now(),
@@ -104,9 +103,10 @@ async function seekApproval(context: Context, owner: StorageOwner, pv?: Persiste
     volumeID: storageID(owner) ?? '',
     owner: owner.metadata,
   });
-  const remaining = approval.reason === PV_REMAINS && pv ? await removePersistentVolume(context, pv) : undefined;
-  const quietMs = quietRemoval(owner, remaining);
-  if (quietMs) return quietMs;
+  const remaining =
+    approval.reason === 'PersistentVolumeRemains' && pv ? await removePersistentVolume(context, pv) : undefined;
+  const delayMs = removalReportDelay(owner, remaining);
+  if (delayMs) return delayMs;
   if (approval.status !== 'True') return wait(context, owner, approval);
   await report(context, owner, 'Deleting', { Ready: agentProgress(owner), DeletionApproved: approval });
   return undefined;
@@ -117,7 +117,7 @@ function agentProgress(owner: StorageOwner): Finding {
   const storageReady = currentCondition(owner, 'StorageReady');
   if (inUse?.status === 'True') return fails('InUse', `${inUse.message} Deletion goes on once it is free. ${WAY_OUT}`);
   if (storageReady && storageReady.status !== 'True') return fails(storageReady.reason, storageReady.message);
-  return fails(StorageReason.destroying, `The agent on node ${servingNode(owner)} is destroying the storage.`);
+  return fails('Destroying', `The agent on node ${servingNode(owner)} is destroying the storage.`);
 }
 
 async function wait(context: Context, owner: StorageOwner, cause: Finding): Promise<undefined> {

@@ -1,20 +1,19 @@
 // A bigger size travels from the claim to the volume, and back through the PV to the kubelet.
-import { currentCondition, findCondition } from '../api/conditions.ts';
-import { localVolumes, type LocalVolume } from '../api/local-volume.ts';
-import { Annotation, KubernetesAnnotation } from '../api/names.ts';
-import { toBytes, toQuantity } from '../api/quantity.ts';
-import { hasReason, StorageReason } from '../api/reasons.ts';
-import { updateStatus } from '../kube/changes.ts';
-import { claims, persistentVolumes, type Claim, type PersistentVolume } from '../kube/types.ts';
-import type { Published } from './binding.ts';
-import { cachedBoundClaim } from './claims.ts';
-import type { Context } from './context.ts';
+import { currentCondition, findCondition } from '../../api/conditions.ts';
+import { localVolumes, type LocalVolume } from '../../api/local-volume.ts';
+import { Annotation, KubernetesAnnotation } from '../../api/names.ts';
+import { toBytes, toQuantity } from '../../api/quantity.ts';
+import { hasReason } from '../../api/reasons.ts';
+import { updateStatus } from '../../kube/changes.ts';
+import { claims, persistentVolumes, type Claim, type PersistentVolume } from '../../kube/types.ts';
+import type { Context } from '../context.ts';
+import type { Published } from '../publish/binding.ts';
 
 const RESIZE_ERROR = 'ControllerResizeError';
 const RESIZE_PENDING = 'FileSystemResizePending';
 
 export async function syncSize(context: Context, published: Published): Promise<Published> {
-  const bound = cachedBoundClaim(context, published.pv);
+  const bound = context.view.boundClaim(published.pv);
   const claim = bound?.status?.phase === 'Bound' ? bound : undefined;
   const volume = claim ? await followClaim(context, published.volume, claim) : published.volume;
   const pv = await raiseCapacity(context, volume, published.pv, claim);
@@ -54,7 +53,7 @@ async function raiseCapacity({ client }: Context, volume: LocalVolume, pv: Persi
 
 async function informClaim(context: Context, volume: LocalVolume, pv: PersistentVolume, claim: Claim): Promise<void> {
   const storageReady = currentCondition(volume, 'StorageReady');
-  const failure = hasReason(storageReady, StorageReason.growthFailed) ? storageReady?.message : undefined;
+  const failure = hasReason(storageReady, 'GrowthFailed') ? storageReady?.message : undefined;
   if (failure) context.events.warn(claim, 'VolumeResizeFailed', failure);
 
   const { capacity } = pv.spec;
@@ -63,8 +62,7 @@ async function informClaim(context: Context, volume: LocalVolume, pv: Persistent
   const handOver = behind && needsKubelet && !isHandedOver(claim, sizeOf(capacity));
 
   let conditions = claim.status?.conditions ?? [];
-  const answered =
-    storageReady !== undefined || !hasReason(findCondition(volume, 'StorageReady'), StorageReason.growthFailed);
+  const answered = storageReady !== undefined || !hasReason(findCondition(volume, 'StorageReady'), 'GrowthFailed');
   if (answered) conditions = withCondition(conditions, RESIZE_ERROR, failure);
   if (handOver)
     conditions = withCondition(conditions, RESIZE_PENDING, 'The kubelet grows the filesystem once a pod uses it.');

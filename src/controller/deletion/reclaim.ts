@@ -1,13 +1,13 @@
 // What becomes of a volume when its claim goes.
-import { parseVolumeID } from '../api/identity.ts';
-import type { LocalPool } from '../api/local-pool.ts';
-import { localVolumes, type LocalVolume } from '../api/local-volume.ts';
-import { Annotation } from '../api/names.ts';
-import { storageID } from '../api/owner.ts';
-import { claims, keyOf, persistentVolumes, type Claim, type PersistentVolume } from '../kube/types.ts';
-import { cachedBoundClaim, liveBoundClaim } from './claims.ts';
-import type { Context } from './context.ts';
-import { mayReclaim } from './decisions/reclaim.ts';
+import { parseVolumeID } from '../../api/identity.ts';
+import type { LocalPool } from '../../api/local-pool.ts';
+import { localVolumes, type LocalVolume } from '../../api/local-volume.ts';
+import { Annotation } from '../../api/names.ts';
+import { storageID } from '../../api/owner.ts';
+import { liveBoundClaim } from '../../binding/claims.ts';
+import { claims, keyOf, persistentVolumes, type Claim, type PersistentVolume } from '../../kube/types.ts';
+import type { Context } from '../context.ts';
+import { mayReclaim } from './judge-reclaim.ts';
 
 /** A change of the PV's reclaim policy carries over to a provisioned volume. An edit of the volume itself stands. */
 export async function followReclaimPolicy({ client }: Context, volume: LocalVolume, pv: PersistentVolume) {
@@ -46,11 +46,11 @@ export async function reclaim(context: Context, volume: LocalVolume, pv: Persist
       claimed: claim !== undefined || view.claimsNaming(pv.metadata.name).length > 0,
       poolOpen: pool?.spec.holdDeletion === false,
     });
-  if (!judge(pv, cachedBoundClaim(context, pv), view.pools.get(volume.spec.poolName))) return false;
+  if (!judge(pv, context.view.boundClaim(pv), view.pools.get(volume.spec.poolName))) return false;
 
   const livePV = await client.get(persistentVolumes, pv.metadata);
   const pool = await context.live.pool(volume.spec.poolName);
-  if (!judge(livePV, await liveBoundClaim(context, livePV), pool)) return false;
+  if (!judge(livePV, await liveBoundClaim(context.client, livePV), pool)) return false;
   await client.delete(localVolumes, volume);
   context.events.normal(volume, 'Reclaiming', 'Its claim was deleted and the reclaim policy is Delete.');
   return true;

@@ -1,13 +1,13 @@
-import { fails, type Finding } from '../api/conditions.ts';
-import { isShared } from '../api/local-pool.ts';
-import { localVolumes, type ClaimRef, type LocalVolume } from '../api/local-volume.ts';
-import { Annotation, FINALIZER, KubernetesAnnotation, Label, PROVISIONER } from '../api/names.ts';
-import { isDeleting } from '../api/owner.ts';
-import { removeFinalizer } from '../kube/changes.ts';
-import type { Draft } from '../kube/client.ts';
-import { keyOf, persistentVolumes, type Node, type PersistentVolume } from '../kube/types.ts';
-import type { Context } from './context.ts';
-import { formatVolumeRecord } from './volume-record.ts';
+import { fails, type Finding } from '../../api/conditions.ts';
+import { isShared } from '../../api/local-pool.ts';
+import { localVolumes, type ClaimRef, type LocalVolume } from '../../api/local-volume.ts';
+import { Annotation, FINALIZER, KubernetesAnnotation, Label, PROVISIONER } from '../../api/names.ts';
+import { isDeleting } from '../../api/owner.ts';
+import { formatVolumeAnnotation } from '../../binding/annotation.ts';
+import { removeFinalizer } from '../../kube/changes.ts';
+import type { Draft } from '../../kube/client.ts';
+import { keyOf, persistentVolumes, type Node, type PersistentVolume } from '../../kube/types.ts';
+import type { Context } from '../context.ts';
 
 /** Creates the PV of a fully prepared volume. Returns nothing if the volume has changed meanwhile. */
 export async function createPersistentVolume(context: Context, volume: LocalVolume, justWritten: boolean) {
@@ -31,7 +31,7 @@ function draftOf(context: Context, volume: LocalVolume): Draft<PersistentVolume>
       annotations: {
         // Tells Kubernetes that a released PV is ours to delete.
         [KubernetesAnnotation.provisionedBy]: PROVISIONER,
-        [Annotation.volumeRecord]: formatVolumeRecord(volume),
+        [Annotation.volume]: formatVolumeAnnotation(volume),
       },
     },
     spec: {

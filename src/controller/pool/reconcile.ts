@@ -1,15 +1,15 @@
-import { fails, holds, withFindings, type Finding } from '../api/conditions.ts';
-import { isPresent, poolReport } from '../api/local-node.ts';
-import { isShared, localPools, poolType, type LocalPool } from '../api/local-pool.ts';
-import { localSnapshots } from '../api/local-snapshot.ts';
-import { localVolumes } from '../api/local-volume.ts';
-import { FINALIZER } from '../api/names.ts';
-import { describeOwner, hasFinalizer, isDeleting, isReleased, type StorageOwner } from '../api/owner.ts';
-import { matchesSelector } from '../api/selector.ts';
-import { addFinalizer, removeFinalizer, updateStatus } from '../kube/changes.ts';
-import { isKindMissing } from '../kube/errors.ts';
-import type { Resource } from '../kube/types.ts';
-import type { Context } from './context.ts';
+import { fails, holds, withFindings, type Finding } from '../../api/conditions.ts';
+import { isPresent, poolReport } from '../../api/local-node.ts';
+import { isShared, localPools, poolType, type LocalPool } from '../../api/local-pool.ts';
+import { localSnapshots } from '../../api/local-snapshot.ts';
+import { localVolumes } from '../../api/local-volume.ts';
+import { FINALIZER } from '../../api/names.ts';
+import { describeOwner, hasFinalizer, isDeleting, isReleased, type StorageOwner } from '../../api/owner.ts';
+import { matchesSelector } from '../../api/selector.ts';
+import { addFinalizer, removeFinalizer, updateStatus } from '../../kube/changes.ts';
+import { isKindMissing } from '../../kube/errors.ts';
+import type { Resource } from '../../kube/types.ts';
+import type { Context } from '../context.ts';
 
 /** Keeps a LocalPool while it is in use, and sums up its nodes. */
 export async function reconcilePool(context: Context, name: string): Promise<void> {
@@ -35,7 +35,7 @@ export async function reconcilePool(context: Context, name: string): Promise<voi
     nodes: nodeNames.length,
     servedBy,
     identity: servedBy && poolReport(view.localNodes.get(servedBy), name)?.identity,
-    conditions: withFindings(pool, { Ready: readiness(pool, nodeNames.length, user) }),
+    conditions: withFindings(pool, { Ready: readiness(pool, nodeNames.length, user) }, client.now()),
   });
 }
 

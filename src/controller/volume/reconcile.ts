@@ -1,25 +1,27 @@
-import { fails, findCondition, type Finding } from '../api/conditions.ts';
-import { localVolumes, type LocalVolume } from '../api/local-volume.ts';
-import { FINALIZER } from '../api/names.ts';
-import { hasFinalizer, isDeleting, storageID, type StorageOwner } from '../api/owner.ts';
-import { addFinalizer } from '../kube/changes.ts';
-import type { Requeue } from '../kube/queue.ts';
-import { persistentVolumes, type PersistentVolume } from '../kube/types.ts';
-import { claimNotice, syncBinding, type Published } from './binding.ts';
-import { cachedBoundClaim, liveBoundClaim } from './claims.ts';
-import type { Context } from './context.ts';
-import { PV_REMAINS } from './decisions/destruction.ts';
-import { brakeNotice, evictIfGone } from './eviction.ts';
+import { fails, findCondition, type Finding } from '../../api/conditions.ts';
+import { localVolumes, type LocalVolume } from '../../api/local-volume.ts';
+import { FINALIZER } from '../../api/names.ts';
+import { hasFinalizer, isDeleting, storageID, type StorageOwner } from '../../api/owner.ts';
+import { isBeingImported, publishes, readVolumeAnnotation } from '../../binding/annotation.ts';
+import { liveBoundClaim } from '../../binding/claims.ts';
+import { addFinalizer } from '../../kube/changes.ts';
+import type { Requeue } from '../../kube/queue.ts';
+import { persistentVolumes, type PersistentVolume } from '../../kube/types.ts';
+import type { Context } from '../context.ts';
+import { brakeNotice, evictIfGone } from '../deletion/eviction.ts';
+import { discardIfUnclaimed, followReclaimPolicy, provisionedClaimUID, reclaim } from '../deletion/reclaim.ts';
+import { claimNotice, syncBinding, type Published } from '../publish/binding.ts';
+import { createPersistentVolume, placementObstacle, removePersistentVolume } from '../publish/persistent-volume.ts';
+import { firstReportDelay } from './debounce.ts';
 import { syncSize } from './growth.ts';
-import { assignAgent, reportHealth, reportingFailure } from './owner-status.ts';
-import { createPersistentVolume, placementObstacle, removePersistentVolume } from './persistent-volume.ts';
-import { quietStart } from './quiet.ts';
 import { rebuildVolume } from './rebuild.ts';
-import { discardIfUnclaimed, followReclaimPolicy, provisionedClaimUID, reclaim } from './reclaim.ts';
-import { isBeingImported, publishes, readVolumeRecord } from './volume-record.ts';
+import { assignAgent, reportHealth, reportingFailure } from './status.ts';
 
 const PUBLISHING = fails('Publishing', 'Its PersistentVolume is about to be published.');
-const PV_GOING = fails(PV_REMAINS, 'Its deleted PersistentVolume is replaced once it has gone. Check its finalizers.');
+const PV_GOING = fails(
+  'PersistentVolumeRemains',
+  'Its deleted PersistentVolume is replaced once it has gone. Check its finalizers.',
+);
 
 /** Reconciles a LocalVolume that is not being deleted, and the PersistentVolume of the same name. */
 export async function reconcileVolume(context: Context, name: string): Promise<Requeue> {
@@ -27,7 +29,7 @@ export async function reconcileVolume(context: Context, name: string): Promise<R
   if (!cached) return rebuildVolume(context, name);
   if (isDeleting(cached) || (await discardIfUnclaimed(context, cached))) return;
 
-  const firstReportInMs = quietStart(cached);
+  const firstReportInMs = firstReportDelay(cached);
   const volume = await adopt(context, await assignAgent(context, cached, localVolumes));
   const published = await reportingFailure(
     () => reconcilePublication(context, volume, volume !== cached),
@@ -70,7 +72,7 @@ async function inheritedID({ client, view }: Context, volume: LocalVolume): Prom
   if (storageID(volume)) return undefined;
   const cached = view.persistentVolumes.get(volume.metadata.name);
   const pv = cached ?? (hasFinalizer(volume) ? undefined : await client.get(persistentVolumes, volume.metadata));
-  const former = pv && hasFinalizer(pv) ? readVolumeRecord(pv)?.spec : undefined;
+  const former = pv && hasFinalizer(pv) ? readVolumeAnnotation(pv)?.spec : undefined;
   const samePlace = former?.nodeName === volume.spec.nodeName && former.poolName === volume.spec.poolName;
   return samePlace ? former.volumeID : undefined;
 }
@@ -115,11 +117,11 @@ async function maintain(
     ? bound.pv
     : await addFinalizer(context.client, persistentVolumes, bound.pv, FINALIZER);
   const { volume, pv } = await syncSize(context, { volume: bound.volume, pv: kept });
-  const claim = cachedBoundClaim(context, pv);
+  const claim = context.view.boundClaim(pv);
   // A claim that the PV is only reserved for has never held the data, so its deletion must not reclaim it.
   const boundClaim = claim?.spec.volumeName ? { uid: claim.metadata.uid, seenBy: volume.metadata.uid } : undefined;
   // Its claim is about to bind, and one report then says it all.
-  if (!boundClaim && provisionedClaimUID(volume) && quietStart(volume)) return { volume, pv };
+  if (!boundClaim && provisionedClaimUID(volume) && firstReportDelay(volume)) return { volume, pv };
   const working = preparedID(volume) && context.view.nodes.get(volume.spec.nodeName);
   const obstacle = working
     ? (placementObstacle(context, volume, pv) ?? notice ?? claimNotice({ volume, pv }))
@@ -130,5 +132,5 @@ async function maintain(
 
 /** Someone has deleted the PV, and no claim is bound to it. */
 async function isDiscarded(context: Context, pv: PersistentVolume): Promise<boolean> {
-  return isDeleting(pv) && !cachedBoundClaim(context, pv) && !(await liveBoundClaim(context, pv));
+  return isDeleting(pv) && !context.view.boundClaim(pv) && !(await liveBoundClaim(context.client, pv));
 }

@@ -1,7 +1,6 @@
 import { InvalidArgumentError, Option } from 'commander';
-import type { NodeLimit } from '../controller/decisions/eviction.ts';
 import { messageOf } from '../kube/errors.ts';
-import { parseDuration } from '../runtime/duration.ts';
+import { parseDuration } from './duration.ts';
 
 /** A flag whose value, and whose default as a user would write it, go through `parse`. */
 export function parsedFlag(
@@ -47,10 +46,5 @@ export const parseName = matching(
   /^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$/,
   'a Kubernetes name: lower-case letters, digits, "-" and "."',
 );
-
-export function parseNodeLimit(text: string): NodeLimit {
-  const value = parseInt(matching(/^(\d{1,6}|\d{1,2}%|100%)$/, 'a count such as 3 or a percentage such as 10%')(text));
-  return text.endsWith('%') ? { percent: value } : { count: value };
-}
 
 export const parseCount = (text: string) => Number(matching(/^[1-9]\d{0,6}$/, 'a count of at least 1')(text));

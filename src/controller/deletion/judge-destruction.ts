@@ -14,8 +14,6 @@ export interface DestructionFacts {
   persistentVolume?: string;
 }
 
-export const PV_REMAINS = 'PersistentVolumeRemains';
-
 /** The controller's key: may this storage be destroyed? */
 export function judgeDestruction(facts: DestructionFacts): Finding {
   const { policy, crdDeleted, poolName, pool, claim, otherOwner, persistentVolume } = facts;
@@ -31,7 +29,7 @@ export function judgeDestruction(facts: DestructionFacts): Finding {
   if (otherOwner) return fails('VolumeIDInUse', `${otherOwner} names the same storage. Delete it to go on.`);
   if (persistentVolume) {
     return fails(
-      PV_REMAINS,
+      'PersistentVolumeRemains',
       `Waiting for PersistentVolume ${persistentVolume} to go. Check its finalizers if it stays.`,
     );
   }

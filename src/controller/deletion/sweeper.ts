@@ -1,18 +1,18 @@
 // Lets go of a deleted volume or snapshot: first the record, then the PV, then the finalizer.
-import { fails } from '../api/conditions.ts';
-import { leakName } from '../api/identity.ts';
-import { leakedVolumes, type LeakedVolumeSpec } from '../api/leaked-volume.ts';
-import { Annotation, FINALIZER, PV_PROTECTION_FINALIZER } from '../api/names.ts';
-import { isVolume, ownerDefinition, servingNode, storageID, type StorageOwner } from '../api/owner.ts';
-import { removeFinalizer } from '../kube/changes.ts';
-import { isConflict } from '../kube/errors.ts';
-import type { Requeue } from '../kube/queue.ts';
-import type { PersistentVolume } from '../kube/types.ts';
-import type { Context } from './context.ts';
-import type { ReleaseVerdict } from './decisions/release.ts';
-import { confirmNodeGone, report } from './owner-status.ts';
-import { removePersistentVolume } from './persistent-volume.ts';
-import { quietRemoval } from './quiet.ts';
+import { fails } from '../../api/conditions.ts';
+import { leakName } from '../../api/identity.ts';
+import { leakedVolumes, type LeakedVolumeSpec } from '../../api/leaked-volume.ts';
+import { Annotation, FINALIZER, PV_PROTECTION_FINALIZER } from '../../api/names.ts';
+import { isVolume, ownerDefinition, servingNode, storageID, type StorageOwner } from '../../api/owner.ts';
+import { removeFinalizer } from '../../kube/changes.ts';
+import { isConflict } from '../../kube/errors.ts';
+import type { Requeue } from '../../kube/queue.ts';
+import type { PersistentVolume } from '../../kube/types.ts';
+import type { Context } from '../context.ts';
+import { removePersistentVolume } from '../publish/persistent-volume.ts';
+import { removalReportDelay } from '../volume/debounce.ts';
+import { confirmNodeGone, report } from '../volume/status.ts';
+import type { ReleaseVerdict } from './judge-release.ts';
 
 type Release = Extract<ReleaseVerdict, { action: 'Release' }>;
 
@@ -31,8 +31,8 @@ export async function release(
   const remaining = pv && (await removePersistentVolume(context, pv));
   // Kubernetes lifts its protection once no claim can be bound. Other finalizers are not ours to wait for.
   if (remaining?.metadata.finalizers?.includes(PV_PROTECTION_FINALIZER)) {
-    const quietMs = quietRemoval(owner, remaining);
-    if (quietMs) return quietMs;
+    const delayMs = removalReportDelay(owner, remaining);
+    if (delayMs) return delayMs;
     const message = `Waiting for Kubernetes to let PersistentVolume ${remaining.metadata.name} go.`;
     await report(context, owner, 'Deleting', { Ready: fails('PersistentVolumeRemains', message) });
     return undefined;

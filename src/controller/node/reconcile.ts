@@ -1,21 +1,19 @@
-import { currentCondition } from '../api/conditions.ts';
-import { agentLeaseName, derivedName } from '../api/identity.ts';
-import { localNodes, poolReport, type PoolReport } from '../api/local-node.ts';
-import type { LocalPool } from '../api/local-pool.ts';
-import { localVolumes } from '../api/local-volume.ts';
-import { Annotation, FINALIZER } from '../api/names.ts';
-import { isDeleting, isVolume } from '../api/owner.ts';
-import { hasReason, StorageReason } from '../api/reasons.ts';
-import type { Requeue } from '../kube/queue.ts';
-import { keyOf, leases } from '../kube/types.ts';
-import type { Context } from './context.ts';
-import { confirmNodeGone } from './owner-status.ts';
-import { nodeRefusal } from './pool.ts';
-import { discard } from './reclaim.ts';
+import { currentCondition } from '../../api/conditions.ts';
+import { agentLeaseName, derivedName } from '../../api/identity.ts';
+import { localNodes, poolReport, type PoolReport } from '../../api/local-node.ts';
+import type { LocalPool } from '../../api/local-pool.ts';
+import { localVolumes } from '../../api/local-volume.ts';
+import { Annotation, FINALIZER } from '../../api/names.ts';
+import { isDeleting, isVolume } from '../../api/owner.ts';
+import { hasReason } from '../../api/reasons.ts';
+import type { Requeue } from '../../kube/queue.ts';
+import { keyOf, leases } from '../../kube/types.ts';
+import type { Context } from '../context.ts';
+import { discard } from '../deletion/reclaim.ts';
+import { nodeRefusal } from '../pool/reconcile.ts';
+import { confirmNodeGone } from '../volume/status.ts';
 
 type Disks = NonNullable<PoolReport['disks']>;
-
-const ENTRY_GONE = 'NotFound';
 
 /** Makes volumes of the disks that a node offers, and clears away what the agent of a removed node has left. */
 export async function reconcileNode(context: Context, nodeName: string): Promise<Requeue> {
@@ -63,7 +61,7 @@ async function discardLapsed(context: Context, poolName: string, nodeName: strin
     const { disk, volumeID, size, volumeMode } = volume.spec;
     if (volume.spec.poolName !== poolName || !disk || volumeID || isDeleting(volume)) continue;
     const answer = currentCondition(volume, 'StorageReady');
-    const refused = hasReason(answer, StorageReason.noRoom, StorageReason.unsupported, ENTRY_GONE);
+    const refused = hasReason(answer, 'NoRoom', 'Unsupported', 'NotFound');
     const stands = offered.some(
       (offer) => offer.name === disk && offer.size === size && offer.volumeMode === volumeMode,
     );
@@ -77,7 +75,7 @@ async function forgetNode(context: Context, nodeName: string): Promise<Requeue> 
   const lease = view.agentLeases.get(keyOf({ namespace: settings.namespace, name: agentLeaseName(nodeName) }));
   if ((!localNode && !lease) || heartbeats.isAlive(nodeName)) return;
   const lastSign = heartbeats.lastSeen(nodeName) ?? Date.parse(localNode?.metadata.creationTimestamp ?? '');
-  const remainingMs = lastSign + settings.nodeGraceMs - Date.now();
+  const remainingMs = lastSign + settings.nodeGraceMs - client.now();
   if (remainingMs > 0) return remainingMs;
   if (!(await confirmNodeGone(context, nodeName))) return;
   if (localNode) await client.delete(localNodes, localNode);

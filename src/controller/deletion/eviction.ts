@@ -1,18 +1,17 @@
 // In an ephemeral pool, frees a StatefulSet from a disk that died with its node.
-import { fails, findCondition, type Finding } from '../api/conditions.ts';
-import { isPresent, poolReport } from '../api/local-node.ts';
-import { localPools } from '../api/local-pool.ts';
-import { localVolumes, type LocalVolume } from '../api/local-volume.ts';
-import { Annotation } from '../api/names.ts';
-import { isDeleting, isVolume } from '../api/owner.ts';
-import { StorageReason } from '../api/reasons.ts';
-import { claimKeysOf } from '../kube/objects.ts';
-import type { Requeue } from '../kube/queue.ts';
-import { claims, keyOf, pods, type Claim, type PersistentVolume } from '../kube/types.ts';
-import { cachedBoundClaim, liveBoundClaim } from './claims.ts';
-import type { Context } from './context.ts';
-import { judgeEviction, tripsBrake } from './decisions/eviction.ts';
-import { confirmNodeGone, nodeMissingSince, reportedSince } from './owner-status.ts';
+import { fails, findCondition, type Finding } from '../../api/conditions.ts';
+import { isPresent, poolReport } from '../../api/local-node.ts';
+import { localPools } from '../../api/local-pool.ts';
+import { localVolumes, type LocalVolume } from '../../api/local-volume.ts';
+import { Annotation } from '../../api/names.ts';
+import { isDeleting, isVolume } from '../../api/owner.ts';
+import { liveBoundClaim } from '../../binding/claims.ts';
+import { claimKeysOf } from '../../kube/objects.ts';
+import type { Requeue } from '../../kube/queue.ts';
+import { claims, keyOf, pods, type Claim, type PersistentVolume } from '../../kube/types.ts';
+import type { Context } from '../context.ts';
+import { confirmNodeGone, nodeMissingSince, reportedSince } from '../volume/status.ts';
+import { judgeEviction, tripsBrake } from './judge-eviction.ts';
 
 const RECHECK_MS = 5000;
 
@@ -21,7 +20,7 @@ function goneSince(context: Context, volume: LocalVolume): number | undefined {
   const { nodeName } = volume.spec;
   const storageReady = findCondition(volume, 'StorageReady');
   if (context.heartbeats.isAlive(nodeName)) {
-    return storageReady?.reason === StorageReason.poolReplaced ? reportedSince(context, volume) : undefined;
+    return storageReady?.reason === 'PoolReplaced' ? reportedSince(context, volume) : undefined;
   }
   const missingSince = nodeMissingSince(context, volume);
   return missingSince && Math.max(missingSince, context.heartbeats.lastSeen(nodeName) ?? 0);
@@ -39,7 +38,7 @@ export function isBrakeTripped(context: Context, poolName: string): boolean {
   const gone = volumes.filter(
     (volume) =>
       (!view.nodes.get(volume.spec.nodeName) || goneSince(context, volume) !== undefined) &&
-      cachedBoundClaim(context, view.persistentVolumes.get(volume.metadata.name)),
+      context.view.boundClaim(view.persistentVolumes.get(volume.metadata.name)),
   );
   return tripsBrake(new Set(gone.map(({ spec }) => spec.nodeName)).size, poolNodes.size, settings.maxMissingNodes);
 }
@@ -71,7 +70,7 @@ export async function evictIfGone(context: Context, volume: LocalVolume, pv: Per
   const verdict = verdictOn(context, volume);
   if (verdict.action === 'Wait') return verdict.until - Date.now();
   if (verdict.action === 'Brake') return RECHECK_MS;
-  const claim = verdict.action === 'Evict' ? await liveBoundClaim(context, pv) : undefined;
+  const claim = verdict.action === 'Evict' ? await liveBoundClaim(context.client, pv) : undefined;
   if (!claim) return;
 
   const { nodeName, poolName } = volume.spec;
@@ -93,7 +92,7 @@ export async function evictIfGone(context: Context, volume: LocalVolume, pv: Per
 
 /** Carries on an eviction that has begun. Returns false if it never got as far as deleting the claim. */
 async function finishEviction(context: Context, volume: LocalVolume, pv: PersistentVolume): Promise<boolean> {
-  const claim = await liveBoundClaim(context, pv);
+  const claim = await liveBoundClaim(context.client, pv);
   if (claim && !isDeleting(claim)) {
     if (verdictOn(context, volume).action !== 'Keep') return false;
     await callOff(context, volume);
