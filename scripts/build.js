@@ -26,8 +26,10 @@ const { outputFiles } = await build({
   target: 'node16',
   minifyWhitespace: true,
   lineLimit: 200,
+  // This format has no import.meta, but the banner around it does.
+  define: { 'import.meta.url': 'bundleURL' },
   banner: {
-    js: "import { createRequire as createBundleRequire } from 'module'; const require = createBundleRequire(import.meta.url);",
+    js: "import { createRequire as createBundleRequire } from 'module'; const bundleURL = import.meta.url, require = createBundleRequire(bundleURL);",
   },
 });
 

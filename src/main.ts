@@ -1,4 +1,5 @@
 #!/usr/bin/env node
+import { isMainThread } from 'node:worker_threads';
 import { keepHeapSmall } from './runtime/heap.ts';
 import { REQUIRED_NODE_MAJOR } from './runtime/version.ts';
 
@@ -8,6 +9,9 @@ if (parseInt(process.versions.node) < REQUIRED_NODE_MAJOR) {
     `localvolume needs Node.js ${REQUIRED_NODE_MAJOR} or later, and this is Node.js ${process.versions.node}.`,
   );
   process.exitCode = 1;
+} else if (!isMainThread) {
+  // The program is one file, so the agent's file threads start from it too.
+  void import('./storage/files/thread.ts');
 } else {
   keepHeapSmall();
   const loadRoles = async () => (await import('./roles.ts')).addRoleCommands;

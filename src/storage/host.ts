@@ -1,5 +1,6 @@
 import { spawn } from 'node:child_process';
 import { StorageError } from './error.ts';
+import { HostState } from './host-state.ts';
 
 export interface HostOptions {
   /** Run the host's own tools, in the namespaces of process 1. */
@@ -32,6 +33,7 @@ const STDERR_SHOWN = 1000;
 /** The machine that holds the disks: its commands and its files, seen from wherever the agent runs. */
 export class Host {
   readonly options: HostOptions;
+  readonly state = new HostState();
 
   constructor(options: HostOptions) {
     this.options = options;

@@ -9,6 +9,10 @@ const GUEST = `
   import { DiscoveryBackend } from './src/storage/discovery/index.ts';
   import { Host } from './src/storage/host.ts';
 
+  import { isMainThread } from 'node:worker_threads';
+
+  // File threads load this bundle too.
+  if (isMainThread) {
   const MiB = 2 ** 20;
   const host = new Host({ nsenter: true, metadataOnly: false, commandTimeoutMs: 60000 });
   const sh = async (script) => (await host.run(['bash', '-ec', script])).stdout.trim();
@@ -49,6 +53,7 @@ const GUEST = `
   await sh('udevadm settle; rm /srv/disks/raw-part');
   seen.discovery = { path, taken, released: await states() };
   console.log(JSON.stringify(seen));
+  }
 `;
 
 describe('directory and discovery pools on a full kernel', () => {

@@ -4,7 +4,6 @@ import { readdir } from 'node:fs/promises';
 import { expect } from 'chai';
 import { build } from 'esbuild';
 import { DirectoryBackend } from '../../src/storage/directory/index.ts';
-import { cleanStep } from '../../src/storage/files/clean.ts';
 import { HostFiles } from '../../src/storage/files/host-files.ts';
 import { Host } from '../../src/storage/host.ts';
 import { absent, destroy, present, refused } from '../lab/backend.ts';
@@ -17,8 +16,11 @@ const owner = { uid: 'uid-1', name: 'db-0' };
 const newHost = (commandTimeoutMs = 30_000) => new Host({ nsenter: false, metadataOnly: false, commandTimeoutMs });
 const run = (program, ...args) => execFileSync(program, args, { encoding: 'utf8' });
 
+// Backends on one node share a Host, and with it their locks.
+const sharedHost = newHost();
+
 function backendAt(path, options = {}) {
-  const { shared, host, ...rest } = { shared: false, host: newHost(), ...options };
+  const { shared, host, ...rest } = { shared: false, host: sharedHost, ...options };
   return new DirectoryBackend(host, {
     name: 'pool',
     reserveBytes: 0,
@@ -240,6 +242,8 @@ describe('directory backend', () => {
         import * as fs from 'node:fs';
         import { DirectoryBackend } from './src/storage/directory/index.ts';
         import { Host } from './src/storage/host.ts';
+        import { isMainThread } from 'node:worker_threads';
+        if (isMainThread) {
         process.setuid(65534);
         const config = { name: 'p', reserveBytes: 0, directory: { path: process.argv[2] } };
         const backend = new DirectoryBackend(new Host({ commandTimeoutMs: 20000 }), config);
@@ -249,7 +253,8 @@ describe('directory backend', () => {
         const [{ path }] = (await backend.inspect()).volumes;
         fs.mkdirSync(path + '/sealed/read-only/inner', { recursive: true });
         for (const [name, mode] of [['/sealed/read-only', 0o555], ['/sealed', 0], ['', 0o500]]) fs.chmodSync(path + name, mode);
-        console.log(JSON.stringify([await backend.failedChecks(), await backend.destroyStep(ref, 'u'), fs.existsSync(path)]));`;
+        console.log(JSON.stringify([await backend.failedChecks(), await backend.destroyStep(ref, 'u'), fs.existsSync(path)]));
+        }`;
       const outfile = `${scratch.path}/user.mjs`;
       const stdin = { contents, resolveDir: `${import.meta.dirname}/../..` };
       await build({ stdin, outfile, bundle: true, platform: 'node', format: 'esm', minifyWhitespace: true });
@@ -296,7 +301,7 @@ describe('directory backend', () => {
       expect((await volume('a'))?.nestedMounts).to.eql([nested]);
       await refused(backend.destroyStep(made, owner.uid), 'InUse', nested);
       const files = new HostFiles(newHost(), path);
-      await refused(cleanStep(files, made.path, (await files.locate(path)).mountID), 'InUse', nested);
+      await refused(files.cleanStep(made.path, (await files.locate(path)).mountID), 'InUse', nested);
       expectOutsideIntact();
     });
 

@@ -14,8 +14,11 @@ const owner = { uid: 'uid-1', name: 'db-0' };
 const newHost = () => new Host({ nsenter: false, metadataOnly: false, commandTimeoutMs: 30_000 });
 const run = (program, ...args) => execFileSync(program, args, { encoding: 'utf8' });
 
+// Backends on one node share a Host, and with it their locks.
+const sharedHost = newHost();
+
 function backendAt(path, options = {}) {
-  const { host, ...rest } = { host: newHost(), ...options };
+  const { host, ...rest } = { host: sharedHost, ...options };
   return new DiscoveryBackend(host, { name: 'disks', reserveBytes: 0, wipe: 'Zero', discovery: { path }, ...rest });
 }
 

@@ -6,8 +6,8 @@ const firstUse = {
   mountPoint: '/',
   expectedMountPoints: ['/', '/mnt/disk2', '/mnt/disk/pool/inner'],
   formerIdentities: [],
-  remains: [],
-  invited: false,
+  leftovers: [],
+  newPoolRequested: false,
 };
 const wasOnRoot = ['0123456789abcdef0123-m0'];
 const wasOnDisk = ['0123456789abcdef0123-m2'];
@@ -17,7 +17,7 @@ describe('where a new pool marker may go', () => {
     'on first use': {},
     'on a reinstalled root filesystem': { formerIdentities: wasOnRoot },
     'on a replaced disk': { formerIdentities: wasOnDisk, mountPoint: '/mnt/disk', expectedMountPoints: ['/mnt/disk'] },
-    'where an administrator asks for it': { formerIdentities: wasOnDisk, invited: true },
+    'where an administrator asks for it': { formerIdentities: wasOnDisk, newPoolRequested: true },
   };
   for (const [title, facts] of Object.entries(allowed)) {
     it(title, () => expect(whyNotMark({ ...firstUse, ...facts })).to.equal(undefined));
@@ -28,7 +28,11 @@ describe('where a new pool marker may go', () => {
     ['on the filesystem beneath', { formerIdentities: wasOnDisk, mountPoint: '/mnt' }, 'no longer mounted'],
     ['under a mount that fstab expects', { expectedMountPoints: ['/mnt/disk'] }, '/mnt/disk is in /etc/fstab'],
     ['on a mount that fstab expects', { expectedMountPoints: ['/mnt/disk/pool'] }, 'is in /etc/fstab'],
-    ['beside volumes that lost theirs', { remains: ['/mnt/disk/pool/x'], invited: true }, 'has lost its marker'],
+    [
+      'beside volumes that lost theirs',
+      { leftovers: ['/mnt/disk/pool/x'], newPoolRequested: true },
+      'has lost its marker',
+    ],
   ] as const;
   for (const [title, facts, words] of forbidden) {
     it(`not ${title}`, () => expect(whyNotMark(Object.assign({}, firstUse, facts))).to.include(words));

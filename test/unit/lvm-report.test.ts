@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import * as fc from 'fast-check';
 import { capacity, stripedFreeBytes } from '../../src/storage/lvm/capacity.ts';
-import { sortOut } from '../../src/storage/lvm/ownership.ts';
+import { classifyVolumes } from '../../src/storage/lvm/ownership.ts';
 import { parseReport } from '../../src/storage/lvm/report.ts';
 
 const Gi = 2 ** 30;
@@ -60,7 +60,9 @@ describe("a thin pool's capacity", () => {
     const thin = { lv_name: 'thin', lv_layout: 'thin,pool', lv_attr: 'twi-aotz--', lv_size: `${10 * Gi}` };
     const usage = { lv_metadata_size: '8000000', data_percent: '50.00', metadata_percent: '10.00' };
     const volume = { lv_layout: 'thin,sparse', pool_lv: 'thin', lv_size: `${4 * Gi}` };
-    const listing = sortOut(parseReport(report([{ ...thin, ...usage, ...fields }, volume, { lv_name: 'thick' }])));
+    const listing = classifyVolumes(
+      parseReport(report([{ ...thin, ...usage, ...fields }, volume, { lv_name: 'thick' }])),
+    );
     return capacity({ name: 'p', reserveBytes: Gi, wipe: 'Zero', lvm }, listing, reservations);
   }
 

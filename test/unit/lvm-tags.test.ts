@@ -2,7 +2,7 @@ import { expect } from 'chai';
 import * as fc from 'fast-check';
 import { identify } from '../../src/storage/lvm/ownership.ts';
 import type { LogicalVolume } from '../../src/storage/lvm/report.ts';
-import { formatTags, parseTags, type VolumeRecord } from '../../src/storage/lvm/tags.ts';
+import { formatTags, parseTags, type LvRecord } from '../../src/storage/lvm/tags.ts';
 
 const GROUP = 'PmfgH4-TQzq-Xe29-mvav-8nfG-CTsu-7UgYcK';
 const LV = '8FsVdP-z8vf-BM2G-8vdt-du6j-cAsV-fkrN2e';
@@ -22,7 +22,7 @@ const VERSION_1 = [
   `localvolume.io/lv=${LV}`,
   'localvolume.io/wiped=Zero:33554432',
 ];
-const VERSION_1_RECORD: VolumeRecord = {
+const VERSION_1_RECORD: LvRecord = {
   poolIdentity: GROUP,
   key: KEY,
   poolName: 'default',
@@ -89,17 +89,17 @@ describe('whose an LV is', () => {
   const cases: [string, object, string, string][] = [
     ['as we made it', {}, GROUP, 'ours'],
     ['with no tags and another name', { name: 'home', tags: [] }, GROUP, 'foreign'],
-    ['with our name and no tags', { tags: [] }, GROUP, 'in doubt'],
-    ['renamed', { name: 'mine' }, GROUP, 'in doubt'],
-    ['renamed, with damaged tags', { name: 'mine', tags: without('state') }, GROUP, 'in doubt'],
-    ['a copy under our name', { uuid: 'other' }, GROUP, 'in doubt'],
-    ['in a cloned group', {}, 'other', 'in doubt'],
+    ['with our name and no tags', { tags: [] }, GROUP, 'in unreadable'],
+    ['renamed', { name: 'mine' }, GROUP, 'in unreadable'],
+    ['renamed, with damaged tags', { name: 'mine', tags: without('state') }, GROUP, 'in unreadable'],
+    ['a copy under our name', { uuid: 'other' }, GROUP, 'in unreadable'],
+    ['in a cloned group', {}, 'other', 'in unreadable'],
     ['a copy under its own name', { name: 'copy', uuid: 'other' }, GROUP, 'reported'],
   ];
   const classify = (verdict) => {
     if (!verdict) return 'foreign';
     if (verdict.record) return 'ours';
-    return verdict.key === KEY ? 'in doubt' : 'reported';
+    return verdict.key === KEY ? 'in unreadable' : 'reported';
   };
   for (const [title, difference, group, expected] of cases) {
     it(`${title}: ${expected}`, () => {

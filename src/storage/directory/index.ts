@@ -1,4 +1,3 @@
-import { KeyedLock } from '../../concurrency/keyed-lock.ts';
 import type {
   Backend,
   CreateRequest,
@@ -10,11 +9,10 @@ import type {
   StorageRef,
 } from '../backend.ts';
 import { StorageError } from '../error.ts';
-import { cleanStep } from '../files/clean.ts';
 import { directoryRecordSchema, newRecord, type DirectoryRecord } from '../files/format.ts';
 import type { HostFiles } from '../files/host-files.ts';
-import { MountUse, requireUnused } from '../files/mount-use.ts';
-import { makeDirectory, PoolRoot, type OpenPool } from '../files/pool-root.ts';
+import { MountIndex, requireUnused } from '../files/mount-index.ts';
+import { PoolRoot, type OpenPool } from '../files/pool-root.ts';
 import { Records, requireOwner } from '../files/records.ts';
 import { missingTools } from '../files/tools.ts';
 import type { Host } from '../host.ts';
@@ -23,9 +21,6 @@ import { hasProjectQuota, Quota, QUOTA_TOOLS } from './quota.ts';
 
 /** Any user of a pod can write to it; the directory above keeps the host's users out. */
 const VOLUME_MODE = 0o777;
-
-/** By identity, since several pools can share a path. */
-const allocations = new KeyedLock();
 
 /** Volumes as directories: PATH/IDENTITY/KEY, each with its record PATH/IDENTITY/KEY.json. */
 export class DirectoryBackend implements Backend {
@@ -82,12 +77,12 @@ export class DirectoryBackend implements Backend {
     }
     const pool = await this.#root.open(request);
     const records = this.#records(pool);
-    const existing = await records.readBegun(request);
+    const existing = await records.readForCreate(request);
     if (existing?.state === 'ready') return;
     const quota = await Quota.ifUsable(this.#files, pool.mount);
     const record = existing ?? (await this.#allocate(pool, request, await quota?.unusedProjectID()));
-    const path = `${pool.home}/${record.key}`;
-    await this.#files.run(makeDirectory, this.#files.host.file(path), VOLUME_MODE);
+    const path = `${pool.identityDirectory}/${record.key}`;
+    await this.#files.run('makeDirectory', this.#files.host.file(path), VOLUME_MODE);
     if (quota && record.projectID) {
       await quota.assign(path, record.projectID);
       await quota.limit(path, record.projectID, record.sizeBytes);
@@ -98,7 +93,7 @@ export class DirectoryBackend implements Backend {
   async activate(ref: StorageRef): Promise<void> {
     const pool = await this.#root.open(ref);
     await this.#records(pool).readReady(ref.key);
-    await this.#requireDirectory(`${pool.home}/${ref.key}`);
+    await this.#requireDirectory(`${pool.identityDirectory}/${ref.key}`);
   }
 
   async grow(ref: StorageRef, ownerUID: string, sizeBytes: number): Promise<void> {
@@ -107,7 +102,7 @@ export class DirectoryBackend implements Backend {
     const record = await records.readReady(ref.key);
     requireOwner(record, ownerUID);
     if (sizeBytes <= record.sizeBytes) return;
-    const path = `${pool.home}/${ref.key}`;
+    const path = `${pool.identityDirectory}/${ref.key}`;
     await this.#requireDirectory(path);
     await this.#withRoom(pool, sizeBytes - record.sizeBytes, async () => {
       // The limit goes first: once the record has the new size, nobody asks again.
@@ -126,20 +121,20 @@ export class DirectoryBackend implements Backend {
     const pool = await this.#root.open(ref);
     const records = this.#records(pool);
     const record = await records.read(ref.key);
-    const path = `${pool.home}/${ref.key}`;
+    const path = `${pool.identityDirectory}/${ref.key}`;
     const exists = await this.#exists(path);
     await this.#root.confirm(pool);
     if (!record && exists) throw new StorageError('NotOwner', `${path} has no record, so its owner is unknown`);
     if (!record) return { done: true };
     requireOwner(record, ownerUID);
-    requireUnused(path, new MountUse(pool.mounts).of(pool.mount, path));
+    requireUnused(path, new MountIndex(pool.mounts).of(pool.mount, path));
     if (exists) await this.#requireDirectory(path);
     if (record.state !== 'destroying') await records.markDestroying(record);
     if (record.projectID) await (await Quota.ifUsable(this.#files, pool.mount))?.lift(record.projectID);
     if (exists) {
-      const { empty, removedBytes } = await cleanStep(this.#files, path, pool.mount.id);
+      const { empty, removedBytes } = await this.#files.cleanStep(path, pool.mount.id);
       if (!empty) return { done: false, wipedBytes: removedBytes };
-      await this.#files.run((fs, directory) => fs.rmdirSync(directory), this.#files.host.file(path));
+      await this.#files.run('removeEmptyDirectory', this.#files.host.file(path));
     }
     await records.remove(ref.key);
     return { done: true };
@@ -147,8 +142,8 @@ export class DirectoryBackend implements Backend {
 
   async #allocate(pool: OpenPool, request: CreateRequest, projectID: number | undefined): Promise<DirectoryRecord> {
     const { key, sizeBytes } = request;
-    if (await this.#exists(`${pool.home}/${key}`)) {
-      throw new StorageError('WrongState', `${pool.home}/${key} exists already, and has no record`);
+    if (await this.#exists(`${pool.identityDirectory}/${key}`)) {
+      throw new StorageError('WrongState', `${pool.identityDirectory}/${key} exists already, and has no record`);
     }
     const record: DirectoryRecord = {
       ...newRecord(request, this.#config.name),
@@ -157,14 +152,14 @@ export class DirectoryBackend implements Backend {
       projectID,
     };
     await this.#withRoom(pool, sizeBytes, async () => {
-      await this.#root.makeHome(pool);
+      await this.#root.makeIdentityDirectory(pool);
       await this.#records(pool).write(record);
     });
     return record;
   }
 
   #withRoom(pool: OpenPool, neededBytes: number, take: () => Promise<void>): Promise<void> {
-    return allocations.run(pool.identity, async () => {
+    return this.#files.host.state.allocations.run(pool.identity, async () => {
       const readOnly = whyReadOnly(pool);
       if (readOnly) throw new StorageError('NoRoom', readOnly);
       const { records } = await this.#records(pool).list();
@@ -177,7 +172,7 @@ export class DirectoryBackend implements Backend {
   }
 
   #exists(path: string): Promise<boolean> {
-    return this.#files.run((fs, at) => !!fs.lstatSync(at, { throwIfNoEntry: false }), this.#files.host.file(path));
+    return this.#files.run('exists', this.#files.host.file(path));
   }
 
   async #requireDirectory(path: string): Promise<void> {
@@ -186,7 +181,7 @@ export class DirectoryBackend implements Backend {
     throw new StorageError('WrongState', `${path} is gone, or is no longer a directory`);
   }
 
-  #records({ home, identity }: OpenPool): Records<DirectoryRecord> {
-    return new Records(this.#files, directoryRecordSchema, home, identity);
+  #records({ identityDirectory, identity }: OpenPool): Records<DirectoryRecord> {
+    return new Records(this.#files, directoryRecordSchema, identityDirectory, identity);
   }
 }

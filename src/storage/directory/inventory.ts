@@ -1,10 +1,9 @@
 import type { PoolPresent, StoredVolume } from '../backend.ts';
 import type { DirectoryRecord } from '../files/format.ts';
 import type { HostFiles, Space } from '../files/host-files.ts';
-import { MountUse } from '../files/mount-use.ts';
+import { MountIndex } from '../files/mount-index.ts';
 import type { OpenPool } from '../files/pool-root.ts';
-import type { Listing } from '../files/records.ts';
-import type { Fs } from '../files/threads.ts';
+import type { RecordListing } from '../files/records.ts';
 import { hasProjectQuota, isEnforced } from './quota.ts';
 
 /** Sizes are promises: neither more than the filesystem has left to promise, nor more than it has free. */
@@ -20,18 +19,18 @@ export function whyReadOnly({ mount }: OpenPool): string | undefined {
 export async function describeVolumes(
   files: HostFiles,
   pool: OpenPool,
-  { records, unreadable, strays }: Listing<DirectoryRecord>,
+  { records, unreadable, unrecordedKeys }: RecordListing<DirectoryRecord>,
   shared: boolean,
 ): Promise<Pick<PoolPresent, 'volumes' | 'unreadable'>> {
-  const pathOf = (key: string) => `${pool.home}/${key}`;
-  const keys = [...records.map(({ key }) => key), ...strays];
+  const pathOf = (key: string) => `${pool.identityDirectory}/${key}`;
+  const keys = [...records.map(({ key }) => key), ...unrecordedKeys];
   const quota = hasProjectQuota(pool.mount);
   const seen = await files.run(
-    lookAt,
+    'statVolumes',
     keys.map((key) => files.host.file(pathOf(key))),
     quota,
   );
-  const use = new MountUse(pool.mounts);
+  const use = new MountIndex(pool.mounts);
   const volumes = records.map((record, index): StoredVolume => {
     const { poolIdentity, key, poolName, owner, state, sizeBytes } = record;
     const path = pathOf(key);
@@ -47,24 +46,8 @@ export async function describeVolumes(
       ...(problem && state === 'ready' && { unavailable: `${path} ${problem}`, ...nature }),
     };
   });
-  const unrecorded = strays
+  const unrecorded = unrecordedKeys
     .filter((_, index) => !seen[records.length + index]?.problem)
     .map((key) => ({ name: pathOf(key), key, problem: `the directory has no record (${key}.json)` }));
   return { volumes, unreadable: [...unreadable, ...unrecorded] };
-}
-
-type Sight = Pick<StoredVolume, 'unexamined' | 'dataGone'> & { problem?: string; limitBytes?: number };
-
-function lookAt(fs: Fs, paths: string[], quota: boolean): Sight[] {
-  return paths.map((path) => {
-    try {
-      const stat = fs.lstatSync(path, { throwIfNoEntry: false });
-      if (!stat) return { problem: 'is gone', dataGone: true };
-      if (!stat.isDirectory()) return { problem: 'is no longer a directory' };
-      const space = quota ? fs.statfsSync(path) : undefined;
-      return { limitBytes: space && space.blocks * space.bsize };
-    } catch (error) {
-      return { problem: `cannot be read: ${(error as Error).message}`, unexamined: true };
-    }
-  });
 }

@@ -1,4 +1,3 @@
-import { KeyedLock } from '../../concurrency/keyed-lock.ts';
 import type {
   Backend,
   CreateRequest,
@@ -13,20 +12,16 @@ import type {
 } from '../backend.ts';
 import { StorageError } from '../error.ts';
 import { discoveryRecordSchema, newRecord, type DiscoveryRecord } from '../files/format.ts';
-import { requireUnused } from '../files/mount-use.ts';
+import { requireUnused } from '../files/mount-index.ts';
 import { PoolRoot, type OpenPool } from '../files/pool-root.ts';
 import { Records, requireOwner } from '../files/records.ts';
 import { missingTools } from '../files/tools.ts';
 import type { Host } from '../host.ts';
-import { claimOn, publishClaims } from './claims.ts';
 import { eraseStep, ERASE_TOOLS } from './erase.ts';
-import { judge, modeOf, type Known } from './offers.ts';
+import { reportEntry, modeOf, type DiscoveryRecords } from './offers.ts';
 import { probe, type Disk } from './probe.ts';
 import { isOwnLink, link, stableName, unlink } from './stable-name.ts';
-import { Survey } from './survey.ts';
-
-/** By path, which several pools can share. */
-const surveys = new KeyedLock();
+import { EntryScan } from './scan.ts';
 
 /** Each entry of a directory is one whole volume. Its record is PATH/.localvolume/IDENTITY/KEY.json. */
 export class DiscoveryBackend implements Backend {
@@ -55,11 +50,11 @@ export class DiscoveryBackend implements Backend {
   async inspect(): Promise<Inventory> {
     const pool = await this.#root.find();
     if ('problem' in pool) return { present: false, problem: pool.problem, disks: [] };
-    return this.#surveyed(pool, async (survey, known) => {
+    return this.#withScan(pool, async (scan, known) => {
       const disks: DiskReport[] = [];
       const volumes: StoredVolume[] = [];
-      for (const entry of survey.entries) disks.push(await judge(survey, entry, known));
-      for (const record of known.records) volumes.push(await describe(survey, record));
+      for (const entry of scan.entries) disks.push(await reportEntry(scan, entry, known));
+      for (const record of known.records) volumes.push(await describe(scan, record));
       const offered = disks.filter(({ state }) => state === 'Offered').map(({ sizeBytes = 0 }) => sizeBytes);
       const availableBytes = offered.reduce((sum, size) => sum + size, 0);
       return {
@@ -85,10 +80,10 @@ export class DiscoveryBackend implements Backend {
   async create(request: CreateRequest): Promise<void> {
     if (request.source) throw new StorageError('Unsupported', 'A discovery pool cannot clone or snapshot.');
     const pool = await this.#root.open(request);
-    await this.#surveyed(pool, async (survey, known) => {
-      if (await this.#records(pool).readBegun(request)) return;
-      const { name, disk } = await offeredDisk(survey, known, request);
-      const { path, mode, uid, gid } = disk.place;
+    await this.#withScan(pool, async (scan, known) => {
+      if (await this.#records(pool).readForCreate(request)) return;
+      const { name, disk } = await offeredDisk(scan, known, request);
+      const { path, mode, uid, gid } = disk.location;
       const record: DiscoveryRecord = {
         ...newRecord(request, this.#config.name),
         state: 'ready',
@@ -99,9 +94,10 @@ export class DiscoveryBackend implements Backend {
         ...(disk.mount ? { path, top: { mode, uid, gid } } : { path: await stableName(disk, request) }),
       };
       // Nothing is awaited between this check and the claim, so another pool cannot come between them.
-      if (claimOn(disk)) throw new StorageError('NoRoom', `Another pool has just taken ${name}.`);
-      publishClaims(pool.path, [...known.records, record]);
-      await this.#root.makeHome(pool);
+      if (this.#host.state.diskOwners.find([...disk.ids, ...disk.device.ids]))
+        throw new StorageError('NoRoom', `Another pool has just taken ${name}.`);
+      this.#host.state.diskOwners.update(pool.path, [...known.records, record]);
+      await this.#root.makeIdentityDirectory(pool);
       await this.#records(pool).write(record);
       if (isOwnLink(record.path)) await link(disk, record.path);
     });
@@ -110,7 +106,7 @@ export class DiscoveryBackend implements Backend {
   async activate(ref: StorageRef): Promise<void> {
     const pool = await this.#root.open(ref);
     const record = await this.#records(pool).readReady(ref.key);
-    const { disk, active } = await this.#reach(pool, record);
+    const { disk, active } = await this.#requireDisk(pool, record);
     if (!active) await link(disk, record.path);
   }
 
@@ -120,7 +116,7 @@ export class DiscoveryBackend implements Backend {
     const record = await this.#records(pool).readReady(ref.key);
     requireOwner(record, ownerUID);
     if (sizeBytes <= record.sizeBytes) return;
-    const { disk } = await this.#reach(pool, record);
+    const { disk } = await this.#requireDisk(pool, record);
     if (sizeBytes > disk.sizeBytes) {
       throw new StorageError('NoRoom', `${record.path} is a whole disk of ${disk.sizeBytes} bytes. Enlarge it first.`);
     }
@@ -138,11 +134,11 @@ export class DiscoveryBackend implements Backend {
     await this.#root.confirm(pool);
     if (!record) return { done: true };
     requireOwner(record, ownerUID);
-    const { disk, survey } = await this.#reach(pool, record);
-    requireUnused(record.path, await survey.useOf(disk));
+    const { disk, scan } = await this.#requireDisk(pool, record);
+    requireUnused(record.path, await scan.usageOf(disk));
     if (record.state !== 'destroying') {
       // Whoever took the disk out of the pool may have put it to another use since.
-      if (survey.entriesFor(record.diskID).length === 0) {
+      if (scan.entriesFor(record.diskID).length === 0) {
         const advice = 'Put the entry back to have it erased, or set deletionPolicy to Retain.';
         throw new StorageError('InUse', `No entry of the pool leads to ${record.path} any more. ${advice}`);
       }
@@ -159,38 +155,41 @@ export class DiscoveryBackend implements Backend {
   }
 
   /** No disk of this pool is taken while `work` runs. */
-  #surveyed<Result>(pool: OpenPool, work: (survey: Survey, known: Known) => Promise<Result>): Promise<Result> {
-    return surveys.run(pool.path, async () => {
+  #withScan<Result>(
+    pool: OpenPool,
+    work: (scan: EntryScan, known: DiscoveryRecords) => Promise<Result>,
+  ): Promise<Result> {
+    return this.#host.state.allocations.run(pool.identity, async () => {
       const known = await this.#records(pool).list();
       await this.#root.confirm(pool);
-      publishClaims(pool.path, known.records);
-      return work(await Survey.take(this.#root.files, pool), known);
+      this.#host.state.diskOwners.update(pool.path, known.records);
+      return work(await EntryScan.take(this.#root.files, pool), known);
     });
   }
 
-  async #reach(pool: OpenPool, record: DiscoveryRecord) {
-    const survey = await Survey.take(this.#root.files, pool);
-    const found = await survey.find(record);
+  async #requireDisk(pool: OpenPool, record: DiscoveryRecord) {
+    const scan = await EntryScan.take(this.#root.files, pool);
+    const found = await scan.find(record);
     if ('problem' in found) throw new StorageError('PoolMissing', found.problem);
-    return { ...found, survey };
+    return { ...found, scan };
   }
 
-  #records({ home, identity }: OpenPool): Records<DiscoveryRecord> {
-    return new Records<DiscoveryRecord>(this.#root.files, discoveryRecordSchema, home, identity);
+  #records({ identityDirectory, identity }: OpenPool): Records<DiscoveryRecord> {
+    return new Records<DiscoveryRecord>(this.#root.files, discoveryRecordSchema, identityDirectory, identity);
   }
 }
 
 async function offeredDisk(
-  survey: Survey,
-  known: Known,
+  scan: EntryScan,
+  known: DiscoveryRecords,
   request: CreateRequest,
 ): Promise<{ name: string; disk: Disk }> {
   if (!request.disk) {
     throw new StorageError('Unsupported', 'A discovery pool makes no volumes on request. Claim one that it offers.');
   }
-  const entry = survey.entries.find(({ name }) => name === request.disk);
+  const entry = scan.entries.find(({ name }) => name === request.disk);
   if (!entry) throw new StorageError('NotFound', `The pool's directory has no entry ${request.disk}.`);
-  const { name, state, reason = '' } = await judge(survey, entry, known);
+  const { name, state, reason = '' } = await reportEntry(scan, entry, known);
   if (state !== 'Offered' || 'problem' in entry.probe)
     throw new StorageError('NoRoom', `${name} is not offered: ${reason}`);
   const { disk } = entry.probe;
@@ -201,14 +200,14 @@ async function offeredDisk(
   return { name, disk };
 }
 
-async function describe(survey: Survey, record: DiscoveryRecord): Promise<StoredVolume> {
+async function describe(scan: EntryScan, record: DiscoveryRecord): Promise<StoredVolume> {
   const { poolIdentity, key, poolName, owner, state, sizeBytes, path, volumeMode } = record;
   const volume = { poolIdentity, key, poolName, owner, state, sizeBytes, path, volumeMode, sizeEnforced: true };
   const unseen = { holders: undefined, nestedMounts: [] };
-  const found = await survey.find(record);
+  const found = await scan.find(record);
   if ('problem' in found)
     return { ...volume, ...unseen, active: true, unavailable: found.problem, unexamined: found.unexamined };
-  const use = await survey.useOf(found.disk).catch((error: unknown) => {
+  const use = await scan.usageOf(found.disk).catch((error: unknown) => {
     if (error instanceof StorageError) return unseen;
     throw error;
   });

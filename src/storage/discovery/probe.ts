@@ -1,14 +1,15 @@
 import * as z from 'zod';
 import { StorageError } from '../error.ts';
-import { HostFiles, type Location } from '../files/host-files.ts';
+import { HostFiles } from '../files/host-files.ts';
 import { mountOf } from '../files/pool-root.ts';
+import type { BlockDevice, Location } from '../files/tasks/index.ts';
 import type { Host } from '../host.ts';
 import { deviceNumber, mountAt, type Mount } from '../mounts.ts';
-import { readBlockDevice, type BlockDevice } from './block-device.ts';
+import { readBlockDevice } from './block-device.ts';
 
 export interface Disk {
   files: HostFiles;
-  place: Location;
+  location: Location;
   device: BlockDevice;
   /** A record pins the first. */
   ids: [string, ...string[]];
@@ -25,18 +26,18 @@ const wipefsReport = z.object({ signatures: z.array(z.object({ type: z.string(),
 export async function probe(host: Host, path: string, mounts: Mount[]): Promise<Probe> {
   const files = new HostFiles(host, path);
   try {
-    const place = await files.locate(path);
-    switch (place.kind) {
+    const location = await files.locate(path);
+    switch (location.kind) {
       case 'missing':
-        return { problem: place.path === path ? 'it does not exist' : `it is a broken link to ${place.path}` };
+        return { problem: location.path === path ? 'it does not exist' : `it is a broken link to ${location.path}` };
       case 'loop':
         return { problem: 'it is a loop of symbolic links' };
       case 'other':
         return { problem: 'it is neither a mount point nor a block device' };
       case 'device':
-        return await probeDevice(files, place);
+        return await probeDevice(files, location);
       case 'directory':
-        return await probeFilesystem(files, place, mounts);
+        return await probeFilesystem(files, location, mounts);
     }
   } catch (error) {
     if (error instanceof StorageError) return { problem: `it cannot be examined: ${error.message}`, unexamined: true };
@@ -44,10 +45,12 @@ export async function probe(host: Host, path: string, mounts: Mount[]): Promise<
   }
 }
 
-/** Devices on which a wipefs has outlived its deadline. Each further one would hang too, and stall the pool. */
-const hungDevices = new Set<string>();
-
+/**
+ * Lists the filesystem, RAID and partition table signatures on a device. It fails at once while an
+ * earlier call for the device hangs, since each further one would hang too and stall the pool.
+ */
 export async function readSignatures(host: Host, node: string) {
+  const { hungDevices } = host.state;
   if (hungDevices.has(node)) throw new StorageError('CommandTimedOut', `${node} does not answer`);
   const exit = Promise.withResolvers<undefined>();
   const argv = ['wipefs', '--no-act', '--json', '--output', 'TYPE,UUID', node];
@@ -62,29 +65,29 @@ export async function readSignatures(host: Host, node: string) {
   return stdout.trim() ? wipefsReport.parse(JSON.parse(stdout)).signatures : [];
 }
 
-async function probeDevice(files: HostFiles, place: Location): Promise<Probe> {
-  const device = await readBlockDevice(files, deviceNumber(place.rdev));
-  if (!device?.sizeBytes) return { problem: `there is no disk behind ${place.path}` };
+async function probeDevice(files: HostFiles, location: Location): Promise<Probe> {
+  const device = await readBlockDevice(files, deviceNumber(location.rdev));
+  if (!device?.sizeBytes) return { problem: `there is no disk behind ${location.path}` };
   const [id, ...others] = device.ids;
-  if (!id) return { problem: `${place.path} has no WWN or serial number to tell it from another disk` };
-  return { disk: { files, place, device, ids: [id, ...others], sizeBytes: device.sizeBytes } };
+  if (!id) return { problem: `${location.path} has no WWN or serial number to tell it from another disk` };
+  return { disk: { files, location, device, ids: [id, ...others], sizeBytes: device.sizeBytes } };
 }
 
-async function probeFilesystem(files: HostFiles, place: Location, mounts: Mount[]): Promise<Probe> {
-  const mount = mountOf(place, mounts);
-  if (mount.mountPoint !== place.path) return { problem: 'it is a plain directory, not a mount point' };
+async function probeFilesystem(files: HostFiles, location: Location, mounts: Mount[]): Promise<Probe> {
+  const mount = mountOf(location, mounts);
+  if (mount.mountPoint !== location.path) return { problem: 'it is a plain directory, not a mount point' };
   if (mount.device === mountAt(mounts, '/')?.device) return { problem: 'it is on the root filesystem' };
   if (mount.root !== '/') return { problem: `it shows only ${mount.root} of a filesystem, not a whole disk` };
   const device = (await readBlockDevice(files, mount.device)) ?? (await sourceDevice(files, mount));
   const signatures = device ? await readSignatures(files.host, device.node) : [];
   const { uuid } = signatures.find(({ type }) => type === mount.fsType) ?? signatures[0] ?? {};
   if (!device || !uuid) return { problem: `its ${mount.fsType} filesystem has no UUID to tell it from another` };
-  const { totalBytes } = await files.space(place.path);
-  return { disk: { files, place, device, mount, ids: [`uuid:${uuid}`], sizeBytes: totalBytes } };
+  const { totalBytes } = await files.space(location.path);
+  return { disk: { files, location, device, mount, ids: [`uuid:${uuid}`], sizeBytes: totalBytes } };
 }
 
 /** Btrfs mounts have device numbers of their own. */
 async function sourceDevice(files: HostFiles, { source }: Mount): Promise<BlockDevice | undefined> {
-  const place = source.startsWith('/dev/') ? await files.locate(source) : undefined;
-  return place?.kind === 'device' ? readBlockDevice(files, deviceNumber(place.rdev)) : undefined;
+  const location = source.startsWith('/dev/') ? await files.locate(source) : undefined;
+  return location?.kind === 'device' ? readBlockDevice(files, deviceNumber(location.rdev)) : undefined;
 }

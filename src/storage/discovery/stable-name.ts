@@ -1,7 +1,6 @@
 import { posix } from 'node:path';
 import type { StorageRef } from '../backend.ts';
 import type { HostFiles } from '../files/host-files.ts';
-import type { Fs } from '../files/threads.ts';
 import type { Disk } from './probe.ts';
 
 const UDEV_LINKS = '/dev/disk/by-id';
@@ -11,11 +10,11 @@ const BEST_NAME = /^(wwn-|nvme-eui\.|nvme-uuid\.|dm-uuid-|md-uuid-)/;
 /** These come from what a pod writes to the disk, or can be given to another disk. */
 const UNSTABLE_NAME = /^(lvm-pv-uuid-|dm-name-|md-name-)/;
 
-export async function stableName({ files, place }: Disk, { poolIdentity, key }: StorageRef): Promise<string> {
+export async function stableName({ files, location }: Disk, { poolIdentity, key }: StorageRef): Promise<string> {
   const names = (await files.list(UDEV_LINKS)).filter((name) => !UNSTABLE_NAME.test(name));
   for (const name of [...names.filter((name) => BEST_NAME.test(name)), ...names]) {
     const { kind, rdev } = await files.locate(`${UDEV_LINKS}/${name}`);
-    if (kind === 'device' && rdev === place.rdev) return `${UDEV_LINKS}/${name}`;
+    if (kind === 'device' && rdev === location.rdev) return `${UDEV_LINKS}/${name}`;
   }
   return `${OWN_LINKS}/${poolIdentity}-${key}`;
 }
@@ -26,18 +25,9 @@ export function isOwnLink(path: string): boolean {
 
 export async function link({ files, device }: Disk, path: string): Promise<void> {
   const target = posix.relative(OWN_LINKS, device.node);
-  await files.run(replaceLink, files.host.file(OWN_LINKS), posix.basename(path), target);
+  await files.run('replaceLink', files.host.file(OWN_LINKS), posix.basename(path), target);
 }
 
 export async function unlink(files: HostFiles, path: string): Promise<void> {
-  await files.run((fs, at) => {
-    if (fs.lstatSync(at, { throwIfNoEntry: false })) fs.unlinkSync(at);
-  }, files.host.file(path));
-}
-
-function replaceLink(fs: Fs, directory: string, name: string, target: string): void {
-  const draft = `${directory}/.${crypto.randomUUID()}`;
-  fs.mkdirSync(directory, { recursive: true });
-  fs.symlinkSync(target, draft);
-  fs.renameSync(draft, `${directory}/${name}`);
+  await files.run('removeLink', files.host.file(path));
 }

@@ -15,7 +15,7 @@ const whole = z.int().nonnegative();
 
 export const markerSchema = z.strictObject({ version, kind: z.enum(['directory', 'discovery']), identity });
 
-const volumeRecord = z.strictObject({
+const recordFileSchema = z.strictObject({
   version,
   volumeID: text,
   poolName: text,
@@ -24,9 +24,9 @@ const volumeRecord = z.strictObject({
   sizeBytes: z.int().positive(),
 });
 
-export const directoryRecordSchema = volumeRecord.extend({ projectID: z.int().positive().optional() });
+export const directoryRecordSchema = recordFileSchema.extend({ projectID: z.int().positive().optional() });
 
-export const discoveryRecordSchema = volumeRecord.extend({
+export const discoveryRecordSchema = recordFileSchema.extend({
   entry: text,
   path: absolutePath,
   /** What tells this disk from any other: a filesystem's UUID, or a device's WWN or serial. */
@@ -38,7 +38,7 @@ export const discoveryRecordSchema = volumeRecord.extend({
 });
 
 export type Marker = z.infer<typeof markerSchema>;
-export type VolumeRecord = z.infer<typeof volumeRecord>;
+export type RecordFile = z.infer<typeof recordFileSchema>;
 export type DirectoryRecord = z.infer<typeof directoryRecordSchema> & StorageRef;
 export type DiscoveryRecord = z.infer<typeof discoveryRecordSchema> & StorageRef;
 export type Parsed<Value> = { value: Value } | { problem: string };
@@ -59,7 +59,7 @@ export function newRecord({ poolIdentity, key, owner }: StorageRef & { owner: Ow
   } as const;
 }
 
-export function serialize(value: Marker | VolumeRecord, indent = 2): string {
+export function serialize(value: Marker | RecordFile, indent = 2): string {
   // The volume ID holds both.
   return `${JSON.stringify({ ...value, poolIdentity: undefined, key: undefined }, null, indent)}\n`;
 }

@@ -13,9 +13,9 @@ export interface Unmarked {
   /** Identities that the pool is known to have had. */
   formerIdentities: string[];
   /** Directories of volumes or records that an earlier marker left. */
-  remains: string[];
+  leftovers: string[];
   /** An administrator made an empty control directory, to ask for a new pool here. */
-  invited: boolean;
+  newPoolRequested: boolean;
 }
 
 export function depthOf(path: string): number {
@@ -25,18 +25,18 @@ export function depthOf(path: string): number {
 /** Why a new marker may not go here, if so. An unmounted pool is missing, not empty. */
 export function whyNotMark(facts: Unmarked): string | undefined {
   const { path, mountPoint } = facts;
-  const [remnant] = facts.remains;
-  if (remnant) return `${remnant} has lost its marker. Restore ${path}/${CONTROL_DIRECTORY}/pool.json.`;
-  if (facts.invited) return undefined;
-  const wayOut = `To start a new, empty pool here instead, run: mkdir -p ${path}/${CONTROL_DIRECTORY}`;
+  const [leftover] = facts.leftovers;
+  if (leftover) return `${leftover} has lost its marker. Restore ${path}/${CONTROL_DIRECTORY}/pool.json.`;
+  if (facts.newPoolRequested) return undefined;
+  const alternative = `To start a new, empty pool here instead, run: mkdir -p ${path}/${CONTROL_DIRECTORY}`;
   const unmounted = facts.expectedMountPoints.find(
     (expected) => isBelow(expected, mountPoint) && (expected === path || isBelow(path, expected)),
   );
-  if (unmounted) return `${unmounted} is in /etc/fstab but is not mounted. Mount it. ${wayOut}`;
+  if (unmounted) return `${unmounted} is in /etc/fstab but is not mounted. Mount it. ${alternative}`;
   const formerDepths = facts.formerIdentities.map((identity) => Number(IDENTITY_PATTERN.exec(identity)?.[1] ?? 0));
   if (formerDepths.every((depth) => depth <= depthOf(mountPoint))) return undefined;
   const formerMountPoint = path.split('/', Math.max(...formerDepths) + 1).join('/');
-  return `The pool's filesystem is no longer mounted at ${formerMountPoint}. Mount it. ${wayOut}`;
+  return `The pool's filesystem is no longer mounted at ${formerMountPoint}. Mount it. ${alternative}`;
 }
 
 export function fstabMountPoints(fstab: string): string[] {

@@ -5,21 +5,19 @@ import { StorageError } from '../error.ts';
 import type { Host } from '../host.ts';
 import { readMounts, type Mount } from '../mounts.ts';
 import { FORMAT_VERSION, IDENTITY_PATTERN, markerSchema, parse, serialize, type Marker } from './format.ts';
-import { HostFiles, type Location } from './host-files.ts';
+import { HostFiles } from './host-files.ts';
 import { CONTROL_DIRECTORY, depthOf, fstabMountPoints, whyNotMark } from './may-mark.ts';
-import type { Fs } from './threads.ts';
+import type { Location } from './tasks/index.ts';
 
 export interface OpenPool {
   identity: string;
   /** Resolved. */
   path: string;
   /** Where the records are. Its name is the identity, so no other filesystem has this path. */
-  home: string;
+  identityDirectory: string;
   mount: Mount;
   mounts: Mount[];
 }
-
-const lastIdentities = new Map<string, string>();
 
 /** A pool's directory, and the marker in it that gives the pool its identity. */
 export class PoolRoot {
@@ -38,33 +36,39 @@ export class PoolRoot {
 
   /** Writes the marker on first use. Where it may not, `find` says why. */
   async setUp(): Promise<void> {
-    const place = await this.files.locate(this.#path);
-    if (this.#whyUnusable(place) || (await this.#readMarker(place)) !== undefined) return;
-    const mount = mountOf(place, await readMounts(this.files.host));
-    if (await this.#whyNotMark(place, mount)) return;
+    const location = await this.files.locate(this.#path);
+    if (this.#whyUnusable(location) || (await this.#readMarker(location)) !== undefined) return;
+    const mount = mountOf(location, await readMounts(this.files.host));
+    if (await this.#whyNotMark(location, mount)) return;
     const identity = `${randomBytes(10).toString('hex')}-m${depthOf(mount.mountPoint)}`;
     const marker = serialize({ version: FORMAT_VERSION, kind: this.#kind, identity });
-    await this.files.run(placeMarker, this.files.host.file(place.path), CONTROL_DIRECTORY, identity, marker);
+    await this.files.run('placeMarker', this.files.host.file(location.path), CONTROL_DIRECTORY, identity, marker);
     await this.find();
   }
 
   async find(): Promise<OpenPool | { problem: string }> {
-    const place = await this.files.locate(this.#path);
-    const unusable = this.#whyUnusable(place);
+    const location = await this.files.locate(this.#path);
+    const unusable = this.#whyUnusable(location);
     if (unusable) return { problem: unusable };
-    const content = await this.#readMarker(place);
+    const content = await this.#readMarker(location);
     const mounts = await readMounts(this.files.host);
-    const mount = mountOf(place, mounts);
+    const mount = mountOf(location, mounts);
     if (content === undefined) {
-      return { problem: (await this.#whyNotMark(place, mount)) ?? `${this.#path} has not been set up as a pool.` };
+      return { problem: (await this.#whyNotMark(location, mount)) ?? `${this.#path} has not been set up as a pool.` };
     }
     const marker = parse(markerSchema, content);
     // Unknown is not absent: the volumes may all be there.
-    if ('problem' in marker) throw new StorageError('WrongState', `${markerFile(place.path)} ${marker.problem}`);
+    if ('problem' in marker) throw new StorageError('WrongState', `${markerFile(location.path)} ${marker.problem}`);
     const { identity, kind } = marker.value;
     if (kind !== this.#kind) return { problem: `${this.#path} is a ${kind} pool. Choose another path.` };
-    lastIdentities.set(this.#path, identity);
-    return { identity, path: place.path, home: posix.join(this.#homes(place), identity), mount, mounts };
+    this.files.host.state.poolIdentities.set(this.#path, identity);
+    return {
+      identity,
+      path: location.path,
+      identityDirectory: posix.join(this.#identityParent(location), identity),
+      mount,
+      mounts,
+    };
   }
 
   /** The pool, if it is the one that the reference names. */
@@ -77,16 +81,16 @@ export class PoolRoot {
 
   /** Call it before believing that something is not there: the filesystem may have gone since it was opened. */
   async confirm(pool: OpenPool): Promise<void> {
-    if ((await this.files.locate(pool.home)).mountID === pool.mount.id) return;
+    if ((await this.files.locate(pool.identityDirectory)).mountID === pool.mount.id) return;
     throw new StorageError('PoolMissing', `${this.#path} was unmounted or covered while it was being read`);
   }
 
-  async makeHome(pool: OpenPool): Promise<void> {
-    await this.files.run(makeDirectory, this.files.host.file(pool.home), 0o700);
+  async makeIdentityDirectory(pool: OpenPool): Promise<void> {
+    await this.files.run('makeDirectory', this.files.host.file(pool.identityDirectory), 0o700);
   }
 
   /** A discovery directory's own entries are disks, so its records go beside the marker. */
-  #homes({ path }: Location): string {
+  #identityParent({ path }: Location): string {
     return this.#kind === 'discovery' ? posix.join(path, CONTROL_DIRECTORY) : path;
   }
 
@@ -100,23 +104,24 @@ export class PoolRoot {
     return this.files.readIfPresent(markerFile(path));
   }
 
-  async #whyNotMark(place: Location, { mountPoint }: Mount): Promise<string | undefined> {
+  async #whyNotMark(location: Location, { mountPoint }: Mount): Promise<string | undefined> {
     const fstab = await this.files.readIfPresent((await this.files.locate('/etc/fstab')).path);
     // Resolving each of fstab's paths would wait for other people's dead mounts, so only our own are resolved.
     const ours = fstabMountPoints(fstab ?? '').map((path) => posix.resolve(path));
     const expectedMountPoints = await Promise.all(
       ours.map(async (path) => (`${this.#path}/`.startsWith(`${path}/`) ? (await this.files.locate(path)).path : path)),
     );
-    const homes = this.#homes(place);
+    const identityParent = this.#identityParent(location);
+    const lastIdentity = this.files.host.state.poolIdentities.get(this.#path);
     return whyNotMark({
-      path: place.path,
+      path: location.path,
       mountPoint,
       expectedMountPoints,
-      formerIdentities: [this.#knownIdentity, lastIdentities.get(this.#path)].filter((id) => id !== undefined),
-      remains: (await this.files.list(homes))
+      formerIdentities: [this.#knownIdentity, lastIdentity].filter((id) => id !== undefined),
+      leftovers: (await this.files.list(identityParent))
         .filter((name) => IDENTITY_PATTERN.test(name))
-        .map((name) => posix.join(homes, name)),
-      invited: (await this.files.list(place.path)).includes(CONTROL_DIRECTORY),
+        .map((name) => posix.join(identityParent, name)),
+      newPoolRequested: (await this.files.list(location.path)).includes(CONTROL_DIRECTORY),
     });
   }
 }
@@ -129,43 +134,4 @@ export function mountOf({ path, mountID }: Location, mounts: Mount[]): Mount {
 
 function markerFile(path: string): string {
   return posix.join(path, CONTROL_DIRECTORY, 'pool.json');
-}
-
-// Renaming a directory fails if the target holds anything, so of several agents exactly one wins, on NFS too.
-function placeMarker(fs: Fs, path: string, control: string, identity: string, marker: string): void {
-  const draft = `${path}/${control}.${identity}`;
-  const sync = (directory: string) => {
-    const fd = fs.openSync(directory, 'r');
-    try {
-      fs.fsyncSync(fd);
-    } finally {
-      fs.closeSync(fd);
-    }
-  };
-  try {
-    fs.mkdirSync(draft, { recursive: true });
-    fs.writeFileSync(`${draft}/pool.json`, marker, { flush: true });
-    sync(draft);
-    fs.renameSync(draft, `${path}/${control}`);
-    sync(path);
-  } catch (error) {
-    if (!fs.existsSync(`${path}/${control}/pool.json`)) throw error;
-  } finally {
-    if (fs.existsSync(draft)) fs.rmSync(draft, { recursive: true });
-  }
-}
-
-/** Durably, with exactly this mode, and never its parents: on a bare mount point they are not there. */
-export function makeDirectory(fs: Fs, path: string, mode: number): void {
-  const { O_DIRECTORY, O_NOFOLLOW } = fs.constants;
-  if (!fs.lstatSync(path, { throwIfNoEntry: false })) fs.mkdirSync(path, mode);
-  for (const directory of [path, `${path}/..`]) {
-    const fd = fs.openSync(directory, O_DIRECTORY | O_NOFOLLOW);
-    try {
-      if (directory === path) fs.fchmodSync(fd, mode);
-      fs.fsyncSync(fd);
-    } finally {
-      fs.closeSync(fd);
-    }
-  }
 }

@@ -1,29 +1,28 @@
 import type { z } from 'zod';
 import type { CreateRequest, Owner, StorageRef, UnreadableVolume } from '../backend.ts';
 import { StorageError } from '../error.ts';
-import { KEY_PATTERN, parse, serialize, volumeID, type Parsed, type VolumeRecord } from './format.ts';
+import { KEY_PATTERN, parse, serialize, volumeID, type Parsed, type RecordFile } from './format.ts';
 import type { HostFiles } from './host-files.ts';
-import type { Fs } from './threads.ts';
 
 const SUFFIX = '.json';
 
-export interface Listing<Stored> {
+export interface RecordListing<Stored> {
   records: Stored[];
   unreadable: UnreadableVolume[];
   /** The other names in the directory that could be keys, and have no record. */
-  strays: string[];
+  unrecordedKeys: string[];
 }
 
 /** A directory that holds one KEY.json for each volume. */
-export class Records<Stored extends VolumeRecord & StorageRef> {
+export class Records<Stored extends RecordFile & StorageRef> {
   readonly #directory: string;
   readonly #files: HostFiles;
-  readonly #schema: z.ZodType<Omit<Stored, keyof StorageRef> & VolumeRecord>;
+  readonly #schema: z.ZodType<Omit<Stored, keyof StorageRef> & RecordFile>;
   readonly #identity: string;
 
   constructor(
     files: HostFiles,
-    schema: z.ZodType<Omit<Stored, keyof StorageRef> & VolumeRecord>,
+    schema: z.ZodType<Omit<Stored, keyof StorageRef> & RecordFile>,
     directory: string,
     identity: string,
   ) {
@@ -33,14 +32,14 @@ export class Records<Stored extends VolumeRecord & StorageRef> {
     this.#identity = identity;
   }
 
-  async list(): Promise<Listing<Stored>> {
+  async list(): Promise<RecordListing<Stored>> {
     const names = (await this.#files.list(this.#directory)).map((name) => name.replace(/\.json$/, ''));
     const keys = [...new Set(names)].filter((key) => KEY_PATTERN.test(key));
     const contents = await this.#readFiles(keys);
-    const listing: Listing<Stored> = { records: [], unreadable: [], strays: [] };
+    const listing: RecordListing<Stored> = { records: [], unreadable: [], unrecordedKeys: [] };
     for (const [index, key] of keys.entries()) {
       const parsed = this.#parse(key, contents[index]);
-      if (!parsed) listing.strays.push(key);
+      if (!parsed) listing.unrecordedKeys.push(key);
       else if ('value' in parsed) listing.records.push(parsed.value);
       else listing.unreadable.push({ name: this.#file(key), key, problem: `the record ${parsed.problem}` });
     }
@@ -61,7 +60,7 @@ export class Records<Stored extends VolumeRecord & StorageRef> {
   }
 
   /** The record that an earlier attempt at this request left, if any. */
-  async readBegun({ key, owner }: CreateRequest): Promise<Stored | undefined> {
+  async readForCreate({ key, owner }: CreateRequest): Promise<Stored | undefined> {
     const record = await this.read(key);
     if (record) requireOwner(record, owner.uid);
     if (record?.state === 'destroying') throw new StorageError('WrongState', `${key} is being destroyed`);
@@ -73,7 +72,7 @@ export class Records<Stored extends VolumeRecord & StorageRef> {
     const content = serialize(record);
     const checked = parse(this.#schema, content);
     if ('problem' in checked) throw new StorageError('Unsupported', `a record of this request ${checked.problem}`);
-    await this.#files.run(replaceFile, this.#files.host.file(this.#directory), record.key + SUFFIX, content);
+    await this.#files.run('replaceFile', this.#files.host.file(this.#directory), record.key + SUFFIX, content);
   }
 
   /** Works on a full filesystem too, which only a deletion can relieve. */
@@ -84,12 +83,12 @@ export class Records<Stored extends VolumeRecord & StorageRef> {
     } catch (error) {
       const { code = '' } = ((error as Error).cause ?? {}) as NodeJS.ErrnoException;
       if (!['ENOSPC', 'EDQUOT'].includes(code)) throw error;
-      await this.#files.run(overwriteFile, this.#files.host.file(this.#file(record.key)), serialize(marked, 0));
+      await this.#files.run('overwriteFile', this.#files.host.file(this.#file(record.key)), serialize(marked, 0));
     }
   }
 
   async remove(key: string): Promise<void> {
-    await this.#files.run(replaceFile, this.#files.host.file(this.#directory), key + SUFFIX, undefined);
+    await this.#files.run('replaceFile', this.#files.host.file(this.#directory), key + SUFFIX, undefined);
   }
 
   async changeOwner(ref: StorageRef, formerUID: string, { uid, name }: Owner, poolName: string): Promise<void> {
@@ -107,7 +106,7 @@ export class Records<Stored extends VolumeRecord & StorageRef> {
 
   #readFiles(keys: string[]): Promise<(Parsed<string> | undefined)[]> {
     return this.#files.run(
-      readFiles,
+      'readFiles',
       keys.map((key) => this.#files.host.file(this.#file(key))),
     );
   }
@@ -122,46 +121,6 @@ export class Records<Stored extends VolumeRecord & StorageRef> {
   }
 }
 
-export function requireOwner({ key, owner }: VolumeRecord & StorageRef, uid: string): void {
+export function requireOwner({ key, owner }: RecordFile & StorageRef, uid: string): void {
   if (owner.uid !== uid) throw new StorageError('NotOwner', `${key} belongs to ${owner.name} (UID ${owner.uid})`);
-}
-
-function readFiles(fs: Fs, files: string[]): (Parsed<string> | undefined)[] {
-  const { O_NOFOLLOW, O_NONBLOCK } = fs.constants;
-  return files.map((file) => {
-    let fd: number | undefined;
-    try {
-      fd = fs.openSync(file, O_NOFOLLOW | O_NONBLOCK);
-      return { value: fs.readFileSync(fd, 'utf8') };
-    } catch (error) {
-      const { code, message } = error as NodeJS.ErrnoException;
-      return code === 'ENOENT' ? undefined : { problem: `cannot be read: ${message}` };
-    } finally {
-      if (fd !== undefined) fs.closeSync(fd);
-    }
-  });
-}
-
-/** With no content, removes the file. */
-function replaceFile(fs: Fs, directory: string, name: string, content: string | undefined): void {
-  const draft = `${directory}/.${name}.draft`;
-  const fd = fs.openSync(directory, 'r');
-  try {
-    fs.rmSync(draft, { force: true });
-    if (content === undefined) {
-      fs.rmSync(`${directory}/${name}`, { force: true });
-    } else {
-      fs.writeFileSync(draft, content, { flag: 'wx', mode: 0o600, flush: true });
-      fs.renameSync(draft, `${directory}/${name}`);
-    }
-    fs.fsyncSync(fd);
-  } finally {
-    fs.closeSync(fd);
-  }
-}
-
-/** Needs no new block: without its indentation, the longer record fits where the old one is. */
-function overwriteFile(fs: Fs, file: string, content: string): void {
-  const padding = ' '.repeat(Math.max(0, fs.statSync(file).size - Buffer.byteLength(content)));
-  fs.writeFileSync(file, content + padding, { flag: 'r+', flush: true });
 }

@@ -2,7 +2,7 @@ import { StorageError } from '../error.ts';
 import type { Host } from '../host.ts';
 import { activate } from './changes.ts';
 import { LvmCommands } from './command.ts';
-import { Group } from './group.ts';
+import { VolumeGroup } from './volume-group.ts';
 import { parseGroupNames } from './report.ts';
 import { isSnapshot } from './tags.ts';
 
@@ -15,7 +15,7 @@ export async function activateOwnedVolumes(host: Host): Promise<void> {
   const failures = new Set(code === 0 ? [] : [stderr.trim()]);
   const note = (error: unknown) => void failures.add((error as Error).message);
   const activateGroup = async (name: string) => {
-    const group = Group.named(host, name);
+    const group = VolumeGroup.named(host, name);
     const volumes = [...((await group.list())?.owned.values() ?? [])].filter(({ record }) => !isSnapshot(record));
     await Promise.all(volumes.map((volume) => activate(group, volume).catch(note)));
   };

@@ -1,27 +1,39 @@
 // The two commands that take space. Neither can select by UUID, so each stands between two listings that check it.
 import { StorageError } from '../error.ts';
 import { allocationSize, requireRoom, type LvmPool } from './capacity.ts';
-import type { Group } from './group.ts';
-import { mustExist, requireWhole, type Listing, type OwnedVolume } from './ownership.ts';
-import { formatTags, volumeName, type VolumeRecord } from './tags.ts';
+import type { VolumeGroup } from './volume-group.ts';
+import { requireVolume, requireNoMissingDisks, type GroupListing, type OwnedVolume } from './ownership.ts';
+import { formatTags, volumeName, type LvRecord } from './tags.ts';
 
 /** A pool, and the listing of its group that has just arrived. Room is checked and promised before any other does. */
-export interface Place {
+export interface AllocationTarget {
   pool: LvmPool;
-  group: Group;
-  listing: Listing;
+  group: VolumeGroup;
+  listing: GroupListing;
 }
 
-export async function allocate(place: Place, record: VolumeRecord, bytes: number, args: string[]): Promise<Listing> {
-  const { pool, group, listing } = place;
+export async function allocate(
+  target: AllocationTarget,
+  record: LvRecord,
+  bytes: number,
+  args: string[],
+): Promise<GroupListing> {
+  const { pool, group, listing } = target;
   const tags = formatTags(record).flatMap((text) => ['--addtag', text]);
-  requireWhole(listing);
+  requireNoMissingDisks(listing);
   requireRoom(pool, listing, group.reservations, bytes);
-  return take(place, record.key, bytes, ['lvcreate', '--yes', '--name', volumeName(record.key), ...tags, ...args]);
+  return runReserved(target, record.key, bytes, [
+    'lvcreate',
+    '--yes',
+    '--name',
+    volumeName(record.key),
+    ...tags,
+    ...args,
+  ]);
 }
 
-export async function extend(place: Place, volume: OwnedVolume, wantedBytes: number): Promise<OwnedVolume> {
-  const { pool, group, listing } = place;
+export async function extend(target: AllocationTarget, volume: OwnedVolume, wantedBytes: number): Promise<OwnedVolume> {
+  const { pool, group, listing } = target;
   const { lv, record } = volume;
   if (wantedBytes <= lv.sizeBytes) return volume;
   if (lv.thinPool !== pool.lvm.thin?.name) {
@@ -29,15 +41,20 @@ export async function extend(place: Place, volume: OwnedVolume, wantedBytes: num
     throw new StorageError('Unsupported', `${lv.name} is ${home}, unlike pool ${pool.name}, and cannot grow there`);
   }
   const bytes = allocationSize(pool, listing, wantedBytes);
-  requireWhole(listing);
+  requireNoMissingDisks(listing);
   requireRoom(pool, listing, group.reservations, bytes - lv.sizeBytes);
   const command = ['lvextend', '--size', `${bytes}b`, `${group.name}/${lv.name}`];
-  const grown = mustExist(await take(place, record.key, bytes, command), record);
+  const grown = requireVolume(await runReserved(target, record.key, bytes, command), record);
   if (grown.lv.sizeBytes < bytes) throw new StorageError('CommandFailed', `LVM did not grow ${lv.name}`);
   return grown;
 }
 
-async function take({ pool, group }: Place, key: string, sizeBytes: number, command: string[]): Promise<Listing> {
+async function runReserved(
+  { pool, group }: AllocationTarget,
+  key: string,
+  sizeBytes: number,
+  command: string[],
+): Promise<GroupListing> {
   group.reservations.set(key, { sizeBytes, thinPool: pool.lvm.thin?.name });
   try {
     const isComplete = (stdout: string) => stdout.includes(`"${volumeName(key)}" created.\n`);

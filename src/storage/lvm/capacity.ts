@@ -1,8 +1,8 @@
 // How much a pool can still give.
 import type { PoolConfig, PoolPresent } from '../backend.ts';
 import { StorageError } from '../error.ts';
-import type { Reservation } from './group.ts';
-import { missingDisksProblem, type Listing } from './ownership.ts';
+import type { Reservation } from './volume-group.ts';
+import { missingDisksProblem, type GroupListing } from './ownership.ts';
 import type { LogicalVolume } from './report.ts';
 
 export type LvmPool = PoolConfig & { lvm: NonNullable<PoolConfig['lvm']> };
@@ -18,7 +18,7 @@ const METADATA_PER_NEW_VOLUME = 1536;
 const METADATA_PER_DELETION = 64;
 const METADATA_MARGIN = 4096;
 
-export function capacity(pool: LvmPool, listing: Listing, reservations: Reservations): Capacity {
+export function capacity(pool: LvmPool, listing: GroupListing, reservations: Reservations): Capacity {
   const { thin } = pool.lvm;
   const space = thin ? thinCapacity(pool, thin, listing, reservations) : thickCapacity(pool, listing, reservations);
   const problem = missingDisksProblem(listing) ?? space.problem ?? metadataProblem(listing, reservations);
@@ -26,7 +26,7 @@ export function capacity(pool: LvmPool, listing: Listing, reservations: Reservat
   return { ...space, availableBytes, ...(problem && { problem }) };
 }
 
-export function requireRoom(pool: LvmPool, listing: Listing, reservations: Reservations, bytes: number): void {
+export function requireRoom(pool: LvmPool, listing: GroupListing, reservations: Reservations, bytes: number): void {
   const { availableBytes, problem } = capacity(pool, listing, reservations);
   if (problem) throw new StorageError('NoRoom', problem);
   if (bytes > availableBytes) {
@@ -37,7 +37,7 @@ export function requireRoom(pool: LvmPool, listing: Listing, reservations: Reser
   }
 }
 
-export function allocationSize(pool: LvmPool, listing: Listing, bytes: number): number {
+export function allocationSize(pool: LvmPool, listing: GroupListing, bytes: number): number {
   if (!Number.isSafeInteger(bytes) || bytes <= 0) {
     throw new StorageError(bytes > 0 ? 'NoRoom' : 'Unsupported', `cannot allocate ${bytes} bytes`);
   }
@@ -46,7 +46,7 @@ export function allocationSize(pool: LvmPool, listing: Listing, bytes: number): 
 }
 
 /** The free space that can be laid out over `stripes` different disks at every point. */
-export function stripedFreeBytes({ disks }: Pick<Listing, 'disks'>, stripes: number): number {
+export function stripedFreeBytes({ disks }: Pick<GroupListing, 'disks'>, stripes: number): number {
   const free = disks.map((disk) => disk.allocatableBytes).sort((a, b) => b - a);
   if (stripes === 1) return sum(free);
   let total = 0;
@@ -66,14 +66,14 @@ export function roundDown(bytes: number, unit: number): number {
   return Math.floor(bytes / unit) * unit;
 }
 
-function allocationUnit({ lvm }: LvmPool, listing: Listing): number {
+function allocationUnit({ lvm }: LvmPool, listing: GroupListing): number {
   return listing.extentBytes * (lvm.thin ? 1 : (lvm.stripes ?? 1));
 }
 
-function thickCapacity(pool: LvmPool, listing: Listing, reservations: Reservations): Capacity {
+function thickCapacity(pool: LvmPool, listing: GroupListing, reservations: Reservations): Capacity {
   const stripes = pool.lvm.stripes ?? 1;
   const free = Math.min(listing.freeBytes - pool.reserveBytes, stripedFreeBytes(listing, stripes));
-  const space = { sizeBytes: listing.sizeBytes, availableBytes: free - promisedBytes(listing, reservations) };
+  const space = { sizeBytes: listing.sizeBytes, availableBytes: free - reservedBytes(listing, reservations) };
   if (stripes <= listing.disks.length) return space;
   return {
     ...space,
@@ -84,7 +84,7 @@ function thickCapacity(pool: LvmPool, listing: Listing, reservations: Reservatio
 function thinCapacity(
   pool: LvmPool,
   { name, overcommitPercent }: NonNullable<LvmPool['lvm']['thin']>,
-  listing: Listing,
+  listing: GroupListing,
   reservations: Reservations,
 ): Capacity {
   const lv = listing.volumes.find((volume) => volume.name === name);
@@ -100,7 +100,7 @@ function thinCapacity(
   const isMeasured = dataPercent !== undefined && metadataPercent !== undefined;
   return {
     sizeBytes: lv.sizeBytes,
-    availableBytes: limit - given - promisedBytes(listing, reservations, name),
+    availableBytes: limit - given - reservedBytes(listing, reservations, name),
     ...(problem && { problem: `thin pool ${title} ${problem}` }),
     ...(isMeasured && {
       thin: {
@@ -131,7 +131,7 @@ function thinProblem(lv: LogicalVolume): string | undefined {
   return zeroesNewBlocks ? undefined : 'would show old data to new volumes; run lvchange --zero y on it';
 }
 
-export function metadataProblem(listing: Listing, reservations: Reservations): string | undefined {
+export function metadataProblem(listing: GroupListing, reservations: Reservations): string | undefined {
   const unfinished = [...listing.owned.values()].filter(({ record }) => record.state === 'preparing').length;
   const coming = [...reservations.keys()].filter((key) => !listing.owned.has(key)).length;
   const needed =
@@ -142,7 +142,7 @@ export function metadataProblem(listing: Listing, reservations: Reservations): s
   return `the metadata area of volume group ${listing.name} is nearly full, and what is left is kept for deletions`;
 }
 
-function promisedBytes(listing: Listing, reservations: Reservations, thinPool?: string): number {
+function reservedBytes(listing: GroupListing, reservations: Reservations, thinPool?: string): number {
   const here = [...reservations].filter(([, reservation]) => reservation.thinPool === thinPool);
   return sum(here.map(([key, { sizeBytes }]) => Math.max(0, sizeBytes - (listing.owned.get(key)?.lv.sizeBytes ?? 0))));
 }

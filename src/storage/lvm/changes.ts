@@ -2,16 +2,14 @@
 // lock. LVM skips what does not match without a word, so a change counts only once a listing shows it.
 import { StorageError } from '../error.ts';
 import { batch } from '../../concurrency/batch.ts';
-import type { Group } from './group.ts';
-import { lookUp, mustExist, type Listing, type OwnedVolume } from './ownership.ts';
+import type { VolumeGroup } from './volume-group.ts';
+import { lookUp, requireVolume, type GroupListing, type OwnedVolume } from './ownership.ts';
 import type { LogicalVolume } from './report.ts';
-import { formatTags, tag, VERSION, type VolumeRecord } from './tags.ts';
+import { formatTags, tag, VERSION, type LvRecord } from './tags.ts';
 
 const BATCH_SIZE = 100;
 
-const batches = new WeakMap<Group, Map<string, (volume: OwnedVolume) => Promise<unknown>>>();
-
-export async function retag(group: Group, volume: OwnedVolume, update: Partial<VolumeRecord>): Promise<OwnedVolume> {
+export async function retag(group: VolumeGroup, volume: OwnedVolume, update: Partial<LvRecord>): Promise<OwnedVolume> {
   const before = formatTags(volume.record);
   const after = formatTags({ ...volume.record, ...update });
   const edits = [
@@ -23,57 +21,61 @@ export async function retag(group: Group, volume: OwnedVolume, update: Partial<V
   const command = ['lvchange', ...edits];
   const change = update.state === 'destroying' ? inBatch(group, command, volume) : apply(group, command, [volume]);
   const listing = await confirm(group, change, `change the tags of ${volume.lv.name}`, (now) =>
-    after.every((text) => mustExist(now, volume.record).lv.tags.includes(text)),
+    after.every((text) => requireVolume(now, volume.record).lv.tags.includes(text)),
   );
-  return mustExist(listing, volume.record);
+  return requireVolume(listing, volume.record);
 }
 
 /** Does nothing to a volume that is active already. */
-export async function activate(group: Group, volume: OwnedVolume): Promise<OwnedVolume> {
+export async function activate(group: VolumeGroup, volume: OwnedVolume): Promise<OwnedVolume> {
   if (volume.lv.active || group.host.options.metadataOnly) return volume;
   const change = inBatch(group, ['lvchange', '--activate', 'y', '--ignoreactivationskip'], volume);
-  const isActive = (now: Listing) => mustExist(now, volume.record).lv.active;
-  return mustExist(await confirm(group, change, `activate ${volume.lv.name}`, isActive), volume.record);
+  const isActive = (now: GroupListing) => requireVolume(now, volume.record).lv.active;
+  return requireVolume(await confirm(group, change, `activate ${volume.lv.name}`, isActive), volume.record);
 }
 
 /** `--yes` agrees to deactivating the volume. LVM still refuses one that is open. */
-export async function remove(group: Group, volume: OwnedVolume): Promise<void> {
+export async function remove(group: VolumeGroup, volume: OwnedVolume): Promise<void> {
   const change = inBatch(group, ['lvremove', '--yes'], volume);
   await confirm(group, change, `remove ${volume.lv.name}`, (now) => !lookUp(now, volume.record));
 }
 
 /** Writes all the tags at once, unless someone else's import has got there first. */
-export async function tagForeign(group: Group, lv: LogicalVolume, record: VolumeRecord): Promise<void> {
+export async function tagForeign(group: VolumeGroup, lv: LogicalVolume, record: LvRecord): Promise<void> {
   const edits = formatTags(record).flatMap((text) => ['--addtag', text]);
   const change = applyToForeign(group, ['lvchange', ...edits], lv, record.poolIdentity);
   await confirm(group, change, `tag ${lv.name}`, (now) => lookUp(now, record) !== undefined);
 }
 
-export async function untag(group: Group, volume: OwnedVolume): Promise<void> {
+export async function untag(group: VolumeGroup, volume: OwnedVolume): Promise<void> {
   const edits = formatTags(volume.record).flatMap((text) => ['--deltag', text]);
   const change = apply(group, ['lvchange', ...edits], [volume]);
   await confirm(group, change, `untag ${volume.lv.name}`, (now) => !lookUp(now, volume.record));
 }
 
-export async function activateForeign(group: Group, lv: LogicalVolume, groupUUID: string): Promise<LogicalVolume> {
+export async function activateForeign(
+  group: VolumeGroup,
+  lv: LogicalVolume,
+  groupUUID: string,
+): Promise<LogicalVolume> {
   if (lv.active) return lv;
-  const find = (now: Listing) => now.volumes.find(({ uuid, active }) => uuid === lv.uuid && active);
+  const find = (now: GroupListing) => now.volumes.find(({ uuid, active }) => uuid === lv.uuid && active);
   const change = applyToForeign(group, ['lvchange', '--activate', 'y'], lv, groupUUID);
   return find(await confirm(group, change, `activate ${lv.name}`, (now) => find(now) !== undefined)) ?? lv;
 }
 
-function applyToForeign(group: Group, command: string[], lv: LogicalVolume, groupUUID: string): Promise<unknown> {
+function applyToForeign(group: VolumeGroup, command: string[], lv: LogicalVolume, groupUUID: string): Promise<unknown> {
   const selection = `lv_uuid="${lv.uuid}" && vg_uuid="${groupUUID}" && !(lv_tags={"${tag('version', VERSION)}"})`;
   return group.change([...command, '--select', selection, `${group.name}/${lv.name}`]);
 }
 
 /** A batch fails as a whole when one of its volumes does, so the listing decides for each. */
 async function confirm(
-  group: Group,
+  group: VolumeGroup,
   change: Promise<unknown>,
   intent: string,
-  isDone: (listing: Listing) => boolean,
-): Promise<Listing> {
+  isDone: (listing: GroupListing) => boolean,
+): Promise<GroupListing> {
   const failure = await change.then(
     () => undefined,
     (error: unknown) => error as StorageError,
@@ -84,16 +86,16 @@ async function confirm(
   throw failure ?? new StorageError('CommandFailed', `LVM did not ${intent}`);
 }
 
-function inBatch(group: Group, command: string[], volume: OwnedVolume): Promise<unknown> {
-  const byCommand = batches.get(group) ?? new Map<string, (volume: OwnedVolume) => Promise<unknown>>();
+function inBatch(group: VolumeGroup, command: string[], volume: OwnedVolume): Promise<unknown> {
   const name = command.join(' ');
   const join =
-    byCommand.get(name) ?? batch((volumes: OwnedVolume[]) => apply(group, command, volumes), { maxItems: BATCH_SIZE });
-  batches.set(group, byCommand.set(name, join));
+    group.batches.get(name) ??
+    batch((volumes: OwnedVolume[]) => apply(group, command, volumes), { maxItems: BATCH_SIZE });
+  group.batches.set(name, join);
   return join(volume);
 }
 
-function apply(group: Group, command: string[], volumes: OwnedVolume[]): Promise<unknown> {
+function apply(group: VolumeGroup, command: string[], volumes: OwnedVolume[]): Promise<unknown> {
   const selection = volumes.map(({ lv, record }) => {
     const tags = `"${tag('owner', record.owner.uid)}" && "${tag('state', record.state)}"`;
     return `(lv_uuid="${lv.uuid}" && vg_uuid="${record.poolIdentity}" && lv_tags={${tags}})`;

@@ -1,28 +1,35 @@
 import type { CreateRequest, StorageRef } from '../backend.ts';
 import { StorageError } from '../error.ts';
 import { eraseSignatures } from '../wipe.ts';
-import { allocate, extend, type Place } from './allocate.ts';
+import { allocate, extend, type AllocationTarget } from './allocate.ts';
 import { allocationSize, stripeArguments, type LvmPool } from './capacity.ts';
 import { activate, retag } from './changes.ts';
 import { requireClosed, verifiedPath } from './device.ts';
-import { adaptClone, format, MINIMUM_BYTES, releaseClone } from './filesystem.ts';
-import type { Group } from './group.ts';
+import { adaptClone, format, MINIMUM_BYTES, unmountClone } from './filesystem.ts';
+import type { VolumeGroup } from './volume-group.ts';
 import { checkMkfsOptions } from './mkfs-options.ts';
-import { lookUp, mustExist, requireOwner, requireState, requireWhole, type OwnedVolume } from './ownership.ts';
-import { isSnapshot, type VolumeRecord } from './tags.ts';
+import {
+  lookUp,
+  requireVolume,
+  requireOwner,
+  requireState,
+  requireNoMissingDisks,
+  type OwnedVolume,
+} from './ownership.ts';
+import { isSnapshot, type LvRecord } from './tags.ts';
 
-export async function create(pool: LvmPool, group: Group, request: CreateRequest): Promise<void> {
+export async function create(pool: LvmPool, group: VolumeGroup, request: CreateRequest): Promise<void> {
   let listing = await group.read();
   const isResumed = lookUp(listing, request) !== undefined;
   if (!isResumed) {
-    const place = { pool, group, listing };
-    listing = await (request.source ? allocateCopy(place, request, request.source) : allocateBlank(place, request));
+    const target = { pool, group, listing };
+    listing = await (request.source ? allocateCopy(target, request, request.source) : allocateBlank(target, request));
   }
-  let volume = mustExist(listing, request);
+  let volume = requireVolume(listing, request);
   requireOwner(volume, request.owner.uid);
   if (volume.record.state === 'ready') return;
   requireState(volume, 'preparing');
-  requireWhole(listing);
+  requireNoMissingDisks(listing);
   if (!request.source) await prepareBlank(group, volume, request, isResumed);
   else if (!isSnapshot(request)) {
     volume = await extend({ pool, group, listing }, volume, request.sizeBytes);
@@ -31,8 +38,8 @@ export async function create(pool: LvmPool, group: Group, request: CreateRequest
   await retag(group, volume, { state: 'ready', lvUUID: volume.lv.uuid });
 }
 
-function allocateBlank(place: Place, request: CreateRequest) {
-  const { pool, group, listing } = place;
+function allocateBlank(target: AllocationTarget, request: CreateRequest) {
+  const { pool, group, listing } = target;
   if (isSnapshot(request)) throw new StorageError('Unsupported', 'a snapshot needs a source');
   const fsType = request.volumeMode === 'Filesystem' ? request.fsType : undefined;
   if (fsType) checkMkfsOptions(fsType, request.mkfsOptions);
@@ -42,17 +49,17 @@ function allocateBlank(place: Place, request: CreateRequest) {
     ? ['--type', 'thin', '--virtualsize', `${bytes}b`, '--thinpool', pool.lvm.thin.name]
     : ['--size', `${bytes}b`, ...stripeArguments(pool), ...startArguments(group)];
   const args = [...layout, '--setactivationskip', 'n', group.name];
-  return allocate(place, newRecord(pool, request, { volumeMode: request.volumeMode, fsType }), bytes, args);
+  return allocate(target, newRecord(pool, request, { volumeMode: request.volumeMode, fsType }), bytes, args);
 }
 
-function startArguments({ host }: Group): string[] {
+function startArguments({ host }: VolumeGroup): string[] {
   const answer = host.options.metadataOnly ? 'n' : 'y';
   return ['--activate', answer, '--zero', answer, '--wipesignatures', answer];
 }
 
-function allocateCopy(place: Place, request: CreateRequest, sourceRef: StorageRef) {
-  const { pool, group, listing } = place;
-  const source = mustExist(listing, sourceRef);
+function allocateCopy(target: AllocationTarget, request: CreateRequest, sourceRef: StorageRef) {
+  const { pool, group, listing } = target;
+  const source = requireVolume(listing, sourceRef);
   const { lv, record } = source;
   requireState(source, 'ready');
   if (!lv.thinPool || lv.thinPool !== pool.lvm.thin?.name) {
@@ -65,24 +72,24 @@ function allocateCopy(place: Place, request: CreateRequest, sourceRef: StorageRe
   const origin = ['--snapshot', `${group.name}/${lv.name}`];
   const copy = newRecord(pool, request, record);
   if (isSnapshot(request)) {
-    return allocate(place, copy, lv.sizeBytes, ['--permission', 'r', '--setactivationskip', 'y', ...origin]);
+    return allocate(target, copy, lv.sizeBytes, ['--permission', 'r', '--setactivationskip', 'y', ...origin]);
   }
   if (record.volumeMode !== request.volumeMode) {
     throw new StorageError('Unsupported', `a copy of ${record.owner.name} must have volumeMode ${record.volumeMode}`);
   }
   const bytes = Math.max(lv.sizeBytes, allocationSize(pool, listing, request.sizeBytes));
-  return allocate(place, copy, bytes, ['--permission', 'rw', '--setactivationskip', 'n', ...origin]);
+  return allocate(target, copy, bytes, ['--permission', 'rw', '--setactivationskip', 'n', ...origin]);
 }
 
 function newRecord(
   pool: LvmPool,
   { poolIdentity, key, owner }: CreateRequest,
-  { volumeMode, fsType }: Pick<VolumeRecord, 'volumeMode' | 'fsType'>,
-): VolumeRecord {
+  { volumeMode, fsType }: Pick<LvRecord, 'volumeMode' | 'fsType'>,
+): LvRecord {
   return { poolIdentity, key, owner, poolName: pool.name, state: 'preparing', volumeMode, fsType };
 }
 
-async function prepareBlank(group: Group, volume: OwnedVolume, request: CreateRequest, isResumed: boolean) {
+async function prepareBlank(group: VolumeGroup, volume: OwnedVolume, request: CreateRequest, isResumed: boolean) {
   const { fsType } = volume.record;
   if (volume.lv.origin) throw new StorageError('WrongState', `${volume.lv.name} is a copy, and is never formatted`);
   if (group.host.options.metadataOnly) return;
@@ -92,15 +99,15 @@ async function prepareBlank(group: Group, volume: OwnedVolume, request: CreateRe
   if (fsType) await format(group.host, path, fsType, checkMkfsOptions(fsType, request.mkfsOptions));
 }
 
-async function prepareClone(group: Group, volume: OwnedVolume, isResumed: boolean) {
+async function prepareClone(group: VolumeGroup, volume: OwnedVolume, isResumed: boolean) {
   const { fsType, key } = volume.record;
   if (!fsType || group.host.options.metadataOnly) return;
-  if (isResumed) await releaseClone(group.host, key);
-  const current = isResumed ? mustExist(await group.read(), volume.record) : volume;
+  if (isResumed) await unmountClone(group.host, key);
+  const current = isResumed ? requireVolume(await group.read(), volume.record) : volume;
   await adaptClone(group.host, await openForWriting(group, current), fsType, key);
 }
 
-async function openForWriting(group: Group, volume: OwnedVolume): Promise<string> {
+async function openForWriting(group: VolumeGroup, volume: OwnedVolume): Promise<string> {
   const closed = await requireClosed(group, await activate(group, volume));
   requireOwner(closed, volume.record.owner.uid);
   requireState(closed, 'preparing');

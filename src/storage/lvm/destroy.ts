@@ -3,12 +3,19 @@ import { StorageError } from '../error.ts';
 import { wipeStep } from '../wipe.ts';
 import { activate, remove, retag } from './changes.ts';
 import { requireClosed, verifiedPath } from './device.ts';
-import { releaseClone } from './filesystem.ts';
-import type { Group } from './group.ts';
-import { lookUp, requireOwner, requireState, requireWhole, type Listing, type OwnedVolume } from './ownership.ts';
+import { unmountClone } from './filesystem.ts';
+import type { VolumeGroup } from './volume-group.ts';
+import {
+  lookUp,
+  requireOwner,
+  requireState,
+  requireNoMissingDisks,
+  type GroupListing,
+  type OwnedVolume,
+} from './ownership.ts';
 
 export async function destroyStep(
-  group: Group,
+  group: VolumeGroup,
   ref: StorageRef,
   ownerUID: string,
   method: WipeMethod,
@@ -17,10 +24,10 @@ export async function destroyStep(
   let volume = lookUp(listing, ref);
   if (!volume) return { done: true };
   requireOwner(volume, ownerUID);
-  requireWhole(listing);
+  requireNoMissingDisks(listing);
   requireNoDependents(listing, volume);
   if (volume.record.state === 'preparing' && volume.lv.open && volume.lv.thinPool) {
-    await releaseClone(group.host, ref.key);
+    await unmountClone(group.host, ref.key);
   }
   volume = await retag(group, await requireClosed(group, volume), { state: 'destroying' });
 
@@ -41,7 +48,7 @@ export async function destroyStep(
 }
 
 /** A thin snapshot of a thin volume stands alone. Any other kind would be ruined by the wipe or removed with it. */
-function requireNoDependents(listing: Listing, { lv }: OwnedVolume): void {
+function requireNoDependents(listing: GroupListing, { lv }: OwnedVolume): void {
   const dependents = listing.volumes.filter(
     (other) => other.origin === lv.name && !(lv.thinPool && other.thinPool === lv.thinPool),
   );
@@ -50,7 +57,7 @@ function requireNoDependents(listing: Listing, { lv }: OwnedVolume): void {
   throw new StorageError('InUse', `${lv.name} is held by the LVM snapshot ${names}`);
 }
 
-async function wipe(group: Group, marked: OwnedVolume, method: WipeMethod): Promise<DestroyProgress> {
+async function wipe(group: VolumeGroup, marked: OwnedVolume, method: WipeMethod): Promise<DestroyProgress> {
   const volume = await requireClosed(group, await activate(group, marked));
   requireOwner(volume, marked.record.owner.uid);
   requireState(volume, 'destroying');

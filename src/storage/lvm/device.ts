@@ -3,15 +3,15 @@ import { setTimeout } from 'node:timers/promises';
 import { StorageError } from '../error.ts';
 import { blockDeviceAt, findHolders } from '../holders.ts';
 import type { Host } from '../host.ts';
-import type { Group } from './group.ts';
-import { mustExist, requireOwner, requireState, type OwnedVolume } from './ownership.ts';
+import type { VolumeGroup } from './volume-group.ts';
+import { requireVolume, requireOwner, requireState, type OwnedVolume } from './ownership.ts';
 import type { LogicalVolume } from './report.ts';
 
 const UNKNOWN_HOLDER = 'a user that has no mount or process, such as a lazily unmounted filesystem';
 const UDEV_PATIENCE_MS = 3000;
 const UDEV_POLL_MS = 100;
 
-export function devicePath(group: Group, lv: LogicalVolume): string {
+export function devicePath(group: VolumeGroup, lv: LogicalVolume): string {
   return `/dev/${group.name}/${lv.name}`;
 }
 
@@ -25,11 +25,11 @@ export async function describeHolders(host: Host, lvs: LogicalVolume[]): Promise
   };
 }
 
-export async function requireClosed(group: Group, seen: OwnedVolume): Promise<OwnedVolume> {
+export async function requireClosed(group: VolumeGroup, seen: OwnedVolume): Promise<OwnedVolume> {
   if (group.host.options.metadataOnly) return seen;
   let volume = seen;
   await untilClosed(group, seen.lv, async () => {
-    volume = mustExist(await group.read(), seen.record);
+    volume = requireVolume(await group.read(), seen.record);
     requireOwner(volume, seen.record.owner.uid);
     requireState(volume, seen.record.state);
     return volume.lv;
@@ -38,7 +38,7 @@ export async function requireClosed(group: Group, seen: OwnedVolume): Promise<Ow
 }
 
 /** udev opens a device for a moment after each write to it, which is waited out. Any other holder is an error. */
-export async function untilClosed(group: Group, seen: LogicalVolume, reread: () => Promise<LogicalVolume>) {
+export async function untilClosed(group: VolumeGroup, seen: LogicalVolume, reread: () => Promise<LogicalVolume>) {
   const giveUpAt = performance.now() + UDEV_PATIENCE_MS;
   let lv = seen;
   while (lv.open !== false) {
@@ -46,8 +46,8 @@ export async function untilClosed(group: Group, seen: LogicalVolume, reread: () 
       throw new StorageError('CommandFailed', `LVM cannot tell whether ${lv.name} is open; is device-mapper loaded?`);
     }
     const holders = (await describeHolders(group.host, [lv]))(lv);
-    const isPassing = holders.every((holder) => holder === UNKNOWN_HOLDER || /^process .*udev/.test(holder));
-    if (!isPassing || performance.now() > giveUpAt) {
+    const isTransient = holders.every((holder) => holder === UNKNOWN_HOLDER || /^process .*udev/.test(holder));
+    if (!isTransient || performance.now() > giveUpAt) {
       throw new StorageError('InUse', `${devicePath(group, lv)} is held by ${holders.join(', ')}`);
     }
     await setTimeout(UDEV_POLL_MS);
@@ -57,7 +57,7 @@ export async function untilClosed(group: Group, seen: LogicalVolume, reread: () 
 }
 
 /** The path of an active volume, once it is known not to be a stale link to some other device. */
-export async function verifiedPath(group: Group, lv: LogicalVolume): Promise<string> {
+export async function verifiedPath(group: VolumeGroup, lv: LogicalVolume): Promise<string> {
   const path = devicePath(group, lv);
   const device = await blockDeviceAt(group.host.file(path));
   if (device === lv.device) return path;

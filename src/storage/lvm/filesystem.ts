@@ -23,13 +23,13 @@ export async function adaptClone(host: Host, path: string, fsType: FilesystemTyp
     await run(host, ['mount', '--types', fsType, '--options', options, path, directory]);
     await run(host, fsType === 'xfs' ? ['xfs_growfs', '-d', directory] : ['resize2fs', path]);
   } finally {
-    await releaseClone(host, key);
+    await unmountClone(host, key);
   }
   if (fsType === 'xfs') await renewXfsUUID(host, path);
 }
 
 /** Undoes the mount of `adaptClone`, also one that a crash has left. */
-export async function releaseClone(host: Host, key: string): Promise<void> {
+export async function unmountClone(host: Host, key: string): Promise<void> {
   const directory = workDirectory(key);
   if (mountAt(await readMounts(host), directory)) await run(host, ['umount', directory]);
   await host.run(['rmdir', directory], { expectedCodes: [1] });

@@ -40,7 +40,7 @@ export async function failedChecks(host: Host, pool: LvmPool): Promise<HostCheck
 }
 
 async function versionOf(host: Host, name: ToolName): Promise<string | undefined> {
-  const output = await answer(host.run([name, ...TOOLS[name].versionArguments]));
+  const output = await unlessFailed(host.run([name, ...TOOLS[name].versionArguments]));
   return output && /\d+\.\d+(\.\d+)?/.exec(output.stdout + output.stderr)?.[0];
 }
 
@@ -57,12 +57,13 @@ async function missingTools(host: Host, { lvm }: LvmPool): Promise<HostCheck[]> 
 
 /** LVM loads a module when it first needs it, so one that could be loaded is enough. */
 async function missingTargets(host: Host, { lvm }: LvmPool): Promise<HostCheck[]> {
-  const targets = (await answer(host.run(['dmsetup', 'targets'])))?.stdout ?? '';
+  const targets = (await unlessFailed(host.run(['dmsetup', 'targets'])))?.stdout ?? '';
   const needed = [{ target: 'linear', module: 'dm-mod' }];
   if (lvm.thin) needed.push({ target: 'thin-pool', module: 'dm-thin-pool' });
   const failures: HostCheck[] = [];
   for (const { target, module } of needed) {
-    if (targets.split(/\s+/).includes(target) || (await answer(host.run(['modprobe', '--dry-run', module])))) continue;
+    if (targets.split(/\s+/).includes(target) || (await unlessFailed(host.run(['modprobe', '--dry-run', module]))))
+      continue;
     failures.push({ name: module, message: `the kernel lacks device-mapper's ${target} target; install ${module}` });
   }
   return failures;
@@ -71,9 +72,11 @@ async function missingTargets(host: Host, { lvm }: LvmPool): Promise<HostCheck[]
 async function autoactivationFaults(host: Host, { lvm: { volumeGroup } }: LvmPool): Promise<HostCheck[]> {
   const commands = new LvmCommands(host);
   const [config, group, ...rules] = await Promise.all([
-    answer(commands.run(['lvmconfig', 'activation/auto_activation_volume_list'])),
-    answer(commands.run(['vgs', '--readonly', '--noheadings', '--binary', '-o', 'vg_autoactivation', volumeGroup])),
-    ...UDEV_RULES.map((path) => answer(access(host.file(path)).then(() => true))),
+    unlessFailed(commands.run(['lvmconfig', 'activation/auto_activation_volume_list'])),
+    unlessFailed(
+      commands.run(['vgs', '--readonly', '--noheadings', '--binary', '-o', 'vg_autoactivation', volumeGroup]),
+    ),
+    ...UDEV_RULES.map((path) => unlessFailed(access(host.file(path)).then(() => true))),
   ]);
   const list = config?.stdout ?? '';
   const causes = [
@@ -86,6 +89,6 @@ async function autoactivationFaults(host: Host, { lvm: { volumeGroup } }: LvmPoo
   return [{ name: 'autoactivation', message }];
 }
 
-function answer<T>(question: Promise<T>): Promise<T | undefined> {
-  return question.catch(() => undefined);
+function unlessFailed<T>(attempt: Promise<T>): Promise<T | undefined> {
+  return attempt.catch(() => undefined);
 }

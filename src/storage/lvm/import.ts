@@ -5,8 +5,8 @@ import { metadataProblem, type LvmPool } from './capacity.ts';
 import { activateForeign, tagForeign, untag } from './changes.ts';
 import { checkName } from './command.ts';
 import { untilClosed, verifiedPath } from './device.ts';
-import type { Group } from './group.ts';
-import { identify, lookUp, requireOwner, requireState, requireWhole, type Listing } from './ownership.ts';
+import type { VolumeGroup } from './volume-group.ts';
+import { identify, lookUp, requireOwner, requireState, requireNoMissingDisks, type GroupListing } from './ownership.ts';
 import type { LogicalVolume } from './report.ts';
 
 /** The first letter of lv_attr: plain, thin, RAID, mirrored, or the origin of a snapshot. */
@@ -14,7 +14,7 @@ const DATA_VOLUME = /^[-VrRmMo]/;
 const BLKID_FOUND_NOTHING = 2;
 const BLKID_FOUND_SEVERAL = 8;
 
-export async function importVolume(pool: LvmPool, group: Group, request: ImportRequest): Promise<void> {
+export async function importVolume(pool: LvmPool, group: VolumeGroup, request: ImportRequest): Promise<void> {
   const { poolIdentity, key, owner, volumeMode, name } = request;
   checkName('logical volume', name);
   const listing = await group.read();
@@ -24,7 +24,7 @@ export async function importVolume(pool: LvmPool, group: Group, request: ImportR
   let lv = foreignVolume(listing, name);
   const obstacle = importObstacle(pool, group.name, lv, request.leastBytes);
   if (obstacle) throw new StorageError('Unsupported', `${group.name}/${name} ${obstacle}`);
-  requireWhole(listing);
+  requireNoMissingDisks(listing);
   const full = metadataProblem(listing, group.reservations);
   if (full) throw new StorageError('NoRoom', full);
 
@@ -38,18 +38,18 @@ export async function importVolume(pool: LvmPool, group: Group, request: ImportR
   await tagForeign(group, lv, { ...identity, state: 'ready', volumeMode, fsType });
 }
 
-export async function undoImport(group: Group, ref: StorageRef, ownerUID: string): Promise<void> {
+export async function undoImport(group: VolumeGroup, ref: StorageRef, ownerUID: string): Promise<void> {
   const listing = await group.read();
   const volume = lookUp(listing, ref);
   if (!volume) return;
   requireOwner(volume, ownerUID);
   requireState(volume, 'ready');
-  requireWhole(listing);
+  requireNoMissingDisks(listing);
   if (!volume.record.importedName) throw new StorageError('Unsupported', `${volume.lv.name} was not imported`);
   await untag(group, volume);
 }
 
-function foreignVolume(listing: Listing, name: string, uuid?: string): LogicalVolume {
+function foreignVolume(listing: GroupListing, name: string, uuid?: string): LogicalVolume {
   const lv = listing.volumes.find((volume) => volume.name === name && volume.uuid === (uuid ?? volume.uuid));
   if (!lv) throw new StorageError('NotFound', `volume group ${listing.name} has no LV ${name}`);
   const ours = identify(lv, listing.uuid);
@@ -71,7 +71,7 @@ function importObstacle({ name, lvm }: LvmPool, groupName: string, lv: LogicalVo
   return sizeBytes < leastBytes ? `has ${sizeBytes} bytes, less than the ${leastBytes} asked for` : undefined;
 }
 
-async function filesystemOn(group: Group, lv: LogicalVolume, expected?: FilesystemType): Promise<FilesystemType> {
+async function filesystemOn(group: VolumeGroup, lv: LogicalVolume, expected?: FilesystemType): Promise<FilesystemType> {
   const path = await verifiedPath(group, lv);
   const expectedCodes = [BLKID_FOUND_NOTHING, BLKID_FOUND_SEVERAL];
   const { code, stdout, stderr } = await group.host.run(['blkid', '--probe', '--output', 'export', path], {

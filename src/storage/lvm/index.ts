@@ -20,11 +20,11 @@ import { checkName } from './command.ts';
 import { create } from './create.ts';
 import { destroyStep } from './destroy.ts';
 import { describeHolders, devicePath } from './device.ts';
-import { buildGroup, reportDisks } from './disks.ts';
-import { Group } from './group.ts';
+import { buildGroup, reportDisks } from './build-group.ts';
+import { VolumeGroup } from './volume-group.ts';
 import { failedChecks } from './host-checks.ts';
 import { importVolume, undoImport } from './import.ts';
-import { mustExist, requireOwner, requireState, requireWhole, type OwnedVolume } from './ownership.ts';
+import { requireVolume, requireOwner, requireState, requireNoMissingDisks, type OwnedVolume } from './ownership.ts';
 import { isSnapshot } from './tags.ts';
 import { setUpThinPool } from './thin-pool.ts';
 
@@ -42,10 +42,10 @@ export class LvmBackend implements ImportingBackend {
   }
 
   /** A bad name fails each call rather than the constructor, so that it is reported like any other pool problem. */
-  get #group(): Group {
+  get #group(): VolumeGroup {
     const { volumeGroup, thin } = this.#pool.lvm;
     if (thin) checkName('thin pool', thin.name);
-    return Group.named(this.#host, volumeGroup);
+    return VolumeGroup.named(this.#host, volumeGroup);
   }
 
   async setUp(): Promise<void> {
@@ -100,13 +100,13 @@ export class LvmBackend implements ImportingBackend {
   }
 
   async activate(ref: StorageRef): Promise<void> {
-    const volume = mustExist(await this.#group.read(), ref);
+    const volume = requireVolume(await this.#group.read(), ref);
     if (!isSnapshot(volume.record)) await activate(this.#group, volume);
   }
 
   async grow(ref: StorageRef, ownerUID: string, sizeBytes: number): Promise<void> {
     const listing = await this.#group.read();
-    const volume = mustExist(listing, ref);
+    const volume = requireVolume(listing, ref);
     requireOwner(volume, ownerUID);
     requireState(volume, 'ready');
     if (isSnapshot(volume.record)) throw new StorageError('Unsupported', 'a snapshot cannot grow');
@@ -115,10 +115,10 @@ export class LvmBackend implements ImportingBackend {
 
   async changeOwner(ref: StorageRef, formerUID: string, owner: Owner): Promise<void> {
     const listing = await this.#group.read();
-    const volume = mustExist(listing, ref);
+    const volume = requireVolume(listing, ref);
     if (volume.record.owner.uid !== owner.uid) requireOwner(volume, formerUID);
     requireState(volume, 'ready');
-    requireWhole(listing);
+    requireNoMissingDisks(listing);
     if (isSnapshot(volume.record) !== isSnapshot({ owner })) {
       throw new StorageError('Unsupported', 'a snapshot cannot be attached as a volume, nor a volume as a snapshot');
     }

@@ -2,23 +2,23 @@
 import type { StorageRef, UnreadableVolume } from '../backend.ts';
 import { StorageError } from '../error.ts';
 import type { GroupReport, LogicalVolume } from './report.ts';
-import { guessKey, isOurTag, keyOfName, nameOf, parseTags, volumeName, type VolumeRecord } from './tags.ts';
+import { guessKey, isOurTag, keyOfName, nameOf, parseTags, volumeName, type LvRecord } from './tags.ts';
 
 export interface OwnedVolume {
   lv: LogicalVolume;
-  record: VolumeRecord;
+  record: LvRecord;
 }
 
-export interface Listing extends GroupReport {
+export interface GroupListing extends GroupReport {
   /** By key. */
   owned: Map<string, OwnedVolume>;
   unreadable: UnreadableVolume[];
 }
 
 /** Parsing tags is most of the work, so those that the `previous` listing had are not parsed again. */
-export function sortOut(report: GroupReport, previous?: Listing): Listing {
+export function classifyVolumes(report: GroupReport, previous?: GroupListing): GroupListing {
   const known = new Map(previous?.owned.values().map((volume) => [volume.lv.uuid, volume]));
-  const listing: Listing = { ...report, owned: new Map(), unreadable: [] };
+  const listing: GroupListing = { ...report, owned: new Map(), unreadable: [] };
   for (const lv of report.volumes) {
     const verdict = identify(lv, report.uuid, known.get(lv.uuid));
     if (verdict && 'record' in verdict) listing.owned.set(verdict.record.key, verdict);
@@ -53,7 +53,7 @@ export function identify(
 }
 
 /** Undefined only when the listing proves that the storage is not there. */
-export function lookUp(listing: Listing, ref: StorageRef): OwnedVolume | undefined {
+export function lookUp(listing: GroupListing, ref: StorageRef): OwnedVolume | undefined {
   if (listing.uuid !== ref.poolIdentity) {
     throw new StorageError(
       'PoolMissing',
@@ -61,12 +61,13 @@ export function lookUp(listing: Listing, ref: StorageRef): OwnedVolume | undefin
     );
   }
   const volume = listing.owned.get(ref.key);
-  const doubt = volume ? undefined : listing.unreadable.find(({ key }) => key === ref.key);
-  if (doubt) throw new StorageError('NotOwner', `${listing.name}/${doubt.name} is left alone: ${doubt.problem}`);
+  const unreadable = volume ? undefined : listing.unreadable.find(({ key }) => key === ref.key);
+  if (unreadable)
+    throw new StorageError('NotOwner', `${listing.name}/${unreadable.name} is left alone: ${unreadable.problem}`);
   return volume;
 }
 
-export function mustExist(listing: Listing, ref: StorageRef): OwnedVolume {
+export function requireVolume(listing: GroupListing, ref: StorageRef): OwnedVolume {
   const volume = lookUp(listing, ref);
   if (!volume) throw new StorageError('NotFound', `volume group ${listing.name} has no ${volumeName(ref.key)}`);
   return volume;
@@ -77,7 +78,7 @@ export function requireOwner({ lv, record: { owner } }: OwnedVolume, uid: string
   throw new StorageError('NotOwner', `${lv.name} belongs to ${owner.name} (UID ${owner.uid}), not to UID ${uid}`);
 }
 
-export function requireState({ lv, record }: OwnedVolume, state: VolumeRecord['state']): void {
+export function requireState({ lv, record }: OwnedVolume, state: LvRecord['state']): void {
   if (record.state !== state) throw new StorageError('WrongState', `${lv.name} is ${record.state}, not ${state}`);
 }
 
@@ -86,7 +87,7 @@ export function missingDisksProblem({ name, missingDisks }: GroupReport): string
   return `volume group ${name} is missing ${missingDisks} of its disks; nothing is changed until it is whole again`;
 }
 
-export function requireWhole(listing: Listing): void {
+export function requireNoMissingDisks(listing: GroupListing): void {
   const problem = missingDisksProblem(listing);
   if (problem) throw new StorageError('PoolMissing', problem);
 }

@@ -7,7 +7,7 @@ const PREFIX = 'localvolume.io/';
 const NAME_PREFIX = 'localvolume-';
 export const VERSION = '1';
 
-export interface VolumeRecord extends StorageRef {
+export interface LvRecord extends StorageRef {
   poolName: string;
   owner: Owner;
   state: StorageState;
@@ -46,7 +46,7 @@ export function volumeName(key: string): string {
   return NAME_PREFIX + key;
 }
 
-export function nameOf(record: VolumeRecord): string {
+export function nameOf(record: LvRecord): string {
   return record.importedName ?? volumeName(record.key);
 }
 
@@ -67,7 +67,7 @@ export function guessKey(tags: string[]): string | undefined {
   return tags.find((text) => text.startsWith(tag('id', '')))?.split(':')[1];
 }
 
-export function formatTags(record: VolumeRecord): string[] {
+export function formatTags(record: LvRecord): string[] {
   const fields = {
     version: VERSION,
     id: `${record.poolIdentity}:${record.key}`,
@@ -88,7 +88,7 @@ export function formatTags(record: VolumeRecord): string[] {
 }
 
 /** Other people's tags are ignored. */
-export function parseTags(tags: string[]): VolumeRecord | { problem: string } {
+export function parseTags(tags: string[]): LvRecord | { problem: string } {
   const pairs = tags.filter(isOurTag).map((text) => {
     const [name = '', ...value] = text.slice(PREFIX.length).split('=');
     return [name, value.join('=')] as const;

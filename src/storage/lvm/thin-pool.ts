@@ -1,7 +1,7 @@
 import { StorageError } from '../error.ts';
 import { roundDown, stripeArguments, stripedFreeBytes, type LvmPool } from './capacity.ts';
-import type { Group } from './group.ts';
-import { requireWhole, type Listing } from './ownership.ts';
+import type { VolumeGroup } from './volume-group.ts';
+import { requireNoMissingDisks, type GroupListing } from './ownership.ts';
 
 const MIN_METADATA_BYTES = 8 * 2 ** 20;
 const MAX_METADATA_BYTES = 15 * 2 ** 30;
@@ -9,13 +9,18 @@ const MAX_METADATA_BYTES = 15 * 2 ** 30;
 const DATA_PER_METADATA_BYTE = 512;
 const TIMEOUT_MS = 5 * 60_000;
 
-export async function setUpThinPool(pool: LvmPool, group: Group, listing: Listing, name: string): Promise<void> {
+export async function setUpThinPool(
+  pool: LvmPool,
+  group: VolumeGroup,
+  listing: GroupListing,
+  name: string,
+): Promise<void> {
   const existing = listing.volumes.find((lv) => lv.name === name);
   if (existing && (!existing.isThinPool || existing.dataPercent !== undefined)) return;
   if (group.host.options.metadataOnly) {
     throw new StorageError('Unsupported', 'thin pools need device-mapper, which --metadata-only leaves out');
   }
-  requireWhole(listing);
+  requireNoMissingDisks(listing);
   if (existing) {
     const selection = ['--select', `lv_uuid="${existing.uuid}"`, `${group.name}/${name}`];
     await group.change(['lvchange', '--activate', 'y', ...selection], { timeoutMs: TIMEOUT_MS });
@@ -31,7 +36,7 @@ export async function setUpThinPool(pool: LvmPool, group: Group, listing: Listin
 }
 
 /** Leaves room for the metadata, for LVM's spare copy of it, and for both to double. */
-function thinPoolLayout(listing: Pick<Listing, 'disks' | 'extentBytes'>, stripes: number) {
+function thinPoolLayout(listing: Pick<GroupListing, 'disks' | 'extentBytes'>, stripes: number) {
   const { extentBytes } = listing;
   const free = stripedFreeBytes(listing, stripes);
   const wanted = Math.min(MAX_METADATA_BYTES, Math.max(MIN_METADATA_BYTES, free / DATA_PER_METADATA_BYTE));

@@ -9,8 +9,8 @@ import { blockDeviceAt, findHolders, partitionsOf } from '../holders.ts';
 import type { Host } from '../host.ts';
 import { requireReadable } from '../readable.ts';
 import { LvmCommands } from './command.ts';
-import type { Group } from './group.ts';
-import type { Listing } from './ownership.ts';
+import type { VolumeGroup } from './volume-group.ts';
+import type { GroupListing } from './ownership.ts';
 
 const KERNEL_NAME = /^\/dev\/[^/]+$|^\/dev\/(block|disk\/by-diskseq)\//;
 const LABEL_PREFIX = 'LoCVoL';
@@ -29,7 +29,7 @@ interface Match {
 }
 
 /** Call it only after LVM has answered that there is no such group. */
-export async function buildGroup(group: Group, patterns: string[]): Promise<void> {
+export async function buildGroup(group: VolumeGroup, patterns: string[]): Promise<void> {
   const disks = await reportDisks(group.host, patterns, undefined);
   const blank = disks.filter(({ state }) => state === 'Offered').map(({ name }) => name);
   if (blank.length === 0) return;
@@ -62,7 +62,11 @@ async function isOurUnusedLabel(host: Host, path: string): Promise<boolean> {
   return new RegExp(`^${LABEL_PREFIX}\\S+ +---$`).test((await readLabel(host, path)) ?? '');
 }
 
-export async function reportDisks(host: Host, patterns: string[], listing: Listing | undefined): Promise<DiskReport[]> {
+export async function reportDisks(
+  host: Host,
+  patterns: string[],
+  listing: GroupListing | undefined,
+): Promise<DiskReport[]> {
   const members = await Promise.all((listing?.disks ?? []).map(({ path }) => blockDeviceAt(host.file(path))));
   const reports: DiskReport[] = [];
   for (const { name, device, rejection } of await matchDisks(host, patterns)) {

@@ -1,7 +1,7 @@
 import pLimit from 'p-limit';
 import type { DiscoveryRecord } from '../files/format.ts';
 import type { HostFiles } from '../files/host-files.ts';
-import { MountUse, type Use } from '../files/mount-use.ts';
+import { MountIndex, type Usage } from '../files/mount-index.ts';
 import type { OpenPool } from '../files/pool-root.ts';
 import { findHolders } from '../holders.ts';
 import type { Host } from '../host.ts';
@@ -18,30 +18,30 @@ export interface Entry {
 }
 
 /** Where a record's disk is. It is inactive when only its link is missing. */
-type Whereabouts = { disk: Disk; active: boolean } | { problem: string; unexamined?: boolean };
+type DiskLookup = { disk: Disk; active: boolean } | { problem: string; unexamined?: boolean };
 
 /** One look at what the entries of a discovery directory lead to. */
-export class Survey {
+export class EntryScan {
   readonly host: Host;
   readonly entries: Entry[];
   readonly #pool: OpenPool;
-  readonly #mountUse: MountUse;
+  readonly #mountIndex: MountIndex;
   #deviceHolders: Promise<Map<string, string[]>> | undefined;
 
   private constructor(host: Host, pool: OpenPool, entries: Entry[]) {
     this.host = host;
     this.entries = entries;
     this.#pool = pool;
-    this.#mountUse = new MountUse(pool.mounts);
+    this.#mountIndex = new MountIndex(pool.mounts);
   }
 
-  static async take(files: HostFiles, pool: OpenPool): Promise<Survey> {
+  static async take(files: HostFiles, pool: OpenPool): Promise<EntryScan> {
     const names = (await files.list(pool.path)).filter((name) => !name.startsWith('.') && name !== LOST_AND_FOUND);
     const entries = await pLimit(PROBES_AT_ONCE).map(names, async (name) => ({
       name,
       probe: await probe(files.host, `${pool.path}/${name}`, pool.mounts),
     }));
-    return new Survey(files.host, pool, entries);
+    return new EntryScan(files.host, pool, entries);
   }
 
   entriesFor(diskID: string): { name: string; disk: Disk }[] {
@@ -51,15 +51,15 @@ export class Survey {
   }
 
   /** A PersistentVolume's path never changes, so the disk counts as there only if that path leads to it. */
-  async find({ path, diskID }: DiscoveryRecord): Promise<Whereabouts> {
+  async find({ path, diskID }: DiscoveryRecord): Promise<DiskLookup> {
     const entries = this.entriesFor(diskID);
     const atPath =
-      entries.find(({ disk }) => disk.place.path === path) ?? (await probe(this.host, path, this.#pool.mounts));
+      entries.find(({ disk }) => disk.location.path === path) ?? (await probe(this.host, path, this.#pool.mounts));
     if ('disk' in atPath && atPath.disk.ids.includes(diskID)) return { disk: atPath.disk, active: true };
     const elsewhere = entries[0]?.disk;
     if (elsewhere && isOwnLink(path)) return { disk: elsewhere, active: false };
     const found = 'disk' in atPath ? `another disk is there, ${atPath.disk.ids[0]}` : atPath.problem;
-    const hint = elsewhere ? ` It is at ${elsewhere.place.path}: put it back.` : '';
+    const hint = elsewhere ? ` It is at ${elsewhere.location.path}: put it back.` : '';
     return {
       problem: `The disk ${diskID} is not at ${path}: ${found}.${hint}`,
       unexamined: 'problem' in atPath && atPath.unexamined,
@@ -67,17 +67,17 @@ export class Survey {
   }
 
   /** The mounts that are this pool's own entries do not count. */
-  async useOf(disk: Disk): Promise<Use> {
+  async usageOf(disk: Disk): Promise<Usage> {
     if (!disk.mount) return { holders: await this.#holdersOf(disk), nestedMounts: [] };
-    const own = [disk, ...this.entriesFor(disk.ids[0]).map((entry) => entry.disk)].map(({ place }) => place.path);
-    return this.#mountUse.of(disk.mount, disk.place.path, own);
+    const own = [disk, ...this.entriesFor(disk.ids[0]).map((entry) => entry.disk)].map(({ location }) => location.path);
+    return this.#mountIndex.of(disk.mount, disk.location.path, own);
   }
 
   /** The search may visit every process, so one serves all entries. */
-  async #holdersOf({ place }: Disk): Promise<string[]> {
-    const device = deviceNumber(place.rdev);
+  async #holdersOf({ location }: Disk): Promise<string[]> {
+    const device = deviceNumber(location.rdev);
     const devices = this.entries.flatMap(({ probe }) =>
-      'disk' in probe && !probe.disk.mount ? [deviceNumber(probe.disk.place.rdev)] : [],
+      'disk' in probe && !probe.disk.mount ? [deviceNumber(probe.disk.location.rdev)] : [],
     );
     const holders = devices.includes(device)
       ? (this.#deviceHolders ??= findHolders(this.host, devices))

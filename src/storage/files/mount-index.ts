@@ -2,7 +2,7 @@ import { posix } from 'node:path';
 import { StorageError } from '../error.ts';
 import type { Mount } from '../mounts.ts';
 
-export interface Use {
+export interface Usage {
   holders: string[];
   nestedMounts: string[];
 }
@@ -11,7 +11,7 @@ export interface Use {
  * Which mounts show a directory, and which are attached inside it. It compares places within filesystems rather
  * than paths, so it also finds what was mounted beneath a pod's bind mount and did not propagate.
  */
-export class MountUse {
+export class MountIndex {
   readonly #showing = new Map<string, Mount[]>();
   readonly #attached = new Map<string, Mount[]>();
 
@@ -25,24 +25,24 @@ export class MountUse {
   }
 
   /** `path` is resolved and lies on `mount`. Mounts on the `ownMountPoints` do not count as holders. */
-  of(mount: Mount, path: string, ownMountPoints: string[] = []): Use {
-    const place = mount.device + inside(mount, path);
+  of(mount: Mount, path: string, ownMountPoints: string[] = []): Usage {
+    const location = mount.device + inside(mount, path);
     const mountPoints = (found: Mount[] = []) => [...new Set(found.map(({ mountPoint }) => mountPoint))];
     return {
-      holders: mountPoints(this.#showing.get(place))
+      holders: mountPoints(this.#showing.get(location))
         .filter((mountPoint) => !ownMountPoints.includes(mountPoint))
         .map((mountPoint) => `mounted at ${mountPoint}`),
-      nestedMounts: mountPoints(this.#attached.get(place)),
+      nestedMounts: mountPoints(this.#attached.get(location)),
     };
   }
 }
 
-export function describeUse({ holders, nestedMounts }: Use): string | undefined {
+export function describeUsage({ holders, nestedMounts }: Usage): string | undefined {
   return [...holders, ...nestedMounts.map((path) => `${path} is mounted inside it`)].join('; ') || undefined;
 }
 
-export function requireUnused(path: string, use: Use): void {
-  const described = describeUse(use);
+export function requireUnused(path: string, use: Usage): void {
+  const described = describeUsage(use);
   if (described) throw new StorageError('InUse', `${path} is in use: ${described}`);
 }
 

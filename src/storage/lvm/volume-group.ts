@@ -3,7 +3,7 @@ import { StorageError } from '../error.ts';
 import type { Host } from '../host.ts';
 import { batch } from '../../concurrency/batch.ts';
 import { checkName, isTimeout, LvmCommands, type LvmOptions } from './command.ts';
-import { sortOut, type Listing } from './ownership.ts';
+import { classifyVolumes, type GroupListing, type OwnedVolume } from './ownership.ts';
 import { parseReport, REPORT_ARGUMENTS } from './report.ts';
 
 const CONCURRENT_CHANGES = 4;
@@ -15,10 +15,8 @@ export interface Reservation {
   thinPool: string | undefined;
 }
 
-const groups = new WeakMap<Host, Map<string, Group>>();
-
 /** The way to one volume group, shared by every pool and backend that names it. */
-export class Group {
+export class VolumeGroup {
   readonly host: Host;
   readonly name: string;
   /** By key. */
@@ -26,12 +24,14 @@ export class Group {
   /** Runs the building of the group and of its thin pools one at a time. */
   readonly building = pLimit(1);
   /** The last listing, unless it failed. Each change that succeeds ends with one. */
-  latest: Listing | undefined;
+  latest: GroupListing | undefined;
+  /** By command: the function that adds a volume to that command's next run. */
+  readonly batches = new Map<string, (volume: OwnedVolume) => Promise<unknown>>();
   readonly #commands: LvmCommands;
   readonly #changes = pLimit(CONCURRENT_CHANGES);
   /** New volumes queue apart, so that those already begun, and deletions, need not wait for a whole burst. */
   readonly #creations = pLimit(CONCURRENT_CHANGES);
-  readonly #list = batch(async (): Promise<Listing | undefined> => {
+  readonly #list = batch(async (): Promise<GroupListing | undefined> => {
     let listing;
     try {
       return (listing = await this.#runListing());
@@ -47,10 +47,9 @@ export class Group {
     this.#commands = new LvmCommands(host);
   }
 
-  static named(host: Host, name: string): Group {
-    const byName = groups.get(host) ?? new Map<string, Group>();
-    const group = byName.get(name) ?? new Group(host, name);
-    groups.set(host, byName.set(name, group));
+  static named(host: Host, name: string): VolumeGroup {
+    const group = host.state.volumeGroups.get(name) ?? new VolumeGroup(host, name);
+    host.state.volumeGroups.set(name, group);
     return group;
   }
 
@@ -59,11 +58,11 @@ export class Group {
   }
 
   /** A listing that starts after this call, or undefined when LVM sees no such group. */
-  list(): Promise<Listing | undefined> {
+  list(): Promise<GroupListing | undefined> {
     return this.#list();
   }
 
-  async read(): Promise<Listing> {
+  async read(): Promise<GroupListing> {
     const listing = await this.list();
     if (!listing) throw new StorageError('PoolMissing', this.absence);
     return listing;
@@ -86,13 +85,13 @@ export class Group {
     return args[0] === 'lvcreate' ? this.#creations(() => this.#changes(run)) : this.#changes(run);
   }
 
-  async #runListing(): Promise<Listing | undefined> {
-    const early: { listing?: Listing } = {};
+  async #runListing(): Promise<GroupListing | undefined> {
+    const early: { listing?: GroupListing } = {};
     // LVM idles for tens of milliseconds after its last line. A report that adds up needs no exit code.
     const isComplete = (stdout: string, latest: string) => {
       try {
         // Looking at all of a long report for each piece would copy it each time.
-        if (latest.endsWith(END_OF_REPORT)) early.listing = sortOut(parseReport(stdout), this.latest);
+        if (latest.endsWith(END_OF_REPORT)) early.listing = classifyVolumes(parseReport(stdout), this.latest);
       } catch {
         // The exit code will tell more.
       }
@@ -104,7 +103,7 @@ export class Group {
       skipBackup: true,
       expectedCodes: [5],
     });
-    if (code === 0) return early.listing ?? sortOut(parseReport(stdout), this.latest);
+    if (code === 0) return early.listing ?? classifyVolumes(parseReport(stdout), this.latest);
     if (stderr.includes(`Volume group "${this.name}" not found`)) return undefined;
     const detail = stderr.trim().replace(/\s+/g, ' ').slice(-1000);
     throw new StorageError('CommandFailed', `cannot list volume group ${this.name}: ${detail}`);

@@ -1,0 +1,94 @@
+// Reads and writes of directories.
+import * as fs from 'node:fs';
+import type { StoredVolume } from '../../backend.ts';
+import { withOpen } from './descriptors.ts';
+
+/** Holds a directory's permission bits and its owner. */
+export interface Permissions {
+  mode: number;
+  uid: number;
+  gid: number;
+}
+
+/** Says what was found where a volume's directory should be. */
+export interface DirectoryState extends Pick<StoredVolume, 'unexamined' | 'dataGone'> {
+  /** Why the directory cannot be used, worded to follow its path. */
+  problem?: string;
+  /** The filesystem's size as seen from the directory, which under a project quota is the limit. */
+  limitBytes?: number;
+}
+
+/** Returns the sorted names in a directory, or none if it does not exist. */
+export function listDirectory(path: string): string[] {
+  return fs.statSync(path, { throwIfNoEntry: false }) ? fs.readdirSync(path).sort() : [];
+}
+
+/** Returns the block counts of the filesystem that holds a path. */
+export function statFilesystem(path: string): fs.StatsFs {
+  return fs.statfsSync(path);
+}
+
+/** Checks that each path is a directory and not a link. With `quota`, it also reads each limit. */
+export function statVolumes(paths: string[], quota: boolean): DirectoryState[] {
+  return paths.map((path) => {
+    try {
+      const stat = fs.lstatSync(path, { throwIfNoEntry: false });
+      if (!stat) return { problem: 'is gone', dataGone: true };
+      if (!stat.isDirectory()) return { problem: 'is no longer a directory' };
+      const space = quota ? fs.statfsSync(path) : undefined;
+      return { limitBytes: space && space.blocks * space.bsize };
+    } catch (error) {
+      return { problem: `cannot be read: ${(error as Error).message}`, unexamined: true };
+    }
+  });
+}
+
+/**
+ * Durably makes a directory with exactly this mode. It never makes the parents, because they are
+ * missing when the pool's filesystem is not mounted.
+ */
+export function makeDirectory(path: string, mode: number): void {
+  const flags = fs.constants.O_DIRECTORY | fs.constants.O_NOFOLLOW;
+  if (!fs.lstatSync(path, { throwIfNoEntry: false })) fs.mkdirSync(path, mode);
+  withOpen(path, flags, (fd) => {
+    fs.fchmodSync(fd, mode);
+    fs.fsyncSync(fd);
+  });
+  withOpen(`${path}/..`, flags, fs.fsyncSync);
+}
+
+/** Removes a directory, and fails unless it is empty. */
+export function removeEmptyDirectory(path: string): void {
+  fs.rmdirSync(path);
+}
+
+/** Sets the permissions, if any are given, and writes the directory or device to the disk. */
+export function restoreAndSync(path: string, permissions: Permissions | undefined): void {
+  withOpen(path, 'r', (fd) => {
+    if (permissions) {
+      fs.fchownSync(fd, permissions.uid, permissions.gid);
+      fs.fchmodSync(fd, permissions.mode);
+    }
+    fs.fsyncSync(fd);
+  });
+}
+
+/** Names something in a directory, not counting empty subdirectories whose names match `ignored`. */
+export function firstFile(top: string, ignored: RegExp): string | undefined {
+  for (const entry of entriesOf(top)) {
+    if (!entry.isDirectory() || !ignored.test(entry.name)) return entry.name;
+    const [inner] = entriesOf(`${top}/${entry.name}`);
+    if (inner) return `${entry.name}/${inner.name}`;
+  }
+  return undefined;
+}
+
+/** Reads lazily, since a directory may hold millions of names. */
+function* entriesOf(path: string): Generator<fs.Dirent, void> {
+  const directory = fs.opendirSync(path);
+  try {
+    for (let entry = directory.readSync(); entry; entry = directory.readSync()) yield entry;
+  } finally {
+    directory.closeSync();
+  }
+}

@@ -1,0 +1,44 @@
+import * as fs from 'node:fs';
+
+/** Describes a block device as the kernel sees it. */
+export interface BlockDevice {
+  /** The kernel's name for it, which can change at any boot. */
+  node: string;
+  /** The WWN, serial and other IDs that tell it from any other device, best first. There may be none. */
+  ids: string[];
+  partitions: string[];
+  sizeBytes: number;
+  readOnly: boolean;
+}
+
+/** Reads a directory of /sys/dev/block. It returns undefined if there is no such device. */
+export function readSysfs(device: string): BlockDevice | undefined {
+  const read = (path: string) => {
+    try {
+      return fs.readFileSync(path, 'utf8').trim();
+    } catch (error) {
+      // With ENXIO or EINVAL, a driver says that the hardware has no such number.
+      if (['ENOENT', 'ENXIO', 'EINVAL'].includes((error as NodeJS.ErrnoException).code ?? '')) return '';
+      throw error;
+    }
+  };
+  const name = /^DEVNAME=(.+)$/m.exec(read(`${device}/uevent`))?.[1];
+  if (!name) return undefined;
+  const start = read(`${device}/start`);
+  const disk = start ? `${device}/..` : device;
+  const backingFile = read(`${disk}/loop/backing_file`);
+  const ids = Object.entries({
+    wwid: read(`${disk}/wwid`) || read(`${disk}/device/wwid`),
+    dm: read(`${disk}/dm/uuid`),
+    md: read(`${disk}/md/uuid`),
+    serial: read(`${disk}/serial`) || read(`${disk}/device/serial`),
+    loop: backingFile && `${backingFile}@${read(`${disk}/loop/offset`)}`,
+  });
+  return {
+    node: `/dev/${name}`,
+    ids: ids.filter(([, id]) => id).map(([kind, id]) => `${kind}:${id}${start && ` partition@${start}`}`),
+    partitions: fs.readdirSync(device).filter((entry) => fs.existsSync(`${device}/${entry}/start`)),
+    sizeBytes: Number(read(`${device}/size`)) * 512,
+    readOnly: read(`${device}/ro`) === '1',
+  };
+}
