@@ -71,9 +71,10 @@ export class Agent {
   #changed(object: Subject, deleted: boolean): void {
     const { view, pools } = this.#context;
     const volumeID = (isLeak(object) ? object.spec.volumeID : storageID(object)) ?? '';
-    for (const related of [object, ...view.ownersOfStorage(volumeID), ...view.leaksOfStorage(volumeID)])
-      this.#wake(related);
-    // A record may be what keeps a namesake waiting, a volume or snapshot what a copy waits for, and any the last place.
+    this.#queueOf(object).add(keyOf(object.metadata));
+    for (const related of [...view.ownersOfStorage(volumeID), ...view.leaksOfStorage(volumeID)]) this.#wake(related);
+    // Others may be waiting for this object: a namesake for its record to go, a copy for its source to be ready, and a
+    // new volume for room on the node.
     const reasons: Reason[] = ['PreviousDataFound', 'SourceNotReady'];
     if (deleted) reasons.push('NoRoom');
     for (const owner of reasons.flatMap(view.ownersWaitingFor)) this.#wake(owner);
@@ -84,9 +85,14 @@ export class Agent {
     if (leftOnDisk) this.#queues.scans.add(pool.name);
   }
 
+  /** For a change to anything but the object itself, which does not cut short its back-off after a failure. */
   #wake(object: Subject): void {
-    const ofOwner = isDeleting(object) ? 'deletions' : 'owners';
-    this.#queues[isLeak(object) ? 'leaks' : ofOwner].add(keyOf(object.metadata));
+    this.#queueOf(object).addUnlessBackingOff(keyOf(object.metadata));
+  }
+
+  #queueOf(object: Subject): WorkQueue {
+    if (isLeak(object)) return this.#queues.leaks;
+    return isDeleting(object) ? this.#queues.deletions : this.#queues.owners;
   }
 
   #reportNode(): void {

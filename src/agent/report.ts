@@ -103,5 +103,8 @@ export function failureOf(error: unknown): Finding {
 
 /** The failure comes from the request or the state of the disks, so trying again at once would not help. */
 export function isRefusal(error: unknown): boolean {
-  return error instanceof StorageError && ['NoRoom', 'Unsupported', 'PoolMissing', 'InUse'].includes(error.reason);
+  if (!(error instanceof StorageError)) return false;
+  // When a tool found no room although the inventory shows some, no change in the inventory says when to try again.
+  if (error.reason === 'NoRoom') return error.cause === undefined;
+  return ['Unsupported', 'PoolMissing', 'InUse'].includes(error.reason);
 }

@@ -24,10 +24,20 @@ export const Annotation = {
   provisionedFor: `${GROUP}/provisioned-for`,
   /** On a LocalVolume that follows its PV's reclaim policy: the policy last seen there. */
   reclaimPolicySeen: `${GROUP}/reclaim-policy-seen`,
+  /** On any other LocalVolume: its PV was last seen with the reclaim policy Delete. */
+  reclaimable: `${GROUP}/reclaimable`,
+  /** On a LocalVolume under Retain: its UID and generation when its PV was last known to say Retain too. */
+  retainConfirmed: `${GROUP}/retain-confirmed`,
+  /** On a LocalVolume, with its UID: it has no PV, and none went with a reclaim policy that the controller did not see. */
+  unpublished: `${GROUP}/unpublished`,
+  /** On a discovered LocalVolume and its record: the reclaim policy last seen on its StorageClass, or NotFound. */
+  classPolicySeen: `${GROUP}/class-policy-seen`,
   /** On a LocalVolume: the size that its claim asked for, which the claim may also lower. */
   claimedSize: `${GROUP}/claimed-size`,
-  /** On a LocalVolume whose claim is deleted because its disk is gone: that claim's UID, and the former policy. */
+  /** On a LocalVolume whose claim is deleted because its disk is gone: that claim's UID and version. */
   evictedClaim: `${GROUP}/evicted-claim`,
+  /** On a claim: when its eviction was called off. Writing it makes a delete that is still on its way fail. */
+  evictionCalledOff: `${GROUP}/eviction-called-off`,
   /** On a LocalVolume and the PV that it replaces, during an import or its undo: the reclaim policy to end with. */
   importing: `${GROUP}/importing`,
   /** On a CSIStorageCapacity: its node, whose name may be too long for a label. */

@@ -1,4 +1,7 @@
-import type { ClaimRef } from '../api/local-volume.ts';
+import { parseVolumeID } from '../api/identity.ts';
+import type { ClaimRef, LocalVolume } from '../api/local-volume.ts';
+import { Annotation } from '../api/names.ts';
+import { storageID } from '../api/owner.ts';
 import type { Client } from '../kube/client.ts';
 import { claims, type Claim, type PersistentVolume } from '../kube/types.ts';
 
@@ -22,4 +25,16 @@ export async function liveBoundClaim(client: Client, pv: PersistentVolume | unde
   const ref = claimRefOf(pv);
   const claim = ref?.uid ? await client.get(claims, ref) : undefined;
   return isBound(pv, claim) ? claim : undefined;
+}
+
+/** The claim that this very object was provisioned for. A restored copy did not make its storage, so it has none. */
+export function provisionedClaimUID(volume: LocalVolume): string | undefined {
+  const volumeID = storageID(volume);
+  if (volumeID && parseVolumeID(volumeID).key !== volume.metadata.uid) return undefined;
+  return volume.metadata.annotations?.[Annotation.provisionedFor];
+}
+
+/** The claim that this very object was seen bound to. A restored status names another object, and does not count. */
+export function seenClaimUID({ metadata, status }: LocalVolume): string | undefined {
+  return status?.boundClaim?.seenBy === metadata.uid ? status.boundClaim.uid : undefined;
 }

@@ -2,9 +2,12 @@ import type { Counter } from '@prometheus-io/client';
 import type { Client } from '../kube/client.ts';
 import type { EventRecorder } from '../kube/events.ts';
 import type { Log } from '../kube/types.ts';
+import type { Brake } from './deletion/brake.ts';
 import type { NodeLimit } from './deletion/judge-eviction.ts';
+import type { Tombstones } from './deletion/tombstones.ts';
 import type { LiveReads } from './live-reads.ts';
 import type { Heartbeats } from './node/heartbeats.ts';
+import type { Outages } from './node/outages.ts';
 import type { View } from './view.ts';
 
 export interface Settings {
@@ -25,5 +28,8 @@ export interface Context {
   view: View;
   live: LiveReads;
   heartbeats: Heartbeats;
+  outages: Outages;
+  brake: Brake;
+  tombstones: Tombstones;
   sweeps: Counter;
 }

@@ -8,11 +8,14 @@ import { Election } from '../kube/election.ts';
 import { EventRecorder } from '../kube/events.ts';
 import { DELETION_THROTTLE, type Role } from '../runtime/role.ts';
 import type { Context, Settings } from './context.ts';
+import { Brake } from './deletion/brake.ts';
 import { reconcileLeak } from './deletion/leak.ts';
 import { reconcileDeletion } from './deletion/reconcile.ts';
+import { Tombstones, reconcileTombstone } from './deletion/tombstones.ts';
 import { createLiveReads } from './live-reads.ts';
 import { registerMetrics } from './metrics.ts';
 import { Heartbeats } from './node/heartbeats.ts';
+import { Outages } from './node/outages.ts';
 import { reconcileNode } from './node/reconcile.ts';
 import { reconcileCapacity, reconcileDriver } from './pool/capacity.ts';
 import { reconcilePool } from './pool/reconcile.ts';
@@ -60,6 +63,8 @@ export async function runController(role: Role, settings: ControllerSettings, si
 function createContext(role: Role, settings: Settings): Context {
   const { client, log, registry } = role;
   const view = createView(role, settings.namespace);
+  const now = () => client.now();
+  const heartbeats = new Heartbeats(view.agentLeases, now);
   return {
     settings,
     client,
@@ -67,7 +72,10 @@ function createContext(role: Role, settings: Settings): Context {
     view,
     events: new EventRecorder(client, { component: 'localvolume-controller' }, log),
     live: createLiveReads(client, settings.namespace),
-    heartbeats: new Heartbeats(view.agentLeases),
+    heartbeats,
+    outages: new Outages(view, heartbeats, now),
+    brake: new Brake(view, heartbeats, settings.maxMissingNodes),
+    tombstones: new Tombstones(view),
     sweeps: new Counter({
       name: 'localvolume_finalizers_released_total',
       help: 'Finalizers that the sweeper released because no agent could finish the deletion.',
@@ -91,10 +99,11 @@ function createQueues(role: Role, context: Context): Queues {
       DELETION_THROTTLE,
     ),
     leaks: role.queue('leaks', 32, (key) => reconcileLeak(context, key), DELETION_THROTTLE),
+    tombstones: role.queue('tombstones', 4, (volumeID) => reconcileTombstone(context, volumeID)),
     claims: role.queue('claims', 16, (key) => reconcileClaim(context, placement, key)),
     pools: role.queue('pools', 2, (key) => reconcilePool(context, key)),
     nodes: role.queue('nodes', 4, (key) => reconcileNode(context, key)),
-    // Making one volume changes its node's room three times within this.
+    // Making one volume changes its node's room three times in quick succession, and one write is enough for them all.
     capacity: role.queue('capacity', 4, (key) => reconcileCapacity(context, key), { intervalMs: 250, burst: 0 }),
   };
 }

@@ -4,9 +4,17 @@ import { leakedVolumes } from '../api/leaked-volume.ts';
 import { localPools } from '../api/local-pool.ts';
 import { localSnapshots } from '../api/local-snapshot.ts';
 import { localVolumes, type LocalVolume } from '../api/local-volume.ts';
-import type { Client } from '../kube/client.ts';
-import { claims, customResourceDefinitions, leases, nodes, type Claim, type KubeObject } from '../kube/types.ts';
 import { batch } from '../concurrency/batch.ts';
+import type { Client } from '../kube/client.ts';
+import {
+  claims,
+  customResourceDefinitions,
+  leases,
+  nodes,
+  storageClasses,
+  type Claim,
+  type KubeObject,
+} from '../kube/types.ts';
 
 export type LiveReads = ReturnType<typeof createLiveReads>;
 
@@ -41,6 +49,11 @@ export function createLiveReads(client: Client, namespace: string) {
     }),
 
     pool: byName((name) => client.get(localPools, { name })),
+
+    /** It is a listing because the controller may list and watch classes, but not get them. */
+    storageClass: byName(
+      async (name) => (await client.list(storageClasses, { fieldSelector: `metadata.name=${name}` })).items[0],
+    ),
 
     nodeAndLease: byName((name) =>
       Promise.all([client.get(nodes, { name }), client.get(leases, { namespace, name: agentLeaseName(name) })]),

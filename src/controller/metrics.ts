@@ -7,7 +7,6 @@ import { toBytes } from '../api/quantity.ts';
 import { hasReason } from '../api/reasons.ts';
 import { sampledGauge, type Sample } from '../runtime/metrics.ts';
 import type { Context } from './context.ts';
-import { isBrakeTripped } from './deletion/eviction.ts';
 
 /** The state of the cluster. Only the leader reports it, so that nothing is counted twice. */
 export function registerMetrics(context: Context, registry: Registry, isLeading: () => boolean): void {
@@ -35,7 +34,7 @@ export function registerMetrics(context: Context, registry: Registry, isLeading:
     perLeak(() => 1, view.leaks.list().filter(needsAttention)),
   );
   const deletionAges = (counts: (owner: StorageOwner) => boolean) =>
-    oldestByNode(owners().filter(counts), (owner) => owner.metadata.deletionTimestamp);
+    oldestByNode(context, owners().filter(counts), (owner) => owner.metadata.deletionTimestamp);
   gauge('oldest_deletion_seconds', 'The age of the oldest unfinished deletion.', ['node'], () =>
     deletionAges(hasFinalizer),
   );
@@ -43,7 +42,7 @@ export function registerMetrics(context: Context, registry: Registry, isLeading:
     deletionAges((owner) => hasFinalizer(owner) && !(isBeingWiped(owner) && heartbeats.isAlive(servingNode(owner)))),
   );
   gauge('oldest_pending_seconds', 'For how long the oldest Pending volume or snapshot has waited.', ['node'], () =>
-    oldestByNode(owners(), (owner) => (phaseOf(owner) === 'Pending' ? pendingSince(owner) : undefined)),
+    oldestByNode(context, owners(), (owner) => (phaseOf(owner) === 'Pending' ? pendingSince(owner) : undefined)),
   );
   gauge('unavailable_volumes', 'Lost and Orphaned volumes.', ['node', 'pool', 'phase', 'bound', 'ephemeral'], () =>
     unavailableVolumes(context),
@@ -54,7 +53,7 @@ export function registerMetrics(context: Context, registry: Registry, isLeading:
     ['pool'],
     () => {
       const names = view.pools.list().flatMap(({ metadata, spec }) => (spec.ephemeral ? [metadata.name] : []));
-      return names.map((pool) => [{ pool }, Number(isBrakeTripped(context, pool))]);
+      return names.map((pool) => [{ pool }, Number(context.brake.isTripped(pool))]);
     },
   );
   gauge('agent_up', 'Whether the agent of an existing Node sends heartbeats.', ['node'], () => {
@@ -87,12 +86,16 @@ function needsAttention(leak: LeakedVolume): boolean {
   return isUnattended(leak, findCondition(leak, 'Reachable')?.status === 'True');
 }
 
-function oldestByNode(owners: StorageOwner[], since: (owner: StorageOwner) => string | undefined): Sample<'node'>[] {
+function oldestByNode(
+  { client }: Context,
+  owners: StorageOwner[],
+  since: (owner: StorageOwner) => string | undefined,
+): Sample<'node'>[] {
   const ages = new Map<string, number>();
   for (const owner of owners) {
     const start = since(owner);
     const node = servingNode(owner);
-    if (start) ages.set(node, Math.max(ages.get(node) ?? 0, (Date.now() - Date.parse(start)) / 1000));
+    if (start) ages.set(node, Math.max(ages.get(node) ?? 0, (client.now() - Date.parse(start)) / 1000));
   }
   return [...ages].map(([node, seconds]) => [{ node }, seconds]);
 }

@@ -14,7 +14,7 @@ import { isOnItsWay } from './provisioner/room.ts';
 import { nodeOfCapacity, type View } from './view.ts';
 
 export type Queues = Record<
-  'volumes' | 'snapshots' | 'deletions' | 'leaks' | 'claims' | 'pools' | 'nodes' | 'capacity',
+  'volumes' | 'snapshots' | 'deletions' | 'leaks' | 'tombstones' | 'claims' | 'pools' | 'nodes' | 'capacity',
   WorkQueue
 >;
 
@@ -26,10 +26,11 @@ export class Triggers {
   readonly #view: View;
   readonly #queues: Queues;
 
-  constructor({ view, heartbeats }: Context, queues: Queues) {
+  constructor({ view, heartbeats, tombstones }: Context, queues: Queues) {
     this.#view = view;
     this.#queues = queues;
     heartbeats.onChange((nodeName) => this.#nodeChanged(nodeName));
+    tombstones.onAdd((volumeID) => queues.tombstones.add(volumeID));
     this.#watchOwners();
     this.#watchBindings();
     this.#watchPlaces();
@@ -93,6 +94,11 @@ export class Triggers {
     view.capacities.onChange((capacity) => this.#queues.capacity.add(nodeOfCapacity(capacity) ?? ''));
     view.classes.onChange((storageClass) => {
       if (storageClass.provisioner === PROVISIONER) this.#allRoomChanged();
+      const { name } = storageClass.metadata;
+      this.#wakeOwners(view.disksOfClass(name));
+      for (const pool of view.pools.list().filter(({ spec }) => spec.discovery?.storageClassName === name)) {
+        addAll(this.#queues.leaks, view.leaksInPool(pool.metadata.name));
+      }
     });
     view.pools.onChange((pool, { previous, deleted }) => {
       const { name, uid, generation } = pool.metadata;
@@ -101,10 +107,7 @@ export class Triggers {
       if (!deleted && !reassigned && uid === previous?.metadata.uid && generation === previous.metadata.generation)
         return;
       this.#wakeOwners(view.ownersInPool(name));
-      addAll(
-        this.#queues.leaks,
-        view.leaks.list().filter((leak) => leak.spec.poolName === name),
-      );
+      addAll(this.#queues.leaks, view.leaksInPool(name));
       this.#allRoomChanged();
     });
   }

@@ -51,6 +51,9 @@ export function createView(role: Role, namespace: string) {
       return isBound(pv, claim) ? claim : undefined;
     },
     ownersOnNode: ownersBy(servingNode),
+    volumesOnNode: volumes.index(({ spec }) => spec.nodeName),
+    disksOfClass: volumes.index(({ spec }) => spec.disk && spec.storageClassName),
+    leaksInPool: leaks.index((leak) => leak.spec.poolName),
     ownersInPool: ownersBy((owner) => owner.spec.poolName),
     ownersOfStorage: ownersBy(storageID),
     volumesForClaim: volumes.index(({ spec }) => spec.claimRef && kube.keyOf(spec.claimRef)),

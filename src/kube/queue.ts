@@ -1,6 +1,6 @@
+import { throttle, type Throttle } from '../concurrency/throttle.ts';
 import { isConflict, isGone, messageOf } from './errors.ts';
 import type { Log } from './types.ts';
-import { throttle, type Throttle } from '../concurrency/throttle.ts';
 
 /** Milliseconds after which to look again even if nothing changes. */
 export type Requeue = number | undefined;
@@ -27,6 +27,8 @@ export class WorkQueue {
   readonly #waiting = new Set<string>();
   readonly #running = new Map<string, Promise<void>>();
   readonly #addedWhileRunning = new Set<string>();
+  /** Keys that were added by `addUnlessBackingOff` during a retry. They run again only if that succeeds. */
+  readonly #hinted = new Set<string>();
   readonly #failures = new Map<string, number>();
   readonly #timers = new Map<string, NodeJS.Timeout>();
   #paused = true;
@@ -40,6 +42,15 @@ export class WorkQueue {
 
   get depth(): number {
     return this.#waiting.size + this.#addedWhileRunning.size;
+  }
+
+  /**
+   * Adds a key for a change that may not concern it. One whose last pass failed is left to its retry, or objects that
+   * fail would keep waking each other.
+   */
+  addUnlessBackingOff(key: string): void {
+    if (!this.#failures.has(key)) this.add(key);
+    else if (this.#running.has(key)) this.#hinted.add(key);
   }
 
   #enqueue(key: string): void {
@@ -77,7 +88,8 @@ export class WorkQueue {
       this.#timers.set(key, setTimeout(() => this.add(key), Math.min(delayMs, LONGEST_TIMER_MS)).unref());
     }
     this.#running.delete(key);
-    if (this.#addedWhileRunning.delete(key)) this.#waiting.add(key);
+    const hinted = this.#hinted.delete(key) && !this.#failures.has(key);
+    if (this.#addedWhileRunning.delete(key) || hinted) this.#waiting.add(key);
     this.#dispatch();
   }
 

@@ -1,5 +1,6 @@
 import { expect } from 'chai';
 import { mayDestroy } from '../../src/agent/may-destroy.ts';
+import { decideFate } from '../../src/controller/deletion/fate.ts';
 import { judgeBinding } from '../../src/controller/publish/judge-binding.ts';
 import { judgeDestruction } from '../../src/controller/deletion/judge-destruction.ts';
 import { judgeHealth } from '../../src/controller/volume/judge-health.ts';
@@ -13,15 +14,84 @@ function table(decide, base, rows: [string, object, unknown][]) {
   }
 }
 
+const DESTROY = { action: 'Destroy', reason: 'PolicyDeletes' };
+const KEEP = { action: 'Keep', reason: 'PolicyRetains' };
+
+describe('the fate of data', () => {
+  const decide = (facts) => Object.values(decideFate(facts)).join(' ');
+  const retain = { deletionPolicy: 'Retain' };
+  const pv = (seen, now, more = {}) => ({ reclaimPolicy: { seen, now, followed: true, volumeEdited: false, ...more } });
+  const storageClass = (seen, now, unused = false) => ({ classPolicy: { seen, now, unused } });
+  table(decide, { deletionPolicy: 'Delete' }, [
+    ['Delete', {}, 'Destroy PolicyDeletes'],
+    ['Retain', retain, 'Keep PolicyRetains'],
+    ['its claim was evicted', { cause: 'Evicted' }, 'Keep Evicted'],
+    ['its CRD is being deleted', { cause: 'CrdDeleted' }, 'Keep CrdDeleted'],
+    ['its finalizer was stripped', { cause: 'Unreleased' }, 'Keep Unreleased'],
+
+    ['the PV says Delete as before', pv('Delete', 'Delete'), 'Destroy PolicyDeletes'],
+    ['Delete was set on the volume alone', pv('Retain', 'Retain'), 'Destroy PolicyDeletes'],
+    ['Retain was set on the volume alone', { ...retain, ...pv('Delete', 'Delete') }, 'Keep PolicyRetains'],
+    ['both say Retain', { ...retain, ...pv('Retain', 'Retain') }, 'Keep PolicyRetains'],
+    ['the PV was switched to Retain', pv('Delete', 'Retain'), 'Keep ReclaimPolicyRetains'],
+    ['the same on a volume written by hand', pv('Delete', 'Retain', { followed: false }), 'Keep ReclaimPolicyRetains'],
+    ['a PV under Delete went unseen', pv('Delete', 'Unknown'), 'Keep ReclaimPolicyUnknown'],
+    ['a PV under Retain went unseen', pv('Retain', 'Unknown'), 'Destroy PolicyDeletes'],
+    ['the PV was switched to Delete', { ...retain, ...pv('Retain', 'Delete') }, 'Destroy ReclaimPolicyDeletes'],
+    [
+      'the same, and the volume was edited',
+      { ...retain, ...pv('Retain', 'Delete', { volumeEdited: true }) },
+      'Keep EditOrderUnknown',
+    ],
+    [
+      'the same on a volume that does not follow',
+      { ...retain, ...pv('Retain', 'Delete', { followed: false }) },
+      'Keep PolicyRetains',
+    ],
+
+    ['the class says Delete', storageClass(undefined, 'Delete'), 'Destroy PolicyDeletes'],
+    ['the class says Retain', storageClass(undefined, 'Retain'), 'Keep ClassRetains'],
+    ['the class was made anew as Retain', storageClass('Delete', 'Retain'), 'Keep ClassRetains'],
+    ['the class came later, as Retain', storageClass('NotFound', 'Retain'), 'Keep ClassRetains'],
+    ['Delete was set despite the class', storageClass('Retain', 'Retain'), 'Destroy PolicyDeletes'],
+    ['the class was never seen', storageClass(undefined, 'NotFound'), 'Keep ClassNotFound'],
+    ['the class has gone since it said Delete', storageClass('Delete', 'NotFound'), 'Destroy PolicyDeletes'],
+    ['the class is still missing', { ...retain, ...storageClass('NotFound', 'NotFound', true) }, 'Keep PolicyRetains'],
+    [
+      'the class came as Delete to an unused disk',
+      { ...retain, ...storageClass('NotFound', 'Delete', true) },
+      'Destroy ClassDeletes',
+    ],
+    [
+      'the class came as Delete to a used disk',
+      { ...retain, ...storageClass('NotFound', 'Delete') },
+      'Keep PolicyRetains',
+    ],
+    [
+      'the class was made anew as Delete',
+      { ...retain, ...storageClass('Retain', 'Delete', true) },
+      'Keep PolicyRetains',
+    ],
+    [
+      'the class turned to Retain and the PV to Delete',
+      { ...retain, ...pv('Retain', 'Delete'), ...storageClass('Delete', 'Retain') },
+      'Keep ClassRetains',
+    ],
+
+    ["a record's former owner now says Retain", { formerOwnerPolicy: 'Retain' }, 'Keep FormerOwnerRetains'],
+    ["a record's former owner says Delete", { formerOwnerPolicy: 'Delete' }, 'Destroy PolicyDeletes'],
+  ]);
+});
+
 describe("the controller's key to destroying", () => {
   const decide = (facts) => {
     const { status, reason } = judgeDestruction(facts);
     return `${status} ${reason}`;
   };
-  table(decide, { policy: 'Delete', crdDeleted: false, poolName: 'default', pool: 'Open' }, [
+  table(decide, { fate: DESTROY, poolName: 'default', pool: 'Open' }, [
     ['nothing needs the data', {}, 'True Approved'],
-    ['the policy is Retain', { policy: 'Retain' }, 'False Retained'],
-    ['the CRD is being deleted', { crdDeleted: true }, 'False CrdDeleted'],
+    ['the policy is Retain', { fate: KEEP }, 'False Retained'],
+    ['the CRD is being deleted', { fate: { action: 'Keep', reason: 'CrdDeleted' } }, 'False CrdDeleted'],
     ['a claim uses it', { claim: 'db/data' }, 'False ClaimExists'],
     ['the pool holds deletion', { pool: 'Holding' }, 'False DeletionHeld'],
     ['the pool is missing', { pool: 'Missing' }, 'False PoolNotFound'],
@@ -71,7 +141,8 @@ describe('releasing a finalizer', () => {
   const times = { now: 1000, graceMs: 300, deletedAt: 0, lastHeartbeat: 999 };
   const base = {
     ...times,
-    policy: 'Delete',
+    fate: DESTROY,
+    madeByOperator: false,
     mayOwnStorage: true,
     agentFoundNothing: false,
     nodeName: 'a',
@@ -101,6 +172,12 @@ describe('releasing a finalizer', () => {
     ],
     ['never taken up, and no answer for the grace', { ...untouched, deletedAt: 700 }, ['Sweep', undefined]],
     ['never taken up, and no answer yet', { ...untouched, deletedAt: 701 }, ['Wait', 'WaitingForAgent', 1001]],
+    [
+      'made by the operator and never taken up',
+      { ...untouched, madeByOperator: true, deletedAt: 999 },
+      ['Release', undefined],
+    ],
+    ['made by the operator and taken up', { madeByOperator: true }, ['Destroy']],
     ['a claim holds up a sweep', { ...removed, claim: 'db/data' }, ['Wait', 'ClaimExists', undefined]],
     [
       'a claim holds up a volume that is Lost',
@@ -109,12 +186,12 @@ describe('releasing a finalizer', () => {
     ],
     [
       'Retain waits for no claim or agent',
-      { policy: 'Retain', claim: 'db/data', agentAlive: false },
+      { fate: KEEP, claim: 'db/data', agentAlive: false },
       ['Release', 'Retained'],
     ],
-    ['Retain on a removed node', { policy: 'Retain', nodeMissingSince: 999 }, ['Release', 'NodeRemoved']],
-    ['Retain with the disk away', { policy: 'Retain', storageAwaySince: 999 }, ['Release', 'StorageMissing']],
-    ['Retain with no storage', { policy: 'Retain', ...untouched }, ['Release', undefined]],
+    ['Retain on a removed node', { fate: KEEP, nodeMissingSince: 999 }, ['Release', 'NodeRemoved']],
+    ['Retain with the disk away', { fate: KEEP, storageAwaySince: 999 }, ['Release', 'StorageMissing']],
+    ['Retain with no storage', { fate: KEEP, ...untouched }, ['Release', undefined]],
   ]);
 });
 

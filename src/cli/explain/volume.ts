@@ -11,9 +11,9 @@ import * as mend from './remedies.ts';
 
 /** A running controller reports on a new volume well within this. */
 const FIRST_REPORT_MS = 15_000;
-const OF_OTHER_LINKS = ['NodeNotFound', 'NodeRemoved', 'BrakeTripped', 'AffinityMismatch'];
+const OF_OTHER_LINKS: Reason[] = ['NodeNotFound', 'NodeRemoved', 'BrakeTripped', 'AffinityMismatch'];
 /** Other steps on the way can stall, and their message says how to finish them. */
-const UNDER_WAY = ['WaitingForAgent', 'Publishing', 'Creating'];
+const UNDER_WAY: Reason[] = ['WaitingForAgent', 'Publishing', 'Creating'];
 
 export function volumeLink(facts: Facts, name: string): Link {
   const { volume } = facts;
@@ -47,8 +47,8 @@ function readinessFault(facts: Facts, volume: LocalVolume): Fault | undefined {
     return mend.controllerFault(facts, 'the volume is not published');
   }
   // What the controller says beyond these is about the volume itself, such as a PV that it cannot publish.
-  const passedOn: Reason[] = [findCondition(volume, 'StorageReady')?.reason ?? '', ...OF_OTHER_LINKS, ...UNDER_WAY];
-  if (ready?.status !== 'False' || hasReason(ready, ...passedOn)) return undefined;
+  const passedOn = ready?.reason === findCondition(volume, 'StorageReady')?.reason;
+  if (ready?.status !== 'False' || passedOn || hasReason(ready, ...OF_OTHER_LINKS, ...UNDER_WAY)) return undefined;
   return fault(ready.reason, ready.message);
 }
 

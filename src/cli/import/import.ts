@@ -5,13 +5,14 @@ import { Annotation } from '../../api/names.ts';
 import { isDeleting } from '../../api/owner.ts';
 import { toBytes } from '../../api/quantity.ts';
 import { hasReason, type Reason } from '../../api/reasons.ts';
+import { replacePersistentVolume } from '../../binding/replace.ts';
 import type { Draft } from '../../kube/client.ts';
 import { ApiError } from '../../kube/errors.ts';
 import { keyOf, persistentVolumes, type PersistentVolume } from '../../kube/types.ts';
 import type { Plan, Step } from '../shared/plan.ts';
 import { retryOnConflict, type Progress } from '../shared/progress.ts';
 import { draftVolume, type Wishes } from './draft.ts';
-import { formerPVOf, isOurs, policyPutAside, reclaimPolicyOf, removeRetained } from './former-pv.ts';
+import { formerPVOf, isOurs, policyPutAside, reclaimPolicyOf } from './former-pv.ts';
 import { findKeeper, whereaboutsOf } from './products.ts';
 import { Subject, whatItAwaits } from './subject.ts';
 import { restorePolicy, untagAndDelete } from './undo.ts';
@@ -142,8 +143,9 @@ async function removeFormer(subject: Subject, progress: Progress): Promise<void>
       if (pv.spec.claimRef?.uid !== volume.spec.claimRef?.uid) {
         throw new Error(`PersistentVolume ${subject.name} got another claim meanwhile. Use --undo, then import again.`);
       }
-      await removeRetained(subject.client, pv);
-      return 'the finalizers of the former PersistentVolume';
+      return (await replacePersistentVolume(subject.client, pv))
+        ? undefined
+        : 'the finalizers of the former PersistentVolume';
     }),
   );
 }

@@ -4,10 +4,12 @@ import { localVolumes, type ImportSpec, type LocalVolume } from '../../api/local
 import { Annotation } from '../../api/names.ts';
 import { isDeleting } from '../../api/owner.ts';
 import { hasReason } from '../../api/reasons.ts';
+import { replacePersistentVolume } from '../../binding/replace.ts';
+import type { Draft } from '../../kube/client.ts';
 import { keyOf, persistentVolumes, type PersistentVolume } from '../../kube/types.ts';
 import type { Plan, Step } from '../shared/plan.ts';
 import { retryOnConflict, type Progress } from '../shared/progress.ts';
-import { formerPVOf, isOurs, policyPutAside, refuseUnknownFinalizers, removeRetained } from './former-pv.ts';
+import { formerPVOf, isOurs, policyPutAside, refuseUnknownFinalizers } from './former-pv.ts';
 import { findKeeper, productOf } from './products.ts';
 import { whatItAwaits, type Subject } from './subject.ts';
 
@@ -97,25 +99,28 @@ async function restoreFormer(subject: Subject, progress: Progress): Promise<void
       const [volume, pv] = await Promise.all([subject.livingVolume(), subject.pv()]);
       if (pv && !isOurs(pv)) return undefined;
       await refuseIfStranding(subject, volume, pv);
-      if (pv) await removeRetained(client, pv);
-      if (await subject.pv()) return 'the finalizers of our PersistentVolume';
-      const former = formerPVOf(volume);
-      if (!former) return undefined;
-      const { claimRef } = volume.spec;
-      const grown = volume.status?.capacity;
-      const annotations = { ...former.metadata.annotations, [Annotation.importing]: policyToEndWith(volume, pv) };
-      await client.create(persistentVolumes, {
-        metadata: { ...former.metadata, annotations },
-        spec: {
-          ...former.spec,
-          capacity: grown ? { storage: grown } : former.spec.capacity,
-          claimRef: claimRef && { apiVersion: 'v1', kind: 'PersistentVolumeClaim', ...claimRef },
-          persistentVolumeReclaimPolicy: 'Retain',
-        },
-      });
-      return undefined;
+      const replaced = await replacePersistentVolume(client, pv, restoredDraft(volume, pv));
+      return replaced ? undefined : 'the finalizers of our PersistentVolume';
     }),
   );
+}
+
+/** The former PV as it is put back: with the volume's present size and claim, and under Retain until the undo ends. */
+function restoredDraft(volume: LocalVolume, ours: PersistentVolume | undefined): Draft<PersistentVolume> | undefined {
+  const former = formerPVOf(volume);
+  if (!former) return undefined;
+  const { claimRef } = volume.spec;
+  const grown = volume.status?.capacity;
+  const annotations = { ...former.metadata.annotations, [Annotation.importing]: policyToEndWith(volume, ours) };
+  return {
+    metadata: { ...former.metadata, annotations },
+    spec: {
+      ...former.spec,
+      capacity: grown ? { storage: grown } : former.spec.capacity,
+      claimRef: claimRef && { apiVersion: 'v1', kind: 'PersistentVolumeClaim', ...claimRef },
+      persistentVolumeReclaimPolicy: 'Retain',
+    },
+  };
 }
 
 export async function untagAndDelete(subject: Subject, progress: Progress): Promise<void> {

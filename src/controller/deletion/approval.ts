@@ -8,11 +8,13 @@ import { isBeingImported, mayPublish } from '../../binding/annotation.ts';
 import { isBound } from '../../binding/claims.ts';
 import { keyOf, persistentVolumes, type Claim, type ObjectName, type PersistentVolume } from '../../kube/types.ts';
 import type { Context } from '../context.ts';
+import { decideFate, type FateFacts } from './fate.ts';
 import { judgeDestruction } from './judge-destruction.ts';
 
 export interface Candidate {
   object: StorageOwner | LeakedVolume;
   volumeID: string;
+  facts: FateFacts;
   /** The volume or snapshot that the storage belongs to, or belonged to. */
   owner?: ObjectName;
 }
@@ -34,9 +36,20 @@ export async function judgeApproval(context: Context, candidate: Candidate): Pro
   return judge(context, candidate, await observeLive(context, candidate));
 }
 
+/** Whether, going by the caches, only a PersistentVolume stands in the way of the approval. */
+export function waitsOnlyForPV(context: Context, candidate: Candidate): boolean {
+  return judge(context, candidate, observeCache(context, candidate)).reason === 'PersistentVolumeRemains';
+}
+
+/** A record's policy was copied from its former owner, which someone else's finalizer may keep open to edits. */
+export function formerOwnerPolicy({ metadata, spec }: Candidate['object'], owners: StorageOwner[]) {
+  const uid = 'formerOwner' in spec && metadata.generation === 1 ? spec.formerOwner?.uid : undefined;
+  return owners.find((owner) => owner.metadata.uid === uid)?.spec.deletionPolicy;
+}
+
 /** The first of the claims that is bound to the storage's PV or names it. */
 export function claimOn(
-  { volumeID, owner }: Omit<Candidate, 'object'>,
+  { volumeID, owner }: Pick<Candidate, 'volumeID' | 'owner'>,
   namesake: PersistentVolume | undefined,
   claims: Claim[],
 ) {
@@ -61,8 +74,11 @@ function judge({ view }: Context, candidate: Candidate, observed: Observed): Fin
     .find((pv) => pv.metadata.name !== volumeName(candidate.owner));
   const poolState = pool?.spec.holdDeletion ? 'Holding' : 'Open';
   return judgeDestruction({
-    policy: object.spec.deletionPolicy,
-    crdDeleted: observed.crdDeleted,
+    fate: decideFate({
+      ...candidate.facts,
+      ...(observed.crdDeleted && { cause: 'CrdDeleted' }),
+      formerOwnerPolicy: formerOwnerPolicy(object, owners),
+    }),
     poolName: object.spec.poolName ?? '',
     pool: pool ? poolState : 'Missing',
     claim: claimOn(candidate, namesake, claims),

@@ -1,15 +1,17 @@
 import { fails, type Finding } from '../../api/conditions.ts';
-import type { DeletionPolicy } from '../../api/fields.ts';
 import type { LeakedVolumeSpec } from '../../api/leaked-volume.ts';
 import type { Reason } from '../../api/reasons.ts';
+import type { Fate } from './fate.ts';
 import { claimInTheWay } from './judge-destruction.ts';
 
-/** Times are milliseconds since the epoch. */
+/** Times are milliseconds since the epoch, on the API server's clock. */
 export interface ReleaseFacts {
   now: number;
   graceMs: number;
   deletedAt: number;
-  policy: DeletionPolicy;
+  fate: Fate;
+  /** The operator made the object itself, so a claim or a disk may be waiting for its name to be free. */
+  madeByOperator: boolean;
   /** An agent has taken the object up, or it names storage, and no agent has since said that it owns none. */
   mayOwnStorage: boolean;
   /** The agent has said, after the deletion, that the object owns no storage. */
@@ -33,11 +35,12 @@ export type ReleaseVerdict =
 
 /** May the finalizer of this deleted volume or snapshot be released, and what must be recorded first? */
 export function judgeRelease(facts: ReleaseFacts): ReleaseVerdict {
-  if (facts.policy === 'Retain') {
+  if (facts.fate.action === 'Keep') {
     return { action: 'Release', record: facts.mayOwnStorage ? retainedReason(facts) : undefined, swept: false };
   }
   if (facts.claim) return { action: 'Wait', finding: claimInTheWay(facts.claim) };
-  if (facts.agentFoundNothing) return { action: 'Release', swept: false };
+  if (facts.agentFoundNothing || (facts.madeByOperator && !facts.mayOwnStorage))
+    return { action: 'Release', swept: false };
   return judgeSweep(facts);
 }
 

@@ -7,19 +7,22 @@ import type { Requeue } from '../../kube/queue.ts';
 import { formatDuration } from '../../runtime/duration.ts';
 import type { Context } from '../context.ts';
 import { assignAgent } from '../volume/status.ts';
-import { judgeApproval } from './approval.ts';
+import { formerOwnerPolicy, judgeApproval } from './approval.ts';
+import { decideFate, policyOf } from './fate.ts';
+import { classPolicyOf, seenClassPolicy } from './policy-facts.ts';
 
 /** Approves the purge of a LeakedVolume that an agent can reach, and expires one that none can. */
 export async function reconcileLeak(context: Context, name: string): Promise<Requeue> {
   const cached = context.view.leaks.get(name);
   if (!cached || isDeleting(cached)) return;
-  const leak = await assignAgent(context, cached, leakedVolumes);
+  const leak = await assignAgent(context, await followRetain(context, cached), leakedVolumes);
   const nodeName = servingNode(leak);
   const storageReady = findCondition(leak, 'StorageReady');
 
   if (storageReady && !isStorageAway(storageReady) && context.heartbeats.isAlive(nodeName)) {
     const { volumeID, formerOwner } = leak.spec;
-    const approval = await judgeApproval(context, { object: leak, volumeID, owner: formerOwner });
+    const facts = { deletionPolicy: leak.spec.deletionPolicy };
+    const approval = await judgeApproval(context, { object: leak, volumeID, facts, owner: formerOwner });
     await report(context, leak, holds('AgentAnswers', `The agent on node ${nodeName} answers for it.`), approval);
     return;
   }
@@ -27,6 +30,23 @@ export async function reconcileLeak(context: Context, name: string): Promise<Req
   if (!storageReady && !findCondition(leak, 'Reachable')) return expire(context, leak);
   const away = fails('StorageAway', `Node ${nodeName}, its agent or its disk is away. Bring it back to go on.`);
   return expire(context, await report(context, leak, away, away));
+}
+
+/** Until a user edits the record, its Delete is only a copy, and a Retain at the source of that copy carries over. */
+async function followRetain({ client, view, live, events }: Context, leak: LeakedVolume): Promise<LeakedVolume> {
+  const { deletionPolicy, poolName, volumeID } = leak.spec;
+  if (deletionPolicy === 'Retain' || leak.metadata.generation !== 1) return leak;
+  const className = view.pools.get(poolName)?.spec.discovery?.storageClassName;
+  const now = className ? classPolicyOf(await live.storageClass(className)) : undefined;
+  const fate = decideFate({
+    deletionPolicy,
+    classPolicy: now && { seen: seenClassPolicy(leak), now, unused: false },
+    formerOwnerPolicy: formerOwnerPolicy(leak, view.ownersOfStorage(volumeID)),
+  });
+  if (fate.action === 'Destroy') return leak;
+  const kept = await client.patch(leakedVolumes, leak, { spec: { deletionPolicy: policyOf(fate) } });
+  events.warn(leak, fate.reason, 'Its former owner or its StorageClass does not say Delete, so the data is kept.');
+  return kept;
 }
 
 function report({ client }: Context, leak: LeakedVolume, Reachable: Finding, DeletionApproved: Finding) {

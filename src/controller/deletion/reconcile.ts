@@ -1,22 +1,25 @@
-import { currentCondition, endOfSecond, fails, findCondition, type Finding } from '../../api/conditions.ts';
-import { Annotation, FINALIZER } from '../../api/names.ts';
+import { currentCondition, endOfSecond, fails, type Finding } from '../../api/conditions.ts';
+import type { LocalVolume } from '../../api/local-volume.ts';
 import type { StorageOwner } from '../../api/owner.ts';
 import { hasFinalizer, isDeleting, isVolume, ownerDefinition, servingNode, storageID } from '../../api/owner.ts';
-import { hasReason, isStorageAway } from '../../api/reasons.ts';
-import { mayPublish, publishes } from '../../binding/annotation.ts';
+import { hasReason } from '../../api/reasons.ts';
+import { followsPolicy, mayPublish, publishes } from '../../binding/annotation.ts';
 import { liveBoundClaim } from '../../binding/claims.ts';
-import { removeFinalizer } from '../../kube/changes.ts';
 import { isNodeSilent } from '../../kube/objects.ts';
 import type { Requeue } from '../../kube/queue.ts';
-import { keyOf, persistentVolumes, type PersistentVolume } from '../../kube/types.ts';
+import type { PersistentVolume } from '../../kube/types.ts';
 import type { Context } from '../context.ts';
-import { removePersistentVolume } from '../publish/persistent-volume.ts';
+import { nodeMissingSince } from '../node/absence.ts';
+import { unpublish } from '../publish/unpublish.ts';
 import { removalReportDelay } from '../volume/debounce.ts';
-import { assignAgent, nodeMissingSince, report, reportedSince, reportingFailure } from '../volume/status.ts';
-import { claimOn, judgeApproval } from './approval.ts';
+import { assignAgent, report, reportingFailure } from '../volume/status.ts';
+import { claimOn, judgeApproval, waitsOnlyForPV } from './approval.ts';
+import { decideFate } from './fate.ts';
+import { followPolicy, isBehindOnPolicy } from './follow-policy.ts';
+import { persistentVolumeInTheWay } from './judge-destruction.ts';
 import { judgeRelease, type ReleaseFacts } from './judge-release.ts';
-import { followReclaimPolicy } from './reclaim.ts';
-import { release } from './sweeper.ts';
+import { livePolicySources, ownFacts } from './policy-facts.ts';
+import { release, releaseWithCrd } from './sweeper.ts';
 
 const WAY_OUT = 'To let it go now and keep the data, set deletionPolicy to Retain.';
 
@@ -24,12 +27,8 @@ const WAY_OUT = 'To let it go now and keep the data, set deletionPolicy to Retai
 export async function reconcileDeletion(context: Context, key: string): Promise<Requeue> {
   const owner = context.view.owner(key);
   if (!owner || !isDeleting(owner) || !hasFinalizer(owner)) return;
-  const pv = context.view.persistentVolumes.get(key);
-  // Until the PV has gone, switching it to Retain still saves the data.
-  const switched =
-    pv?.spec.persistentVolumeReclaimPolicy === 'Retain' &&
-    owner.metadata.annotations?.[Annotation.reclaimPolicySeen] === 'Delete';
-  const delayMs = switched ? undefined : removalReportDelay(owner, pv);
+  const behind = mayStillBeSaved(owner) && isBehindOnPolicy(context, owner);
+  const delayMs = behind ? undefined : removalReportDelay(context, owner, context.view.persistentVolumes.get(key));
   if (delayMs) return delayMs;
   return reportingFailure(
     () => advance(context, owner),
@@ -37,48 +36,48 @@ export async function reconcileDeletion(context: Context, key: string): Promise<
   );
 }
 
+/** Whether the data is bound for destruction, so that a Retain on the PV or the StorageClass would make a difference. */
+function mayStillBeSaved(owner: StorageOwner): owner is LocalVolume {
+  return isVolume(owner) && decideFate(ownFacts(owner)).action === 'Destroy';
+}
+
 async function advance(context: Context, cached: StorageOwner): Promise<Requeue> {
-  const { client } = context;
-  const definition = ownerDefinition(cached.metadata);
-  const [crdDeleted, namesake] = await Promise.all([
+  const [crdDeleted, sources] = await Promise.all([
     context.live.isCrdDeleted(cached),
-    isVolume(cached) ? client.get(persistentVolumes, cached.metadata) : undefined,
+    isVolume(cached) ? livePolicySources(context, cached) : undefined,
   ]);
-  if (crdDeleted) {
-    await removeFinalizer(client, definition, cached, FINALIZER);
-    context.log.warn('released with its CRD; the data and the PersistentVolume are untouched', {
-      key: keyOf(cached.metadata),
-    });
-    return;
-  }
+  if (crdDeleted) return releaseWithCrd(context, cached);
 
-  // A PV whose record cannot be read is removed only once a user has deleted it.
-  const ours = namesake && isDeleting(namesake) ? mayPublish : publishes;
-  const pv = ours(namesake, storageID(cached)) ? namesake : undefined;
-  const kept = pv?.spec.persistentVolumeReclaimPolicy === 'Retain';
-  const followed = kept && isVolume(cached) ? await followReclaimPolicy(context, cached, pv) : cached;
-  const owner = await assignAgent(context, followed, definition);
-  const bound = await liveBoundClaim(context.client, mayPublish(namesake, storageID(cached)) ? namesake : undefined);
+  const { volume: followed, namesake } =
+    sources && mayStillBeSaved(cached) ? await followPolicy(context, cached, sources) : { volume: cached, ...sources };
+  const owner = await assignAgent<StorageOwner>(context, followed, ownerDefinition(cached.metadata));
+  const volumeID = storageID(owner);
+  // A PV whose annotation cannot be read is removed only once a user has deleted it.
+  const isOurs = namesake && isDeleting(namesake) ? mayPublish : publishes;
+  const pv = isOurs(namesake, volumeID) ? namesake : undefined;
+  const bound = await liveBoundClaim(context.client, mayPublish(namesake, volumeID) ? namesake : undefined);
   const claims = [...context.view.claimsNaming(owner.metadata.name), ...(bound ? [bound] : [])];
-  const claim = claimOn({ volumeID: storageID(owner) ?? '', owner: owner.metadata }, namesake, claims);
+  const claim = claimOn({ volumeID: volumeID ?? '', owner: owner.metadata }, namesake, claims);
 
-  const verdict = judgeRelease(releaseFacts(context, owner, pv, claim));
-  if (verdict.action === 'Release') return release(context, owner, verdict, bound ? undefined : pv);
-  if (verdict.action === 'Destroy') return seekApproval(context, owner, pv);
+  const facts = releaseFacts(context, owner, pv, claim);
+  const verdict = judgeRelease(facts);
+  if (verdict.action === 'Release')
+    return release(context, owner, { ...verdict, fate: facts.fate }, bound ? undefined : pv);
+  if (verdict.action === 'Destroy') return seekApproval(context, owner, { pv, namesake });
   await wait(context, owner, withNodeState(context, owner, verdict.finding));
-  return verdict.until && verdict.until - Date.now();
+  return verdict.until && verdict.until - context.client.now();
 }
 
 function releaseFacts(context: Context, owner: StorageOwner, pv?: PersistentVolume, claim?: string): ReleaseFacts {
   const nodeName = servingNode(owner);
-  const answer = currentCondition(owner, 'StorageReady');
-  const agentFoundNothing = !nodeName || hasReason(answer, 'NoStorage');
+  const agentFoundNothing = !nodeName || hasReason(currentCondition(owner, 'StorageReady'), 'NoStorage');
   const mayOwnStorage = storageID(owner) !== undefined && !agentFoundNothing;
   return {
-    now: Date.now(),
+    now: context.client.now(),
     graceMs: context.settings.nodeGraceMs,
     deletedAt: endOfSecond(owner.metadata.deletionTimestamp ?? ''),
-    policy: owner.spec.deletionPolicy,
+    fate: decideFate(ownFacts(owner)),
+    madeByOperator: isVolume(owner) && followsPolicy(owner),
     mayOwnStorage,
     agentFoundNothing,
     // A claim that names a volume with neither storage nor PV has nothing to lose.
@@ -87,7 +86,7 @@ function releaseFacts(context: Context, owner: StorageOwner, pv?: PersistentVolu
     nodeMissingSince: nodeMissingSince(context, owner),
     agentAlive: context.heartbeats.isAlive(nodeName),
     lastHeartbeat: context.heartbeats.lastSeen(nodeName),
-    storageAwaySince: isStorageAway(findCondition(owner, 'StorageReady')) ? reportedSince(context, owner) : undefined,
+    storageAwaySince: context.outages.since(owner),
   };
 }
 
@@ -97,19 +96,30 @@ function withNodeState({ view }: Context, owner: StorageOwner, finding: Finding)
   return fails('NodeNotReady', `Node ${node.metadata.name} is not ready. ${finding.message}`);
 }
 
-async function seekApproval(context: Context, owner: StorageOwner, pv?: PersistentVolume): Promise<Requeue> {
-  const approval = await judgeApproval(context, {
-    object: owner,
-    volumeID: storageID(owner) ?? '',
-    owner: owner.metadata,
-  });
-  const remaining =
-    approval.reason === 'PersistentVolumeRemains' && pv ? await removePersistentVolume(context, pv) : undefined;
-  const delayMs = removalReportDelay(owner, remaining);
-  if (delayMs) return delayMs;
+async function seekApproval(
+  context: Context,
+  owner: StorageOwner,
+  { pv, namesake }: Partial<Record<'pv' | 'namesake', PersistentVolume>>,
+): Promise<Requeue> {
+  const candidate = { object: owner, volumeID: storageID(owner) ?? '', facts: ownFacts(owner), owner: owner.metadata };
+  // A PV that has been deleted cannot be brought back, so letting go of it is not worth the costly live reads.
+  if (pv && isDeleting(pv) && waitsOnlyForPV(context, candidate)) return removePV(context, owner, pv);
+  const approval = await judgeApproval(context, candidate);
+  if (pv && approval.reason === 'PersistentVolumeRemains') return removePV(context, owner, pv);
   if (approval.status !== 'True') return wait(context, owner, approval);
+  // The PV has gone since this pass read it, so the next pass must first find out with which policy it went.
+  if (mayPublish(namesake, candidate.volumeID)) return 0;
   await report(context, owner, 'Deleting', { Ready: agentProgress(owner), DeletionApproved: approval });
   return undefined;
+}
+
+/** The PV's going wakes the next pass, which approves. */
+async function removePV(context: Context, stale: StorageOwner, pv: PersistentVolume): Promise<Requeue> {
+  const { owner, remaining } = await unpublish(context, stale, pv);
+  if (!remaining) return undefined;
+  return (
+    removalReportDelay(context, owner, remaining) ?? wait(context, owner, persistentVolumeInTheWay(pv.metadata.name))
+  );
 }
 
 function agentProgress(owner: StorageOwner): Finding {

@@ -1,12 +1,15 @@
+import { endOfSecond } from '../../api/conditions.ts';
 import type { Cache } from '../../kube/cache.ts';
+import { renewalTime } from '../../kube/objects.ts';
 import type { Lease } from '../../kube/types.ts';
 
 interface Beat {
   renewTime?: string;
-  /** On this process's clock, so that a node's wrong clock does no harm. */
+  /** On the API server's clock, like `restartedAt`. The times in a Lease's spec are on the node's, and are only compared. */
   seenAt: number;
-  /** When the agent's process started, on its own clock. */
-  startedAt: number;
+  acquireTime?: string;
+  /** When the agent's present process was first heard from. */
+  restartedAt: number;
   durationMs: number;
   expiry?: NodeJS.Timeout;
 }
@@ -16,8 +19,10 @@ export class Heartbeats {
   readonly #leases: Cache<Lease>;
   readonly #beats = new Map<string, Beat>();
   readonly #handlers: ((nodeName: string) => void)[] = [];
+  readonly #now: () => number;
 
-  constructor(leases: Cache<Lease>) {
+  constructor(leases: Cache<Lease>, now: () => number) {
+    this.#now = now;
     this.#leases = leases;
     leases.onChange((lease, { deleted }) => this.#observe(lease, deleted));
   }
@@ -30,12 +35,12 @@ export class Heartbeats {
     return this.#beats.get(nodeName)?.seenAt;
   }
 
-  startedAt(nodeName: string): number {
-    return this.#beats.get(nodeName)?.startedAt ?? 0;
+  restartedAt(nodeName: string): number {
+    return this.#beats.get(nodeName)?.restartedAt ?? 0;
   }
 
   /** Whether a Lease that was read live has been renewed since the last heartbeat that was seen here. */
-  isNews(nodeName: string, lease: Lease | undefined): boolean {
+  hasUnseenRenewal(nodeName: string, lease: Lease | undefined): boolean {
     return lease !== undefined && lease.spec.renewTime !== this.#beats.get(nodeName)?.renewTime;
   }
 
@@ -48,8 +53,8 @@ export class Heartbeats {
     this.#handlers.push(handler);
   }
 
-  #observe({ spec }: Lease, deleted: boolean): void {
-    const { holderIdentity: nodeName = '', renewTime, leaseDurationSeconds = 0 } = spec;
+  #observe(lease: Lease, deleted: boolean): void {
+    const { holderIdentity: nodeName = '', renewTime, acquireTime, leaseDurationSeconds = 0 } = lease.spec;
     const previous = this.#beats.get(nodeName);
     if (!deleted && previous && previous.renewTime === renewTime) return;
     const wasAlive = this.isAlive(nodeName);
@@ -57,15 +62,18 @@ export class Heartbeats {
     if (deleted) {
       this.#beats.delete(nodeName);
     } else {
-      const seenAt = previous ? Date.now() : Math.min(Date.parse(renewTime ?? '') || 0, Date.now());
+      const now = this.#now();
+      const storedAt = previous ? undefined : renewalTime(lease);
+      const seenAt = storedAt ? Math.min(endOfSecond(storedAt), now) : now;
       const beat = {
         renewTime,
         seenAt,
-        startedAt: Date.parse(spec.acquireTime ?? '') || 0,
+        acquireTime,
+        restartedAt: previous && previous.acquireTime === acquireTime ? previous.restartedAt : seenAt,
         durationMs: leaseDurationSeconds * 1000,
       };
       this.#beats.set(nodeName, beat);
-      const remainingMs = seenAt + beat.durationMs - Date.now();
+      const remainingMs = seenAt + beat.durationMs - now;
       if (remainingMs > 0) this.#expireIn(remainingMs, nodeName, beat);
     }
     if (!previous || wasAlive !== this.isAlive(nodeName)) this.#notify(nodeName);
@@ -75,8 +83,9 @@ export class Heartbeats {
     beat.expiry = setTimeout(() => {
       // Silence while the API server was out of reach says nothing about the agent.
       if (this.#leases.problem) return this.#expireIn(beat.durationMs / 4, nodeName, beat);
-      // It gets one full term after that, but only one, or a watch that is often cut would keep it alive for ever.
-      const termMs = this.#leases.listedAt + beat.durationMs - Date.now();
+      // After an outage the agent gets one more term of its Lease. Only one, or a watch that is often cut would keep a
+      // dead agent alive for ever.
+      const termMs = this.#leases.listedAt + beat.durationMs - performance.now();
       if (termMs > 0 && !excused) return this.#expireIn(termMs, nodeName, beat, true);
       beat.expiry = undefined;
       this.#notify(nodeName);

@@ -11,6 +11,7 @@ import { topologyValue } from '../publish/persistent-volume.ts';
 import { companionsOf, copyElsewhere } from './pod-claims.ts';
 import { makerOf, remainingRoom, reportedRoom, type Room } from './room.ts';
 
+/** A claim that waits for a volume, with its class and that class's pool. */
 export interface Provisioning {
   claim: Claim;
   storageClass: StorageClass;
@@ -24,7 +25,7 @@ const totalBytes = (claims: Claim[]) => claims.reduce((sum, claim) => sum + requ
 export class Placement {
   readonly #context: Context;
   /** By claim: room that is set aside until the claim's volume shows in the cache. */
-  readonly #promised = new Map<string, { claim: Claim; poolName: string; maker: string }>();
+  readonly #reserved = new Map<string, { claim: Claim; poolName: string; maker: string }>();
   /** By claim, then node: an agent's refusal, which stands until that agent reports something new. */
   readonly #refusals = new Map<string, Map<string, { reportVersion?: string; message: string }>>();
 
@@ -32,10 +33,10 @@ export class Placement {
     this.#context = context;
   }
 
-  /** For the pod's other claims too: its first volume ties it to the node, so nobody may take the room for the rest. */
-  promise(provisioning: Provisioning, nodeName: string): void {
+  /** Sets room aside for the claim and for its pod's other claims, because the first volume ties the pod to the node. */
+  reserve(provisioning: Provisioning, nodeName: string): void {
     const place = { poolName: provisioning.pool.metadata.name, maker: makerOf(provisioning.pool, nodeName) };
-    for (const claim of this.#together(provisioning)) this.#promised.set(keyOf(claim.metadata), { claim, ...place });
+    for (const claim of this.#together(provisioning)) this.#reserved.set(keyOf(claim.metadata), { claim, ...place });
   }
 
   noteRefusal(claimKey: string, nodeName: string, message: string): void {
@@ -44,11 +45,11 @@ export class Placement {
   }
 
   unreserve(claimKey: string): void {
-    this.#promised.delete(claimKey);
+    this.#reserved.delete(claimKey);
   }
 
   forget(claimKey: string): void {
-    this.#promised.delete(claimKey);
+    this.#reserved.delete(claimKey);
     this.#refusals.delete(claimKey);
   }
 
@@ -88,10 +89,10 @@ export class Placement {
 
   #room({ claim, pool }: Provisioning, nodeName: string): Room {
     const { view } = this.#context;
-    const here = [...this.#promised.values()]
+    const here = [...this.#reserved.values()]
       .filter(({ poolName, maker }) => poolName === pool.metadata.name && maker === makerOf(pool, nodeName))
-      .map((promise) => promise.claim);
-    // Whatever has been admitted since the promise has left room for it.
+      .map((reserved) => reserved.claim);
+    // Whatever has been admitted since this claim's room was reserved has left that room free.
     if (here.some(({ metadata }) => metadata.uid === claim.metadata.uid)) {
       return reportedRoom(this.#context, pool, nodeName);
     }

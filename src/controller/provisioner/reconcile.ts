@@ -8,7 +8,7 @@ import { classNameOf, provisionedName, readRequest, type Request } from '../../b
 import { ApiError } from '../../kube/errors.ts';
 import { EVENT_REPEAT_MS } from '../../kube/events.ts';
 import type { Requeue } from '../../kube/queue.ts';
-import { claims, keyOf, type Claim } from '../../kube/types.ts';
+import { claims, keyOf, type Claim, type StorageClass } from '../../kube/types.ts';
 import type { Context } from '../context.ts';
 import { discard } from '../deletion/reclaim.ts';
 import type { Placement, Provisioning } from './placement.ts';
@@ -54,10 +54,16 @@ async function provision(context: Context, placement: Placement, claim: Claim): 
   }
   // Kubernetes adds this annotation once it has found no existing PV to bind.
   if (claim.metadata.annotations?.[KubernetesAnnotation.storageProvisioner] !== PROVISIONER) return undefined;
+  // A class is edited by making it anew, and the volume must not copy Delete from the one that it replaces.
+  if (request.deletionPolicy === 'Delete' && !(await isCurrent(context, storageClass))) return undefined;
   // A copy is made beside its source, whichever node was selected; the PV's affinity then brings the pod there.
   return copy
     ? create(context, claim, { ...request, ...copy, mkfsOptions: undefined })
     : place(context, placement, provisioning, request);
+}
+
+async function isCurrent({ live }: Context, { metadata }: StorageClass): Promise<boolean> {
+  return (await live.storageClass(metadata.name))?.metadata.uid === metadata.uid;
 }
 
 /** A pod with spec.nodeName never meets the scheduler, so we select its node in the scheduler's place. */
@@ -94,7 +100,7 @@ async function place(
   }
   const refusal = placement.refusal(provisioning, nodeName);
   if (refusal) return handBack(context, claim, refusal);
-  placement.promise(provisioning, nodeName);
+  placement.reserve(provisioning, nodeName);
   return create(context, claim, { ...request, nodeName });
 }
 

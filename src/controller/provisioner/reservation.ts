@@ -1,9 +1,9 @@
 import type { LocalVolume } from '../../api/local-volume.ts';
 import { isDeleting } from '../../api/owner.ts';
 import { readVolumeAnnotation } from '../../binding/annotation.ts';
+import { provisionedClaimUID, seenClaimUID } from '../../binding/claims.ts';
 import { keyOf, type Claim } from '../../kube/types.ts';
 import type { Context } from '../context.ts';
-import { provisionedClaimUID, seenClaimUID } from '../deletion/reclaim.ts';
 
 /** A volume that was restored, attached or written for this claim's name must not be shadowed by a blank one. */
 export function reservation({ view }: Context, claim: Claim): string | undefined {

@@ -16,18 +16,18 @@ export function makerOf(pool: LocalPool, nodeName: string): string {
   return pool.status?.servedBy ?? nodeName;
 }
 
-/** What the agent last reported. */
+/** The room that the agent last reported. */
 export function reportedRoom({ view }: Context, pool: LocalPool, nodeName: string): Room {
   const report = poolReport(view.localNodes.get(makerOf(pool, nodeName)), pool.metadata.name);
   return { freeBytes: toBytes(report?.free ?? 0), largestBytes: toBytes(report?.largestVolume ?? 0) };
 }
 
-/** That, less the volumes that are still on their way, and less `promisedBytes`. */
-export function remainingRoom(context: Context, pool: LocalPool, nodeName: string, promisedBytes = 0): Room {
+/** The reported room, less the volumes that are still being made, and less `reservedBytes`. */
+export function remainingRoom(context: Context, pool: LocalPool, nodeName: string, reservedBytes = 0): Room {
   const { freeBytes, largestBytes } = reportedRoom(context, pool, nodeName);
   const volumes = context.view.ownersOnNode(makerOf(pool, nodeName)).filter(isVolume);
   const coming = volumes.filter((volume) => volume.spec.poolName === pool.metadata.name && isOnItsWay(volume));
-  const takenBytes = coming.reduce((sum, volume) => sum + toBytes(volume.spec.size), promisedBytes);
+  const takenBytes = coming.reduce((sum, volume) => sum + toBytes(volume.spec.size), reservedBytes);
   const remaining = Math.max(freeBytes - takenBytes, 0);
   return { freeBytes: remaining, largestBytes: Math.min(largestBytes, remaining) };
 }

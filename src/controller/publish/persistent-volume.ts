@@ -4,17 +4,31 @@ import { localVolumes, type ClaimRef, type LocalVolume } from '../../api/local-v
 import { Annotation, FINALIZER, KubernetesAnnotation, Label, PROVISIONER } from '../../api/names.ts';
 import { isDeleting } from '../../api/owner.ts';
 import { formatVolumeAnnotation } from '../../binding/annotation.ts';
-import { removeFinalizer } from '../../kube/changes.ts';
 import type { Draft } from '../../kube/client.ts';
 import { keyOf, persistentVolumes, type Node, type PersistentVolume } from '../../kube/types.ts';
 import type { Context } from '../context.ts';
+import { localPublisher } from './local.ts';
+import { REPUBLISH_ADVICE, type Publisher } from './publisher.ts';
 
-/** Creates the PV of a fully prepared volume. Returns nothing if the volume has changed meanwhile. */
+const publisher: Publisher = localPublisher;
+
+/**
+ * Creates the PV of a fully prepared volume. A PV made from a stale copy could offer storage whose destruction has been
+ * approved, so unless this pass has just written the volume, it is read again, and nothing is made if it has changed.
+ */
 export async function createPersistentVolume(context: Context, volume: LocalVolume, justWritten: boolean) {
-  // A PV made from a stale copy could offer storage whose destruction has been approved.
-  const live = justWritten ? volume : await context.client.get(localVolumes, volume.metadata);
+  const { client } = context;
+  const live = justWritten ? volume : await client.get(localVolumes, volume.metadata);
   if (live?.metadata.uid !== volume.metadata.uid || live.metadata.generation !== volume.metadata.generation) return;
-  return context.client.create(persistentVolumes, draftOf(context, volume));
+  return client.create(persistentVolumes, draftOf(context, volume));
+}
+
+/** Drops the volume's notes on a former PV. From this write on, a PV may exist whose policy has not been seen. */
+export async function beginPublishing({ client }: Context, volume: LocalVolume): Promise<LocalVolume> {
+  const notes = [Annotation.unpublished, Annotation.reclaimable].filter((name) => volume.metadata.annotations?.[name]);
+  if (notes.length === 0) return volume;
+  const annotations = Object.fromEntries(notes.map((name) => [name, null]));
+  return client.patch(localVolumes, volume, { metadata: { annotations } });
 }
 
 function draftOf(context: Context, volume: LocalVolume): Draft<PersistentVolume> {
@@ -42,8 +56,7 @@ function draftOf(context: Context, volume: LocalVolume): Draft<PersistentVolume>
       mountOptions: spec.mountOptions,
       persistentVolumeReclaimPolicy: reclaimed ? 'Delete' : 'Retain',
       claimRef: spec.claimRef && completeClaimRef(context, spec.claimRef, metadata.name),
-      // With "auto" the kubelet mounts and grows the filesystem, but cannot format a device that it fails to read.
-      local: { path: status?.path ?? '', fsType: spec.volumeMode === 'Filesystem' ? 'auto' : undefined },
+      ...publisher.source(volume),
       nodeAffinity: {
         required: { nodeSelectorTerms: [{ matchExpressions: [inSharedPool(context, volume) ? ANY_NODE : onNode] }] },
       },
@@ -58,11 +71,12 @@ function inSharedPool({ view }: Context, volume: LocalVolume): boolean {
   return volume.status?.servedBy !== undefined || isShared(view.pools.get(volume.spec.poolName));
 }
 
+/** The value of the label by which PVs find the node. It often differs from the Node's name. */
 export function topologyValue({ view, settings }: Context, nodeName: string): string | undefined {
   return view.nodes.get(nodeName)?.metadata.labels?.[settings.topologyKey];
 }
 
-/** With the UID whenever the claim is known: the kubelet is allowed to read a PV only through its claimRef. */
+/** A PV's claimRef, with the UID whenever the claim is known: a kubelet may read a PV only through such a reference. */
 export function completeClaimRef({ view }: Context, ref: ClaimRef, volumeName: string) {
   const claim = view.claims.get(keyOf(ref));
   const usable = claim && !isDeleting(claim) && (claim.spec.volumeName ?? volumeName) === volumeName;
@@ -70,14 +84,10 @@ export function completeClaimRef({ view }: Context, ref: ClaimRef, volumeName: s
   return { apiVersion: 'v1', kind: 'PersistentVolumeClaim', namespace: ref.namespace, name: ref.name, uid };
 }
 
-const REPUBLISH = 'To publish it anew with its data: patch the PV to Retain, delete its claim and the PV, and rebind.';
-
 /** Why no PV can be made for this volume, or why pods cannot reach it through the one that it has. */
 export function placementObstacle(context: Context, volume: LocalVolume, pv?: PersistentVolume): Finding | undefined {
-  const path = volume.status?.path;
-  if (pv && path && pv.spec.local?.path !== path) {
-    return fails('PathChanged', `The storage is now at ${path}, not where its PV says. ${REPUBLISH}`);
-  }
+  const obstacle = pv && publisher.sourceObstacle(volume, pv);
+  if (obstacle) return obstacle;
   const node = context.view.nodes.get(volume.spec.nodeName);
   if (!node || inSharedPool(context, volume)) return undefined;
   const required = pv?.spec.nodeAffinity?.required?.nodeSelectorTerms[0]?.matchExpressions?.[0];
@@ -91,12 +101,5 @@ function labelObstacle({ metadata }: Node, { key, values }: { key: string; value
   }
   if (!values || values.includes(value)) return undefined;
   const cause = `The PV asks for ${key}=${values.join()}, but Node ${metadata.name} has ${value}.`;
-  return fails('AffinityMismatch', `${cause} Restore the label. ${REPUBLISH}`);
-}
-
-/** Deletes the PV and lets go of it. Returns it while other finalizers keep it. */
-export async function removePersistentVolume({ client }: Context, pv: PersistentVolume) {
-  const deleting = isDeleting(pv) ? pv : await client.delete(persistentVolumes, pv);
-  const remaining = deleting && (await removeFinalizer(client, persistentVolumes, deleting, FINALIZER));
-  return remaining?.metadata.finalizers?.length ? remaining : undefined;
+  return fails('AffinityMismatch', `${cause} Restore the label. ${REPUBLISH_ADVICE}`);
 }

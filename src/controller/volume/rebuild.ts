@@ -6,7 +6,7 @@ import { claimRefOf, liveBoundClaim } from '../../binding/claims.ts';
 import type { Requeue } from '../../kube/queue.ts';
 import { persistentVolumes } from '../../kube/types.ts';
 import type { Context } from '../context.ts';
-import { removePersistentVolume } from '../publish/persistent-volume.ts';
+import { removeOwnerless } from '../publish/unpublish.ts';
 
 const CRD_RECHECK_MS = 2000;
 
@@ -20,19 +20,19 @@ export async function rebuildVolume(context: Context, name: string): Promise<Req
   const pv = await client.get(persistentVolumes, { name });
   if (!pv || (await client.get(localVolumes, { name }))) return;
   if (isDeleting(pv) && !(await liveBoundClaim(context.client, pv))) {
-    await removePersistentVolume(context, pv);
+    await removeOwnerless(context, pv);
     return;
   }
-  const record = readVolumeAnnotation(pv);
-  if (!record) {
+  const annotation = readVolumeAnnotation(pv);
+  if (!annotation) {
     const advice = 'Create a LocalVolume with the volumeID from kubectl get leakedvolumes -o wide.';
     events.warn(pv, 'RecordUnreadable', `The annotation ${Annotation.volume} cannot be read. ${advice}`);
     return;
   }
   const policySeen = { [Annotation.reclaimPolicySeen]: pv.spec.persistentVolumeReclaimPolicy ?? 'Retain' };
   const volume = await client.create(localVolumes, {
-    metadata: { name, finalizers: [FINALIZER], annotations: record.followsPolicy ? policySeen : undefined },
-    spec: { ...record.spec, claimRef: claimRefOf(pv) ?? record.spec.claimRef, deletionPolicy: 'Retain' },
+    metadata: { name, finalizers: [FINALIZER], annotations: annotation.followsPolicy ? policySeen : undefined },
+    spec: { ...annotation.spec, claimRef: claimRefOf(pv) ?? annotation.spec.claimRef, deletionPolicy: 'Retain' },
   });
   events.warn(volume, 'Rebuilt', 'Rebuilt from its PersistentVolume, with deletionPolicy Retain.');
   return undefined;

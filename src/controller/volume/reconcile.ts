@@ -1,17 +1,20 @@
 import { fails, findCondition, type Finding } from '../../api/conditions.ts';
 import { localVolumes, type LocalVolume } from '../../api/local-volume.ts';
-import { FINALIZER } from '../../api/names.ts';
+import { Annotation, FINALIZER } from '../../api/names.ts';
 import { hasFinalizer, isDeleting, storageID, type StorageOwner } from '../../api/owner.ts';
 import { isBeingImported, publishes, readVolumeAnnotation } from '../../binding/annotation.ts';
-import { liveBoundClaim } from '../../binding/claims.ts';
+import { liveBoundClaim, provisionedClaimUID } from '../../binding/claims.ts';
 import { addFinalizer } from '../../kube/changes.ts';
 import type { Requeue } from '../../kube/queue.ts';
 import { persistentVolumes, type PersistentVolume } from '../../kube/types.ts';
 import type { Context } from '../context.ts';
 import { brakeNotice, evictIfGone } from '../deletion/eviction.ts';
-import { discardIfUnclaimed, followReclaimPolicy, provisionedClaimUID, reclaim } from '../deletion/reclaim.ts';
+import { followPolicyIfBehind } from '../deletion/follow-policy.ts';
+import { seenReclaimPolicy } from '../deletion/policy-facts.ts';
+import { discardIfUnclaimed, reclaim } from '../deletion/reclaim.ts';
 import { claimNotice, syncBinding, type Published } from '../publish/binding.ts';
-import { createPersistentVolume, placementObstacle, removePersistentVolume } from '../publish/persistent-volume.ts';
+import { beginPublishing, createPersistentVolume, placementObstacle } from '../publish/persistent-volume.ts';
+import { removeOwnerless, unpublish } from '../publish/unpublish.ts';
 import { firstReportDelay } from './debounce.ts';
 import { syncSize } from './growth.ts';
 import { rebuildVolume } from './rebuild.ts';
@@ -29,10 +32,18 @@ export async function reconcileVolume(context: Context, name: string): Promise<R
   if (!cached) return rebuildVolume(context, name);
   if (isDeleting(cached) || (await discardIfUnclaimed(context, cached))) return;
 
-  const firstReportInMs = firstReportDelay(cached);
-  const volume = await adopt(context, await assignAgent(context, cached, localVolumes));
+  const firstReportInMs = firstReportDelay(context, cached);
+  const { volume: followed, namesake } = await followPolicyIfBehind(context, cached);
+  const adopted = await adopt(context, await assignAgent(context, followed, localVolumes));
+  const publishing = !namesake && isPublishable(context, adopted);
+  const volume = publishing ? await beginPublishing(context, adopted) : adopted;
   const published = await reportingFailure(
-    () => reconcilePublication(context, volume, volume !== cached),
+    async () =>
+      reconcilePublication(
+        context,
+        volume,
+        publishing ? await createPersistentVolume(context, volume, volume !== cached) : namesake,
+      ),
     (cause) =>
       reportHealth(context, volume, fails('PublishFailed', `A write failed, and will be tried again: ${cause}`)),
   );
@@ -42,13 +53,10 @@ export async function reconcileVolume(context: Context, name: string): Promise<R
 async function reconcilePublication(
   context: Context,
   volume: LocalVolume,
-  justWritten: boolean,
+  pv?: PersistentVolume,
 ): Promise<Published | undefined> {
-  const cached = context.view.persistentVolumes.get(volume.metadata.name);
-  const pv =
-    cached ?? (isPublishable(context, volume) ? await createPersistentVolume(context, volume, justWritten) : undefined);
   if (pv && publishes(pv, volume.spec.volumeID)) return maintain(context, volume, pv);
-  if (pv && hasFinalizer(pv) && (await isDiscarded(context, pv))) await removePersistentVolume(context, pv);
+  if (pv && hasFinalizer(pv) && (await isDeletedAndUnbound(context, pv))) await removeOwnerless(context, pv);
   await reportHealth(context, volume, unpublishedObstacle(context, volume, pv));
   return undefined;
 }
@@ -64,7 +72,10 @@ async function adopt(context: Context, volume: LocalVolume): Promise<LocalVolume
   const volumeID = unidentified ? (preparedID(volume) ?? (await inheritedID(context, volume))) : undefined;
   if (!volumeID) return addFinalizer(context.client, localVolumes, volume, FINALIZER);
   const finalizers = [...new Set(volume.metadata.finalizers).add(FINALIZER)];
-  return context.client.patch(localVolumes, volume, { metadata: { finalizers }, spec: { volumeID } });
+  // A volume with an ID is taken to have had a PV, so one that must wait for its first says that it has not.
+  const waits = preparedID(volume) && seenReclaimPolicy(volume) === 'Delete' && !isPublishable(context, volume);
+  const annotations = waits ? { [Annotation.unpublished]: volume.metadata.uid } : undefined;
+  return context.client.patch(localVolumes, volume, { metadata: { finalizers, annotations }, spec: { volumeID } });
 }
 
 /** A manifest that is applied again finds its data through the PV that it left. */
@@ -98,18 +109,18 @@ function unpublishedObstacle(context: Context, volume: LocalVolume, namesake?: P
   return placementObstacle(context, volume) ?? PUBLISHING;
 }
 
+/** Keeps a published volume and its PV in agreement. Returns them, unless one of the two is now being deleted. */
 async function maintain(
   context: Context,
   stale: LocalVolume,
   stalePV: PersistentVolume,
 ): Promise<Published | undefined> {
-  const followed = await followReclaimPolicy(context, stale, stalePV);
-  const { notice, ...bound } = await syncBinding(context, { volume: followed, pv: stalePV });
+  const { notice, ...bound } = await syncBinding(context, { volume: stale, pv: stalePV });
   if (await reclaim(context, bound.volume, bound.pv)) return;
   // It is published anew once it has gone, still reserved for its last claim.
-  if (await isDiscarded(context, bound.pv)) {
-    await removePersistentVolume(context, bound.pv);
-    await reportHealth(context, bound.volume, PV_GOING);
+  if (await isDeletedAndUnbound(context, bound.pv)) {
+    const { owner } = await unpublish(context, bound.volume, bound.pv);
+    await reportHealth(context, owner, PV_GOING);
     return;
   }
 
@@ -121,7 +132,7 @@ async function maintain(
   // A claim that the PV is only reserved for has never held the data, so its deletion must not reclaim it.
   const boundClaim = claim?.spec.volumeName ? { uid: claim.metadata.uid, seenBy: volume.metadata.uid } : undefined;
   // Its claim is about to bind, and one report then says it all.
-  if (!boundClaim && provisionedClaimUID(volume) && firstReportDelay(volume)) return { volume, pv };
+  if (!boundClaim && provisionedClaimUID(volume) && firstReportDelay(context, volume)) return { volume, pv };
   const working = preparedID(volume) && context.view.nodes.get(volume.spec.nodeName);
   const obstacle = working
     ? (placementObstacle(context, volume, pv) ?? notice ?? claimNotice({ volume, pv }))
@@ -130,7 +141,6 @@ async function maintain(
   return { volume: reported, pv };
 }
 
-/** Someone has deleted the PV, and no claim is bound to it. */
-async function isDiscarded(context: Context, pv: PersistentVolume): Promise<boolean> {
+async function isDeletedAndUnbound(context: Context, pv: PersistentVolume): Promise<boolean> {
   return isDeleting(pv) && !context.view.boundClaim(pv) && !(await liveBoundClaim(context.client, pv));
 }

@@ -1,5 +1,5 @@
 // The part of a volume's or snapshot's status that the controller writes.
-import { endOfSecond, findCondition, withFindings, type Finding, type Findings } from '../../api/conditions.ts';
+import { findCondition, withFindings, type Finding, type Findings } from '../../api/conditions.ts';
 import type { Phase } from '../../api/fields.ts';
 import type { LeakedVolume } from '../../api/leaked-volume.ts';
 import type { LocalVolume } from '../../api/local-volume.ts';
@@ -13,6 +13,7 @@ import type { Context } from '../context.ts';
 import { firstReportDelay } from './debounce.ts';
 import { judgeHealth, nodePresence } from './judge-health.ts';
 
+/** Writes the phase and the Ready condition of an object that is not being deleted. */
 export async function reportHealth<T extends StorageOwner>(
   context: Context,
   owner: T,
@@ -31,9 +32,12 @@ export async function reportHealth<T extends StorageOwner>(
     previousPhase: owner.status?.phase,
     obstacle,
   });
-  return isUnderWay(ready) && firstReportDelay(owner) ? owner : report(context, owner, phase, { Ready: ready }, extra);
+  return isUnderWay(ready) && firstReportDelay(context, owner)
+    ? owner
+    : report(context, owner, phase, { Ready: ready }, extra);
 }
 
+/** Writes the conditions, and an Event when the reason of Ready has changed to something worth telling. */
 export async function report<T extends StorageOwner>(
   context: Context,
   owner: T,
@@ -57,19 +61,6 @@ export async function report<T extends StorageOwner>(
   return updated as T;
 }
 
-/** When the Node was first missed. It is kept in the NodePresent condition, so it survives a restart. */
-export function nodeMissingSince({ view }: Context, owner: StorageOwner): number | undefined {
-  if (view.nodes.get(servingNode(owner))) return undefined;
-  const present = findCondition(owner, 'NodePresent');
-  return present?.status === 'False' ? endOfSecond(present.lastTransitionTime) : Date.now();
-}
-
-/** Since when the running agent has stood by its StorageReady condition. A reboot may have changed the disks. */
-export function reportedSince({ heartbeats }: Context, owner: StorageOwner): number {
-  const changedAt = findCondition(owner, 'StorageReady')?.lastTransitionTime;
-  return Math.max(changedAt ? endOfSecond(changedAt) : Date.now(), heartbeats.startedAt(servingNode(owner)));
-}
-
 /** Runs a step, and shows in the Ready condition why it failed, unless it merely met a newer version. */
 export async function reportingFailure<T>(
   step: () => Promise<T>,
@@ -81,12 +72,6 @@ export async function reportingFailure<T>(
     if (!isConflict(error) && !isGone(error)) await show(messageOf(error));
     throw error;
   }
-}
-
-/** Live reads: the Node does not exist, and its agent has sent no heartbeat that the cache has yet to show. */
-export async function confirmNodeGone({ live, heartbeats }: Context, nodeName: string): Promise<boolean> {
-  const [node, lease] = await live.nodeAndLease(nodeName);
-  return !node && !heartbeats.isNews(nodeName, lease);
 }
 
 /** In a shared pool, hands the object to the agent that serves the pool at present. */

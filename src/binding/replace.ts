@@ -1,0 +1,49 @@
+// A PersistentVolume's source and node affinity are immutable, so changing either means replacing it under its claim.
+import { FINALIZER, PV_PROTECTION_FINALIZER } from '../api/names.ts';
+import { isDeleting } from '../api/owner.ts';
+import type { Client, Draft } from '../kube/client.ts';
+import { persistentVolumes, type PersistentVolume } from '../kube/types.ts';
+
+/** These wait for a claim to go or for storage to be destroyed. In a replacement, neither is going to happen. */
+const MOOT_FINALIZERS = [
+  FINALIZER,
+  PV_PROTECTION_FINALIZER,
+  'kubernetes.io/pv-controller',
+  'external-provisioner.volume.kubernetes.io/finalizer',
+];
+
+/** The finalizers that would keep the PV, and that only their owners may remove. */
+export function blockingFinalizers({ metadata }: PersistentVolume): string[] {
+  return metadata.finalizers?.filter((finalizer) => !MOOT_FINALIZERS.includes(finalizer)) ?? [];
+}
+
+/**
+ * Removes `current` and creates `successor`, which is left out where the controller publishes the next PV. Returns false
+ * while finalizers keep `current`; call it again then. The claim reads Lost until Kubernetes has bound it anew.
+ */
+export async function replacePersistentVolume(
+  client: Client,
+  current: PersistentVolume | undefined,
+  successor?: Draft<PersistentVolume>,
+): Promise<boolean> {
+  if (current) {
+    await removeRetained(client, current);
+    if (await client.get(persistentVolumes, current.metadata).then((pv) => pv?.metadata.uid === current.metadata.uid))
+      return false;
+  }
+  if (successor) await client.create(persistentVolumes, successor);
+  return true;
+}
+
+/** Each write is refused if the PV has changed, so it goes as Retain or not at all. */
+async function removeRetained(client: Client, pv: PersistentVolume): Promise<void> {
+  const retain = { spec: { persistentVolumeReclaimPolicy: 'Retain' } };
+  const kept =
+    pv.spec.persistentVolumeReclaimPolicy === 'Retain' ? pv : await client.patch(persistentVolumes, pv, retain);
+  const deleting = isDeleting(kept) ? kept : await client.delete(persistentVolumes, kept);
+  if (!deleting) return;
+  const finalizers = blockingFinalizers(deleting);
+  if (finalizers.length !== deleting.metadata.finalizers?.length) {
+    await client.patch(persistentVolumes, deleting, { metadata: { finalizers } });
+  }
+}

@@ -1,0 +1,96 @@
+// The one place that says whether data is kept or destroyed. Everything else gathers facts for it, or acts on its answer.
+import type { DeletionPolicy } from '../../api/fields.ts';
+
+export type ClassPolicy = DeletionPolicy | 'NotFound';
+
+export interface FateFacts {
+  /**
+   * How the deletion came about, where it says nothing of a wish to destroy: the controller evicted the claim, the CRD
+   * is being deleted, or the object went without being released, so that nobody saw its last policy.
+   */
+  cause?: 'Evicted' | 'CrdDeleted' | 'Unreleased';
+  /** The policy of the volume, snapshot or record itself. */
+  deletionPolicy: DeletionPolicy;
+  /** The reclaim policy of a volume's PersistentVolume. */
+  reclaimPolicy?: {
+    /** The policy that the volume has taken account of. */
+    seen: DeletionPolicy;
+    /** Unknown: the PV has gone, and its policy may have been switched before it went. */
+    now: DeletionPolicy | 'Unknown';
+    /** Whether a switch to Delete carries over, as it does to the volumes that the operator made or imported. */
+    followed: boolean;
+    /** Whether the volume may have been edited after the PV was last known to say Retain. */
+    volumeEdited: boolean;
+  };
+  /** The reclaim policy of a discovered disk's StorageClass. */
+  classPolicy?: {
+    /** The policy that the volume or record has taken account of, if any. */
+    seen?: ClassPolicy;
+    now: ClassPolicy;
+    /** Whether the disk has never had a claim, and nobody has edited its volume. */
+    unused: boolean;
+  };
+  /** For a record that nobody has edited: the policy of the object that it was copied from, while that still exists. */
+  formerOwnerPolicy?: DeletionPolicy;
+}
+
+export const KEEP_REASONS = [
+  'CrdDeleted',
+  'Evicted',
+  'Unreleased',
+  'ClassRetains',
+  'ClassNotFound',
+  'ReclaimPolicyRetains',
+  'ReclaimPolicyUnknown',
+  'FormerOwnerRetains',
+  'EditOrderUnknown',
+  'PolicyRetains',
+] as const;
+
+export const DESTROY_REASONS = ['PolicyDeletes', 'ReclaimPolicyDeletes', 'ClassDeletes'] as const;
+
+export type Fate =
+  | { action: 'Keep'; reason: (typeof KEEP_REASONS)[number] }
+  | { action: 'Destroy'; reason: (typeof DESTROY_REASONS)[number] };
+
+/**
+ * What becomes of the data if its object goes now. Where two signs of the user's wish disagree, or their order is
+ * unknown, the data is kept. Destroy is no permission yet: claims and the pool's hold can still put it off.
+ */
+export function decideFate(facts: FateFacts): Fate {
+  const reason = facts.cause ?? classReasonToKeep(facts) ?? copiedReasonToKeep(facts);
+  if (reason) return { action: 'Keep', reason };
+  if (facts.deletionPolicy === 'Delete') return { action: 'Destroy', reason: 'PolicyDeletes' };
+  return overrideOfRetain(facts) ?? { action: 'Keep', reason: 'PolicyRetains' };
+}
+
+/** The deletionPolicy that says the same as this fate. */
+export function policyOf(fate: Fate): DeletionPolicy {
+  return fate.action === 'Destroy' ? 'Delete' : 'Retain';
+}
+
+function classReasonToKeep({ classPolicy }: FateFacts) {
+  if (!classPolicy) return undefined;
+  const { seen, now } = classPolicy;
+  if (now === 'Retain' && seen !== 'Retain') return 'ClassRetains';
+  // A class that goes after it was seen changes nothing, because editing a class means deleting and creating it.
+  return now === 'NotFound' && seen === undefined ? 'ClassNotFound' : undefined;
+}
+
+/** A Delete that was copied from another object counts only while that object is known to stand by it. */
+function copiedReasonToKeep({ reclaimPolicy, formerOwnerPolicy }: FateFacts) {
+  if (formerOwnerPolicy === 'Retain') return 'FormerOwnerRetains';
+  if (reclaimPolicy?.seen !== 'Delete' || reclaimPolicy.now === 'Delete') return undefined;
+  return reclaimPolicy.now === 'Retain' ? 'ReclaimPolicyRetains' : 'ReclaimPolicyUnknown';
+}
+
+/** Retain gives way only to a Delete that is known to have come later. */
+function overrideOfRetain({ reclaimPolicy, classPolicy }: FateFacts): Fate | undefined {
+  if (reclaimPolicy?.followed && reclaimPolicy.seen === 'Retain' && reclaimPolicy.now === 'Delete') {
+    return reclaimPolicy.volumeEdited
+      ? { action: 'Keep', reason: 'EditOrderUnknown' }
+      : { action: 'Destroy', reason: 'ReclaimPolicyDeletes' };
+  }
+  const classHasCome = classPolicy?.seen === 'NotFound' && classPolicy.now === 'Delete';
+  return classHasCome && classPolicy.unused ? { action: 'Destroy', reason: 'ClassDeletes' } : undefined;
+}

@@ -1,0 +1,85 @@
+import { findCondition } from '../../api/conditions.ts';
+import type { LeakedVolume } from '../../api/leaked-volume.ts';
+import { hasFinalizer, isReleased, storageID, type StorageOwner } from '../../api/owner.ts';
+import { hasReason } from '../../api/reasons.ts';
+import type { Requeue } from '../../kube/queue.ts';
+import type { Context } from '../context.ts';
+import type { View } from '../view.ts';
+import { formerOwnerOf, recordUnreleased } from './record.ts';
+
+const REBUILD_RECHECK_MS = 2000;
+
+/**
+ * The last copies of volumes and snapshots that went without being released, as when someone strips the finalizer. An
+ * agent would find their storage, but a node that is gone has no agent. They are keyed by volume ID.
+ */
+export class Tombstones {
+  readonly #owners = new Map<string, StorageOwner>();
+  readonly #releasing = new Set<string>();
+  readonly #handlers: ((volumeID: string) => void)[] = [];
+  readonly #view: View;
+
+  constructor(view: View) {
+    this.#view = view;
+    view.volumes.onChange((volume, change) => this.#observe(volume, change));
+    view.snapshots.onChange((snapshot, change) => this.#observe(snapshot, change));
+    // A standby controller sees the leader's releases too, and may hear of the record only afterwards.
+    view.leaks.onChange(({ spec }) => this.#forgetIfRecorded(spec.volumeID));
+  }
+
+  get(volumeID: string): StorageOwner | undefined {
+    return this.#owners.get(volumeID);
+  }
+
+  forget(volumeID: string): void {
+    this.#owners.delete(volumeID);
+  }
+
+  /** Runs this process's own removal of the finalizer, which the watch cannot tell from anybody else's. */
+  async duringRelease({ metadata }: StorageOwner, removeFinalizer: () => Promise<unknown>): Promise<void> {
+    this.#releasing.add(metadata.uid);
+    try {
+      await removeFinalizer();
+    } catch (error) {
+      this.#releasing.delete(metadata.uid);
+      throw error;
+    }
+  }
+
+  onAdd(handler: (volumeID: string) => void): void {
+    this.#handlers.push(handler);
+  }
+
+  #observe(owner: StorageOwner, { previous, deleted }: { previous?: StorageOwner; deleted: boolean }): void {
+    const replaced = previous?.metadata.uid !== owner.metadata.uid;
+    const gone = deleted || isReleased(owner);
+    if (previous && !isReleased(previous) && (gone || replaced)) this.#add(replaced ? previous : owner);
+    if (!gone) this.forget(storageID(owner) ?? '');
+  }
+
+  #add(owner: StorageOwner): void {
+    const volumeID = storageID(owner);
+    const expected = this.#releasing.delete(owner.metadata.uid);
+    if (!volumeID || expected || hasReason(findCondition(owner, 'StorageReady'), 'NoStorage', 'Untagged')) return;
+    this.#owners.set(volumeID, owner);
+    this.#forgetIfRecorded(volumeID);
+    for (const handler of this.#handlers) handler(volumeID);
+  }
+
+  #forgetIfRecorded(volumeID: string): void {
+    const owner = this.#owners.get(volumeID);
+    const agrees = ({ spec }: LeakedVolume) =>
+      spec.deletionPolicy === 'Retain' || owner?.spec.deletionPolicy === 'Delete';
+    if (this.#view.leaksOfStorage(volumeID).some(agrees)) this.forget(volumeID);
+  }
+}
+
+export async function reconcileTombstone(context: Context, volumeID: string): Promise<Requeue> {
+  const owner = context.tombstones.get(volumeID);
+  if (!owner) return undefined;
+  // A volume that has left its PV behind is rebuilt or recorded from that.
+  if (context.view.persistentVolumesOfStorage(volumeID).some(hasFinalizer)) return REBUILD_RECHECK_MS;
+  await recordUnreleased(context, formerOwnerOf(owner));
+  context.tombstones.forget(volumeID);
+  return undefined;
+}

@@ -1,0 +1,69 @@
+// Makes a LocalVolume of each disk that a node offers in a discovery pool.
+import { currentCondition } from '../../api/conditions.ts';
+import { derivedName } from '../../api/identity.ts';
+import { poolReport, type PoolReport } from '../../api/local-node.ts';
+import type { LocalPool } from '../../api/local-pool.ts';
+import { localVolumes } from '../../api/local-volume.ts';
+import { Annotation, FINALIZER } from '../../api/names.ts';
+import { isDeleting } from '../../api/owner.ts';
+import { hasReason } from '../../api/reasons.ts';
+import type { Context } from '../context.ts';
+import { decideFate, policyOf } from '../deletion/fate.ts';
+import { classPolicyOf } from '../deletion/policy-facts.ts';
+import { discard } from '../deletion/reclaim.ts';
+
+type Disks = NonNullable<PoolReport['disks']>;
+
+export async function syncDisks(context: Context, pool: LocalPool, nodeName: string): Promise<void> {
+  const { client, view } = context;
+  const poolName = pool.metadata.name;
+  const { disks = [], identity = '' } = poolReport(view.localNodes.get(nodeName), poolName) ?? {};
+  const offered = disks.filter((disk) => disk.state === 'Offered');
+
+  for (const { name: disk, size = '1', volumeMode = 'Filesystem' } of offered) {
+    // With the identity, a reinstalled node's disks need not wait for its Lost volumes to be deleted.
+    const name = derivedName(`disk-${nodeName}`, nodeName, poolName, identity, disk);
+    if (view.volumes.get(name)) continue;
+    const storageClassName = pool.spec.discovery?.storageClassName ?? '';
+    const { deletionPolicy, annotations } = await initialPolicy(context, storageClassName);
+    await client.create(localVolumes, {
+      metadata: { name, finalizers: [FINALIZER], annotations },
+      spec: {
+        nodeName,
+        poolName,
+        disk,
+        size,
+        volumeMode,
+        storageClassName,
+        accessModes: ['ReadWriteOnce'],
+        deletionPolicy,
+      },
+    });
+  }
+
+  await discardLapsed(context, poolName, nodeName, offered);
+}
+
+/** A disk is erased and offered again after its claim, unless its class says Retain or cannot be found. */
+async function initialPolicy({ live }: Context, className: string) {
+  const now = className ? classPolicyOf(await live.storageClass(className)) : undefined;
+  const deletionPolicy = policyOf(decideFate({ deletionPolicy: 'Delete', classPolicy: now && { now, unused: true } }));
+  const annotations = {
+    [Annotation.reclaimPolicySeen]: deletionPolicy,
+    ...(now && { [Annotation.classPolicySeen]: now }),
+  };
+  return { deletionPolicy, annotations };
+}
+
+/** An offer can lapse between the agent's report and its taking the disk. */
+async function discardLapsed(context: Context, poolName: string, nodeName: string, offered: Disks): Promise<void> {
+  for (const volume of context.view.volumesOnNode(nodeName)) {
+    const { disk, volumeID, size, volumeMode } = volume.spec;
+    if (volume.spec.poolName !== poolName || !disk || volumeID || isDeleting(volume)) continue;
+    const refused = hasReason(currentCondition(volume, 'StorageReady'), 'NoRoom', 'Unsupported', 'NotFound');
+    const stands = offered.some(
+      (offer) => offer.name === disk && offer.size === size && offer.volumeMode === volumeMode,
+    );
+    if (refused && !stands) await discard(context, volume);
+  }
+}
