@@ -107,21 +107,27 @@ async function run(stage: Stage, operation: Operation, crash?: { step: Step; whe
 
 const titleOf = ({ role, label }: Step) => `${role} ${label}`;
 
-/** Fails unless every step with an `essential` title met a crash both before and after. */
+/** With SLICE set, there is one crash for each essential title: after the first step that has it. */
+function crashesAt(steps: Step[], essential: string[]) {
+  const all = steps.flatMap((step) => (['before', 'after'] as const).map((when) => ({ step, when })));
+  if (!process.env.SLICE) return all;
+  return all.filter(({ step, when }) => when === 'after' && step.earlier === 0 && essential.includes(titleOf(step)));
+}
+
+/** Fails unless every step with an `essential` title met each crash that was meant for it. */
 export async function crashAtEveryStep(stage: Stage, operation: Operation, essential: string[]) {
   const { steps } = await run(stage, operation);
+  const crashes = crashesAt(steps, essential);
   const spared: string[] = [];
-  for (const step of steps) {
-    for (const when of ['before', 'after'] as const) {
-      const { crashed } = await run(stage, operation, { step, when }).catch((error) => {
-        throw new Error(`with a crash ${when} ${titleOf(step)} no. ${step.earlier + 1}: ${error.message}`, {
-          cause: error,
-        });
+  for (const { step, when } of crashes) {
+    const { crashed } = await run(stage, operation, { step, when }).catch((error) => {
+      throw new Error(`with a crash ${when} ${titleOf(step)} no. ${step.earlier + 1}: ${error.message}`, {
+        cause: error,
       });
-      if (!crashed) spared.push(titleOf(step));
-    }
+    });
+    if (!crashed) spared.push(titleOf(step));
   }
-  console.log(`      ${2 * steps.length - spared.length} crashes at ${steps.length} steps`);
-  expect(steps.map(titleOf)).to.include.members(essential);
+  console.log(`      ${crashes.length - spared.length} crashes in an operation of ${steps.length} steps`);
+  expect(crashes.map(({ step }) => titleOf(step))).to.include.members(essential);
   expect(spared.filter((title) => essential.includes(title))).to.deep.equal([]);
 }

@@ -7,7 +7,6 @@ import type { Program } from '../lab/program.ts';
 import { consistently, eventually, Mi, useLab } from '../lab/use-lab.ts';
 
 const seed = Number(process.env.SEED ?? 1);
-const rounds = Number(process.env.ROUNDS ?? 30);
 const NODES = ['a', 'b', 'c'];
 const patiently = { timeout: 120_000, interval: 250 };
 
@@ -15,7 +14,7 @@ const pick = <T>(options: T[], index: number) => options[index % options.length]
 
 describe('chaos', () => {
   const lab = useLab({ nodes: NODES, pool: true });
-  const { createClass, createClaim } = claimsOf(lab);
+  const { createClass, createClaim, createVolume, volume } = claimsOf(lab);
   const nodes = () => NODES.map((name) => lab.node(name));
   let controllers: Program[];
   /** The claims that no user has deleted, with their size in MiB. */
@@ -110,9 +109,15 @@ describe('chaos', () => {
     },
     async 'a node is removed, and returns after the sweep'(users, which) {
       const node = pick(nodes(), which);
+      // The users may delete nothing on this node, so one volume is made for the sweeper to find.
+      const doomed = `doomed-${++made}`;
+      await createVolume(doomed, { nodeName: node.name, size: '8Mi' });
+      await eventually(async () => expect((await volume(doomed)).status.phase).to.equal('Ready'), patiently);
       await users();
       await node.vanish();
+      await lab.api.delete('LocalVolume', doomed);
       await users();
+      await eventually(async () => expect(await volume(doomed)).to.equal(undefined), patiently);
       await eventually(async () => expect(await lab.api.get('LocalNode', node.name)).to.equal(undefined), patiently);
       swept += (await lab.api.list('LeakedVolume')).length;
       await node.comeBack();
@@ -141,6 +146,9 @@ describe('chaos', () => {
     expect(await lab.api.list('LeakedVolume')).to.deep.equal([]);
   }
 
+  const names = Object.keys(faults);
+  const rounds = Number(process.env.ROUNDS ?? (process.env.SLICE ? names.length : 30));
+
   it(`loses no data and leaks none in ${rounds} faults, seed ${seed}`, async function () {
     this.timeout(rounds * 60_000);
     const options = { leaderElect: true, flags: ['--lease-duration', '3s', '--node-grace', '1s'] };
@@ -153,7 +161,6 @@ describe('chaos', () => {
       for (let left = 10; left > 0; left--) await act(next(), next());
     };
 
-    const names = Object.keys(faults);
     for (let round = 0; round < rounds; round++) {
       // The first rounds take each fault in turn, so that even a short run has them all.
       await faults[names[round] ?? pick(names, next())]!(users, next());
@@ -164,7 +171,7 @@ describe('chaos', () => {
     await eventually(() => noteData().then(expectSettled), patiently);
     await consistently(() => noteData().then(expectSettled));
     const failed = (await Promise.all(nodes().map((node) => node.faults.struck()))).flat().length;
-    console.log(`      ${made} claims made, ${wanted.size} left, ${swept} swept, ${failed} LVM commands failed`);
+    console.log(`      ${made} volumes asked for, ${wanted.size} left, ${swept} swept, ${failed} LVM commands failed`);
     expect(Math.min(swept, failed), 'sweeps and failed commands').to.be.above(0);
   });
 });
