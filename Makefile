@@ -7,12 +7,20 @@ MOCHA ?=
 # Which benchmarks to run, such as: make bench BENCH='latency burst'
 BENCH ?=
 HISTORIES ?= 100000
+INTEGRATION := $(sort $(shell find test/integration -name '*.test.ts'))
+# One control plane runs at a time, so these files go one after another, and all the rest beside them.
+CLUSTER_TESTS := $(shell grep -lE 'lab/(use-lab|lab|control-plane)\.ts' $(INTEGRATION))
+HOST_TESTS := $(filter-out $(CLUSTER_TESTS),$(INTEGRATION))
+# Which files `make alone` runs, such as: make alone FILES=test/integration/leaks.test.ts
+FILES ?= 'test/unit/**/*.test.ts' $(INTEGRATION)
+CHECKS_LOG := dist/checks.log
 TOOLS := .tools/env/pins
 MODULES := node_modules/.package-lock.json
 # Without root, the demo and the lab use directory pools, which need no system package.
 SHOWCASE_PACKAGES := $(if $(filter 0,$(shell id -u)),host-packages)
 
 .PHONY: help build generate format lint unit integration test crash mutants soak bench demo lab host-packages promtool clean
+.PHONY: cluster-tests host-tests logged-checks alone chaos slice
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -50,10 +58,33 @@ unit: $(TOOLS) $(MODULES) promtool ## Run the unit tests
 integration: build host-packages ## Run the built program against a real API server and real LVM (needs root)
 	mocha --timeout 120s 'test/integration/**/*.test.ts' $(MOCHA)
 
-test: lint unit integration ## Run lint, unit and integration
+cluster-tests: build host-packages
+	@mocha --timeout 120s $(CLUSTER_TESTS) $(MOCHA)
+
+host-tests: build host-packages
+	@mocha --timeout 120s $(HOST_TESTS) $(MOCHA)
+
+# Without MAKEFLAGS they run one at a time, which leaves a core to the cluster.
+logged-checks:
+	@MAKEFLAGS= $(MAKE) --keep-going --no-print-directory --assume-old=build lint unit host-tests >$(CHECKS_LOG) 2>&1 \
+		|| { echo "A check that needs no cluster has failed. See $(CHECKS_LOG), which is printed at the end."; exit 1; }
+
+test: build host-packages promtool ## Run lint, unit and integration; what needs no cluster runs beside what does
+	@$(MAKE) --jobs=2 --keep-going --no-print-directory --assume-old=build cluster-tests logged-checks; status=$$?; \
+		cat $(CHECKS_LOG); \
+		if [ $$status = 0 ]; then echo 'Both halves passed.'; else echo 'FAILED: see both halves above.'; fi; exit $$status
+
+alone: build host-packages promtool ## Run each test on a set-up of its own, backwards or shuffled by SEED (needs root)
+	@mocha --timeout 120s --require ./test/lab/alone.ts $(FILES) $(MOCHA)
 
 crash: build host-packages guest-packages ## Kill each role before and after each of its steps (needs root)
 	mocha --timeout 120s 'test/crash/*.test.ts' $(MOCHA)
+
+chaos: build host-packages ## Break nodes, disks and controllers at random under busy users (needs root)
+	mocha --timeout 120s test/soak/chaos.test.ts $(MOCHA)
+
+slice: build host-packages guest-packages ## Crash each operation at its essential steps, and strike each fault of chaos once (needs root)
+	SLICE=true mocha --timeout 120s 'test/crash/*.test.ts' test/soak/chaos.test.ts $(MOCHA)
 
 mutants: build host-packages ## Take out each safety check in turn, and see a test fail (needs root)
 	mocha test/soak/mutants.test.ts $(MOCHA)

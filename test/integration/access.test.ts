@@ -217,6 +217,7 @@ describe('access', () => {
       await agent.patchStatus('LocalSnapshot', 'nightly', report);
       const otherSource = { sourceVolumeID: 'pool:other' };
       await rejects(agent.patchStatus('LocalSnapshot', 'nightly', otherSource), /only these status fields/);
+      await lab.api.delete('LocalSnapshot', 'nightly');
     });
   });
 

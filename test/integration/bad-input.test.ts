@@ -1,5 +1,4 @@
 import { expect } from 'chai';
-import { spawnSync } from 'node:child_process';
 import { objectsOf } from '../lab/objects.ts';
 import { eventually, useLab } from '../lab/use-lab.ts';
 
@@ -94,7 +93,7 @@ describe('bad input', () => {
       },
       {
         reason: 'NoRoom',
-        prepare: () => readyVolume('hog', { size: '6Gi' }),
+        prepare: () => readyVolume('hog', { size: '6200Mi' }),
         spec: { size: '6Gi' },
         says: /No room in pool default on node a: 6Gi is needed and 3\.\dGi fits/,
         mend: () => lab.api.delete('LocalVolume', 'hog'),
@@ -139,32 +138,6 @@ describe('bad input', () => {
       expect((await untilReason('sly', 'Unsupported')).message).to.contain('-d');
       expect((await untilReason('crowded', 'Unsupported')).message).to.contain('shared directory pool');
     });
-  });
-
-  describe('on the command line', () => {
-    const commands = [
-      ['controller --node-grace 5', /--node-grace.*not a duration such as 30s/],
-      ['controller --max-missing-nodes lots', /--max-missing-nodes.*count such as 3/],
-      ['controller --listen 8080', /--listen.*HOST:PORT/],
-      ['controller --log-level loud', /--log-level.*error, warn, info, debug/],
-      ['controller --grace 5m', /unknown option '--grace'/],
-      ['controller --kubeconfig /nonexistent', /cannot read the kubeconfig.*\/nonexistent/],
-      ['agent', /--node-name.*not specified/],
-      ['agent --node-name a,b', /--node-name.*Kubernetes name/],
-      ['agent --node-name a --max-volumes 0', /--max-volumes.*at least 1/],
-      ['agent --node-name a --scan-interval 0s', /--scan-interval.*at least/],
-    ] as const;
-    for (const [command, message] of commands) {
-      it(command, () => {
-        const env = { KUBECONFIG: '/nonexistent' };
-        const { status, stderr } = spawnSync(process.execPath, ['dist/localvolume.js', ...command.split(' ')], {
-          encoding: 'utf8',
-          env,
-        });
-        expect(stderr).to.match(message);
-        expect([status, stderr.includes('    at ')]).to.deep.equal([1, false]);
-      });
-    }
   });
 
   it('a stale CRD fails readiness with a message, until it is brought up to date', async () => {

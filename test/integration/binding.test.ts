@@ -1,10 +1,12 @@
 import { expect } from 'chai';
 import { objectsOf } from '../lab/objects.ts';
+import { sideBySide } from '../lab/side-by-side.ts';
 import { consistently, useLab } from '../lab/use-lab.ts';
 
 describe('claims and PersistentVolumes', () => {
   const lab = useLab({ nodes: ['a'], controller: true, pool: true, per: 'suite' });
   const { createVolume, boundVolume, createClaim, volume, until, untilReason, untilBound, untilGone } = objectsOf(lab);
+  const alongside = sideBySide();
   const staysPending = (name: string) =>
     consistently(async () =>
       expect((await lab.api.get('PersistentVolumeClaim', name)).status.phase).to.equal('Pending'),
@@ -17,28 +19,31 @@ describe('claims and PersistentVolumes', () => {
     return bound;
   }
 
-  it('keeps the data when the claim and the PV are deleted, and offers it to no other claim, not even a namesake', async () => {
-    const { spec } = await released('kept');
-    const old = await lab.api.delete('PersistentVolume', 'kept');
-    const pv = await until('PersistentVolume', 'kept', ({ metadata, status }) => {
-      expect(metadata.uid).not.to.equal(old.metadata.uid);
-      expect(status.phase).to.equal('Released');
-    });
-    expect(pv.spec.claimRef).to.include(spec.claimRef);
-    await createClaim('kept', { volumeName: 'kept' });
-    await staysPending('kept');
+  alongside(
+    'keeps the data when the claim and the PV are deleted, and offers it to no other claim, not even a namesake',
+    async () => {
+      const { spec } = await released('kept');
+      const old = await lab.api.delete('PersistentVolume', 'kept');
+      const pv = await until('PersistentVolume', 'kept', ({ metadata, status }) => {
+        expect(metadata.uid).not.to.equal(old.metadata.uid);
+        expect(status.phase).to.equal('Released');
+      });
+      expect(pv.spec.claimRef).to.include(spec.claimRef);
+      await createClaim('kept', { volumeName: 'kept' });
+      await staysPending('kept');
 
-    const [, command = '', patch = ''] =
-      /kubectl (patch .* -p) '(.*)'/.exec((await untilReason('kept', 'Released')).message) ?? [];
-    await lab.kubectl([...command.split(' '), patch]);
-    await lab.api.patch('PersistentVolumeClaim', 'kept', { metadata: { labels: { nudge: 'binder' } } });
-    const { uid } = (await untilBound('kept')).metadata;
-    await until('LocalVolume', 'kept', (seen) =>
-      expect(seen.spec).to.deep.include({ volumeID: spec.volumeID, claimRef: { ...spec.claimRef, uid } }),
-    );
-  });
+      const [, command = '', patch = ''] =
+        /kubectl (patch .* -p) '(.*)'/.exec((await untilReason('kept', 'Released')).message) ?? [];
+      await lab.kubectl([...command.split(' '), patch]);
+      await lab.api.patch('PersistentVolumeClaim', 'kept', { metadata: { labels: { nudge: 'binder' } } });
+      const { uid } = (await untilBound('kept')).metadata;
+      await until('LocalVolume', 'kept', (seen) =>
+        expect(seen.spec).to.deep.include({ volumeID: spec.volumeID, claimRef: { ...spec.claimRef, uid } }),
+      );
+    },
+  );
 
-  it('rebinds to another claim only once the old one is gone', async () => {
+  alongside('rebinds to another claim only once the old one is gone', async () => {
     await boundVolume('moving');
     await lab.api.patch('LocalVolume', 'moving', { spec: { claimRef: { name: 'next', uid: null } } });
     await untilReason('moving', 'RebindWaiting');
@@ -49,7 +54,7 @@ describe('claims and PersistentVolumes', () => {
     expect((await untilBound('next')).spec.volumeName).to.equal('moving');
   });
 
-  it('puts back a claimRef that was cleared from the PV, or from a bound volume', async () => {
+  alongside('puts back a claimRef that was cleared from the PV, or from a bound volume', async () => {
     const { spec } = await released('cleared');
     await lab.api.patch('PersistentVolume', 'cleared', { spec: { claimRef: null } });
     await until('PersistentVolume', 'cleared', (pv) => expect(pv.spec.claimRef).to.include(spec.claimRef));
@@ -59,18 +64,21 @@ describe('claims and PersistentVolumes', () => {
     await until('LocalVolume', 'replaced', (seen) => expect(seen.spec.claimRef).to.deep.equal(bound.spec.claimRef));
   });
 
-  it("reclaims a hand-written volume whose PV was patched to Delete, once it has seen that claim's UID", async () => {
-    await boundVolume('reclaimed');
-    await lab.api.patch('PersistentVolume', 'reclaimed', { spec: { persistentVolumeReclaimPolicy: 'Delete' } });
-    await lab.api.delete('PersistentVolumeClaim', 'reclaimed');
-    await untilGone('LocalVolume', 'reclaimed');
-    expect([await volume('reclaimed'), await lab.api.get('PersistentVolume', 'reclaimed')]).to.deep.equal([
-      undefined,
-      undefined,
-    ]);
-  });
+  alongside(
+    "reclaims a hand-written volume whose PV was patched to Delete, once it has seen that claim's UID",
+    async () => {
+      await boundVolume('reclaimed');
+      await lab.api.patch('PersistentVolume', 'reclaimed', { spec: { persistentVolumeReclaimPolicy: 'Delete' } });
+      await lab.api.delete('PersistentVolumeClaim', 'reclaimed');
+      await untilGone('LocalVolume', 'reclaimed');
+      expect([await volume('reclaimed'), await lab.api.get('PersistentVolume', 'reclaimed')]).to.deep.equal([
+        undefined,
+        undefined,
+      ]);
+    },
+  );
 
-  it('does not reclaim for a claim that the PV was only reserved for', async () => {
+  alongside('does not reclaim for a claim that the PV was only reserved for', async () => {
     await released('promised');
     await createClaim('too-big', { size: '1Ti' });
     await lab.api.patch('LocalVolume', 'promised', { spec: { claimRef: { name: 'too-big', uid: null } } });
@@ -81,21 +89,24 @@ describe('claims and PersistentVolumes', () => {
     await consistently(async () => expect((await volume('promised')).status.phase).to.equal('Ready'));
   });
 
-  it('destroys nothing behind a PV whose annotation is damaged, and replaces that PV when it is deleted', async () => {
-    const damage = { metadata: { annotations: { 'localvolume.io/volume': '{' } } };
-    await Promise.all([boundVolume('damaged'), released('scratched')]);
-    for (const name of ['damaged', 'scratched']) await lab.api.patch('PersistentVolume', name, damage);
-    await lab.api.delete('LocalVolume', 'damaged');
-    await untilReason('damaged', 'ClaimExists');
-    await lab.api.delete('PersistentVolumeClaim', 'damaged');
-    await untilReason('damaged', 'PersistentVolumeRemains');
+  alongside(
+    'destroys nothing behind a PV whose annotation is damaged, and replaces that PV when it is deleted',
+    async () => {
+      const damage = { metadata: { annotations: { 'localvolume.io/volume': '{' } } };
+      await Promise.all([boundVolume('damaged'), released('scratched')]);
+      for (const name of ['damaged', 'scratched']) await lab.api.patch('PersistentVolume', name, damage);
+      await lab.api.delete('LocalVolume', 'damaged');
+      await untilReason('damaged', 'ClaimExists');
+      await lab.api.delete('PersistentVolumeClaim', 'damaged');
+      await untilReason('damaged', 'PersistentVolumeRemains');
 
-    await untilReason('scratched', 'PersistentVolumeConflict');
-    await lab.kubectl(['delete', 'pv', 'damaged', 'scratched', '--wait=false']);
-    await Promise.all([untilGone('LocalVolume', 'damaged'), untilReason('scratched', 'Released')]);
-  });
+      await untilReason('scratched', 'PersistentVolumeConflict');
+      await lab.kubectl(['delete', 'pv', 'damaged', 'scratched', '--wait=false']);
+      await Promise.all([untilGone('LocalVolume', 'damaged'), untilReason('scratched', 'Released')]);
+    },
+  );
 
-  it('says when the API server refuses the PV', async () => {
+  alongside('says when the API server refuses the PV', async () => {
     await createVolume('refused', { storageClassName: 'a..b' });
     expect((await untilReason('refused', 'PublishFailed')).message).to.contain('storageClassName');
   });

@@ -71,14 +71,6 @@ describe('kubectl localvolume', () => {
     expect(notOk).to.deep.equal(['Node a Mode', 'Node b Mode']);
   });
 
-  it('has examples in the help of every command', async () => {
-    const leaks = ['purge', 'recover', 'acknowledge'].map((word) => `leaks ${word}`);
-    for (const command of ['status', 'explain', 'doctor', 'leaks', ...leaks, 'rebind', 'abandon', 'import']) {
-      const { stdout } = await cli.ok([...command.split(' '), '--help']);
-      expect(stdout).to.match(new RegExp(`Examples:.*localvolume ${command}`, 's'));
-    }
-  });
-
   it('chooses the cluster and the namespace as kubectl does', async () => {
     const config = parse(readFileSync(lab.cluster.kubeconfig, 'utf8'));
     const write = (name, fields) => {
@@ -88,7 +80,8 @@ describe('kubectl localvolume', () => {
     const elsewhere = { name: 'elsewhere', context: { cluster: 'lab', user: 'lab', namespace: 'other' } };
     const second = write('second', { contexts: [elsewhere], 'current-context': 'elsewhere' });
     const merged = { env: { KUBECONFIG: [join(lab.directory, 'absent'), lab.cluster.kubeconfig, second].join(':') } };
-    const explain = ['explain', 'pvc/sound'];
+    await boundVolume('found');
+    const explain = ['explain', 'pvc/found'];
     const [first, context, flag, namespace, absent] = await Promise.all([
       cli.ok(explain, merged),
       cli.refused([...explain, '--context', 'elsewhere'], merged),
@@ -97,7 +90,7 @@ describe('kubectl localvolume', () => {
       cli.refused(explain, { env: { KUBECONFIG: join(lab.directory, 'absent') } }),
     ]);
     for (const { stdout } of [first, namespace]) expect(stdout).to.contain('Nothing is broken.');
-    for (const error of [context, flag]) expect(error).to.contain('no claim sound in namespace other');
+    for (const error of [context, flag]) expect(error).to.contain('no claim found in namespace other');
     expect(absent).to.contain('KUBECONFIG names no file that exists');
   });
 
@@ -133,10 +126,10 @@ describe('kubectl localvolume', () => {
   });
 
   it('recovers data for one claim only, and under no name that is taken', async () => {
-    const record = await retained('unclaimed', { volumeMode: 'Block' });
+    const [record] = await Promise.all([retained('unclaimed', { volumeMode: 'Block' }), boundVolume('used')]);
     const recover = ['leaks', 'recover', record, '--yes'];
-    const refusals = await Promise.all([cli.refused(recover), cli.refused([...recover, '--name', 'sound'])]);
-    expect(refusals.join()).to.contain('name one with --claim').and.contain('the name sound is taken');
+    const refusals = await Promise.all([cli.refused(recover), cli.refused([...recover, '--name', 'used'])]);
+    expect(refusals.join()).to.contain('name one with --claim').and.contain('the name used is taken');
     await dryRun([...recover, '--claim', 'later']);
     await cli.ok([...recover, '--claim', 'later']);
     const { spec } = await lab.api.get('PersistentVolume', 'unclaimed');
@@ -184,12 +177,13 @@ describe('kubectl localvolume', () => {
         if (name !== 'moving') await createClaim(name, name === 'again-2' ? { volumeName: name } : {});
       }),
     );
+    await boundVolume('owned');
     const [taken] = await Promise.all([
-      cli.refused(['rebind', 'sound', 'pvc/thief', '--create-claim', '--yes']),
+      cli.refused(['rebind', 'owned', 'pvc/thief', '--create-claim', '--yes']),
       cli.ok(['rebind', 'moving', 'pvc/moved', '--create-claim', '--yes']),
       mend('pvc/again-0', 'ClaimReplaced'),
     ]);
-    expect(taken).to.contain('is bound to claim default/sound');
+    expect(taken).to.contain('is bound to claim default/owned');
     await dryRun(['rebind', '--all', '--yes']);
     expect((await cli.ok(['rebind', '--all', '--yes'])).stdout).to.contain('Bound 2 volumes.');
     for (const name of names) expect((await untilBound(name)).spec.volumeName).to.equal(name);

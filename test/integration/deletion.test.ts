@@ -1,11 +1,11 @@
 import { expect } from 'chai';
 import { condition, FINALIZER, objectsOf } from '../lab/objects.ts';
+import { onOwnNodes, type Own } from '../lab/side-by-side.ts';
 import { consistently, eventually, useLab } from '../lab/use-lab.ts';
 
 describe('destroying needs two keys, and every deletion has a way out', () => {
   const lab = useLab({ nodes: ['a'], controller: true, pool: true });
-  const { createVolume, readyVolume, boundVolume, createClaim, volume, logicalVolumes, onlyLeak, untilNoLeaks } =
-    objectsOf(lab);
+  const { createVolume, readyVolume, boundVolume, createClaim, volume, logicalVolumes, untilNoLeaks } = objectsOf(lab);
   const { until, untilPhase, untilReason, untilGone } = objectsOf(lab);
   const dataStays = (count = 1) => consistently(async () => expect(await logicalVolumes()).to.have.length(count));
   const hold = (holdDeletion: boolean) => lab.api.patch('LocalPool', 'default', { spec: { holdDeletion } });
@@ -19,19 +19,6 @@ describe('destroying needs two keys, and every deletion has a way out', () => {
     await lab.controller.kill();
   }
 
-  it('waits for a claim that is bound, and for one that only names the PV', async () => {
-    await boundVolume('db');
-    await createClaim('second', { volumeName: 'db' });
-    await lab.api.delete('LocalVolume', 'db');
-    await untilReason('db', 'ClaimExists');
-    await lab.api.delete('PersistentVolumeClaim', 'db');
-    await until('LocalVolume', 'db', (seen) => expect(condition(seen, 'Ready').message).to.contain('default/second'));
-    await dataStays();
-    await lab.api.delete('PersistentVolumeClaim', 'second');
-    await untilGone('LocalVolume', 'db');
-    expect(await logicalVolumes()).to.deep.equal([]);
-  });
-
   it('reads claims live, so one that the cache has missed still counts', async () => {
     const proxy = await lab.startProxy();
     await readyVolume('db');
@@ -41,36 +28,6 @@ describe('destroying needs two keys, and every deletion has a way out', () => {
     await lab.api.delete('LocalVolume', 'db');
     await untilReason('db', 'ClaimExists');
     await dataStays();
-  });
-
-  it('waits until the PV is really gone', async () => {
-    await readyVolume('db');
-    await lab.api.patch('PersistentVolume', 'db', [
-      { op: 'add', path: '/metadata/finalizers/-', value: 'example.com/keep' },
-    ]);
-    await lab.api.delete('LocalVolume', 'db');
-    await untilReason('db', 'PersistentVolumeRemains');
-    await until('PersistentVolume', 'db', ({ metadata }) =>
-      expect(metadata.finalizers).to.deep.equal(['example.com/keep']),
-    );
-    await dataStays();
-    await lab.api.patch('PersistentVolume', 'db', { metadata: { finalizers: null } });
-    await untilGone('LocalVolume', 'db');
-  });
-
-  it('waits while another volume names the ID; that one owns nothing, and goes without touching it', async () => {
-    const { spec } = await readyVolume('db');
-    await Promise.all(['twin', 'triplet'].map((name) => createVolume(name, { volumeID: spec.volumeID })));
-    expect((await untilReason('twin', 'VolumeIDInUse')).message).to.contain('LocalVolume db');
-    expect(await lab.api.get('PersistentVolume', 'twin')).to.equal(undefined);
-    await lab.api.delete('LocalVolume', 'triplet');
-    await untilGone('LocalVolume', 'triplet');
-    await lab.api.delete('LocalVolume', 'db');
-    expect((await untilReason('db', 'VolumeIDInUse')).message).to.contain('LocalVolume twin');
-    await dataStays();
-    await lab.api.delete('LocalVolume', 'twin');
-    await untilGone('LocalVolume', 'db');
-    expect([await logicalVolumes(), await lab.api.list('LeakedVolume')]).to.deep.equal([[], []]);
   });
 
   it('waits while the pool holds deletion or is missing', async () => {
@@ -157,18 +114,6 @@ describe('destroying needs two keys, and every deletion has a way out', () => {
     await untilNoLeaks();
   });
 
-  it('lets a deletion that waits for a silent agent go under Retain', async () => {
-    await readyVolume('db');
-    await lab.node('a').agent.kill();
-    await lab.api.delete('LocalVolume', 'db');
-    await untilReason('db', 'Approved', 'DeletionApproved');
-    await lab.api.patch('LocalVolume', 'db', { spec: { deletionPolicy: 'Retain' } });
-    await untilGone('LocalVolume', 'db');
-    await lab.node('a').agent.start();
-    await dataStays();
-    expect((await onlyLeak()).spec).to.include({ reason: 'Retained', deletionPolicy: 'Retain' });
-  });
-
   it('lets a volume that owns no storage go at once, and touches no foreign LV', async () => {
     await lab.controller.restart({ flags: ['--node-grace', '1h'] });
     const { group } = lab.node('a');
@@ -187,5 +132,74 @@ describe('destroying needs two keys, and every deletion has a way out', () => {
     await lab.kubectl(['delete', 'lvol', '--all', '--timeout=20s']);
     expect((await group.volumes()).map(({ name, tags }) => [name, tags])).to.deep.equal([['db', []]]);
     expect([await volume('db'), await lab.api.list('LeakedVolume')]).to.deep.equal([undefined, []]);
+  });
+});
+
+describe('a deletion that only its own objects hold up', () => {
+  const lab = useLab({ controller: true, pool: true, per: 'suite' });
+  const alongside = onOwnNodes(lab);
+  const { createClaim, until, untilReason, untilGone } = objectsOf(lab);
+  const dataStays = (own: Own) => consistently(async () => expect(await own.logicalVolumes()).to.have.length(1));
+
+  alongside('waits for a claim that is bound, and for one that only names the PV', async (own) => {
+    const { db, boundVolume, logicalVolumes } = own;
+    await boundVolume(db);
+    await createClaim('second', { volumeName: db });
+    await lab.api.delete('LocalVolume', db);
+    await untilReason(db, 'ClaimExists');
+    await lab.api.delete('PersistentVolumeClaim', db);
+    await until('LocalVolume', db, (seen) => expect(condition(seen, 'Ready').message).to.contain('default/second'));
+    await dataStays(own);
+    await lab.api.delete('PersistentVolumeClaim', 'second');
+    await untilGone('LocalVolume', db);
+    expect(await logicalVolumes()).to.deep.equal([]);
+  });
+
+  alongside('waits until the PV is really gone', async (own) => {
+    const { db, readyVolume } = own;
+    await readyVolume(db);
+    await lab.api.patch('PersistentVolume', db, [
+      { op: 'add', path: '/metadata/finalizers/-', value: 'example.com/keep' },
+    ]);
+    await lab.api.delete('LocalVolume', db);
+    await untilReason(db, 'PersistentVolumeRemains');
+    await until('PersistentVolume', db, ({ metadata }) =>
+      expect(metadata.finalizers).to.deep.equal(['example.com/keep']),
+    );
+    await dataStays(own);
+    await lab.api.patch('PersistentVolume', db, { metadata: { finalizers: null } });
+    await untilGone('LocalVolume', db);
+  });
+
+  alongside(
+    'waits while another volume names the ID; that one owns nothing, and goes without touching it',
+    async (own) => {
+      const { db, createVolume, readyVolume, logicalVolumes, leaks } = own;
+      const { spec } = await readyVolume(db);
+      await Promise.all(['twin', 'triplet'].map((name) => createVolume(name, { volumeID: spec.volumeID })));
+      expect((await untilReason('twin', 'VolumeIDInUse')).message).to.contain(`LocalVolume ${db}`);
+      expect(await lab.api.get('PersistentVolume', 'twin')).to.equal(undefined);
+      await lab.api.delete('LocalVolume', 'triplet');
+      await untilGone('LocalVolume', 'triplet');
+      await lab.api.delete('LocalVolume', db);
+      expect((await untilReason(db, 'VolumeIDInUse')).message).to.contain('LocalVolume twin');
+      await dataStays(own);
+      await lab.api.delete('LocalVolume', 'twin');
+      await untilGone('LocalVolume', db);
+      expect([await logicalVolumes(), await leaks()]).to.deep.equal([[], []]);
+    },
+  );
+
+  alongside('lets a deletion that waits for a silent agent go under Retain', async (own) => {
+    const { node, db, readyVolume, onlyLeak } = own;
+    await readyVolume(db);
+    await node.agent.kill();
+    await lab.api.delete('LocalVolume', db);
+    await untilReason(db, 'Approved', 'DeletionApproved');
+    await lab.api.patch('LocalVolume', db, { spec: { deletionPolicy: 'Retain' } });
+    await untilGone('LocalVolume', db);
+    await node.agent.start();
+    await dataStays(own);
+    expect((await onlyLeak()).spec).to.include({ reason: 'Retained', deletionPolicy: 'Retain' });
   });
 });

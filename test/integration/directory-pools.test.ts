@@ -19,11 +19,12 @@ describe('directory pools', () => {
     disk = await scratch.filesystem('disk', 'ext4', 512 * MiB);
     symlinkSync(disk.path, `${scratch.path}/link`);
     await createClass('now', { volumeBindingMode: 'Immediate', parameters: { poolName: 'quickstart' } });
+    await applySample('quickstart.yaml', { '/var/lib/localvolume': `${scratch.path}/link/pool` });
+    await volumeOf('quickstart');
   });
   after(() => scratch?.remove());
 
   it('gives the quickstart a bound claim and a healthy node, with no LVM', async () => {
-    await applySample('quickstart.yaml', { '/var/lib/localvolume': `${scratch.path}/link/pool` });
     expect(await nodeOfPod('quickstart')).to.equal('a');
     const { metadata, status } = await volumeOf('quickstart');
     expect(status).to.include({ phase: 'Ready', capacity: '100Mi', sizeEnforced: false });

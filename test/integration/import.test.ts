@@ -2,6 +2,7 @@ import { expect } from 'chai';
 import { cliOf } from '../lab/cli.ts';
 import { foreignOf, nodeLabels } from '../lab/foreign.ts';
 import { condition, objectsOf } from '../lab/objects.ts';
+import { sideBySide } from '../lab/side-by-side.ts';
 import { eventually, Mi, useLab } from '../lab/use-lab.ts';
 
 const IMPORTING = 'localvolume.io/importing';
@@ -11,6 +12,7 @@ describe('kubectl localvolume import', () => {
   const { volume, createVolume, createClaim, until, untilPhase, untilReason, untilGone, untilBound } = objectsOf(lab);
   const cli = cliOf(lab);
   const foreign = foreignOf(lab);
+  const alongside = sideBySide();
 
   before(() => foreign.installProducts());
   after(() => lab.installation && foreign.removeProducts());
@@ -67,7 +69,7 @@ describe('kubectl localvolume import', () => {
     expect((await untilBound(claim.metadata.name)).metadata.uid).to.equal(claim.metadata.uid);
   }
 
-  it('takes over volumes of each origin in place, and they live on like any other', () =>
+  alongside('takes over volumes of each origin in place, and they live on like any other', () =>
     together(
       async function topolvmGrowsAndGoesWithItsClaim() {
         const old = await foreign.topolvm('topo', { mountOptions: ['noatime'] });
@@ -137,7 +139,8 @@ describe('kubectl localvolume import', () => {
         expect((await untilPhase('recovered', 'Ready')).status.path).to.equal('/dev/data/Archive_1');
         expect((await lvOf('Archive_1'))?.tags).to.include.members(['backup=daily', 'localvolume.io/name=recovered']);
       },
-    ));
+    ),
+  );
 
   /** Cuts the command off after each write in turn, until a run gets to its end. Returns the number of cuts. */
   async function cutAtEachWrite(name: string, ...args: string[]) {
@@ -156,7 +159,7 @@ describe('kubectl localvolume import', () => {
     return cuts;
   }
 
-  it('resumes an import and an undo that are cut off after every write', () =>
+  alongside('resumes an import and an undo that are cut off after every write', () =>
     together(
       async function theImport() {
         const old = await foreign.topolvm('cut-in');
@@ -170,9 +173,10 @@ describe('kubectl localvolume import', () => {
         expect(await cutAtEachWrite(old.name, 'pvc/cut-out', '--undo')).to.be.at.least(7);
         await expectAsBefore(old);
       },
-    ));
+    ),
+  );
 
-  it('keeps the LV, on record, when something is deleted half-way', () =>
+  alongside('keeps the LV, on record, when something is deleted half-way', () =>
     together(
       async function theVolume() {
         const old = await foreign.openebs('volume-deleted');
@@ -198,7 +202,8 @@ describe('kubectl localvolume import', () => {
         expect((await untilReason(old.name, 'Released')).status).to.equal('True');
         expect((await lvOf(old.lv))?.tags).to.include('localvolume.io/state=ready');
       },
-    ));
+    ),
+  );
 
   it('gives a claim its LV back when the volume is deleted while it has no PV', async () => {
     const old = await foreign.topolvm('no-pv');

@@ -14,7 +14,7 @@ const configMaps: Json = { apiVersion: 'v1', kind: 'ConfigMap', plural: 'configm
 const namespace = 'default';
 
 describe('src/kube against a real API server', () => {
-  const lab = useLab();
+  const lab = useLab({ per: 'suite' });
   let proxy, client, warnings, labels, stops;
   const record = (message) => warnings.push(message);
   const log = { debug() {}, info() {}, warn: record, error: record };

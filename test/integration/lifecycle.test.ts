@@ -124,10 +124,10 @@ describe("a volume's life", () => {
   });
 
   it('reports the pool on the LocalNode, and the phases as metrics', async () => {
+    await readyVolume('counted');
     const node = await until('LocalNode', 'a', ({ status }) => expect(status.tools).to.have.property('lvm'));
     const pool = node.status.pools.find(({ name }) => name === 'default');
     expect(pool).to.include({ health: 'Healthy', size: '10Gi', identity: await lab.node('a').group.uuid() });
-    await readyVolume('counted');
     await eventually(async () => {
       const ready = (await lab.api.list('LocalVolume')).filter(({ status }) => status.phase === 'Ready');
       expect((await lab.controller.metrics()).value('localvolume_volumes', { phase: 'Ready' })).to.equal(ready.length);

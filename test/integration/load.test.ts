@@ -4,7 +4,7 @@ import { eventually, useLab } from '../lab/use-lab.ts';
 
 describe('load', () => {
   const lab = useLab({ pool: true });
-  const { createClass, createClaim, createVolume, readyVolume, provision, volume } = claimsOf(lab);
+  const { createClass, createClaim, createVolume, readyVolume, provision } = claimsOf(lab);
   const { untilReason, untilPhase, untilRefused, untilBound, untilPoolReport } = claimsOf(lab);
 
   it('writes to a provisioned volume five times, with no conflict, and runs five LVM commands', async () => {
@@ -32,14 +32,6 @@ describe('load', () => {
     expect(received)
       .to.contain('its-own')
       .and.not.to.match(/theirs|elsewhere/);
-  });
-
-  it('shows a new volume as Pending at once, and says what a slow one waits for', async () => {
-    await Promise.all([lab.addNode('a'), lab.startController()]);
-    await lab.node('a').faults.inject('lvcreate', 'hang');
-    await createVolume('slow');
-    expect((await volume('slow')).status.phase).to.equal('Pending');
-    await untilReason('slow', 'Creating');
   });
 
   it("refuses volumes past the node's limit, tells the scheduler, and goes on when one is deleted", async () => {

@@ -15,7 +15,6 @@ const fillIn = (expr, node = '.*') =>
 /** A thin pool has no figures until it is active, and the lab activates nothing. */
 const NEEDS_DEVICE_MAPPER = ['Thin data used', 'Thin metadata used'];
 
-// One story: each test goes on from the state that the last one left.
 describe('monitoring, with a real Prometheus', () => {
   const electing = { leaderElect: true, flags: ['--lease-duration', '6s'] };
   const lab = useLab({ nodes: ['a', 'b'], controller: electing, pool: true, per: 'suite' });
@@ -30,6 +29,18 @@ describe('monitoring, with a real Prometheus', () => {
     return (await prometheus.query(fillIn(expr, node))).map(({ value }) => value);
   };
   const served = ({ text }) => [...text.matchAll(/^# TYPE (\w+) (\w+)/gm)].map(([, name, type]) => ({ name, type }));
+
+  async function untilLeakFires() {
+    await eventually(async () => expect(await series('localvolume_leaked_volumes')).to.have.length(3));
+    return eventually(
+      async () => {
+        const alerts = await prometheus.alerts('LocalVolumeLeaked');
+        expect(alerts.map(({ state }) => state)).to.deep.equal(['firing']);
+        return alerts[0];
+      },
+      { timeout: 40_000, interval: 250 },
+    );
+  }
 
   before('a node dies with three volumes, and another has a kept, a waiting and a blocked one', async () => {
     await lab.addPool('other');
@@ -78,15 +89,7 @@ describe('monitoring, with a real Prometheus', () => {
   });
 
   it('raises LocalVolumeLeaked for a real leak, and not for a retained or an acknowledged one', async () => {
-    await eventually(async () => expect(await series('localvolume_leaked_volumes')).to.have.length(3));
-    const alert = await eventually(
-      async () => {
-        const alerts = await prometheus.alerts('LocalVolumeLeaked');
-        expect(alerts.map(({ state }) => state)).to.deep.equal(['firing']);
-        return alerts[0];
-      },
-      { timeout: 40_000, interval: 250 },
-    );
+    const alert = await untilLeakFires();
     expect(alert.labels).to.deep.equal({
       alertname: 'LocalVolumeLeaked',
       severity: 'warning',
@@ -101,6 +104,7 @@ describe('monitoring, with a real Prometheus', () => {
   });
 
   it('answers every dashboard query with data, apart from those on thin pools', async () => {
+    await untilLeakFires();
     await eventually(async () => {
       const empty: string[] = [];
       for (const { title, expr } of queries) {
@@ -117,6 +121,7 @@ describe('monitoring, with a real Prometheus', () => {
   });
 
   it('shows the true figures, for all nodes or for one', async () => {
+    await untilLeakFires();
     for (const title of ['Leading controllers', 'Unattended leaks', 'Unavailable bound volumes']) {
       expect(await panel(title), title).to.deep.equal([1]);
     }
@@ -129,7 +134,7 @@ describe('monitoring, with a real Prometheus', () => {
   });
 
   it('keeps the alert firing while the leader dies and another takes over', async () => {
-    const [before] = await prometheus.alerts('LocalVolumeLeaked');
+    const before = await untilLeakFires();
     await lab.controller.kill();
     await eventually(async () => expect(await prometheus.alerts('LocalVolumeControllerSilent')).to.have.length(1));
     expect(await series('localvolume_unattended_leaks')).to.deep.equal([]);
@@ -140,6 +145,7 @@ describe('monitoring, with a real Prometheus', () => {
   });
 
   it('drops each series, and each alert, when its subject goes', async () => {
+    await untilLeakFires();
     const about = (matchers) => series(`{__name__=~".*localvolume_.+", ${matchers}}`);
     expect(await series('localvolume_agent_up{node="b"}')).to.deep.equal([]);
     await lab.node('b').comeBack();

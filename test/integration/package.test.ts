@@ -2,6 +2,8 @@ import { expect } from 'chai';
 import { cpSync, existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { freePort, repository, run, start, temporaryDirectory, type Process } from '../lab/process.ts';
+import { isRoot } from '../lab/root.ts';
+import { oneByOne } from '../lab/side-by-side.ts';
 import { eventually, namespace, useLab } from '../lab/use-lab.ts';
 
 const timeout = 300_000;
@@ -27,33 +29,43 @@ async function gitUrl(folder) {
   return `git+file://${copy}`;
 }
 
+/** Returns a folder, removed when the run ends, whose `project` has the package installed. */
+async function install(makeSource: typeof tarball) {
+  const folder = temporaryDirectory('package').path;
+  const project = join(folder, 'project');
+  mkdirSync(project);
+  const args = ['install', '--prefix', project, '--prefer-offline', '--no-audit', await makeSource(folder)];
+  await run('npm', args, { cwd: project, timeout });
+  return folder;
+}
+
 for (const [origin, makeSource] of Object.entries({ 'npm pack': tarball, 'a git URL': gitUrl })) {
+  let installing: Promise<string> | undefined;
+  const installed = () => (installing ??= install(makeSource));
+
+  // Outside any `describe`, so npm works while the earlier files run. The suite's own hook reports a failure.
+  before(() => {
+    if (isRoot && !oneByOne()) installed().catch(() => undefined);
+  });
+
   describe(`the package, installed outside the checkout from ${origin}`, function () {
     this.timeout(2 * timeout);
     const lab = useLab({ nodes: { a: { agent: false } }, pool: true, per: 'suite' });
     const processes: Process[] = [];
     let folder;
-    const bin = (name) => join(folder.path, 'project/node_modules/.bin', name);
+    const bin = (name) => join(folder, 'project/node_modules/.bin', name);
 
-    before(async () => {
-      folder = temporaryDirectory('package');
-      const project = join(folder.path, 'project');
-      mkdirSync(project);
-      const args = ['install', '--prefix', project, '--prefer-offline', '--no-audit', await makeSource(folder.path)];
-      await run('npm', args, { cwd: project, timeout });
-    });
+    before(async () => (folder = await installed()));
 
     afterEach(async function () {
       if (this.currentTest?.state === 'failed') processes.forEach((each) => console.log(each.log()));
       await Promise.all(processes.splice(0).map((each) => each.kill()));
     });
 
-    after(() => folder?.remove());
-
     async function startRole(args, credentials, env = {}) {
       const address = `127.0.0.1:${await freePort()}`;
       const common = ['--kubeconfig', lab.cluster.writeKubeconfig(credentials), '--namespace', namespace];
-      const logFile = join(folder.path, `${args[0]}.log`);
+      const logFile = join(folder, `${args[0]}.log`);
       const role = start(bin('localvolume'), [...args, ...common, '--listen', address], { logFile, env });
       processes.push(role);
       await role.until(async () => expect((await fetch(`http://${address}/readyz`)).status).to.equal(200));

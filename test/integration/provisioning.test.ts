@@ -16,6 +16,7 @@ describe('provisioning', () => {
 
   before(async () => {
     await Promise.all([createClass('local'), createClass('now', { volumeBindingMode: 'Immediate' })]);
+    await createClass('on-a', onlyOn('a'));
     await createClass('kept', { volumeBindingMode: 'Immediate', reclaimPolicy: 'Retain' });
     for (const node of Object.keys(nodes))
       await untilPoolReport(node, 'default', ({ health }) => expect(health).to.equal('Healthy'));
@@ -53,7 +54,6 @@ describe('provisioning', () => {
   });
 
   it('puts an Immediate claim on the node with most room that is allowed, schedulable and ready', async () => {
-    await createClass('on-a', onlyOn('a'));
     const nodeFor = async (name, className = 'now') => (await provision(name, className)).spec.nodeName;
     expect(await Promise.all([nodeFor('roomy'), nodeFor('confined', 'on-a')])).to.deep.equal(['b.internal', 'a']);
     const roomy = (await volumeOf('roomy')).metadata.name;

@@ -59,7 +59,24 @@ describe('the runbooks', () => {
       return leak.metadata.name;
     });
 
-  it('DeletionStuck, Pending and PoolFilling', async () => {
+  const tested: string[] = [];
+
+  /** A test that must run every line of these alerts' runbooks. */
+  function itFollows(alerts: string[], test: () => Promise<void>) {
+    tested.push(...alerts);
+    it(alerts.join(', '), async () => {
+      await test();
+      const left = commands.filter(({ alert = '', followed }) => alerts.includes(alert) && !followed);
+      expect(left, 'the lines that were not run').to.deep.equal([]);
+    });
+  }
+
+  it('all have a test, apart from those that need an active thin pool', () => {
+    const left = commands.map(({ alert = '' }) => alert).filter((alert) => !tested.includes(alert));
+    expect(left).to.deep.equal(['ThinDataFilling', 'ThinMetadataFilling']);
+  });
+
+  itFollows(['DeletionStuck', 'Pending', 'PoolFilling'], async () => {
     const [stuck, pending, filling] = [runbook('DeletionStuck'), runbook('Pending'), runbook('PoolFilling')];
     await readyVolume('big', { size: '1000Mi' });
     await lab.api.patch('LocalPool', 'default', { spec: { holdDeletion: true } });
@@ -83,7 +100,7 @@ describe('the runbooks', () => {
     await inCluster('oldest_pending_seconds', {}, undefined);
   });
 
-  it('Unreadable and Lost', async () => {
+  itFollows(['Unreadable', 'Lost'], async () => {
     const [unreadable, lost] = [runbook('Unreadable'), runbook('Lost')];
     const { group } = lab.node('a');
     const name = (await boundVolume('db')).status.path.split('/').at(-1);
@@ -106,7 +123,7 @@ describe('the runbooks', () => {
     await untilGone('LocalVolume', 'db');
   });
 
-  it('GroupMetadataFilling', async () => {
+  itFollows(['GroupMetadataFilling'], async () => {
     const follow = runbook('GroupMetadataFilling');
     const { group, agent } = lab.node('a');
     const oldDisks = (await group.lvm('pvs', '--noheadings', '-o', 'pv_name')).trim().split(/\s+/);
@@ -117,7 +134,7 @@ describe('the runbooks', () => {
     await eventually(async () => expect(await free()).to.be.above(7 * 2 ** 20));
   });
 
-  it('InventoryStale and HostCheckFailing', async () => {
+  itFollows(['InventoryStale', 'HostCheckFailing'], async () => {
     const { faults, agent } = lab.node('a');
     await faults.inject('any', 'fail', { matching: 'version' });
     await faults.inject(LISTING, 'fail');
@@ -129,7 +146,7 @@ describe('the runbooks', () => {
     await Promise.all([onNode('pool_failed_checks', 0), onNode('pool_present', 1)]);
   });
 
-  it('AgentSilent, Orphaned, BrakeTripped and Leaked', async () => {
+  itFollows(['AgentSilent', 'Orphaned', 'BrakeTripped', 'Leaked'], async () => {
     const [silent, orphaned] = [runbook('AgentSilent'), runbook('Orphaned')];
     const [brake, leaked] = [runbook('BrakeTripped'), runbook('Leaked')];
     const NODE = 'b';
@@ -166,15 +183,10 @@ describe('the runbooks', () => {
     await inCluster('leaked_volumes', { node: NODE }, undefined);
   });
 
-  it('ControllerSilent', async () => {
+  itFollows(['ControllerSilent'], async () => {
     const follow = runbook('ControllerSilent');
     await lab.controller.stop();
     await eventually(async () => expect(await follow('doctor')).to.match(/FAIL +Controller/));
     await follow('logs');
-  });
-
-  it('have all been followed, apart from those that need an active thin pool', () => {
-    const left = commands.filter(({ followed }) => !followed).map(({ alert }) => alert);
-    expect(left).to.deep.equal(['ThinDataFilling', 'ThinMetadataFilling']);
   });
 });

@@ -34,6 +34,7 @@ describe('config/samples', () => {
   });
 
   it('keeps the data of the GitOps sample through a prune, and attaches it again', async () => {
+    await applySample('lvm.yaml');
     await applySample('gitops.yaml');
     const { volumeID } = (await volumeOf('ledger')).spec;
     await lab.api.delete('PersistentVolumeClaim', 'ledger');
@@ -59,7 +60,7 @@ describe('config/samples', () => {
   describe('with lvm.devices', () => {
     const links = `/dev/disk/by-${randomBytes(8).reduce((name, byte) => name + String.fromCharCode(97 + (byte % 26)), 'lab')}`;
     const system = () => lab.node('worker-1').group.system;
-    let blank;
+    let blank, used;
 
     async function plugIn(name, prepare?) {
       const disk = await system().addDisk(256 * Mi);
@@ -68,17 +69,20 @@ describe('config/samples', () => {
       return disk;
     }
 
-    before(() => mkdirSync(links, { recursive: true }));
-    after(() => rmSync(links, { recursive: true, force: true }));
-
-    it('builds the group from the blank disks, and lists what it took and rejected', async () => {
+    before(async () => {
+      mkdirSync(links, { recursive: true });
       blank = await plugIn('blank');
-      const used = await plugIn('used', (device) => execFileSync('mkfs.ext4', ['-q', device]));
+      used = await plugIn('used', (device) => execFileSync('mkfs.ext4', ['-q', device]));
       await applySample('instance-store.yaml', {
         '/dev/disk/by-id/nvme-Amazon_EC2_NVMe_Instance_Storage_*': `${links}/*`,
       });
       await createClaim('cache', { storageClassName: 'instance-store' });
       await createPod('cache');
+      await volumeOf('cache');
+    });
+    after(() => rmSync(links, { recursive: true, force: true }));
+
+    it('builds the group from the blank disks, and lists what it took and rejected', async () => {
       expect((await volumeOf('cache')).status.path).to.match(/^\/dev\/instance-store\//);
 
       const { disks } = await untilPoolReport('worker-1', 'instance-store', ({ health }) =>

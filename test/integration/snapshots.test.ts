@@ -46,6 +46,7 @@ describe('snapshots and clones', () => {
   });
 
   it('says why a claim cannot be a copy, and never binds it empty', async () => {
+    await refusedSnapshot('unready', { claimName: 'source' }, 'Unsupported');
     await lab.addPool('other');
     await createClass('other', { parameters: { poolName: 'other' } });
     const cases = {
@@ -55,7 +56,7 @@ describe('snapshots and clones', () => {
       'other-pool': [/is in pool default/, { ...ofClaim('source'), storageClassName: 'other' }],
       'of-nothing': [/Claim default\/nothing does not exist/, ofClaim('nothing')],
       'of-no-snapshot': [/LocalSnapshot default\/nothing does not exist/, ofSnapshot('nothing')],
-      'of-unready': [/LocalSnapshot default\/thick is not ready/, ofSnapshot('thick')],
+      'of-unready': [/LocalSnapshot default\/unready is not ready/, ofSnapshot('unready')],
     } as Record<string, [RegExp, object]>;
     for (const [name, [message, spec]] of Object.entries(cases)) {
       await createClaim(name, { storageClassName: 'on-a', ...spec });

@@ -1,37 +1,23 @@
 import { expect } from 'chai';
 import { condition, FINALIZER, objectsOf } from '../lab/objects.ts';
+import { onOwnNodes, type Own } from '../lab/side-by-side.ts';
 import { consistently, eventually, Mi, useLab } from '../lab/use-lab.ts';
 
 const GRACE_MS = 3000;
 /** Longer than the grace plus the four missed heartbeats after which an agent counts as silent. */
 const PAST_THE_GRACE = { duration: 6000 };
 
+const staysDeleting = ({ db, volume, leaks }: Own) =>
+  consistently(async () => {
+    expect((await volume(db))?.metadata.finalizers).to.include(FINALIZER);
+    expect(await leaks()).to.deep.equal([]);
+  }, PAST_THE_GRACE);
+
 describe('the sweeper', () => {
   const lab = useLab({ nodes: ['a'], controller: true, pool: true });
   const { createVolume, readyVolume, boundVolume, volume, logicalVolumes } = objectsOf(lab);
-  const { until, untilPhase, untilReason, untilGone, untilEvent, onlyLeak, untilNoLeaks } = objectsOf(lab);
+  const { until, untilReason, untilGone, untilEvent, onlyLeak, untilNoLeaks } = objectsOf(lab);
   const sweeps = async () => (await lab.controller.metrics()).value('localvolume_finalizers_released_total');
-  const staysDeleting = (name: string) =>
-    consistently(async () => {
-      expect((await volume(name))?.metadata.finalizers).to.include(FINALIZER);
-      expect(await lab.api.list('LeakedVolume')).to.deep.equal([]);
-    }, PAST_THE_GRACE);
-
-  it('waits, and says why, while the Node exists but it or its agent is down', async () => {
-    await readyVolume('db');
-    await lab.node('a').agent.kill();
-    await lab.api.delete('LocalVolume', 'db');
-    expect((await untilReason('db', 'AgentSilent')).message).to.match(/delete Node a.*Retain/);
-    await lab.node('a').setReady(false);
-    await untilReason('db', 'NodeNotReady');
-    await staysDeleting('db');
-    expect((await lab.controller.metrics()).value('localvolume_oldest_deletion_seconds', { node: 'a' })).to.be.above(6);
-
-    await lab.node('a').agent.start();
-    await untilGone('LocalVolume', 'db');
-    expect(await logicalVolumes()).to.deep.equal([]);
-    expect(await sweeps()).to.equal(0);
-  });
 
   it('records and releases a volume whose Node is gone, and the node finishes the deletion when it returns', async () => {
     const { spec, metadata } = await boundVolume('db');
@@ -73,18 +59,6 @@ describe('the sweeper', () => {
     );
   });
 
-  it('does not take a node for removed while its agent still sends heartbeats', async () => {
-    await readyVolume('db');
-    await lab.node('a').faults.inject('lvremove', 'fail');
-    await lab.node('a').unregister();
-    await lab.api.delete('LocalVolume', 'db');
-    expect((await untilReason('db', 'CommandFailed')).message).to.contain('Injected failure');
-    await staysDeleting('db');
-    await lab.node('a').faults.clear();
-    await untilGone('LocalVolume', 'db');
-    expect([await logicalVolumes(), await lab.api.list('LeakedVolume')]).to.deep.equal([[], []]);
-  });
-
   it('trusts only a live 404, not a cache that has missed the return of the Node', async () => {
     const proxy = await lab.startProxy();
     await readyVolume('db');
@@ -100,56 +74,6 @@ describe('the sweeper', () => {
     expect(
       proxy.requests.filter(({ path, status }) => path === '/api/v1/nodes/a' && status === 200),
     ).not.to.have.length(0);
-  });
-
-  it('records StorageMissing when the agent reports another disk for that long, and finishes when the old one is back', async () => {
-    await readyVolume('db');
-    const { group } = lab.node('a');
-    const oldDisk = await group.replaceDisk();
-    await lab.api.delete('LocalVolume', 'db');
-    await untilGone('LocalVolume', 'db');
-    expect((await onlyLeak()).spec).to.include({ reason: 'StorageMissing', deletionPolicy: 'Delete' });
-
-    await group.restoreDisk(oldDisk);
-    await untilNoLeaks();
-    expect(await logicalVolumes()).to.deep.equal([]);
-  });
-
-  it('releases, with no record, a volume that no agent ever took up', async () => {
-    await lab.addNode('idle', { agent: false });
-    await Promise.all(['idle', 'nowhere'].map((nodeName) => createVolume(nodeName, { nodeName })));
-    await Promise.all([untilReason('idle', 'AgentSilent'), untilReason('nowhere', 'NodeNotFound')]);
-    const deletedAt = Date.now();
-    await lab.kubectl(['delete', 'lvol', 'idle', 'nowhere', '--timeout=20s']);
-    expect(Date.now() - deletedAt).to.be.at.least(GRACE_MS);
-    expect(await lab.api.list('LeakedVolume')).to.deep.equal([]);
-    await untilEvent('nowhere', 'NeverTakenUp');
-  });
-
-  it('keeps everything of an Orphaned volume, whether its Node returns before or after the grace', async () => {
-    await boundVolume('db');
-    const data = await logicalVolumes();
-    for (const duration of [0, PAST_THE_GRACE.duration]) {
-      await lab.node('a').vanish();
-      await untilPhase('db', 'Orphaned');
-      await consistently(async () => expect((await volume('db')).status.phase).to.equal('Orphaned'), { duration });
-      await lab.node('a').comeBack();
-      await untilReason('db', 'MetadataOnly');
-    }
-    expect((await volume('db')).status.phase).to.equal('Ready');
-    expect((await lab.api.get('PersistentVolumeClaim', 'db')).status.phase).to.equal('Bound');
-    expect([await logicalVolumes(), await lab.api.list('LeakedVolume')]).to.deep.equal([data, []]);
-  });
-
-  it('waits for a bound claim', async () => {
-    await boundVolume('db');
-    await lab.node('a').vanish();
-    await lab.api.delete('LocalVolume', 'db');
-    expect((await untilReason('db', 'ClaimExists')).message).to.contain('default/db');
-    await staysDeleting('db');
-    await lab.api.delete('PersistentVolumeClaim', 'db');
-    await untilGone('LocalVolume', 'db');
-    expect((await onlyLeak()).spec.reason).to.equal('NodeRemoved');
   });
 
   it('carries the grace across restarts of the controller', async () => {
@@ -234,5 +158,110 @@ describe('the sweeper', () => {
     await eventually(async () => expect(await sweeps()).to.equal(2000), { timeout: 240_000, interval: 500 });
     expect((await lab.api.list('LocalVolume')).map(({ metadata }) => metadata.name)).to.deep.equal(['new']);
     expect(await lab.api.list('LeakedVolume')).to.have.length(2000);
+  });
+});
+
+describe('the sweeper holds back: it', () => {
+  const lab = useLab({ controller: true, pool: true, per: 'suite' });
+  const alongside = onOwnNodes(lab);
+  const { volume, untilPhase, untilReason, untilGone } = objectsOf(lab);
+
+  alongside('waits, and says why, while the Node exists but it or its agent is down', async (own) => {
+    const { node, db, readyVolume, logicalVolumes } = own;
+    await readyVolume(db);
+    await node.agent.kill();
+    await lab.api.delete('LocalVolume', db);
+    expect((await untilReason(db, 'AgentSilent')).message).to.match(new RegExp(`delete Node ${node.name}.*Retain`));
+    await node.setReady(false);
+    await untilReason(db, 'NodeNotReady');
+    await staysDeleting(own);
+    expect(
+      (await lab.controller.metrics()).value('localvolume_oldest_deletion_seconds', { node: node.name }),
+    ).to.be.above(6);
+
+    await node.agent.start();
+    await untilGone('LocalVolume', db);
+    expect(await logicalVolumes()).to.deep.equal([]);
+    expect((await lab.controller.metrics()).value('localvolume_finalizers_released_total')).to.equal(0);
+  });
+
+  alongside('does not take a node for removed while its agent still sends heartbeats', async (own) => {
+    const { node, db, readyVolume, logicalVolumes, leaks } = own;
+    await readyVolume(db);
+    await node.faults.inject('lvremove', 'fail');
+    await node.unregister();
+    await lab.api.delete('LocalVolume', db);
+    expect((await untilReason(db, 'CommandFailed')).message).to.contain('Injected failure');
+    await staysDeleting(own);
+    await node.faults.clear();
+    await untilGone('LocalVolume', db);
+    expect([await logicalVolumes(), await leaks()]).to.deep.equal([[], []]);
+  });
+
+  alongside(
+    'keeps everything of an Orphaned volume, whether its Node returns before or after the grace',
+    async (own) => {
+      const { node, db, boundVolume, logicalVolumes, leaks } = own;
+      await boundVolume(db);
+      const data = await logicalVolumes();
+      for (const duration of [0, PAST_THE_GRACE.duration]) {
+        await node.vanish();
+        await untilPhase(db, 'Orphaned');
+        await consistently(async () => expect((await volume(db)).status.phase).to.equal('Orphaned'), { duration });
+        await node.comeBack();
+        await untilReason(db, 'MetadataOnly');
+      }
+      expect((await volume(db)).status.phase).to.equal('Ready');
+      expect((await lab.api.get('PersistentVolumeClaim', db)).status.phase).to.equal('Bound');
+      expect([await logicalVolumes(), await leaks()]).to.deep.equal([data, []]);
+    },
+  );
+});
+
+describe('the sweeper, once the grace is over,', () => {
+  const lab = useLab({ controller: true, pool: true, per: 'suite' });
+  const alongside = onOwnNodes(lab);
+  const { untilReason, untilGone, untilEvent } = objectsOf(lab);
+
+  alongside(
+    'records StorageMissing when the agent reports another disk for that long, and finishes when the old one is back',
+    async (own) => {
+      const { node, db, readyVolume, logicalVolumes, onlyLeak, untilNoLeaks } = own;
+      await readyVolume(db);
+      const { group } = node;
+      const oldDisk = await group.replaceDisk();
+      await lab.api.delete('LocalVolume', db);
+      await untilGone('LocalVolume', db);
+      expect((await onlyLeak()).spec).to.include({ reason: 'StorageMissing', deletionPolicy: 'Delete' });
+
+      await group.restoreDisk(oldDisk);
+      await untilNoLeaks();
+      expect(await logicalVolumes()).to.deep.equal([]);
+    },
+  );
+
+  alongside('waits for a bound claim', async (own) => {
+    const { node, db, boundVolume, onlyLeak } = own;
+    await boundVolume(db);
+    await node.vanish();
+    await lab.api.delete('LocalVolume', db);
+    expect((await untilReason(db, 'ClaimExists')).message).to.contain(`default/${db}`);
+    await staysDeleting(own);
+    await lab.api.delete('PersistentVolumeClaim', db);
+    await untilGone('LocalVolume', db);
+    expect((await onlyLeak()).spec.reason).to.equal('NodeRemoved');
+  });
+
+  alongside('releases, with no record, a volume that no agent ever took up', async ({ createVolume }) => {
+    await lab.addNode('idle', { agent: false });
+    await Promise.all(['idle', 'nowhere'].map((nodeName) => createVolume(nodeName, { nodeName })));
+    await Promise.all([untilReason('idle', 'AgentSilent'), untilReason('nowhere', 'NodeNotFound')]);
+    const deletedAt = Date.now();
+    await lab.kubectl(['delete', 'lvol', 'idle', 'nowhere', '--timeout=20s']);
+    expect(Date.now() - deletedAt).to.be.at.least(GRACE_MS);
+    expect(
+      (await lab.api.list('LeakedVolume')).filter(({ spec }) => ['idle', 'nowhere'].includes(spec.nodeName)),
+    ).to.deep.equal([]);
+    await untilEvent('nowhere', 'NeverTakenUp');
   });
 });

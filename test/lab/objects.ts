@@ -18,11 +18,15 @@ export function backupOf({
   return { apiVersion, kind, metadata: { name, namespace, labels, annotations, finalizers }, spec };
 }
 
-export function objectsOf(lab: Lab) {
+/** With `ownNode`, volumes are made there instead of on node `a`, and only its LeakedVolumes are seen. */
+export function objectsOf(lab: Lab, ownNode?: string) {
+  const nodeName = ownNode ?? 'a';
+  const leaks = async () =>
+    (await lab.api.list('LeakedVolume')).filter(({ spec }) => !ownNode || spec.nodeName === ownNode);
   const volume = (name: string) => lab.api.get('LocalVolume', name);
 
   const createVolume = (name: string, spec: Json = {}, metadata: Json = {}) =>
-    lab.api.create('LocalVolume', name, { metadata, spec: { nodeName: 'a', size: '100Mi', ...spec } });
+    lab.api.create('LocalVolume', name, { metadata, spec: { nodeName, size: '100Mi', ...spec } });
 
   /** Waits until `check` stops throwing for the object, and returns the object. */
   const until = (kind: string, name: string, check: (object: Json) => unknown, options = {}): Promise<Json> =>
@@ -81,6 +85,7 @@ export function objectsOf(lab: Lab) {
     untilReason,
     untilGone,
     untilBound,
+    leaks,
 
     /** A Ready volume, bound to a claim of the same name, once the controller has recorded the binding. */
     boundVolume: async (name: string, spec: Json = {}) => {
@@ -95,12 +100,12 @@ export function objectsOf(lab: Lab) {
     /** Waits for the one LeakedVolume, and returns it. */
     onlyLeak: (): Promise<Json> =>
       eventually(async () => {
-        const leaks = await lab.api.list('LeakedVolume');
-        expect(leaks).to.have.length(1);
-        return leaks[0];
+        const found = await leaks();
+        expect(found).to.have.length(1);
+        return found[0];
       }),
 
-    untilNoLeaks: () => eventually(async () => expect(await lab.api.list('LeakedVolume')).to.have.length(0)),
+    untilNoLeaks: () => eventually(async () => expect(await leaks()).to.have.length(0)),
 
     /** Waits for an Event on the object of this name, and returns it. */
     untilEvent: (name: string, reason: string, message = /./): Promise<Json> =>
@@ -118,6 +123,6 @@ export function objectsOf(lab: Lab) {
       }),
 
     /** LVM's own IDs of the LVs on a node: the same ID is the same data. */
-    logicalVolumes: async (node = 'a') => (await lab.node(node).volumes()).map(({ uuid }) => uuid).sort(),
+    logicalVolumes: async (node = nodeName) => (await lab.node(node).volumes()).map(({ uuid }) => uuid).sort(),
   };
 }

@@ -15,6 +15,8 @@ export interface Setup {
 }
 
 const lab = new Lab();
+/** A claim that misses its PV waits for the binder's next pass, and with a test's few objects a pass costs little. */
+const controllerManagerFlags = ['--pvclaimbinder-sync-period=250ms'];
 let started: Promise<Lab> | undefined;
 
 // Outside any `describe`, so it runs once, after the last file.
@@ -30,7 +32,7 @@ export function useLab({ nodes = [], controller = false, pool = false, per = 'te
 
   before('start the lab', async function () {
     requireRoot(this);
-    await (started ??= lab.start());
+    await (started ??= lab.start({ controllerManagerFlags }));
   });
 
   setUp('start the operator', async () => {

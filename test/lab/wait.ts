@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 export class Hopeless extends Error {}
 
 /** Retries `check` until it stops throwing, and returns its result. At the deadline, rethrows its last error. */
-export async function eventually<T>(check: () => T | Promise<T>, { timeout = 20_000, interval = 50 } = {}): Promise<T> {
+export async function eventually<T>(check: () => T | Promise<T>, { timeout = 20_000, interval = 20 } = {}): Promise<T> {
   const deadline = Date.now() + timeout;
   for (;;) {
     try {
