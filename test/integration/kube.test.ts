@@ -8,14 +8,20 @@ import { isConflict } from '../../src/kube/errors.ts';
 import { WorkQueue } from '../../src/kube/queue.ts';
 import { events } from '../../src/kube/types.ts';
 import type { Json } from '../lab/api.ts';
-import { consistently, eventually, useLab } from '../lab/use-lab.ts';
+import { sideBySide } from '../lab/side-by-side.ts';
+import { consistently, eventually, useLab, type Lab } from '../lab/use-lab.ts';
 
 const configMaps: Json = { apiVersion: 'v1', kind: 'ConfigMap', plural: 'configmaps' };
 const namespace = 'default';
 
-describe('src/kube against a real API server', () => {
-  const lab = useLab({ per: 'suite' });
-  let proxy, client, warnings, labels, stops;
+const content = (cache) => Object.fromEntries(cache.list().map((each) => [each.metadata.name, each.data?.value]));
+const shows = (cache, expected) => eventually(() => expect(content(cache)).to.deep.equal(expected));
+
+/** One test's client, behind a proxy of its own. */
+async function createRig(lab: Lab) {
+  const warnings: string[] = [];
+  const stops: (() => unknown)[] = [];
+  const labels = { test: crypto.randomUUID() };
   const record = (message) => warnings.push(message);
   const log = { debug() {}, info() {}, warn: record, error: record };
 
@@ -35,12 +41,12 @@ describe('src/kube against a real API server', () => {
     return stop;
   }
 
+  const { proxy, client } = await connect();
+
   // Each test sees only the objects that carry its own label.
   const selection = () => ({ namespace, labelSelector: `test=${labels.test}` });
   const put = (name, value = '1') =>
     lab.api.apply({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name, namespace, labels }, data: { value } });
-  const content = (cache) => Object.fromEntries(cache.list().map((each) => [each.metadata.name, each.data?.value]));
-  const shows = (cache, expected) => eventually(() => expect(content(cache)).to.deep.equal(expected));
   const listings = () => proxy.requests.filter((request) => request.query.has('limit'));
 
   function startCache({ resource = configMaps, watchTimeoutMs = 300_000 } = {}) {
@@ -55,22 +61,28 @@ describe('src/kube against a real API server', () => {
     return cache;
   }
 
-  beforeEach(async () => {
-    [warnings, stops, labels] = [[], [], { test: crypto.randomUUID() }];
-    ({ proxy, client } = await connect());
-  });
-
-  // An inner hook, so that it runs before the lab takes the proxies away.
-  function suite(title, tests) {
-    describe(title, () => {
-      afterEach(async () => {
-        for (const stop of stops.reverse()) await stop();
-      });
-      tests();
-    });
+  async function stop() {
+    for (const each of stops.reverse()) await each();
   }
 
-  suite('the client', () => {
+  const shorthands = { connect, runUntilStopped, selection, put, listings, startCache, watchingCache };
+  return { proxy, client, warnings, labels, log, stops, stop, ...shorthands };
+}
+
+type Rig = Awaited<ReturnType<typeof createRig>>;
+
+describe('src/kube against a real API server', () => {
+  const lab = useLab({ per: 'suite' });
+  let rig: Rig;
+  let proxy, client, warnings, labels, log, selection, put, listings, startCache, watchingCache;
+
+  beforeEach(async () => {
+    rig = await createRig(lab);
+    ({ proxy, client, warnings, labels, log, selection, put, listings, startCache, watchingCache } = rig);
+  });
+  afterEach(() => rig.stop());
+
+  describe('the client', () => {
     it('keeps one connection', async () => {
       await put('kept');
       for (let count = 0; count < 50; count++) await client.get(configMaps, { namespace, name: 'kept' });
@@ -87,13 +99,6 @@ describe('src/kube against a real API server', () => {
         proxy.beforeRequest = () => fault;
         await rejects(client.get(configMaps, { namespace, name: 'absent' }));
       }
-    });
-
-    it('waits as long as a 429 says, and tries again', async () => {
-      proxy.throttle(2);
-      await client.create(configMaps, { metadata: { namespace, name: 'patient' } });
-      expect(proxy.requests.map((request) => request.status)).to.deep.equal([429, 429, 201]);
-      expect(proxy.requests[2].time - proxy.requests[0].time).to.be.at.least(1990);
     });
 
     it('gives up at its deadline, on silence and on endless 429s', async () => {
@@ -116,7 +121,7 @@ describe('src/kube against a real API server', () => {
     });
   });
 
-  suite('the cache', () => {
+  describe('the cache', () => {
     it('follows changes with one listing, past a handler that throws', async () => {
       const cache = await watchingCache();
       const seen: string[] = [];
@@ -174,14 +179,6 @@ describe('src/kube against a real API server', () => {
       expect(cache.list()).to.have.length(510);
     });
 
-    it('renews a watch that ran its time without listing again', async () => {
-      const cache = await watchingCache({ watchTimeoutMs: 1000 });
-      await eventually(() => expect(proxy.requests.filter((request) => request.watch)).to.have.length.above(2));
-      await put('renewed');
-      await shows(cache, { renewed: '1' });
-      expect(listings()).to.have.length(1);
-    });
-
     it('admits to being cut off, and then reports what it missed', async () => {
       await Promise.all([put('changed'), put('removed')]);
       const cache = await watchingCache();
@@ -195,21 +192,6 @@ describe('src/kube against a real API server', () => {
       await shows(cache, { changed: '2', added: '1' });
       expect(deletions).to.deep.equal(['removed']);
       expect(cache.problem).to.equal(undefined);
-    });
-
-    it('notices a watch that has gone silent', async () => {
-      const cache = await watchingCache({ watchTimeoutMs: 2000 });
-      proxy.stallWatches();
-      await put('unheard');
-      await shows(cache, { unheard: '1' });
-      expect(warnings.join()).to.include('no answer within');
-    });
-
-    it('starts under 429', async () => {
-      await put('throttled');
-      proxy.throttle(1);
-      await shows(startCache(), { throttled: '1' });
-      expect(proxy.requests[0].status).to.equal(429);
     });
 
     // Events are watched straight from etcd, with no watch cache that would still have the history.
@@ -245,7 +227,7 @@ describe('src/kube against a real API server', () => {
     });
   });
 
-  suite('the work queue', () => {
+  describe('the work queue', () => {
     it('does its work once, through a refused write and a lost answer', async () => {
       const cache = await watchingCache();
       const queue = new WorkQueue({
@@ -258,7 +240,7 @@ describe('src/kube against a real API server', () => {
             await client.patch(configMaps, object, { data: { done: 'yes', value: `${object.data.value}+` } });
         },
       });
-      stops.push(() => queue.pause());
+      rig.stops.push(() => queue.pause());
       cache.onChange(({ metadata }) => queue.add(`${namespace}/${metadata.name}`));
       queue.resume();
       const [before, after] = [[500, 'drop'], ['drop']];
@@ -270,49 +252,91 @@ describe('src/kube against a real API server', () => {
       await consistently(() => expect(content(cache)).to.deep.equal({ worked: '1+' }), { duration: 300 });
     });
   });
+});
 
-  suite('leader election', () => {
-    const leaseDurationMs = 3000;
-    let leaders, mostAtOnce;
+describe('src/kube, as time passes,', () => {
+  const lab = useLab({ per: 'suite' });
+  const alongside = sideBySide();
+  const waiting = (title: string, body: (rig: Rig) => Promise<void>) =>
+    alongside(title, async () => {
+      const rig = await createRig(lab);
+      await body(rig).finally(rig.stop);
+    });
+
+  waiting('waits as long as a 429 says, and tries again', async ({ proxy, client }) => {
+    proxy.throttle(2);
+    await client.create(configMaps, { metadata: { namespace, name: 'patient' } });
+    expect(proxy.requests.map((request) => request.status)).to.deep.equal([429, 429, 201]);
+    expect(proxy.requests[2].time - proxy.requests[0].time).to.be.at.least(1990);
+  });
+
+  waiting('renews a watch that ran its time without listing again', async ({ proxy, put, listings, watchingCache }) => {
+    const cache = await watchingCache({ watchTimeoutMs: 1000 });
+    await eventually(() => expect(proxy.requests.filter((request) => request.watch)).to.have.length.above(2));
+    await put('renewed');
+    await shows(cache, { renewed: '1' });
+    expect(listings()).to.have.length(1);
+  });
+
+  waiting('notices a watch that has gone silent', async ({ proxy, warnings, put, watchingCache }) => {
+    const cache = await watchingCache({ watchTimeoutMs: 2000 });
+    proxy.stallWatches();
+    await put('unheard');
+    await shows(cache, { unheard: '1' });
+    expect(warnings.join()).to.include('no answer within');
+  });
+
+  waiting('starts under 429', async ({ proxy, put, startCache }) => {
+    await put('throttled');
+    proxy.throttle(1);
+    await shows(startCache(), { throttled: '1' });
+    expect(proxy.requests[0].status).to.equal(429);
+  });
+
+  const leaseDurationMs = 3000;
+
+  async function leaderAndStandby({ connect, runUntilStopped, labels, log }: Rig) {
+    const lease = { namespace, name: `leader-${labels.test}` };
+    const leaders = new Set<string>();
+    let most = 0;
     const leaderIs = (identity) => eventually(() => expect([...leaders]).to.deep.equal([identity]));
 
     async function campaign(identity) {
       const { proxy, client } = await connect();
       const onChange = (leading) => {
         leaders[leading ? 'add' : 'delete'](identity);
-        mostAtOnce = Math.max(mostAtOnce, leaders.size);
+        most = Math.max(most, leaders.size);
       };
-      const lease = { namespace, name: 'leader' };
       return {
         proxy,
         stop: runUntilStopped(new Election(client, { lease, identity, leaseDurationMs, log, onChange })),
       };
     }
 
-    async function leaderAndStandby() {
-      [leaders, mostAtOnce] = [new Set(), 0];
-      const first = await campaign('first');
-      await leaderIs('first');
-      return { first, second: await campaign('second') };
-    }
+    const first = await campaign('first');
+    await leaderIs('first');
+    return { first, second: await campaign('second'), lease, leaders, leaderIs, mostAtOnce: () => most };
+  }
 
-    it('keeps one leader, and hands over at once when it stops', async () => {
-      const { first } = await leaderAndStandby();
-      await consistently(() => expect([...leaders]).to.deep.equal(['first']), { duration: leaseDurationMs + 1000 });
-      await first.stop();
-      expect((await lab.api.get('Lease', 'leader')).spec.holderIdentity).not.to.equal('first');
-      await leaderIs('second');
-      expect(mostAtOnce).to.equal(1);
-    });
+  waiting('keeps one leader, and hands over at once when it stops', async (rig) => {
+    const { first, leaders, leaderIs, mostAtOnce, lease } = await leaderAndStandby(rig);
+    await consistently(() => expect([...leaders]).to.deep.equal(['first']), { duration: leaseDurationMs + 1000 });
+    await first.stop();
+    expect((await lab.api.get('Lease', lease.name)).spec.holderIdentity).not.to.equal('first');
+    await leaderIs('second');
+    expect(mostAtOnce()).to.equal(1);
+  });
 
-    it('has a leader whose requests hang step down before another takes over, and stand again later', async () => {
-      const { first, second } = await leaderAndStandby();
+  waiting(
+    'has a leader whose requests hang step down before another takes over, and stand again later',
+    async (rig) => {
+      const { first, second, leaderIs, mostAtOnce } = await leaderAndStandby(rig);
       first.proxy.beforeRequest = () => new Promise(() => {});
       await leaderIs('second');
       first.proxy.heal();
       second.proxy.partition();
       await leaderIs('first');
-      expect(mostAtOnce).to.equal(1);
-    });
-  });
+      expect(mostAtOnce()).to.equal(1);
+    },
+  );
 });
