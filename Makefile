@@ -20,7 +20,7 @@ MODULES := node_modules/.package-lock.json
 SHOWCASE_PACKAGES := $(if $(filter 0,$(shell id -u)),host-packages)
 
 .PHONY: help build generate format lint unit integration test crash mutants soak bench demo lab host-packages promtool clean
-.PHONY: cluster-tests host-tests logged-checks alone chaos slice
+.PHONY: cluster-tests host-tests logged-checks alone chaos slice backlog
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -64,9 +64,9 @@ cluster-tests: build host-packages
 host-tests: build host-packages
 	@mocha --timeout 120s $(HOST_TESTS) $(MOCHA)
 
-# Without MAKEFLAGS they run one at a time, which leaves a core to the cluster.
+# While the cluster holds one of the two jobs, these run one at a time.
 logged-checks:
-	@MAKEFLAGS= $(MAKE) --keep-going --no-print-directory --assume-old=build lint unit host-tests >$(CHECKS_LOG) 2>&1 \
+	@mkdir -p $(dir $(CHECKS_LOG)) && $(MAKE) --output-sync --assume-old=build lint unit host-tests >$(CHECKS_LOG) 2>&1 \
 		|| { echo "A check that needs no cluster has failed. See $(CHECKS_LOG), which is printed at the end."; exit 1; }
 
 test: build host-packages promtool ## Run lint, unit and integration; what needs no cluster runs beside what does
@@ -85,6 +85,9 @@ chaos: build host-packages ## Break nodes, disks and controllers at random under
 
 slice: build host-packages guest-packages ## Crash each operation at its essential steps, and strike each fault of chaos once (needs root)
 	SLICE=true mocha --timeout 120s 'test/crash/*.test.ts' test/soak/chaos.test.ts $(MOCHA)
+
+backlog: build host-packages ## Sweep 2,000 abandoned volumes while a new one is made (needs root)
+	mocha --timeout 120s test/soak/backlog.test.ts $(MOCHA)
 
 mutants: build host-packages ## Take out each safety check in turn, and see a test fail (needs root)
 	mocha test/soak/mutants.test.ts $(MOCHA)
