@@ -17,8 +17,9 @@ export function sideBySide() {
   let results: Promise<PromiseSettledResult<unknown>[]> | undefined;
   return (title: string, body: () => Promise<unknown>) => {
     const index = bodies.push(async () => body()) - 1;
-    it(title, async () => {
+    it(title, async function () {
       if (oneByOne()) return void (await body());
+      this.timeout(this.timeout() * bodies.length);
       const result = (await (results ??= Promise.allSettled(bodies.map((each) => each()))))[index];
       if (result?.status === 'rejected') throw result.reason;
     });
