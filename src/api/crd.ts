@@ -5,7 +5,7 @@ import { localNodes } from './local-node.ts';
 import { localPools } from './local-pool.ts';
 import { localSnapshots } from './local-snapshot.ts';
 import { localVolumes } from './local-volume.ts';
-import { GROUP, VERSION } from './names.ts';
+import { GROUP, API_VERSION } from './names.ts';
 
 export const definitions: Definition[] = [localPools, localVolumes, localSnapshots, localNodes, leakedVolumes];
 
@@ -50,7 +50,7 @@ export function customResourceDefinition(definition: Definition) {
       names: { kind, listKind: `${kind}List`, plural, singular: kind.toLowerCase(), shortNames },
       versions: [
         {
-          name: VERSION,
+          name: API_VERSION,
           served: true,
           storage: true,
           subresources: { status: {} },

@@ -1,6 +1,6 @@
 import type { z } from 'zod';
 import type { Rule } from './fields.ts';
-import { GROUP, VERSION } from './names.ts';
+import { GROUP, API_VERSION } from './names.ts';
 
 export interface Metadata {
   name: string;
@@ -48,7 +48,7 @@ export interface Definition<Schema extends z.ZodObject = z.ZodObject> extends De
 }
 
 export function define<Schema extends z.ZodObject>(description: Description<Schema>): Definition<Schema> {
-  return { apiVersion: `${GROUP}/${VERSION}`, ...description };
+  return { apiVersion: `${GROUP}/${API_VERSION}`, ...description };
 }
 
 export function conditionColumn(name: string, type: string, field: 'status' | 'reason' | 'message'): Column {

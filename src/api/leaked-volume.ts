@@ -74,9 +74,9 @@ export function isAcknowledged({ metadata }: LeakedVolume): boolean {
 
 /** Neither known, nor gone with an ephemeral disk, nor kept on purpose: what the leak alert counts. */
 export function isUnattended(leak: LeakedVolume, reachable: boolean): boolean {
-  const holds = (type: 'DeletionApproved' | 'InUse') => findCondition(leak, type)?.status === 'True';
+  const isTrue = (type: 'DeletionApproved' | 'InUse') => findCondition(leak, type)?.status === 'True';
   if (isAcknowledged(leak) || (leak.spec.ephemeral && !reachable)) return false;
   if (leak.spec.reason !== 'Retained') return true;
   // Once its purge is asked for, data is no longer kept on purpose.
-  return leak.spec.deletionPolicy === 'Delete' && (!holds('DeletionApproved') || holds('InUse'));
+  return leak.spec.deletionPolicy === 'Delete' && (!isTrue('DeletionApproved') || isTrue('InUse'));
 }

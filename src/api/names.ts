@@ -1,7 +1,7 @@
 // Every name that is stored in a cluster. None of them can change.
 
 export const GROUP = 'localvolume.io';
-export const VERSION = 'v1';
+export const API_VERSION = 'v1';
 export const PROVISIONER = GROUP;
 export const FINALIZER = `${GROUP}/cleanup`;
 

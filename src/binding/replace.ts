@@ -5,7 +5,7 @@ import type { Client, Draft } from '../kube/client.ts';
 import { persistentVolumes, type PersistentVolume } from '../kube/types.ts';
 
 /** These wait for a claim to go or for storage to be destroyed. In a replacement, neither is going to happen. */
-const MOOT_FINALIZERS = [
+const REMOVABLE_FINALIZERS = [
   FINALIZER,
   PV_PROTECTION_FINALIZER,
   'kubernetes.io/pv-controller',
@@ -14,7 +14,7 @@ const MOOT_FINALIZERS = [
 
 /** The finalizers that would keep the PV, and that only their owners may remove. */
 export function blockingFinalizers({ metadata }: PersistentVolume): string[] {
-  return metadata.finalizers?.filter((finalizer) => !MOOT_FINALIZERS.includes(finalizer)) ?? [];
+  return metadata.finalizers?.filter((finalizer) => !REMOVABLE_FINALIZERS.includes(finalizer)) ?? [];
 }
 
 /**

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { crdName, definitions, openAPISchema, schemaFields } from '../api/crd.ts';
 import type { Definition } from '../api/definition.ts';
-import { VERSION } from '../api/names.ts';
+import { API_VERSION } from '../api/names.ts';
 import type { Client } from '../kube/client.ts';
 import { messageOf } from '../kube/errors.ts';
 import { customResourceDefinitions, type Log } from '../kube/types.ts';
@@ -19,7 +19,7 @@ async function crdProblem(client: Client, definition: Definition): Promise<strin
   const name = crdName(definition);
   const crd = await client.get(customResourceDefinitions, { name });
   if (!crd) return `CRD ${name} is not installed: ${REMEDY}`;
-  const version = crd.spec.versions.find((candidate) => candidate.name === VERSION);
+  const version = crd.spec.versions.find((candidate) => candidate.name === API_VERSION);
   const installed = schemaFields(version?.schema?.openAPIV3Schema ?? {}).map(({ path }) => path);
   const lacking = schemaFields(openAPISchema(definition)).find(({ path }) => !installed.includes(path));
   return lacking && `CRD ${name} is stale, it lacks ${lacking.path}: ${REMEDY}`;

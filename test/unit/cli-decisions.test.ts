@@ -3,10 +3,10 @@ import { execFileSync } from 'node:child_process';
 import { abandonRefusal } from '../../src/cli/abandon/refusal.ts';
 import { checkNode } from '../../src/cli/doctor/node.ts';
 import { rebindRefusal } from '../../src/cli/rebind/refusal.ts';
-import { isHeld } from '../../src/cli/shared/operator.ts';
+import { isLeaseHeld } from '../../src/cli/shared/operator.ts';
 import { targetOf } from '../../src/cli/shared/target.ts';
 import { shellLine } from '../../src/cli/shared/text.ts';
-import { concerns } from '../../src/cli/status/attention.ts';
+import { findProblems } from '../../src/cli/status/attention.ts';
 import { VERSION } from '../../src/runtime/version.ts';
 import type { Json } from '../lab/api.ts';
 
@@ -34,10 +34,10 @@ describe('the plugin', () => {
     };
     const claim = (spec = {}, metadata = {}) => ({ metadata: { name: 'new', uid: '1', ...metadata }, spec });
     const refusal = (facts: Json) => rebindRefusal({ volume, claimName: { namespace: 'db', name: 'new' }, ...facts });
-    expect([refusal({}), refusal({ claim: claim() }), refusal({ claim: claim(), holder: claim() })]).to.deep.equal(
+    expect([refusal({}), refusal({ claim: claim() }), refusal({ claim: claim(), boundClaim: claim() })]).to.deep.equal(
       Array(3).fill(undefined),
     );
-    expect(refusal({ holder: claim({}, { name: 'old', uid: '2' }) })).to.contain('bound to claim old');
+    expect(refusal({ boundClaim: claim({}, { name: 'old', uid: '2' }) })).to.contain('bound to claim old');
     expect(refusal({ volume: { ...volume, metadata: { name: 'vol', deletionTimestamp: at(0) } } })).to.contain(
       'vol is being deleted',
     );
@@ -51,7 +51,10 @@ describe('the plugin', () => {
       metadata: { managedFields: [{ time: at(written), fieldsV1: { 'f:spec': { 'f:renewTime': {} } } }] },
       spec: { holderIdentity: 'a', leaseDurationSeconds: 40, renewTime: at(renewed) },
     });
-    expect([isHeld(lease(0, 990), 1_000_000), isHeld(lease(5000, 900), 1_000_000)]).to.deep.equal([true, false]);
+    expect([isLeaseHeld(lease(0, 990), 1_000_000), isLeaseHeld(lease(5000, 900), 1_000_000)]).to.deep.equal([
+      true,
+      false,
+    ]);
   });
 
   it('reads targets as kubectl writes them', () => {
@@ -122,7 +125,7 @@ describe('the plugin', () => {
     ];
     for (const [situation, facts, attention, failures] of cases) {
       it(situation, () => {
-        expect(concerns(facts).map(({ reason }) => reason)).to.deep.equal(attention);
+        expect(findProblems(facts).map(({ reason }) => reason)).to.deep.equal(attention);
         expect(checkNode(facts, 'a').flatMap(({ name, result }) => (result === 'Ok' ? [] : name))).to.deep.equal(
           failures,
         );

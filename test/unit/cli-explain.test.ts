@@ -33,7 +33,7 @@ function healthy(): Json {
     pods: [{ metadata: meta('db-0', { namespace: 'db' }), spec: { nodeName: 'a' }, status: { phase: 'Running' } }],
     claimName: { namespace: 'db', name: 'data' },
     claim,
-    holder: claim,
+    boundClaim: claim,
     storageClass: { metadata: meta('local'), provisioner: 'localvolume.io', volumeBindingMode: 'WaitForFirstConsumer' },
     volumeName: 'vol',
     pv: {
@@ -98,11 +98,11 @@ const starting = set('pods.0.status.phase', 'Pending');
 const unbound = [
   set('claim.spec.volumeName', undefined),
   set('claim.status.phase', 'Pending'),
-  without('holder'),
+  without('boundClaim'),
   unscheduled,
 ];
 const unprovisioned = [unbound, without('volumeName', 'volume', 'pv')];
-const unclaimed = [without('claimName', 'claim', 'holder'), set('pods', [])];
+const unclaimed = [without('claimName', 'claim', 'boundClaim'), set('pods', [])];
 const unmade = [
   unclaimed,
   without('pv'),
@@ -221,24 +221,29 @@ const faults: [string, Json[], string, string[]][] = [
   ['a claim with no controller', [unprovisioned, noController], 'Claim ControllerSilent', CONTROLLER],
   [
     'a claimRef without a namespace',
-    [without('holder'), set('pv.spec.claimRef.namespace', undefined)],
+    [without('boundClaim'), set('pv.spec.claimRef.namespace', undefined)],
     'PersistentVolume ClaimRefBroken',
     [REBIND],
   ],
   [
     'a claimRef with another name',
-    [without('holder'), set('pv.spec.claimRef.name', 'old')],
+    [without('boundClaim'), set('pv.spec.claimRef.name', 'old')],
     'PersistentVolume ClaimRefBroken',
     [REBIND],
   ],
   [
     'a bound claim with no claimRef',
-    [without('holder'), set('pv.spec.claimRef', undefined)],
+    [without('boundClaim'), set('pv.spec.claimRef', undefined)],
     'PersistentVolume ClaimRefBroken',
     [REBIND],
   ],
   ['a claim created anew', [unbound, set('claim.metadata.uid', 'new')], 'PersistentVolume ClaimReplaced', [REBIND]],
-  ["another claim's volume", [unbound, set('holder', { metadata: meta('rival') })], 'PersistentVolume VolumeTaken', []],
+  [
+    "another claim's volume",
+    [unbound, set('boundClaim', { metadata: meta('rival') })],
+    'PersistentVolume VolumeTaken',
+    [],
+  ],
   [
     'affinity that matches no node',
     [unscheduled, set('nodes.0.metadata.labels', {})],
@@ -334,7 +339,7 @@ const sound: [string, Json[], string][] = [
   ['a running pod while the controller is down', [noController], 'Healthy'],
   ['a running pod with an old mount warning', [set('warnings', { 'db-0-uid': 'long ago' })], 'Healthy'],
   ['a claim that waits for its first pod', [unprovisioned, set('pods', [])], 'Waiting'],
-  ['a volume that outlives its claim', [without('claim', 'holder'), set('pods', [])], 'Waiting'],
+  ['a volume that outlives its claim', [without('claim', 'boundClaim'), set('pods', [])], 'Waiting'],
   ['storage that is being made', [unmade, storage('Creating')], 'Waiting'],
   ['storage that is being wiped', [unclaimed, deleted, storage('Destroying')], 'Waiting'],
   ["another provisioner's PV", [without('volume'), set('pv.metadata.annotations', {})], 'Foreign'],

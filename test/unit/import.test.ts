@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import { chooseNode } from '../../src/cli/import/place.ts';
-import { parseDevicePath, whereaboutsOf } from '../../src/cli/import/products.ts';
+import { parseDevicePath, lvNameOf } from '../../src/cli/import/products.ts';
 import type { Node, PersistentVolume } from '../../src/kube/types.ts';
 
 describe('the LV behind a PV', () => {
@@ -23,7 +23,7 @@ describe('the LV behind a PV', () => {
   }
 
   it("is known for TopoLVM's former driver name, and for no other driver", () => {
-    const lvOf = (driver: string) => whereaboutsOf({ csi: { driver, volumeHandle: 'handle' } })?.logicalVolume;
+    const lvOf = (driver: string) => lvNameOf({ csi: { driver, volumeHandle: 'handle' } })?.logicalVolume;
     expect([lvOf('topolvm.cybozu.com'), lvOf('zfs.csi.openebs.io')]).to.deep.equal(['handle', undefined]);
   });
 });

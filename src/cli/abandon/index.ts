@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { changingCommand, type ChangeFlags } from '../shared/command.ts';
-import { carryOut } from '../shared/plan.ts';
+import { runPlan } from '../shared/plan.ts';
 import { targetOf, type Target } from '../shared/target.ts';
 import { planAbandon } from './plan.ts';
 
@@ -18,6 +18,6 @@ export function addAbandonCommand(program: Command): void {
     .argument('<target>', "pvc/NAME, or a LocalVolume's name", targetOf('volume', 'claim'))
     .option('--note <text>', 'kept on the record, for the next person', 'abandoned with its node')
     .action((target: Target, flags: ChangeFlags & { note: string }) =>
-      carryOut(flags, (session) => planAbandon(session, target, flags.note)),
+      runPlan(flags, (session) => planAbandon(session, target, flags.note)),
     );
 }

@@ -19,7 +19,7 @@ export function keepData(client: Client, volume: LocalVolume, note: string, rech
     // The PV comes first, because a provisioned volume follows its policy.
     const pv = await livePV(client, volume);
     if (pv) await client.patch(persistentVolumes, pv, { spec: { persistentVolumeReclaimPolicy: 'Retain' } });
-    if (!(await retained(client, volume, note))) throw new Error(`${volume.metadata.name} has gone meanwhile`);
+    if (!(await ensureRetained(client, volume, note))) throw new Error(`${volume.metadata.name} has gone meanwhile`);
   };
   return {
     description: `Set LocalVolume ${volume.metadata.name} and its PersistentVolume to Retain, and acknowledge the leak`,
@@ -47,8 +47,8 @@ export function deletePods(session: Session, claim: Claim, shown: Pod[], nodeNam
     const live = await client.get(claims, claim.metadata);
     if (live && live.metadata.uid !== claim.metadata.uid) return undefined;
     // Scheduled pods keep the claim. The others go after it, which has their StatefulSet make a new claim.
-    const doomed = live ? pods.filter((pod) => pod.spec.nodeName) : pods.filter((pod) => !pod.spec.nodeName);
-    await Promise.all(doomed.map((pod) => deletePod(session, pod, pod.spec.nodeName === nodeName)));
+    const toDelete = live ? pods.filter((pod) => pod.spec.nodeName) : pods.filter((pod) => !pod.spec.nodeName);
+    await Promise.all(toDelete.map((pod) => deletePod(session, pod, pod.spec.nodeName === nodeName)));
     return live && `claim ${keyOf(live.metadata)} is kept by ${live.metadata.finalizers?.join(', ') ?? ''}`;
   };
   const names = shown.map(({ metadata }) => metadata.name).join(', ');
@@ -74,7 +74,7 @@ async function deletePod({ transport }: Session, { metadata }: Pod, onDeadNode: 
 
 export function deleteVolume(client: Client, volume: LocalVolume, note: string): Step {
   const pending = async () => {
-    const live = await retained(client, volume, note);
+    const live = await ensureRetained(client, volume, note);
     if (!live || isReleased(live)) return (await livePV(client, volume)) && 'Its PersistentVolume has yet to go.';
     // The deletion is refused if anything has changed since the policy was seen to be Retain.
     if (!isDeleting(live)) await client.delete(localVolumes, live);
@@ -99,7 +99,7 @@ async function livePV(client: Client, volume: LocalVolume) {
 }
 
 /** The volume as it is now, set to keep its data. It goes by the storage, as it may have been rebuilt from its PV. */
-async function retained(client: Client, volume: LocalVolume, note: string): Promise<LocalVolume | undefined> {
+async function ensureRetained(client: Client, volume: LocalVolume, note: string): Promise<LocalVolume | undefined> {
   const live = await client.get(localVolumes, volume.metadata);
   const sameStorage = live && storageID(volume) !== undefined && storageID(live) === storageID(volume);
   if (!live || (live.metadata.uid !== volume.metadata.uid && !sameStorage)) return undefined;

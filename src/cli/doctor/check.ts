@@ -6,8 +6,8 @@ export interface Check {
   message: string;
 }
 
-export type Finding = Omit<Check, 'section'>;
+export type CheckResult = Omit<Check, 'section'>;
 
-export const passed = (name: string, message: string): Finding => ({ name, result: 'Ok', message });
-export const warning = (name: string, message: string): Finding => ({ name, result: 'Warning', message });
-export const failed = (name: string, message: string): Finding => ({ name, result: 'Failed', message });
+export const passed = (name: string, message: string): CheckResult => ({ name, result: 'Ok', message });
+export const warning = (name: string, message: string): CheckResult => ({ name, result: 'Warning', message });
+export const failed = (name: string, message: string): CheckResult => ({ name, result: 'Failed', message });

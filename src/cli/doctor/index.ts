@@ -7,7 +7,7 @@ import { Exit } from '../shared/exit.ts';
 import type { Session, SessionFlags } from '../shared/session.ts';
 import type { Style } from '../shared/style.ts';
 import { count, table } from '../shared/text.ts';
-import type { Check, Finding } from './check.ts';
+import type { Check, CheckResult } from './check.ts';
 import * as installation from './installation.ts';
 import { checkNode } from './node.ts';
 
@@ -20,16 +20,16 @@ export function addDoctorCommand(program: Command): void {
     .addOption(parsedFlag('--node <name>', 'check no other node', parseName))
     .action((flags: SessionFlags & { node?: string }) =>
       withSession(flags, async (session) => {
-        const checks = await examine(session, flags.node);
+        const checks = await runChecks(session, flags.node);
         session.print({ checks }, (style) => render(checks, style));
         if (checks.some(({ result }) => result === 'Failed')) process.exitCode = Exit.attention;
       }),
     );
 }
 
-const inSection = (section: string, findings: Finding[]) => findings.map((finding) => ({ section, ...finding }));
+const inSection = (section: string, results: CheckResult[]) => results.map((result) => ({ section, ...result }));
 
-async function examine(session: Session, only: string | undefined): Promise<Check[]> {
+async function runChecks(session: Session, only: string | undefined): Promise<Check[]> {
   const basics = (await Promise.all([installation.checkKubernetes(session), installation.checkCrds(session)])).flat();
   // Without these, the other checks could not even read what they need.
   if (basics.some(({ result }) => result === 'Failed')) return inSection('Installation', basics);
@@ -53,8 +53,8 @@ async function examine(session: Session, only: string | undefined): Promise<Chec
 
 function render(checks: Check[], style: Style): string[] {
   const marks = { Ok: style.good('ok  '), Warning: style.warn('warn'), Failed: style.bad('FAIL') };
-  const sections = [...Map.groupBy(checks, ({ section }) => section)].flatMap(([section, findings]) => {
-    const rows = findings.map(({ result, name, message }) => [marks[result], name, message]);
+  const sections = [...Map.groupBy(checks, ({ section }) => section)].flatMap(([section, results]) => {
+    const rows = results.map(({ result, name, message }) => [marks[result], name, message]);
     return [style.bold(section), ...table(rows, '  '), ''];
   });
   const total = (wanted: Check['result']) => checks.filter(({ result }) => result === wanted).length;

@@ -8,7 +8,7 @@ import { named } from '../shared/cluster.ts';
 import { roleSelector, type Operator, type Workload } from '../shared/operator.ts';
 import type { Session } from '../shared/session.ts';
 import { count } from '../shared/text.ts';
-import { failed, passed, warning, type Finding } from './check.ts';
+import { failed, passed, warning, type CheckResult } from './check.ts';
 
 const LEAST_MINOR = 32;
 const AGENT_POLICY = { name: 'localvolume-agent' };
@@ -27,19 +27,19 @@ const PLAIN_CLAIM: Claim = {
   spec: { resources: { requests: { storage: '1Gi' } } },
 };
 
-export async function checkKubernetes({ transport }: Session): Promise<Finding> {
+export async function checkKubernetes({ transport }: Session): Promise<CheckResult> {
   const { gitVersion } = await transport.json<{ gitVersion: string }>({ method: 'GET', path: '/version' });
   const [major = 0, minor = 0] = gitVersion.match(/\d+/g)?.map(Number) ?? [];
   if (major > 1 || minor >= LEAST_MINOR) return passed('Kubernetes', gitVersion);
   return failed('Kubernetes', `${gitVersion} is too old: 1.${LEAST_MINOR} or later is needed.`);
 }
 
-export async function checkCrds({ client }: Session): Promise<Finding[]> {
+export async function checkCrds({ client }: Session): Promise<CheckResult[]> {
   const problems = await crdProblems(client);
   return problems.length > 0 ? problems.map((text) => failed('CRDs', text)) : [passed('CRDs', 'installed and current')];
 }
 
-export function checkController(session: Session, { controller, namespace }: Operator): Finding {
+export function checkController(session: Session, { controller, namespace }: Operator): CheckResult {
   if (controller === 'Alive') return passed('Controller', `at work in namespace ${namespace}`);
   if (controller === 'Unknown') {
     return warning('Controller', 'It has no Deployment and no Lease. Unless you run it by hand, install the operator.');
@@ -48,7 +48,7 @@ export function checkController(session: Session, { controller, namespace }: Ope
   return failed('Controller', `None is at work, so no volume is made or deleted. See: ${pods}`);
 }
 
-export async function checkAgents(session: Session, { liveAgents }: Operator): Promise<Finding> {
+export async function checkAgents(session: Session, { liveAgents }: Operator): Promise<CheckResult> {
   const [daemonSet] = (await session.client.list(daemonSets, { labelSelector: roleSelector('agent') })).items;
   const { desiredNumberScheduled: wanted = 0, numberReady: ready = 0 } = daemonSet?.status ?? {};
   const pods = ['get', 'pods', '-n', daemonSet?.metadata.namespace ?? '', '-l', roleSelector('agent'), '-o', 'wide'];
@@ -58,7 +58,7 @@ export async function checkAgents(session: Session, { liveAgents }: Operator): P
   return failed('Agents', `None sends heartbeats. ${advice}`);
 }
 
-export async function checkAdmissionPolicy({ client }: Session): Promise<Finding> {
+export async function checkAdmissionPolicy({ client }: Session): Promise<CheckResult> {
   const parts = await Promise.all([
     client.get(admission('ValidatingAdmissionPolicy', 'validatingadmissionpolicies'), AGENT_POLICY),
     client.get(admission('ValidatingAdmissionPolicyBinding', 'validatingadmissionpolicybindings'), AGENT_POLICY),
@@ -68,7 +68,7 @@ export async function checkAdmissionPolicy({ client }: Session): Promise<Finding
   return warning('Admission policy', `${AGENT_POLICY.name} or its binding is missing, ${risk}`);
 }
 
-export function checkPools(pools: LocalPool[]): Finding[] {
+export function checkPools(pools: LocalPool[]): CheckResult[] {
   if (pools.length === 0) return [failed('Pools', 'There is no LocalPool, so no volume can be made. Create one.')];
   return pools.map((pool) => {
     const name = `Pool ${pool.metadata.name}`;
@@ -79,7 +79,7 @@ export function checkPools(pools: LocalPool[]): Finding[] {
   });
 }
 
-export function checkClasses(classes: StorageClass[], pools: LocalPool[]): Finding[] {
+export function checkClasses(classes: StorageClass[], pools: LocalPool[]): CheckResult[] {
   const ours = classes.filter(({ provisioner }) => provisioner === PROVISIONER);
   return ours.map((storageClass) => {
     const name = `Class ${storageClass.metadata.name}`;

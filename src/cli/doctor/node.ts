@@ -7,10 +7,10 @@ import type { Node } from '../../kube/types.ts';
 import { VERSION } from '../../runtime/version.ts';
 import { named, type Cluster } from '../shared/cluster.ts';
 import { thinShortage } from '../status/usage.ts';
-import { failed, passed, warning, type Finding } from './check.ts';
+import { failed, passed, warning, type CheckResult } from './check.ts';
 
 /** Nothing for a node that has no agent and that no pool selects. */
-export function checkNode(cluster: Cluster, name: string): Finding[] {
+export function checkNode(cluster: Cluster, name: string): CheckResult[] {
   const node = named(cluster.nodes, name);
   const report = named(cluster.localNodes, name);
   const alive = cluster.operator.liveAgents.has(name);
@@ -33,19 +33,21 @@ export function checkNode(cluster: Cluster, name: string): Finding[] {
   return [...common, ...checkAgent(report), ...(report.status?.pools ?? []).flatMap(checkPool)];
 }
 
-function checkTopology({ operator, nodes }: Cluster, { metadata }: Node): Finding[] {
+function checkTopology({ operator, nodes }: Cluster, { metadata }: Node): CheckResult[] {
   const key = [...operator.controllerArgs.join(' ').matchAll(/--topology-key[= ](\S+)/g)].at(-1)?.[1];
   const label = key ?? DEFAULT_TOPOLOGY_KEY;
   const value = metadata.labels?.[label];
   if (value === undefined) return [failed('Topology', `It has no label ${label}, by which pods find their volumes.`)];
-  const twin = nodes.find((other) => other.metadata.name !== metadata.name && other.metadata.labels?.[label] === value);
-  if (!twin) return [];
+  const duplicate = nodes.find(
+    (other) => other.metadata.name !== metadata.name && other.metadata.labels?.[label] === value,
+  );
+  if (!duplicate) return [];
   return [
-    failed('Topology', `Node ${twin.metadata.name} also has ${label}=${value}, so pods may go to the wrong one.`),
+    failed('Topology', `Node ${duplicate.metadata.name} also has ${label}=${value}, so pods may go to the wrong one.`),
   ];
 }
 
-function checkAgent({ status }: LocalNode): Finding[] {
+function checkAgent({ status }: LocalNode): CheckResult[] {
   const { agentVersion = 'unknown', metadataOnly, tools = {} } = status ?? {};
   const versions = Object.entries(tools).map(([tool, version]) => `${tool} ${version}`);
   return [
@@ -57,7 +59,7 @@ function checkAgent({ status }: LocalNode): Finding[] {
   ];
 }
 
-function checkPool(report: PoolReport): Finding[] {
+function checkPool(report: PoolReport): CheckResult[] {
   const name = `Pool ${report.name}`;
   const rejected = (report.disks ?? []).filter(({ state }) => state === 'Rejected');
   return [
@@ -67,7 +69,7 @@ function checkPool(report: PoolReport): Finding[] {
   ];
 }
 
-function checkHealth(name: string, report: PoolReport): Finding {
+function checkHealth(name: string, report: PoolReport): CheckResult {
   const { health, message, location, free = '0', size = '0' } = report;
   const problem = health === 'Healthy' ? thinShortage(report) : `${health}: ${message ?? location}`;
   if (problem) return failed(name, problem);

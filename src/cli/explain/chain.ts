@@ -15,7 +15,7 @@ export interface Facts extends Cluster {
   pv?: PersistentVolume;
   volume?: LocalVolume;
   /** The claim that the PV is really bound to, which may be another. */
-  holder?: Claim;
+  boundClaim?: Claim;
   /** The latest warning Event of the claim and of each pod, by UID. */
   warnings: Record<string, string>;
   leaks: LeakedVolume[];

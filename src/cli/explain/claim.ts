@@ -6,11 +6,11 @@ import { describeBytes, toBytes } from '../../api/quantity.ts';
 import { matchesSelector } from '../../api/selector.ts';
 import { readRequest } from '../../binding/request.ts';
 import { keyOf, type Claim, type StorageClass } from '../../kube/types.ts';
-import { mismatch, offerOf, type ClaimName } from '../shared/claims.ts';
+import { mismatch, bindingSpecOf, type ClaimName } from '../shared/claims.ts';
 import { named } from '../shared/cluster.ts';
 import { fault, type Facts, type Fault, type Link } from './chain.ts';
 import { isNodeDown } from './node.ts';
-import { checkHosts, controllerFault, deletePods, recover, remedy, reviewLeaks } from './remedies.ts';
+import { checkHosts, controllerFault, deletePodCommands, recover, remedy, reviewLeaks } from './remedies.ts';
 
 export function claimLink(facts: Facts, name: ClaimName): Link {
   const { claim } = facts;
@@ -48,20 +48,23 @@ function absenceFault({ volume, leaks, pods }: Facts, name: ClaimName): Fault | 
 }
 
 function terminationFault(facts: Facts): Fault | undefined {
-  const holders = facts.pods.filter((pod) => pod.spec.nodeName);
-  if (holders.length === 0 || isNodeDown(facts)) return undefined;
+  const scheduledPods = facts.pods.filter((pod) => pod.spec.nodeName);
+  if (scheduledPods.length === 0 || isNodeDown(facts)) return undefined;
   const destroys = facts.pv?.spec.persistentVolumeReclaimPolicy === 'Delete';
   return fault(
     'ClaimTerminating',
     'The claim has been deleted, and Kubernetes keeps it while a pod uses it.',
-    remedy(destroys ? 'To let it go, which destroys the data' : 'To let it go; the data stays', ...deletePods(holders)),
+    remedy(
+      destroys ? 'To let it go, which destroys the data' : 'To let it go; the data stays',
+      ...deletePodCommands(scheduledPods),
+    ),
   );
 }
 
 function bindingFault(facts: Facts, claim: Claim): Fault | undefined {
   const { volume, volumeName, storageClass } = facts;
   if (claim.status?.phase === 'Bound') return undefined;
-  const cause = volume?.status?.capacity && mismatch(claim, offerOf(volume));
+  const cause = volume?.status?.capacity && mismatch(claim, bindingSpecOf(volume));
   if (cause) {
     return fault('ClaimMismatch', `The claim cannot bind to ${volume.metadata.name}: ${cause}. Create it again.`);
   }

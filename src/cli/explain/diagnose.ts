@@ -4,7 +4,7 @@ import type { Facts, Fault, Link } from './chain.ts';
 import { claimLink } from './claim.ts';
 import { nodeLink } from './node.ts';
 import { persistentVolumeLink } from './persistent-volume.ts';
-import { podComplaint, podLink } from './pod.ts';
+import { podSymptom, podLink } from './pod.ts';
 import { storageLink } from './storage.ts';
 import { volumeLink } from './volume.ts';
 
@@ -28,8 +28,7 @@ export function diagnose(facts: Facts): Diagnosis {
   if (volume) links.push(nodeLink(facts, volume), storageLink(facts, volume));
 
   if (!links.some((link) => link.fault)) {
-    for (const [index, pod] of pods.entries())
-      links[index] = { ...podLink(facts, pod), fault: podComplaint(facts, pod) };
+    for (const [index, pod] of pods.entries()) links[index] = { ...podLink(facts, pod), fault: podSymptom(facts, pod) };
   }
   const fault = links.find((link) => link.fault)?.fault;
   if (fault) return { verdict: 'Broken', links, fault };

@@ -12,9 +12,9 @@ import { roleSelector } from '../shared/operator.ts';
 import type { Session } from '../shared/session.ts';
 import type { Target } from '../shared/target.ts';
 import type { Facts } from './chain.ts';
-import { formerLeak } from './remedies.ts';
+import { leakOfVolume } from './remedies.ts';
 
-type Background = Cluster & Pick<Facts, 'leaks'>;
+type ClusterAndLeaks = Cluster & Pick<Facts, 'leaks'>;
 type Start = Pick<Facts, 'claimName' | 'claim' | 'volumeName'> & { pod?: kube.Pod };
 
 const STORAGE_WARNINGS = ['FailedMount', 'FailedMapVolume', 'ProvisioningFailed'];
@@ -29,10 +29,12 @@ export async function gather(session: Session, { kind, name }: Target): Promise<
     if (!pod) throw new Error(`there is no pod ${name} in namespace ${namespace}`);
     const names = claimKeysOf(pod).map((key) => ({ namespace, name: key.slice(namespace.length + 1) }));
     if (names.length === 0) throw new Error(`pod ${name} uses no claim`);
-    return Promise.all(names.map(async (each) => follow(client, cluster, { ...(await fromClaim(client, each)), pod })));
+    return Promise.all(
+      names.map(async (each) => readChain(client, cluster, { ...(await fromClaim(client, each)), pod })),
+    );
   }
   const start = await (kind === 'claim' ? fromClaim(client, { namespace, name }) : fromVolume(client, name));
-  const facts = await follow(client, cluster, start);
+  const facts = await readChain(client, cluster, start);
   if (isKnown(facts)) return [facts];
   if (kind === 'claim') throw new Error(`there is no claim ${name} in namespace ${namespace}`);
   throw new Error(`there is no LocalVolume ${name}; for a claim or a pod, write pvc/${name} or pod/${name}`);
@@ -40,7 +42,7 @@ export async function gather(session: Session, { kind, name }: Target): Promise<
 
 function isKnown({ claim, pv, volume, pods, leaks, claimName, volumeName }: Facts): boolean {
   const usedBy = (former?: ClaimName) => former && claimName && kube.keyOf(former) === kube.keyOf(claimName);
-  const recorded = formerLeak(leaks, volumeName) ?? leaks.find(({ spec }) => usedBy(spec.formerClaim));
+  const recorded = leakOfVolume(leaks, volumeName) ?? leaks.find(({ spec }) => usedBy(spec.formerClaim));
   return (claim ?? pv ?? volume ?? pods[0] ?? recorded) !== undefined;
 }
 
@@ -67,7 +69,7 @@ async function fromVolume(client: Client, volumeName: string): Promise<Start> {
   return { volumeName, claim, claimName: { namespace: ref.namespace, name: ref.name } };
 }
 
-async function follow(client: Client, cluster: Background, { pod, ...start }: Start): Promise<Facts> {
+async function readChain(client: Client, cluster: ClusterAndLeaks, { pod, ...start }: Start): Promise<Facts> {
   const { claimName, claim, volumeName: name } = start;
   const className = claim?.spec.storageClassName;
   const [pv, volume, storageClass, users, warnings] = await Promise.all([
@@ -81,12 +83,12 @@ async function follow(client: Client, cluster: Background, { pod, ...start }: St
     labelSelector: roleSelector('agent'),
     fieldSelector: `spec.nodeName=${servingNode(volume)}`,
   };
-  const [holder, agents] = await Promise.all([
+  const [boundClaim, agents] = await Promise.all([
     liveBoundClaim(client, pv),
     agent && client.list(kube.pods, { ...agent, namespace: cluster.operator.namespace }),
   ]);
   const found = { pv, volume, storageClass, warnings, pods: pod ? [pod] : users };
-  return { ...cluster, ...start, ...found, holder, agentPod: agents?.items[0]?.metadata.name };
+  return { ...cluster, ...start, ...found, boundClaim, agentPod: agents?.items[0]?.metadata.name };
 }
 
 async function latestWarnings(client: Client, namespace: string): Promise<Facts['warnings']> {

@@ -8,7 +8,7 @@ import { table, wrap } from '../shared/text.ts';
 import { diagnose, type Diagnosis } from './diagnose.ts';
 import { gather } from './gather.ts';
 
-const ALL_CLEAR = {
+const VERDICT_MESSAGES = {
   Healthy: 'Nothing is broken.',
   Waiting: 'Nothing is broken; the links marked "wait" are not in use or not ready yet.',
   Foreign: "This storage is not one of localvolume's.",
@@ -59,6 +59,6 @@ function render({ verdict, links, fault }: ReturnType<typeof present>, style: St
     `${purpose}:`,
     ...commands.map((command) => `  ${style.command(command)}`),
   ]);
-  const finding = verdict === 'Broken' ? (fault?.message ?? '') : ALL_CLEAR[verdict];
+  const finding = verdict === 'Broken' ? (fault?.message ?? '') : VERDICT_MESSAGES[verdict];
   return [...chain, '', ...wrap(finding).map(style.bold), ...advice];
 }

@@ -19,11 +19,11 @@ export function persistentVolumeLink(facts: Facts, name: string): Link {
   };
 }
 
-function claimRefFault({ claim, volume, holder }: Facts, pv: PersistentVolume): Fault | undefined {
+function claimRefFault({ claim, volume, boundClaim }: Facts, pv: PersistentVolume): Fault | undefined {
   if (!claim || !volume || isDeleting(claim) || isDeleting(volume)) return undefined;
-  if (holder && holder.metadata.uid !== claim.metadata.uid) {
+  if (boundClaim && boundClaim.metadata.uid !== claim.metadata.uid) {
     const advice = 'A volume serves one claim: create this one again for another volume.';
-    return fault('VolumeTaken', `The volume is bound to claim ${keyOf(holder.metadata)}. ${advice}`);
+    return fault('VolumeTaken', `The volume is bound to claim ${keyOf(boundClaim.metadata)}. ${advice}`);
   }
   return reservationFault(claim, pv);
 }
@@ -31,11 +31,11 @@ function claimRefFault({ claim, volume, holder }: Facts, pv: PersistentVolume): 
 function reservationFault(claim: Claim, pv: PersistentVolume): Fault | undefined {
   const name = nameOfClaim(claim);
   const ref = claimRefOf(pv);
-  const mend = rebind(pv.metadata.name, name);
+  const rebinding = rebind(pv.metadata.name, name);
   if (sameClaimName(ref, name)) {
     if ((ref?.uid ?? claim.metadata.uid) === claim.metadata.uid) return undefined;
     const cause = 'The volume is still reserved for an earlier claim of this name, which was deleted or restored.';
-    return fault('ClaimReplaced', `${cause} Used data is not handed to a new claim until you say so.`, mend);
+    return fault('ClaimReplaced', `${cause} Used data is not handed to a new claim until you say so.`, rebinding);
   }
   const wasBound = claim.status?.phase === 'Bound' || claim.status?.phase === 'Lost';
   if (!wasBound && !pv.spec.claimRef) return undefined;
@@ -43,21 +43,21 @@ function reservationFault(claim: Claim, pv: PersistentVolume): Fault | undefined
   const effect = wasBound
     ? 'A kubelet may read a PV only through its claimRef, so it is refused: "no relationship found between node and this object".'
     : 'So the claim cannot bind.';
-  return fault('ClaimRefBroken', `The PersistentVolume's claimRef ${names}. ${effect}`, mend);
+  return fault('ClaimRefBroken', `The PersistentVolume's claimRef ${names}. ${effect}`, rebinding);
 }
 
 function affinityFault({ volume, nodes }: Facts, pv: PersistentVolume): Fault | undefined {
-  const home = named(nodes, volume?.spec.nodeName);
-  if (!home || admits(pv, home)) return undefined;
+  const volumeNode = named(nodes, volume?.spec.nodeName);
+  if (!volumeNode || admits(pv, volumeNode)) return undefined;
   const { key = '', values = [] } = pv.spec.nodeAffinity?.required?.nodeSelectorTerms[0]?.matchExpressions?.[0] ?? {};
-  const { name, labels } = home.metadata;
+  const { name, labels } = volumeNode.metadata;
   const label = `${key}=${values.join()}`;
   const has = labels?.[key] === undefined ? 'has no such label' : `has ${labels[key]}`;
   const cause = `The PersistentVolume asks for a node with ${label}, but node ${name}, which holds the data, ${has}.`;
-  const impostor = nodes.find((node) => admits(pv, node))?.metadata.name;
-  if (impostor) {
+  const wrongNode = nodes.find((node) => admits(pv, node))?.metadata.name;
+  if (wrongNode) {
     const advice = 'Give each node its own value back.';
-    return fault('AffinityMismatch', `${cause} Pods are sent to node ${impostor}, which lacks the data. ${advice}`);
+    return fault('AffinityMismatch', `${cause} Pods are sent to node ${wrongNode}, which lacks the data. ${advice}`);
   }
   const relabel = remedy('To restore the label', ['label', 'node', name, label, '--overwrite']);
   return fault('AffinityMismatch', `${cause} No node matches, so no pod can be scheduled.`, relabel);

@@ -26,10 +26,10 @@ export function podLink(facts: Facts, pod: Pod): Link {
 }
 
 function placementFault({ pv, volume, nodes }: Facts, { spec }: Pod): Fault | undefined {
-  const home = named(nodes, volume?.spec.nodeName);
-  if (!pv || !home || !admits(pv, home)) return undefined;
+  const volumeNode = named(nodes, volume?.spec.nodeName);
+  if (!pv || !volumeNode || !admits(pv, volumeNode)) return undefined;
   const allowed = nodes.filter((node) => admits(pv, node));
-  const stays = `the volume is on node ${home.metadata.name} and cannot move`;
+  const stays = `the volume is on node ${volumeNode.metadata.name} and cannot move`;
   if (spec.nodeName && !named(allowed, spec.nodeName)) {
     const advice = "Take nodeName out of the pod's template, so that the scheduler follows the volume.";
     return fault('PodOnOtherNode', `The pod is pinned to node ${spec.nodeName}, but ${stays}. ${advice}`);
@@ -40,7 +40,7 @@ function placementFault({ pv, volume, nodes }: Facts, { spec }: Pod): Fault | un
 }
 
 /** What Kubernetes says of a pod that does not start. It is a symptom as long as any other link is broken. */
-export function podComplaint({ warnings }: Facts, pod: Pod): Fault | undefined {
+export function podSymptom({ warnings }: Facts, pod: Pod): Fault | undefined {
   const { name, namespace = '', uid } = pod.metadata;
   if (!isPending(pod)) return undefined;
   const describe = remedy('To see its events', ['describe', 'pod', name, '-n', namespace]);

@@ -13,16 +13,23 @@ export const patchSpec = (kind: string, name: string, spec: object) => [
   ...['--type', 'merge', '-p', JSON.stringify({ spec })],
 ];
 
-export const deleteClaim = ({ name, namespace }: ClaimName) => ['delete', 'pvc', name, '-n', namespace, '--wait=false'];
+export const deleteClaimCommand = ({ name, namespace }: ClaimName) => [
+  'delete',
+  'pvc',
+  name,
+  '-n',
+  namespace,
+  '--wait=false',
+];
 
-export const deletePods = (pods: Pod[]) =>
+export const deletePodCommands = (pods: Pod[]) =>
   pods.map(({ metadata: { name, namespace = '' } }) => ['delete', 'pod', name, '-n', namespace]);
 
 export const retain = ({ metadata }: LocalVolume) =>
   patchSpec('localvolume', metadata.name, { deletionPolicy: 'Retain' });
 
 /** Every deletion has this way out. */
-export const letGo = (volume: LocalVolume) =>
+export const retainToRelease = (volume: LocalVolume) =>
   isDeleting(volume) && remedy('To end the wait and keep the data on record', retain(volume));
 
 export const checkHosts = remedy("To see each node's pools and host checks", ['localvolume', 'doctor']);
@@ -42,7 +49,7 @@ export function reviewLeaks({ leaks }: Facts, poolName: string, nodeName?: strin
   return here && remedy('To see the kept data that takes up room', ['localvolume', 'leaks', ...filter]);
 }
 
-export function formerLeak(leaks: LeakedVolume[], volumeName: string | undefined): LeakedVolume | undefined {
+export function leakOfVolume(leaks: LeakedVolume[], volumeName: string | undefined): LeakedVolume | undefined {
   const isNamesake = (owner?: ObjectName) => owner !== undefined && owner.name === volumeName && !owner.namespace;
   return leaks.find(({ spec }) => isNamesake(spec.formerOwner));
 }

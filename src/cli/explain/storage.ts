@@ -8,7 +8,18 @@ import { hasReason, isStorageLost, type Reason } from '../../api/reasons.ts';
 import { nameOfClaim } from '../shared/claims.ts';
 import { named } from '../shared/cluster.ts';
 import { fault, type Facts, type Fault, type Link, type Remedy } from './chain.ts';
-import * as mend from './remedies.ts';
+import {
+  checkHosts,
+  deleteClaimCommand,
+  deletePodCommands,
+  leakOfVolume,
+  patchSpec,
+  recover,
+  remedy,
+  retain,
+  retainToRelease,
+  reviewLeaks,
+} from './remedies.ts';
 
 const UNDER_WAY: Reason[] = ['Creating', 'Destroying', 'NoStorage'];
 
@@ -30,16 +41,16 @@ export function storageLink(facts: Facts, volume: LocalVolume): Link {
 function holderFault(volume: LocalVolume): Fault | undefined {
   const inUse = findCondition(volume, 'InUse');
   if (inUse?.status !== 'True') return undefined;
-  if (inUse.reason === 'NestedMount') return fault(inUse.reason, inUse.message, mend.letGo(volume));
+  if (inUse.reason === 'NestedMount') return fault(inUse.reason, inUse.message, retainToRelease(volume));
   if (!isDeleting(volume)) return undefined;
   const advice = `Close it on node ${servingNode(volume)}, and the deletion goes on by itself.`;
-  return fault('InUse', `Open storage is never destroyed. ${inUse.message} ${advice}`, mend.letGo(volume));
+  return fault('InUse', `Open storage is never destroyed. ${inUse.message} ${advice}`, retainToRelease(volume));
 }
 
 function storageFault(facts: Facts, volume: LocalVolume, storage: Finding): Fault | undefined {
   const working = storage.status === 'True' && storage.reason !== 'GrowthFailed';
   if (working || hasReason(storage, ...UNDER_WAY)) return undefined;
-  const remedies = isDeleting(volume) ? [mend.letGo(volume), mend.checkHosts] : remediesFor(facts, volume, storage);
+  const remedies = isDeleting(volume) ? [retainToRelease(volume), checkHosts] : remediesFor(facts, volume, storage);
   const kept = `Node ${volume.spec.nodeName} keeps the data of an earlier volume of this name, so no empty one is made.`;
   const recorded = storage.reason === 'PreviousDataFound' && remedies.length > 0;
   return fault(storage.reason, recorded ? kept : storage.message, ...remedies);
@@ -47,22 +58,22 @@ function storageFault(facts: Facts, volume: LocalVolume, storage: Finding): Faul
 
 function remediesFor(facts: Facts, volume: LocalVolume, storage: Finding): (Remedy | false)[] {
   const { nodeName, poolName } = volume.spec;
-  if (isStorageLost(storage)) return [mend.checkHosts, giveUp(facts, volume)];
+  if (isStorageLost(storage)) return [checkHosts, abandonLostVolume(facts, volume)];
   switch (storage.reason) {
     case 'NoRoom': {
       const fits = poolReport(named(facts.localNodes, nodeName), poolName)?.largestVolume;
-      return [resize(volume, fits, 'To take what fits'), mend.reviewLeaks(facts, poolName, nodeName)];
+      return [resize(volume, fits, 'To take what fits'), reviewLeaks(facts, poolName, nodeName)];
     }
     case 'GrowthFailed':
-      return [resize(volume, volume.status?.capacity, 'To stay as it is'), mend.reviewLeaks(facts, poolName, nodeName)];
+      return [resize(volume, volume.status?.capacity, 'To stay as it is'), reviewLeaks(facts, poolName, nodeName)];
     case 'NodeNotSelected':
       return [labelNode(facts, volume)];
     case 'PoolNotFound':
-      return [mend.remedy('To see the pools', ['get', 'localpools'])];
+      return [remedy('To see the pools', ['get', 'localpools'])];
     case 'PreviousDataFound':
-      return previousData(facts, volume);
+      return previousDataRemedies(facts, volume);
     default:
-      return [mend.checkHosts];
+      return [checkHosts];
   }
 }
 
@@ -70,34 +81,34 @@ function remediesFor(facts: Facts, volume: LocalVolume, storage: Finding): (Reme
 function resize({ metadata }: LocalVolume, size: string | undefined, purpose: string): Remedy | false {
   const fromClaim = metadata.annotations?.[Annotation.provisionedFor] ?? metadata.annotations?.[Annotation.claimedSize];
   if (fromClaim || !size || toBytes(size) === 0) return false;
-  return mend.remedy(purpose, mend.patchSpec('localvolume', metadata.name, { size }));
+  return remedy(purpose, patchSpec('localvolume', metadata.name, { size }));
 }
 
 function labelNode({ pools }: Facts, { spec }: LocalVolume): Remedy | false {
   const { matchLabels = {}, matchExpressions = [] } = named(pools, spec.poolName)?.spec.nodeSelector ?? {};
   const labels = Object.entries(matchLabels).map(([key, value]) => `${key}=${value}`);
   if (matchExpressions.length > 0 || labels.length === 0) return false;
-  return mend.remedy('To add the node to the pool', ['label', 'node', spec.nodeName, ...labels, '--overwrite']);
+  return remedy('To add the node to the pool', ['label', 'node', spec.nodeName, ...labels, '--overwrite']);
 }
 
-function previousData(facts: Facts, { metadata, spec }: LocalVolume): Remedy[] {
+function previousDataRemedies(facts: Facts, { metadata, spec }: LocalVolume): Remedy[] {
   const leaks = facts.leaks.filter(
     ({ spec: kept }) =>
       kept.nodeName === spec.nodeName && kept.poolName === spec.poolName && kept.deletionPolicy === 'Retain',
   );
-  const leak = mend.formerLeak(leaks, metadata.name);
+  const leak = leakOfVolume(leaks, metadata.name);
   if (!leak) return [];
   const purge = ['localvolume', 'leaks', 'purge', leak.metadata.name];
-  return [mend.recover(leak), mend.remedy('To destroy it and start empty', purge)];
+  return [recover(leak), remedy('To destroy it and start empty', purge)];
 }
 
-function giveUp({ claim, pods, pv }: Facts, volume: LocalVolume): Remedy {
+function abandonLostVolume({ claim, pods, pv }: Facts, volume: LocalVolume): Remedy {
   const bound = claim?.spec.volumeName === volume.metadata.name;
   const reclaimed = pv?.spec.persistentVolumeReclaimPolicy === 'Delete';
-  return mend.remedy(
+  return remedy(
     'If it will not come back, give the volume up; data that does return is kept',
-    mend.retain(volume),
-    ...(bound ? [mend.deleteClaim(nameOfClaim(claim)), ...mend.deletePods(pods)] : []),
+    retain(volume),
+    ...(bound ? [deleteClaimCommand(nameOfClaim(claim)), ...deletePodCommands(pods)] : []),
     // A volume that is deleted while its PV is still bound would be rebuilt.
     ...(bound && !reclaimed ? [['wait', `pv/${volume.metadata.name}`, '--for=jsonpath={.status.phase}=Released']] : []),
     ...(bound && reclaimed ? [] : [['delete', 'localvolume', volume.metadata.name]]),

@@ -7,7 +7,18 @@ import { nameOfClaim } from '../shared/claims.ts';
 import { named } from '../shared/cluster.ts';
 import { fault, type Facts, type Fault, type Link } from './chain.ts';
 import { isNodeDown } from './node.ts';
-import * as mend from './remedies.ts';
+import {
+  checkHosts,
+  controllerFault,
+  deleteClaimCommand,
+  deletePodCommands,
+  leakOfVolume,
+  patchSpec,
+  recover,
+  remedy,
+  retain,
+  retainToRelease,
+} from './remedies.ts';
 
 /** A running controller reports on a new volume well within this. */
 const FIRST_REPORT_MS = 15_000;
@@ -29,14 +40,14 @@ export function volumeLink(facts: Facts, name: string): Link {
 }
 
 function absenceFault(facts: Facts, name: string): Fault {
-  if (facts.pv) return mend.controllerFault(facts, 'the LocalVolume is not rebuilt from its PersistentVolume');
-  const leak = mend.formerLeak(facts.leaks, name);
+  if (facts.pv) return controllerFault(facts, 'the LocalVolume is not rebuilt from its PersistentVolume');
+  const leak = leakOfVolume(facts.leaks, name);
   const missing = `LocalVolume ${name} does not exist`;
   if (!leak) return fault('VolumeNotFound', `${missing}, and no data of that name is on record.`);
   const { reason, deletionPolicy, formerClaim } = leak.spec;
   const record = `LeakedVolume ${leak.metadata.name} (${reason}, ${deletionPolicy})`;
   const claim = facts.claimName ?? formerClaim ?? { namespace: 'default', name };
-  return fault('VolumeNotFound', `${missing}. Its data is on record as ${record}.`, mend.recover(leak, claim));
+  return fault('VolumeNotFound', `${missing}. Its data is on record as ${record}.`, recover(leak, claim));
 }
 
 function readinessFault(facts: Facts, volume: LocalVolume): Fault | undefined {
@@ -44,7 +55,7 @@ function readinessFault(facts: Facts, volume: LocalVolume): Fault | undefined {
   const ready = findCondition(volume, 'Ready');
   const ignored = !ready && now - Date.parse(volume.metadata.creationTimestamp) > FIRST_REPORT_MS;
   if ((controller === 'Silent' && !facts.pv) || (controller === 'Unknown' && ignored)) {
-    return mend.controllerFault(facts, 'the volume is not published');
+    return controllerFault(facts, 'the volume is not published');
   }
   // What the controller says beyond these is about the volume itself, such as a PV that it cannot publish.
   const passedOn = ready?.reason === findCondition(volume, 'StorageReady')?.reason;
@@ -57,9 +68,9 @@ function deletionFault(facts: Facts, volume: LocalVolume): Fault | undefined {
     const finalizers = volume.metadata.finalizers?.join(', ') ?? '';
     return fault('ForeignFinalizer', `The operator is done with it. It waits for whoever owns ${finalizers}.`);
   }
-  if (facts.operator.controller === 'Silent') return mend.controllerFault(facts, 'the deletion does not go on');
+  if (facts.operator.controller === 'Silent') return controllerFault(facts, 'the deletion does not go on');
   const ready = findCondition(volume, 'Ready');
-  if (ready?.reason === 'ReleaseFailed') return fault(ready.reason, ready.message, mend.checkHosts);
+  if (ready?.reason === 'ReleaseFailed') return fault(ready.reason, ready.message, checkHosts);
   if (volume.spec.deletionPolicy === 'Retain' || isNodeDown(facts)) return undefined;
   return approvalFault(facts, volume);
 }
@@ -72,20 +83,20 @@ function approvalFault(facts: Facts, volume: LocalVolume): Fault | undefined {
     return fault(
       'ClaimExists',
       `The volume has been deleted, but claim ${keyOf(name)} still uses it, so nothing is destroyed.`,
-      mend.remedy('To keep the claim and its data', mend.retain(volume)),
-      mend.remedy('To destroy the data', mend.deleteClaim(name), ...mend.deletePods(pods)),
+      remedy('To keep the claim and its data', retain(volume)),
+      remedy('To destroy the data', deleteClaimCommand(name), ...deletePodCommands(pods)),
     );
   }
   if (named(pools, poolName)?.spec.holdDeletion) {
-    const lift = mend.patchSpec('localpool', poolName, { holdDeletion: false });
+    const lift = patchSpec('localpool', poolName, { holdDeletion: false });
     return fault(
       'DeletionHeld',
       `LocalPool ${poolName} holds deletion, so nothing in it is destroyed.`,
-      mend.letGo(volume),
-      mend.remedy('To destroy it, and all else that waits in the pool', lift),
+      retainToRelease(volume),
+      remedy('To destroy it, and all else that waits in the pool', lift),
     );
   }
   const approval = findCondition(volume, 'DeletionApproved');
   const blocked = approval && hasReason(approval, 'ClaimExists', 'VolumeIDInUse', 'PersistentVolumeRemains');
-  return blocked ? fault(approval.reason, approval.message, mend.letGo(volume)) : undefined;
+  return blocked ? fault(approval.reason, approval.message, retainToRelease(volume)) : undefined;
 }

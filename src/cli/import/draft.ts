@@ -7,13 +7,13 @@ import { isDeleting } from '../../api/owner.ts';
 import { toBytes } from '../../api/quantity.ts';
 import type { Client, Draft } from '../../kube/client.ts';
 import { keyOf, nodes, persistentVolumes, type Claim, type Node, type PersistentVolume } from '../../kube/types.ts';
-import { formatFormerPV, isOurs, policyPutAside, reclaimPolicyOf, refuseUnknownFinalizers } from './former-pv.ts';
+import { formatFormerPV, isOurs, savedReclaimPolicy, policyToRestore, refuseUnknownFinalizers } from './former-pv.ts';
 import { chooseNode, choosePool, reaches } from './place.ts';
-import { findKeeper, LEAK_PROTECTION_FINALIZER, productOf, whereaboutsOf, type Whereabouts } from './products.ts';
-import type { Subject } from './subject.ts';
+import { findProductVolume, LEAK_PROTECTION_FINALIZER, productOf, lvNameOf, type LVName } from './products.ts';
+import type { ImportTarget } from './target.ts';
 
-export interface Wishes {
-  lv?: Whereabouts;
+export interface ImportOptions {
+  lv?: LVName;
   node?: string;
   pool?: string;
   claim?: string;
@@ -21,43 +21,43 @@ export interface Wishes {
   block?: boolean;
 }
 
-type Shape = Omit<LocalVolumeSpec, 'nodeName' | 'poolName' | 'deletionPolicy'>;
+type VolumeSettings = Omit<LocalVolumeSpec, 'nodeName' | 'poolName' | 'deletionPolicy'>;
 
 /** The real size is filled in once the agent has seen it. Asking for more would be asking to grow. */
 const ANY_SIZE = '1';
 
 export async function draftVolume(
-  subject: Subject,
+  target: ImportTarget,
   pv: PersistentVolume | undefined,
-  wishes: Wishes,
+  options: ImportOptions,
   namespace: string,
 ) {
-  const { client, name } = subject;
-  const where = chooseLV(name, pv, wishes.lv);
-  const shape = pv ? await shapeOfPV(subject, pv, wishes) : shapeOfFlags(wishes, namespace);
-  const node = chooseNode((await client.list(nodes)).items, pv, wishes.node);
+  const { client, name } = target;
+  const lv = chooseLV(name, pv, options.lv);
+  const settings = pv ? await settingsFromPV(target, pv, options) : settingsFromFlags(options, namespace);
+  const node = chooseNode((await client.list(nodes)).items, pv, options.node);
   const nodeName = node.metadata.name;
 
-  const keeper = await findKeeper(client, where.logicalVolume);
-  if (keeper && isDeleting(keeper.object)) {
-    throw new Error(`${keeper.title} is being deleted, so ${keeper.product} is about to destroy the LV`);
+  const productVolume = await findProductVolume(client, lv.logicalVolume);
+  if (productVolume && isDeleting(productVolume.object)) {
+    throw new Error(`${productVolume.title} is being deleted, so ${productVolume.product} is about to destroy the LV`);
   }
-  const thin = keeper?.product === 'OpenEBS' ? keeper.object.spec?.thinProvision === 'yes' : undefined;
-  const pool = await choosePool(client, { nodeName, poolName: wishes.pool, volumeGroup: where.volumeGroup, thin });
-  const refusal = poolRefusal(pool, shape);
+  const thin = productVolume?.product === 'OpenEBS' ? productVolume.object.spec?.thinProvision === 'yes' : undefined;
+  const pool = await choosePool(client, { nodeName, poolName: options.pool, volumeGroup: lv.volumeGroup, thin });
+  const refusal = poolRefusal(pool, settings);
   if (refusal) throw new Error(refusal);
-  await refuseSecondPV(client, name, node, { ...where, volumeGroup: pool.spec.lvm?.volumeGroup });
+  await refuseSecondPV(client, name, node, { ...lv, volumeGroup: pool.spec.lvm?.volumeGroup });
 
   // A PV that does not name the LV may stand for a mere part of it, so its claim must not take the whole LV along.
-  const annotations = { [Annotation.importing]: pv && whereaboutsOf(pv.spec) ? reclaimPolicyOf(pv) : 'Retain' };
-  const wanted = { logicalVolume: where.logicalVolume, formerPV: pv && formatFormerPV(pv) };
+  const annotations = { [Annotation.importing]: pv && lvNameOf(pv.spec) ? policyToRestore(pv) : 'Retain' };
+  const wanted = { logicalVolume: lv.logicalVolume, formerPV: pv && formatFormerPV(pv) };
   return {
     metadata: { name, annotations },
-    spec: { ...shape, nodeName, poolName: pool.metadata.name, deletionPolicy: 'Retain', import: wanted },
+    spec: { ...settings, nodeName, poolName: pool.metadata.name, deletionPolicy: 'Retain', import: wanted },
   } satisfies Draft<LocalVolume>;
 }
 
-function chooseLV(name: string, pv: PersistentVolume | undefined, asked: Whereabouts | undefined): Whereabouts {
+function chooseLV(name: string, pv: PersistentVolume | undefined, asked: LVName | undefined): LVName {
   if (!pv) {
     if (asked) return asked;
     throw new Error(`PersistentVolume ${name} does not exist. For an LV that has none, pass --lv and --node.`);
@@ -67,16 +67,16 @@ function chooseLV(name: string, pv: PersistentVolume | undefined, asked: Whereab
     const source = pv.spec.csi ? `belongs to ${pv.spec.csi.driver}` : 'is neither local nor CSI';
     throw new Error(`PersistentVolume ${name} ${source}. Only TopoLVM, OpenEBS LVM and local PVs can be imported.`);
   }
-  const stated = whereaboutsOf(pv.spec);
+  const stated = lvNameOf(pv.spec);
   if (stated && asked && !sameLV(stated, asked)) {
     throw new Error(`PersistentVolume ${name} stands for the LV ${describeLV(stated)}, not ${describeLV(asked)}`);
   }
-  const where = stated ? { ...stated, volumeGroup: stated.volumeGroup ?? asked?.volumeGroup } : asked;
-  if (!where) throw new Error(`the path ${pv.spec.local?.path ?? ''} does not name an LV. Name it with --lv GROUP/LV.`);
-  return where;
+  const lv = stated ? { ...stated, volumeGroup: stated.volumeGroup ?? asked?.volumeGroup } : asked;
+  if (!lv) throw new Error(`the path ${pv.spec.local?.path ?? ''} does not name an LV. Name it with --lv GROUP/LV.`);
+  return lv;
 }
 
-function shapeOfFlags({ claim, storageClass = '', block }: Wishes, namespace: string): Shape {
+function settingsFromFlags({ claim, storageClass = '', block }: ImportOptions, namespace: string): VolumeSettings {
   return {
     size: ANY_SIZE,
     volumeMode: block ? 'Block' : 'Filesystem',
@@ -86,13 +86,17 @@ function shapeOfFlags({ claim, storageClass = '', block }: Wishes, namespace: st
   };
 }
 
-async function shapeOfPV(subject: Subject, pv: PersistentVolume, wishes: Wishes): Promise<Shape> {
-  if ([wishes.claim, wishes.storageClass, wishes.block].some((wish) => wish !== undefined)) {
-    throw new Error(`--claim, --storage-class and --block are for an LV with no PV; ${subject.name} keeps its own`);
+async function settingsFromPV(
+  target: ImportTarget,
+  pv: PersistentVolume,
+  options: ImportOptions,
+): Promise<VolumeSettings> {
+  if ([options.claim, options.storageClass, options.block].some((option) => option !== undefined)) {
+    throw new Error(`--claim, --storage-class and --block are for an LV with no PV; ${target.name} keeps its own`);
   }
   const { claimRef, accessModes, storageClassName = '', volumeMode } = pv.spec;
-  const claim = await subject.claim(claimRef);
-  refuseIfGoing(pv, claim);
+  const claim = await target.claim(claimRef);
+  refuseIfMayBeDestroyed(pv, claim);
   refuseUnknownFinalizers(pv);
   const size = claim?.spec.resources?.requests?.storage ?? ANY_SIZE;
   if (toBytes(size) > toBytes(pv.spec.capacity?.storage ?? 0)) {
@@ -101,14 +105,14 @@ async function shapeOfPV(subject: Subject, pv: PersistentVolume, wishes: Wishes)
   const { namespace, name, uid } = claimRef ?? {};
   return {
     size,
-    accessModes: accessModes as Shape['accessModes'],
+    accessModes: accessModes as VolumeSettings['accessModes'],
     storageClassName,
     claimRef: namespace && name ? { namespace, name, uid } : undefined,
     ...(volumeMode === 'Block' ? { volumeMode } : { volumeMode: 'Filesystem', ...filesystemOf(pv) }),
   };
 }
 
-function filesystemOf({ spec }: PersistentVolume): Pick<Shape, 'fsType' | 'mountOptions'> {
+function filesystemOf({ spec }: PersistentVolume): Pick<VolumeSettings, 'fsType' | 'mountOptions'> {
   const stated = [spec.csi?.fsType, spec.local?.fsType].find((type) => type && type !== 'auto');
   const { data: fsType, success } = field.fsType.optional().safeParse(stated);
   if (!success) throw new Error(`its filesystem is ${stated ?? ''}, and only ext4 and xfs can be imported`);
@@ -119,9 +123,9 @@ function filesystemOf({ spec }: PersistentVolume): Pick<Shape, 'fsType' | 'mount
 }
 
 /** Its provisioner may have begun to destroy the LV, and nothing here could call that back. */
-function refuseIfGoing(pv: PersistentVolume, claim: Claim | undefined): void {
+function refuseIfMayBeDestroyed(pv: PersistentVolume, claim: Claim | undefined): void {
   const { name } = pv.metadata;
-  if (isDeleting(pv) && !policyPutAside(pv)) throw new Error(`PersistentVolume ${name} is being deleted`);
+  if (isDeleting(pv) && !savedReclaimPolicy(pv)) throw new Error(`PersistentVolume ${name} is being deleted`);
   const unclaimed = pv.spec.claimRef?.uid !== undefined && (!claim || isDeleting(claim));
   if (unclaimed && pv.spec.persistentVolumeReclaimPolicy !== 'Retain') {
     throw new Error(`the claim of ${name} has been deleted, and its reclaim policy is not Retain: the LV is given up`);
@@ -133,21 +137,21 @@ function refuseIfGoing(pv: PersistentVolume, claim: Claim | undefined): void {
 }
 
 /** Two PVs for one LV would let either one's deletion take the other's data. */
-async function refuseSecondPV(client: Client, name: string, node: Node, where: Whereabouts): Promise<void> {
+async function refuseSecondPV(client: Client, name: string, node: Node, lv: LVName): Promise<void> {
   const other = (await client.list(persistentVolumes)).items.find((pv) => {
-    const stated = whereaboutsOf(pv.spec);
-    return pv.metadata.name !== name && stated && sameLV(stated, where) && (pv.spec.csi ?? reaches(pv, node));
+    const stated = lvNameOf(pv.spec);
+    return pv.metadata.name !== name && stated && sameLV(stated, lv) && (pv.spec.csi ?? reaches(pv, node));
   });
   if (!other) return;
   const advice = isOurs(other) ? 'It is ours already.' : 'Import that PV instead, or remove it.';
-  throw new Error(`PersistentVolume ${other.metadata.name} stands for the LV ${describeLV(where)}. ${advice}`);
+  throw new Error(`PersistentVolume ${other.metadata.name} stands for the LV ${describeLV(lv)}. ${advice}`);
 }
 
-function sameLV(first: Whereabouts, second: Whereabouts): boolean {
+function sameLV(first: LVName, second: LVName): boolean {
   const groups = new Set([first.volumeGroup, second.volumeGroup].filter(Boolean));
   return first.logicalVolume === second.logicalVolume && groups.size <= 1;
 }
 
-function describeLV({ volumeGroup, logicalVolume }: Whereabouts): string {
+function describeLV({ volumeGroup, logicalVolume }: LVName): string {
   return volumeGroup ? `${volumeGroup}/${logicalVolume}` : logicalVolume;
 }

@@ -12,18 +12,18 @@ export function isOurs(pv: PersistentVolume | undefined): boolean {
 }
 
 /** The reclaim policy that an unfinished import or undo has put aside. */
-export function policyPutAside(object: PersistentVolume | LocalVolume | undefined): string | undefined {
+export function savedReclaimPolicy(object: PersistentVolume | LocalVolume | undefined): string | undefined {
   return object?.metadata.annotations?.[Annotation.importing];
 }
 
-export function reclaimPolicyOf(pv: PersistentVolume): string {
-  return policyPutAside(pv) ?? pv.spec.persistentVolumeReclaimPolicy ?? 'Retain';
+export function policyToRestore(pv: PersistentVolume): string {
+  return savedReclaimPolicy(pv) ?? pv.spec.persistentVolumeReclaimPolicy ?? 'Retain';
 }
 
 export function formatFormerPV(pv: PersistentVolume): string {
   const { name, labels } = pv.metadata;
   const annotations = { ...pv.metadata.annotations, [Annotation.importing]: undefined };
-  const spec = { ...pv.spec, persistentVolumeReclaimPolicy: reclaimPolicyOf(pv) };
+  const spec = { ...pv.spec, persistentVolumeReclaimPolicy: policyToRestore(pv) };
   return JSON.stringify({ apiVersion: pv.apiVersion, kind: pv.kind, metadata: { name, labels, annotations }, spec });
 }
 

@@ -11,10 +11,10 @@ import { ApiError } from '../../kube/errors.ts';
 import { keyOf, persistentVolumes, type PersistentVolume } from '../../kube/types.ts';
 import type { Plan, Step } from '../shared/plan.ts';
 import { retryOnConflict, type Progress } from '../shared/progress.ts';
-import { draftVolume, type Wishes } from './draft.ts';
-import { formerPVOf, isOurs, policyPutAside, reclaimPolicyOf } from './former-pv.ts';
-import { findKeeper, whereaboutsOf } from './products.ts';
-import { Subject, whatItAwaits } from './subject.ts';
+import { draftVolume, type ImportOptions } from './draft.ts';
+import { formerPVOf, isOurs, savedReclaimPolicy, policyToRestore } from './former-pv.ts';
+import { findProductVolume, lvNameOf } from './products.ts';
+import { ImportTarget, readyMessage } from './target.ts';
 import { restorePolicy, untagAndDelete } from './undo.ts';
 
 /** The agent's answers that waiting would not change. */
@@ -28,11 +28,11 @@ const REFUSALS: Reason[] = [
   'PoolDeleting',
 ];
 
-export async function planImport(subject: Subject, wishes: Wishes, namespace: string): Promise<Plan> {
-  const { name } = subject;
-  const [existing, pv] = await Promise.all([subject.volume(), subject.pv()]);
-  if (existing) refuseUnlessResumable(existing, pv, wishes);
-  const volume = existing ?? (await draftVolume(subject, pv, wishes, namespace));
+export async function planImport(target: ImportTarget, options: ImportOptions, namespace: string): Promise<Plan> {
+  const { name } = target;
+  const [existing, pv] = await Promise.all([target.volume(), target.pv()]);
+  if (existing) refuseUnlessResumable(existing, pv, options);
+  const volume = existing ?? (await draftVolume(target, pv, options, namespace));
   const { nodeName, poolName, claimRef, import: { logicalVolume = '' } = {} } = volume.spec;
   const title = `Import the LV ${logicalVolume} on node ${nodeName} into pool ${poolName}, as LocalVolume ${name}`;
   const details = { name, nodeName, poolName, logicalVolume };
@@ -41,129 +41,132 @@ export async function planImport(subject: Subject, wishes: Wishes, namespace: st
 
   const former = formerPVOf(volume);
   const replacing = former !== undefined && pv !== undefined && !isOurs(pv);
-  if (replacing) await subject.refuseIfUsed(await subject.claim(pv.spec.claimRef));
+  if (replacing) await target.refuseIfUsed(await target.claim(pv.spec.claimRef));
   const step = (wanted: boolean, description: string, run: Step['run']) => (wanted ? [{ description, run }] : []);
   const forClaim = claimRef ? ` for claim ${keyOf(claimRef)}` : '';
   const steps = [
-    ...step(existing?.spec.import?.undo !== undefined, 'Call off the undo', () => callOffUndo(subject)),
-    ...step(replacing && !existing, `Set PersistentVolume ${name} to Retain`, () => retain(subject, pv)),
+    ...step(existing?.spec.import?.undo !== undefined, 'Call off the undo', () => callOffUndo(target)),
+    ...step(replacing && !existing, `Set PersistentVolume ${name} to Retain`, () => retain(target, pv)),
     ...step(!existing?.spec.volumeID, 'Have the agent check the LV and tag it', (progress) =>
-      tag(subject, existing ? undefined : volume, progress),
+      tag(target, existing ? undefined : volume, progress),
     ),
     ...step(replacing, `Delete PersistentVolume ${name}, which the LocalVolume keeps a copy of`, (progress) =>
-      removeFormer(subject, progress),
+      removeFormer(target, progress),
     ),
-    ...step(true, `Wait for the new PersistentVolume ${name}${forClaim}`, (progress) => published(subject, progress)),
-    ...step(true, `Finish, with reclaim policy ${policy}`, (progress) => finish(subject, policy, progress)),
+    ...step(true, `Wait for the new PersistentVolume ${name}${forClaim}`, (progress) =>
+      awaitPublication(target, progress),
+    ),
+    ...step(true, `Finish, with reclaim policy ${policy}`, (progress) => finish(target, policy, progress)),
   ];
-  return { title, warnings: await warningsFor(subject, volume), steps, outcome: `Imported ${name}.`, details };
+  return { title, warnings: await warningsFor(target, volume), steps, outcome: `Imported ${name}.`, details };
 }
 
 function refuseUnlessResumable(
   volume: LocalVolume,
   pv: PersistentVolume | undefined,
-  { lv, node, pool }: Wishes,
+  { lv, node, pool }: ImportOptions,
 ): void {
   const { nodeName, poolName, import: begun } = volume.spec;
   const it = `LocalVolume ${volume.metadata.name}`;
   if (isDeleting(volume)) throw new Error(`${it} is being deleted. Wait until it is gone.`);
   if (!begun) throw new Error(`${it} exists already, and was not imported`);
   if (begun.undo === 'Untag') throw new Error(`the import of ${it} is being undone. Finish that first, with --undo.`);
-  if (!policyPutAside(volume) && !isOurs(pv)) throw new Error(`${it} exists, and waits: ${whatItAwaits(volume)}`);
+  if (!savedReclaimPolicy(volume) && !isOurs(pv)) throw new Error(`${it} exists, and waits: ${readyMessage(volume)}`);
   const same = (asked: string | undefined, actual: string) => asked === undefined || asked === actual;
   if (same(lv?.logicalVolume, begun.logicalVolume) && same(node, nodeName) && same(pool, poolName)) return;
   throw new Error(`${it} is for the LV ${begun.logicalVolume} in pool ${poolName} on node ${nodeName}. See --undo.`);
 }
 
-async function warningsFor({ client }: Subject, volume: Draft<LocalVolume>): Promise<string[]> {
-  const keeper = await findKeeper(client, volume.spec.import?.logicalVolume ?? '');
+async function warningsFor({ client }: ImportTarget, volume: Draft<LocalVolume>): Promise<string[]> {
+  const productVolume = await findProductVolume(client, volume.spec.import?.logicalVolume ?? '');
   const former = formerPVOf(volume)?.spec;
   return [
-    keeper &&
-      `${keeper.title} stays. Deleting it, its CRD or ${keeper.product} itself destroys the LV while ` +
-        `${keeper.product}'s agent runs. Retire it as docs/migration.md says.`,
+    productVolume &&
+      `${productVolume.title} stays. Deleting it, its CRD or ${productVolume.product} itself destroys the LV while ` +
+        `${productVolume.product}'s agent runs. Retire it as docs/migration.md says.`,
     former?.local &&
-      !whereaboutsOf(former) &&
+      !lvNameOf(former) &&
       `Nothing checks that ${former.local.path} is this LV. Pods will get the whole LV in its place, under Retain.`,
   ].filter((warning) => typeof warning === 'string');
 }
 
 /** First of all, so that from here on no deletion of the claim or the PV reaches the former provisioner. */
-function retain(subject: Subject, planned: PersistentVolume | undefined): Promise<unknown> {
+function retain(target: ImportTarget, planned: PersistentVolume | undefined): Promise<unknown> {
   return retryOnConflict(async () => {
-    const pv = await subject.pv();
-    const facts = (seen?: PersistentVolume) => seen && JSON.stringify([seen.metadata.uid, isDeleting(seen), seen.spec]);
+    const pv = await target.pv();
+    const facts = (version?: PersistentVolume) =>
+      version && JSON.stringify([version.metadata.uid, isDeleting(version), version.spec]);
     const released = pv?.status?.phase === 'Released' && planned?.status?.phase !== 'Released';
     if (!pv || released || facts(pv) !== facts(planned)) {
-      throw new Error(`PersistentVolume ${subject.name} changed meanwhile. Run this command again.`);
+      throw new Error(`PersistentVolume ${target.name} changed meanwhile. Run this command again.`);
     }
-    return subject.client.patch(persistentVolumes, pv, {
-      metadata: { annotations: { [Annotation.importing]: reclaimPolicyOf(pv) } },
+    return target.client.patch(persistentVolumes, pv, {
+      metadata: { annotations: { [Annotation.importing]: policyToRestore(pv) } },
       spec: { persistentVolumeReclaimPolicy: 'Retain' },
     });
   });
 }
 
-function callOffUndo(subject: Subject): Promise<unknown> {
+function callOffUndo(target: ImportTarget): Promise<unknown> {
   return retryOnConflict(async () =>
-    subject.client.patch(localVolumes, await subject.livingVolume(), { spec: { import: { undo: null } } }),
+    target.client.patch(localVolumes, await target.requireVolume(), { spec: { import: { undo: null } } }),
   );
 }
 
-async function tag(subject: Subject, draft: Draft<LocalVolume> | undefined, progress: Progress): Promise<void> {
+async function tag(target: ImportTarget, draft: Draft<LocalVolume> | undefined, progress: Progress): Promise<void> {
   try {
-    if (draft) await subject.client.create(localVolumes, draft);
+    if (draft) await target.client.create(localVolumes, draft);
   } catch (error) {
     // After any other failure the volume may exist.
-    if (error instanceof ApiError && [400, 403, 422].includes(error.code)) await restorePolicy(subject, progress);
+    if (error instanceof ApiError && [400, 403, 422].includes(error.code)) await restorePolicy(target, progress);
     throw error;
   }
   await progress.waitUntil(async () => {
-    const volume = await subject.livingVolume();
+    const volume = await target.requireVolume();
     if (volume.spec.volumeID) return undefined;
     const answer = currentCondition(volume, 'StorageReady');
-    if (!answer || !hasReason(answer, ...REFUSALS)) return whatItAwaits(volume);
+    if (!answer || !hasReason(answer, ...REFUSALS)) return readyMessage(volume);
     progress.note(`refused, so going back: ${answer.message}`);
-    await untagAndDelete(subject, progress);
-    await restorePolicy(subject, progress);
+    await untagAndDelete(target, progress);
+    await restorePolicy(target, progress);
     throw new Error(`nothing imported: ${answer.message}`);
   });
 }
 
-async function removeFormer(subject: Subject, progress: Progress): Promise<void> {
+async function removeFormer(target: ImportTarget, progress: Progress): Promise<void> {
   await progress.waitUntil(() =>
     retryOnConflict(async () => {
-      const [volume, pv] = await Promise.all([subject.livingVolume(), subject.pv()]);
+      const [volume, pv] = await Promise.all([target.requireVolume(), target.pv()]);
       if (!pv || isOurs(pv)) return undefined;
-      if (!policyPutAside(pv)) throw new Error(`PersistentVolume ${subject.name} is not the one that was imported`);
+      if (!savedReclaimPolicy(pv)) throw new Error(`PersistentVolume ${target.name} is not the one that was imported`);
       const [ready, inUse] = [currentCondition(volume, 'StorageReady'), currentCondition(volume, 'InUse')];
-      if (ready?.status !== 'True') return whatItAwaits(volume);
+      if (ready?.status !== 'True') return readyMessage(volume);
       if (inUse?.status === 'True') return `the LV to be closed. ${inUse.message}`;
-      await subject.refuseIfUsed(await subject.claim(pv.spec.claimRef));
+      await target.refuseIfUsed(await target.claim(pv.spec.claimRef));
       if (pv.spec.claimRef?.uid !== volume.spec.claimRef?.uid) {
-        throw new Error(`PersistentVolume ${subject.name} got another claim meanwhile. Use --undo, then import again.`);
+        throw new Error(`PersistentVolume ${target.name} got another claim meanwhile. Use --undo, then import again.`);
       }
-      return (await replacePersistentVolume(subject.client, pv))
+      return (await replacePersistentVolume(target.client, pv))
         ? undefined
         : 'the finalizers of the former PersistentVolume';
     }),
   );
 }
 
-async function published(subject: Subject, progress: Progress): Promise<void> {
+async function awaitPublication(target: ImportTarget, progress: Progress): Promise<void> {
   await progress.waitUntil(async () => {
-    const [volume, pv] = await Promise.all([subject.livingVolume(), subject.pv()]);
-    return isOurs(pv) && currentCondition(volume, 'Ready')?.status === 'True' ? undefined : whatItAwaits(volume);
+    const [volume, pv] = await Promise.all([target.requireVolume(), target.pv()]);
+    return isOurs(pv) && currentCondition(volume, 'Ready')?.status === 'True' ? undefined : readyMessage(volume);
   });
-  await subject.untilRebound(progress);
+  await target.awaitRebinding(progress);
 }
 
-async function finish(subject: Subject, wanted: string, progress: Progress): Promise<void> {
-  const { client } = subject;
+async function finish(target: ImportTarget, wanted: string, progress: Progress): Promise<void> {
+  const { client } = target;
   const deletionPolicy = await retryOnConflict(async () => {
-    const [volume, pv] = await Promise.all([subject.livingVolume(), subject.pv()]);
-    if (!pv) throw new Error(`PersistentVolume ${subject.name} was deleted meanwhile. Run this command again.`);
-    const policy = (await subject.safePolicy(pv, wanted, progress)) === 'Delete' ? 'Delete' : 'Retain';
+    const [volume, pv] = await Promise.all([target.requireVolume(), target.pv()]);
+    if (!pv) throw new Error(`PersistentVolume ${target.name} was deleted meanwhile. Run this command again.`);
+    const policy = (await target.safePolicy(pv, wanted, progress)) === 'Delete' ? 'Delete' : 'Retain';
     await client.patch(persistentVolumes, pv, {
       metadata: { labels: formerPVOf(volume)?.metadata.labels },
       spec: { persistentVolumeReclaimPolicy: policy },
@@ -171,7 +174,7 @@ async function finish(subject: Subject, wanted: string, progress: Progress): Pro
     return policy;
   });
   await retryOnConflict(async () => {
-    const volume = await subject.livingVolume();
+    const volume = await target.requireVolume();
     const { capacity = volume.spec.size } = volume.status ?? {};
     // In place of a PV, it follows the PV's reclaim policy from here on, as a provisioned volume does.
     const follows = formerPVOf(volume) && { [Annotation.reclaimPolicySeen]: deletionPolicy };

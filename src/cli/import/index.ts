@@ -2,18 +2,18 @@ import { Option, type Command } from 'commander';
 import { claims, keyOf } from '../../kube/types.ts';
 import { matching, parsedFlag, parseName } from '../../runtime/flags.ts';
 import { changingCommand, type ChangeFlags } from '../shared/command.ts';
-import { carryOut } from '../shared/plan.ts';
+import { runPlan } from '../shared/plan.ts';
 import type { Session } from '../shared/session.ts';
-import type { Wishes } from './draft.ts';
+import type { ImportOptions } from './draft.ts';
 import { planImport } from './import.ts';
-import type { Whereabouts } from './products.ts';
-import { Subject } from './subject.ts';
+import type { LVName } from './products.ts';
+import { ImportTarget } from './target.ts';
 import { planUndo } from './undo.ts';
 
-type ImportFlags = ChangeFlags & Wishes & { undo?: boolean };
+type ImportFlags = ChangeFlags & ImportOptions & { undo?: boolean };
 
 export function addImportCommand(program: Command): void {
-  const wishes = ['lv', 'node', 'pool', 'claim', 'storageClass', 'block'];
+  const importOnly = ['lv', 'node', 'pool', 'claim', 'storageClass', 'block'];
   changingCommand(program, 'import <name>', {
     summary: 'Take over a TopoLVM volume, an OpenEBS LVM volume or a hand-made LV, in place',
     details:
@@ -32,16 +32,16 @@ export function addImportCommand(program: Command): void {
     .addOption(parsedFlag('--claim <name>', 'with no PV: reserve the volume for this claim', parseName))
     .addOption(parsedFlag('--storage-class <name>', 'with no PV: the class of the new one', parseName))
     .option('--block', 'with no PV: give pods the raw device')
-    .addOption(new Option('--undo', 'untag the LV and put its former PV back').conflicts(wishes))
+    .addOption(new Option('--undo', 'untag the LV and put its former PV back').conflicts(importOnly))
     .action((argument: string, flags: ImportFlags) =>
-      carryOut(flags, async (session) => {
-        const subject = new Subject(session.client, await volumeName(session, argument));
-        return flags.undo ? planUndo(subject) : planImport(subject, flags, session.namespace);
+      runPlan(flags, async (session) => {
+        const target = new ImportTarget(session.client, await volumeName(session, argument));
+        return flags.undo ? planUndo(target) : planImport(target, flags, session.namespace);
       }),
     );
 }
 
-function parseLV(text: string): Whereabouts {
+function parseLV(text: string): LVName {
   const checked = matching(/^[\w+][\w.+-]{0,126}\/[\w+][\w.+-]{0,126}$/, 'a volume group and an LV, such as data/old');
   const [volumeGroup, logicalVolume = ''] = checked(text).split('/');
   return { volumeGroup, logicalVolume };
@@ -55,10 +55,10 @@ async function volumeName({ client, namespace }: Session, argument: string): Pro
   if (!claim) throw new Error(`claim ${keyOf({ namespace, name })} does not exist`);
   if (!claim.spec.volumeName) throw new Error(`claim ${keyOf(claim.metadata)} is not bound to a volume`);
   // A claim's volumeName alone is a tenant's word.
-  const subject = new Subject(client, claim.spec.volumeName);
-  const bound = (await subject.pv()) ?? (await subject.volume());
+  const target = new ImportTarget(client, claim.spec.volumeName);
+  const bound = (await target.pv()) ?? (await target.volume());
   if (bound && bound.spec.claimRef?.uid !== claim.metadata.uid) {
-    throw new Error(`claim ${keyOf(claim.metadata)} names ${subject.name}, which is not bound to it`);
+    throw new Error(`claim ${keyOf(claim.metadata)} names ${target.name}, which is not bound to it`);
   }
-  return subject.name;
+  return target.name;
 }

@@ -31,15 +31,15 @@ export function chooseNode(all: Node[], pv: PersistentVolume | undefined, asked:
   throw new Error(`the PV is on node ${names.join(', ')}, not on ${asked}`);
 }
 
-interface PoolWish {
+interface PoolCriteria {
   nodeName: string;
   poolName?: string;
   volumeGroup?: string;
   thin?: boolean;
 }
 
-export async function choosePool(client: Client, wish: PoolWish): Promise<LocalPool> {
-  const { nodeName, poolName, volumeGroup, thin } = wish;
+export async function choosePool(client: Client, criteria: PoolCriteria): Promise<LocalPool> {
+  const { nodeName, poolName, volumeGroup, thin } = criteria;
   const [{ items }, report] = await Promise.all([client.list(localPools), client.get(localNodes, { name: nodeName })]);
   if (!report) throw new Error(`no agent has reported from node ${nodeName}. Run: kubectl localvolume doctor`);
   const fitting = items.filter(

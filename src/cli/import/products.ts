@@ -17,13 +17,13 @@ interface Product {
 }
 
 /** A product's own object for an LV. Deleting it while that product's agent runs destroys the LV. */
-interface Keeper {
+interface ProductVolume {
   product: string;
   title: string;
   object: ProductObject;
 }
 
-export interface Whereabouts {
+export interface LVName {
   logicalVolume: string;
   /** TopoLVM keeps it in its own configuration. */
   volumeGroup?: string;
@@ -55,14 +55,14 @@ export function productOf(spec: PersistentVolume['spec']): string | undefined {
 }
 
 /** The LV behind a PV, if the PV says. */
-export function whereaboutsOf(spec: PersistentVolume['spec']): Whereabouts | undefined {
+export function lvNameOf(spec: PersistentVolume['spec']): LVName | undefined {
   if (spec.csi && productOf(spec)) {
     return { logicalVolume: spec.csi.volumeHandle, volumeGroup: spec.csi.volumeAttributes?.['openebs.io/volgroup'] };
   }
   return spec.local && parseDevicePath(spec.local.path);
 }
 
-export function parseDevicePath(path: string): Whereabouts | undefined {
+export function parseDevicePath(path: string): LVName | undefined {
   // Device-mapper joins the two names with one hyphen, and doubles those inside them.
   const mapped = /^\/dev\/mapper\/((?:[^/-]|--)+)-((?:[^/-]|--)+)$/
     .exec(path)
@@ -71,7 +71,7 @@ export function parseDevicePath(path: string): Whereabouts | undefined {
   return logicalVolume ? { volumeGroup, logicalVolume } : undefined;
 }
 
-export async function findKeeper(client: Client, logicalVolume: string): Promise<Keeper | undefined> {
+export async function findProductVolume(client: Client, logicalVolume: string): Promise<ProductVolume | undefined> {
   for (const { name, resource, logicalVolumeOf } of PRODUCTS) {
     const { items } = await client.list(resource).catch((error: unknown) => {
       if (isKindMissing(error)) return { items: [] };

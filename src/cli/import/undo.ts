@@ -9,21 +9,21 @@ import type { Draft } from '../../kube/client.ts';
 import { keyOf, persistentVolumes, type PersistentVolume } from '../../kube/types.ts';
 import type { Plan, Step } from '../shared/plan.ts';
 import { retryOnConflict, type Progress } from '../shared/progress.ts';
-import { formerPVOf, isOurs, policyPutAside, refuseUnknownFinalizers } from './former-pv.ts';
-import { findKeeper, productOf } from './products.ts';
-import { whatItAwaits, type Subject } from './subject.ts';
+import { formerPVOf, isOurs, savedReclaimPolicy, refuseUnknownFinalizers } from './former-pv.ts';
+import { findProductVolume, productOf } from './products.ts';
+import { readyMessage, type ImportTarget } from './target.ts';
 
-export async function planUndo(subject: Subject): Promise<Plan> {
-  const { name } = subject;
-  const [volume, pv] = await Promise.all([subject.volume(), subject.pv()]);
+export async function planUndo(target: ImportTarget): Promise<Plan> {
+  const { name } = target;
+  const [volume, pv] = await Promise.all([target.volume(), target.pv()]);
   const plan = { title: `Undo the import of ${name}`, outcome: `Undid the import of ${name}.`, details: { name } };
   const last: Step = {
     description: `Give PersistentVolume ${name} its reclaim policy back`,
-    run: (progress) => restorePolicy(subject, progress),
+    run: (progress) => restorePolicy(target, progress),
   };
   if (!volume) {
     if (!pv) throw new Error(`neither a LocalVolume nor a PersistentVolume ${name} exists`);
-    return policyPutAside(pv)
+    return savedReclaimPolicy(pv)
       ? { ...plan, steps: [last] }
       : { ...plan, steps: [], outcome: `${name} is not imported.` };
   }
@@ -31,35 +31,35 @@ export async function planUndo(subject: Subject): Promise<Plan> {
 
   const { logicalVolume, formerPV, undo } = volume.spec.import;
   const swapping = undo !== 'Untag' && (!pv || isOurs(pv));
-  if (swapping) await refuseIfStranding(subject, volume, pv);
+  if (swapping) await refuseUnsafeUndo(target, volume, pv);
   const swap: Step[] = [
-    { description: 'Set the volume to Retain and withdraw it', run: (progress) => withdraw(subject, progress) },
+    { description: 'Set the volume to Retain and withdraw it', run: (progress) => withdraw(target, progress) },
     {
       description: formerPV ? `Put the former PersistentVolume ${name} back` : `Delete PersistentVolume ${name}`,
-      run: (progress) => restoreFormer(subject, progress),
+      run: (progress) => restoreFormer(target, progress),
     },
   ];
   const handBack: Step = {
     description: `Have the agent untag the LV ${logicalVolume}, and delete LocalVolume ${name}`,
-    run: (progress) => untagAndDelete(subject, progress),
+    run: (progress) => untagAndDelete(target, progress),
   };
   const warnings = formerPV ? [] : [`The LV ${logicalVolume} keeps its data, and nothing in the cluster will name it.`];
   return { ...plan, warnings, steps: [...(swapping ? swap : []), handBack, ...(formerPV ? [last] : [])] };
 }
 
-async function refuseIfStranding(subject: Subject, volume: LocalVolume, pv: PersistentVolume | undefined) {
-  if (isDeleting(volume)) throw new Error(`LocalVolume ${subject.name} is being deleted`);
+async function refuseUnsafeUndo(target: ImportTarget, volume: LocalVolume, pv: PersistentVolume | undefined) {
+  if (isDeleting(volume)) throw new Error(`LocalVolume ${target.name} is being deleted`);
   if (pv) refuseUnknownFinalizers(pv);
   const former = formerPVOf(volume);
-  const claim = await subject.claim(pv?.spec.claimRef ?? volume.spec.claimRef);
+  const claim = await target.claim(pv?.spec.claimRef ?? volume.spec.claimRef);
   if (claim && !former) {
     throw new Error(
       `claim ${keyOf(claim.metadata)} is bound to it, and has no former PV to go back to. Delete it first.`,
     );
   }
-  await subject.refuseIfUsed(claim);
+  await target.refuseIfUsed(claim);
   const product = former && productOf(former.spec);
-  if (product && !(await findKeeper(subject.client, volume.spec.import?.logicalVolume ?? ''))) {
+  if (product && !(await findProductVolume(target.client, volume.spec.import?.logicalVolume ?? ''))) {
     throw new Error(`${product}'s own object for the LV is gone, so ${product} could not mount it again`);
   }
 }
@@ -68,37 +68,37 @@ async function refuseIfStranding(subject: Subject, volume: LocalVolume, pv: Pers
 function policyToEndWith(volume: LocalVolume, pv: PersistentVolume | undefined): string {
   const kept = pv?.spec.persistentVolumeReclaimPolicy === 'Retain' || volume.spec.deletionPolicy === 'Retain';
   const former = formerPVOf(volume)?.spec.persistentVolumeReclaimPolicy;
-  return policyPutAside(volume) ?? (kept ? undefined : former) ?? 'Retain';
+  return savedReclaimPolicy(volume) ?? (kept ? undefined : former) ?? 'Retain';
 }
 
-function ask(subject: Subject, undo: NonNullable<ImportSpec['undo']>): Promise<unknown> {
+function requestUndo(target: ImportTarget, undo: NonNullable<ImportSpec['undo']>): Promise<unknown> {
   return retryOnConflict(async () => {
-    const [volume, pv] = await Promise.all([subject.livingVolume(), subject.pv()]);
+    const [volume, pv] = await Promise.all([target.requireVolume(), target.pv()]);
     const annotations = { [Annotation.importing]: policyToEndWith(volume, pv), [Annotation.reclaimPolicySeen]: null };
-    return subject.client.patch(localVolumes, volume, {
+    return target.client.patch(localVolumes, volume, {
       metadata: { annotations },
       spec: { deletionPolicy: 'Retain', import: { undo } },
     });
   });
 }
 
-async function withdraw(subject: Subject, progress: Progress): Promise<void> {
-  await ask(subject, 'Withdraw');
+async function withdraw(target: ImportTarget, progress: Progress): Promise<void> {
+  await requestUndo(target, 'Withdraw');
   await progress.waitUntil(async () => {
-    const volume = await subject.livingVolume();
+    const volume = await target.requireVolume();
     const [answer, inUse] = [currentCondition(volume, 'StorageReady'), currentCondition(volume, 'InUse')];
-    if (!hasReason(answer, 'Withdrawn', 'Untagged')) return agentOf(volume);
+    if (!hasReason(answer, 'Withdrawn', 'Untagged')) return agentMessage(volume);
     return inUse?.status === 'True' ? `the LV to be closed. ${inUse.message}` : undefined;
   });
 }
 
-async function restoreFormer(subject: Subject, progress: Progress): Promise<void> {
-  const { client } = subject;
+async function restoreFormer(target: ImportTarget, progress: Progress): Promise<void> {
+  const { client } = target;
   await progress.waitUntil(() =>
     retryOnConflict(async () => {
-      const [volume, pv] = await Promise.all([subject.livingVolume(), subject.pv()]);
+      const [volume, pv] = await Promise.all([target.requireVolume(), target.pv()]);
       if (pv && !isOurs(pv)) return undefined;
-      await refuseIfStranding(subject, volume, pv);
+      await refuseUnsafeUndo(target, volume, pv);
       const replaced = await replacePersistentVolume(client, pv, restoredDraft(volume, pv));
       return replaced ? undefined : 'the finalizers of our PersistentVolume';
     }),
@@ -123,45 +123,45 @@ function restoredDraft(volume: LocalVolume, ours: PersistentVolume | undefined):
   };
 }
 
-export async function untagAndDelete(subject: Subject, progress: Progress): Promise<void> {
-  const before = await subject.volume();
-  if (before && !isDeleting(before)) await ask(subject, 'Untag');
+export async function untagAndDelete(target: ImportTarget, progress: Progress): Promise<void> {
+  const before = await target.volume();
+  if (before && !isDeleting(before)) await requestUndo(target, 'Untag');
   await progress.waitUntil(() =>
     retryOnConflict(async () => {
-      const volume = await subject.volume();
+      const volume = await target.volume();
       if (!volume) return undefined;
-      if (isDeleting(volume)) return whatItAwaits(volume);
-      if (!hasReason(currentCondition(volume, 'StorageReady'), 'Untagged')) return agentOf(volume);
-      await subject.client.delete(localVolumes, volume);
+      if (isDeleting(volume)) return readyMessage(volume);
+      if (!hasReason(currentCondition(volume, 'StorageReady'), 'Untagged')) return agentMessage(volume);
+      await target.client.delete(localVolumes, volume);
       return 'the controller';
     }),
   );
 }
 
-export async function restorePolicy(subject: Subject, progress: Progress): Promise<void> {
-  const marked = await subject.pv();
-  if (!marked || !policyPutAside(marked)) return;
+export async function restorePolicy(target: ImportTarget, progress: Progress): Promise<void> {
+  const marked = await target.pv();
+  if (!marked || !savedReclaimPolicy(marked)) return;
   // The agent drops the record of an untagged LV at once. One that stays is for an LV that is still ours.
   await progress.waitUntil(async () => {
-    const leak = await subject.leakBehind(marked);
+    const leak = await target.leakRecordedSince(marked);
     if (leak && currentCondition(leak, 'StorageReady')?.status === 'True') {
       const cause = `its LocalVolume was deleted half-way, so the LV is on record as LeakedVolume ${leak.metadata.name}`;
-      throw new Error(`${cause}. Import ${subject.name} again, and then undo that.`);
+      throw new Error(`${cause}. Import ${target.name} again, and then undo that.`);
     }
     return leak && `the agent to look at LeakedVolume ${leak.metadata.name}`;
   });
-  await subject.untilRebound(progress);
+  await target.awaitRebinding(progress);
   await retryOnConflict(async () => {
-    const pv = await subject.pv();
-    const wanted = policyPutAside(pv);
+    const pv = await target.pv();
+    const wanted = savedReclaimPolicy(pv);
     if (!pv || !wanted) return;
-    await subject.client.patch(persistentVolumes, pv, {
+    await target.client.patch(persistentVolumes, pv, {
       metadata: { annotations: { [Annotation.importing]: null } },
-      spec: { persistentVolumeReclaimPolicy: await subject.safePolicy(pv, wanted, progress) },
+      spec: { persistentVolumeReclaimPolicy: await target.safePolicy(pv, wanted, progress) },
     });
   });
 }
 
-function agentOf(volume: LocalVolume): string {
+function agentMessage(volume: LocalVolume): string {
   return currentCondition(volume, 'StorageReady')?.message ?? `the agent on node ${volume.spec.nodeName}`;
 }

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { parsedFlag, parseName } from '../../runtime/flags.ts';
 import { changingCommand, readingCommand, withSession, type ChangeFlags } from '../shared/command.ts';
-import { carryOut } from '../shared/plan.ts';
+import { runPlan } from '../shared/plan.ts';
 import type { SessionFlags } from '../shared/session.ts';
 import { planAcknowledge, type AcknowledgeFlags } from './acknowledge.ts';
 import { showLeaks } from './list.ts';
@@ -44,7 +44,7 @@ function addRecover(leaks: Command): void {
     .option('--create-claim', 'create that claim if it does not exist')
     .addOption(parsedFlag('--storage-class <name>', "of the new volume; else the claim's, or none", parseName))
     .action((name: string, flags: ChangeFlags & RecoverFlags) =>
-      carryOut(flags, async (session) => planRecovery(session, findLeak(await listLeaks(session.client), name), flags)),
+      runPlan(flags, async (session) => planRecovery(session, findLeak(await listLeaks(session.client), name), flags)),
     );
 }
 
@@ -58,7 +58,7 @@ function addPurge(leaks: Command): void {
     },
   });
   withSelection(purge).action((names: string[], flags: ChangeFlags & Filter) =>
-    carryOut(flags, async (session) => planPurge(session, await selectLeaks(session.client, names, flags))),
+    runPlan(flags, async (session) => planPurge(session, await selectLeaks(session.client, names, flags))),
   );
 }
 
@@ -72,7 +72,7 @@ function addAcknowledge(leaks: Command): void {
     .option('--note <text>', 'kept on the record, for the next person', 'acknowledged')
     .option('--undo', 'take the acknowledgement back')
     .action((names: string[], flags: ChangeFlags & Filter & AcknowledgeFlags) =>
-      carryOut(flags, async ({ client }) => planAcknowledge(client, await selectLeaks(client, names, flags), flags)),
+      runPlan(flags, async ({ client }) => planAcknowledge(client, await selectLeaks(client, names, flags), flags)),
     );
 }
 

@@ -4,7 +4,7 @@ import { isDeleting, storageID, type StorageOwner } from '../../api/owner.ts';
 import type { Client } from '../../kube/client.ts';
 
 /** The volumes and snapshots that are not being deleted, by volume ID. */
-export async function ownersOfStorage(client: Client): Promise<Map<string | undefined, StorageOwner>> {
+export async function ownersByVolumeID(client: Client): Promise<Map<string | undefined, StorageOwner>> {
   const [volumes, snapshots] = await Promise.all([client.list(localVolumes), client.list(localSnapshots)]);
   const owners = [...volumes.items, ...snapshots.items].filter((owner) => !isDeleting(owner));
   return new Map(owners.map((owner) => [storageID(owner), owner]));

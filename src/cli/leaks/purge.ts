@@ -7,7 +7,7 @@ import type { Plan, Step } from '../shared/plan.ts';
 import { patchShown } from '../shared/progress.ts';
 import type { Session } from '../shared/session.ts';
 import { count } from '../shared/text.ts';
-import { ownersOfStorage } from './owners.ts';
+import { ownersByVolumeID } from './owners.ts';
 import { describeLeak, isReachable, totalSize } from './records.ts';
 
 /** Only sets the policy. The controller and the agent still decide, each by its own checks. */
@@ -16,7 +16,7 @@ export async function planPurge(session: Session, leaks: LeakedVolume[]): Promis
   const [operator, pools, owners] = await Promise.all([
     readOperator(session),
     client.list(localPools),
-    ownersOfStorage(client),
+    ownersByVolumeID(client),
   ]);
   for (const { metadata, spec } of leaks) {
     const owner = owners.get(spec.volumeID);
@@ -54,21 +54,21 @@ function awaitDestruction({ client }: Session, leaks: LeakedVolume[]): Step {
     const remaining = (await client.list(leakedVolumes)).items.filter(({ metadata }) => names.has(metadata.name));
     const kept = remaining.find(({ spec }) => spec.deletionPolicy !== 'Delete');
     if (kept) throw new Error(`${kept.metadata.name} is Retain again, so its data is kept`);
-    return remaining[0] && `${remaining.length} left; ${remaining[0].metadata.name}: ${obstacle(remaining[0])}`;
+    return remaining[0] && `${remaining.length} left; ${remaining[0].metadata.name}: ${waitMessage(remaining[0])}`;
   };
   return {
     description: 'Wait until the agents have destroyed the data',
     run: async (progress) => {
       await progress.waitUntil(pending);
       // A record also goes when someone recovers its data.
-      const owners = await ownersOfStorage(client);
+      const owners = await ownersByVolumeID(client);
       const owner = leaks.map(({ spec }) => owners.get(spec.volumeID)).find(Boolean);
       if (owner) throw new Error(`${describeOwner(owner.metadata)} named the storage meanwhile, and may have its data`);
     },
   };
 }
 
-function obstacle(leak: LeakedVolume): string {
+function waitMessage(leak: LeakedVolume): string {
   const approval = currentCondition(leak, 'DeletionApproved');
   const inUse = currentCondition(leak, 'InUse');
   const storage = currentCondition(leak, 'StorageReady');

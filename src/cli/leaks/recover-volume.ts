@@ -5,7 +5,7 @@ import { toBytes } from '../../api/quantity.ts';
 import { publishes } from '../../binding/annotation.ts';
 import { claims, keyOf, persistentVolumes, type Claim, type ObjectName } from '../../kube/types.ts';
 import { awaitBinding, createClaim } from '../shared/binding-steps.ts';
-import { mismatch, type ClaimName, type Offer } from '../shared/claims.ts';
+import { mismatch, type ClaimName, type BindingSpec } from '../shared/claims.ts';
 import type { Step } from '../shared/plan.ts';
 import { patchShown } from '../shared/progress.ts';
 import type { Session } from '../shared/session.ts';
@@ -34,7 +34,7 @@ export async function volumeRecovery(session: Session, leak: LeakedVolume, flags
   const namesake = await checkName(session, name, leak);
   const reserved = flags.claim ? { namespace, name: flags.claim } : (namesake?.spec.claimRef ?? formerClaim);
   if (!reserved && namesake && !flags.createClaim) {
-    return { owner: { name }, attach: [fillIn(session, namesake, volumeID)], bind: [], warnings: [], next: '' };
+    return { owner: { name }, attach: [setVolumeID(session, namesake, volumeID)], bind: [], warnings: [], next: '' };
   }
   if (!reserved) {
     throw new Error('the record names no claim, and used data is never offered to just any: name one with --claim');
@@ -42,19 +42,19 @@ export async function volumeRecovery(session: Session, leak: LeakedVolume, flags
 
   const claimRef = { namespace: reserved.namespace, name: reserved.name };
   const claim = await client.get(claims, claimRef);
-  const offer = offerFor(leak, namesake, claim, flags);
-  const spec = { ...offer, nodeName, poolName, volumeID, claimRef, deletionPolicy: 'Retain' as const };
+  const bindingSpec = bindingSpecFor(leak, namesake, claim, flags);
+  const spec = { ...bindingSpec, nodeName, poolName, volumeID, claimRef, deletionPolicy: 'Retain' as const };
   const create: Step = {
     description: `Create LocalVolume ${name} with the record's volumeID, reserved for claim ${keyOf(claimRef)}`,
     run: () => client.create(localVolumes, { metadata: { name }, spec }),
   };
-  const attach = [namesake ? fillIn(session, namesake, volumeID, claimRef) : create];
-  if (claim) return { owner: { name }, attach, ...forExistingClaim(session, claim, claimRef, name, offer) };
+  const attach = [namesake ? setVolumeID(session, namesake, volumeID, claimRef) : create];
+  if (claim) return { owner: { name }, attach, ...forExistingClaim(session, claim, claimRef, name, bindingSpec) };
   if (!flags.createClaim) {
     const next = `A new claim ${keyOf(claimRef)} will bind to it.`;
     return { owner: { name }, attach, bind: [], warnings: [], next };
   }
-  attach.push(createClaim(session, claimRef, name, offer));
+  attach.push(createClaim(session, claimRef, name, bindingSpec));
   return { owner: { name }, attach, ...bindsTo(session, claimRef, name) };
 }
 
@@ -64,37 +64,37 @@ async function checkName({ client }: Session, name: string, leak: LeakedVolume):
     client.get(localVolumes, { name }),
     client.get(persistentVolumes, { name }),
   ]);
-  if ((namesake && !canTake(namesake, leak)) || (pv && !publishes(pv, leak.spec.volumeID))) {
+  if ((namesake && !canAttach(namesake, leak)) || (pv && !publishes(pv, leak.spec.volumeID))) {
     throw new Error(`the name ${name} is taken by another volume: choose one with --name`);
   }
   return namesake;
 }
 
 /** A volume that already has this storage, or one that waits beside it with none: a manifest applied again. */
-function canTake(volume: LocalVolume, { spec }: LeakedVolume): boolean {
+function canAttach(volume: LocalVolume, { spec }: LeakedVolume): boolean {
   const { nodeName, poolName, volumeMode } = volume.spec;
   const beside = nodeName === spec.nodeName && poolName === spec.poolName;
   const alike = volumeMode === (spec.volumeMode ?? volumeMode);
   return beside && alike && !isDeleting(volume) && (storageID(volume) ?? spec.volumeID) === spec.volumeID;
 }
 
-function offerFor(
+function bindingSpecFor(
   { spec }: LeakedVolume,
   namesake: LocalVolume | undefined,
   claim: Claim | undefined,
   flags: RecoverFlags,
-): Offer {
+): BindingSpec {
   if (namesake) return namesake.spec;
   return {
     // A record may not know the size, and a volume takes the real one from its storage.
     size: toBytes(spec.size) > 0 ? spec.size : 1,
     volumeMode: spec.volumeMode ?? 'Filesystem',
-    accessModes: (claim?.spec.accessModes ?? ['ReadWriteOnce']) as Offer['accessModes'],
+    accessModes: (claim?.spec.accessModes ?? ['ReadWriteOnce']) as BindingSpec['accessModes'],
     storageClassName: flags.storageClass ?? claim?.spec.storageClassName ?? '',
   };
 }
 
-function fillIn({ client }: Session, volume: LocalVolume, volumeID: string, claim?: ClaimName): Step {
+function setVolumeID({ client }: Session, volume: LocalVolume, volumeID: string, claim?: ClaimName): Step {
   const reserved = claim ? `, reserved for claim ${keyOf(claim)}` : '';
   const claimRef = claim && { ...claim, uid: null };
   return {
@@ -103,14 +103,20 @@ function fillIn({ client }: Session, volume: LocalVolume, volumeID: string, clai
   };
 }
 
-function forExistingClaim(session: Session, claim: Claim, name: ClaimName, volumeName: string, offer: Offer) {
+function forExistingClaim(
+  session: Session,
+  claim: Claim,
+  name: ClaimName,
+  volumeName: string,
+  bindingSpec: BindingSpec,
+) {
   const other = claim.spec.volumeName;
   if (isDeleting(claim) || (other && other !== volumeName)) {
     const state = isDeleting(claim) ? 'is being deleted' : `has another volume, ${other ?? ''}`;
     const warning = `Claim ${keyOf(name)} ${state}. To reach the data beside it, name a new claim with --claim.`;
     return { bind: [], warnings: [warning], next: `The next claim named ${keyOf(name)} will bind to it.` };
   }
-  const cause = mismatch(claim, offer);
+  const cause = mismatch(claim, bindingSpec);
   if (cause) throw new Error(`claim ${keyOf(name)} cannot bind: ${cause}; name another with --claim`);
   return bindsTo(session, name, volumeName);
 }

@@ -7,20 +7,20 @@ import { readOperator } from '../shared/operator.ts';
 import type { Plan, Step } from '../shared/plan.ts';
 import { patchShown } from '../shared/progress.ts';
 import type { Session } from '../shared/session.ts';
-import { ownersOfStorage } from './owners.ts';
+import { ownersByVolumeID } from './owners.ts';
 import { describeLeak, isReachable } from './records.ts';
 import { volumeRecovery, type RecoverFlags, type Recovery } from './recover-volume.ts';
 
 export async function planRecovery(session: Session, leak: LeakedVolume, flags: RecoverFlags): Promise<Plan> {
   const { client } = session;
   const { formerOwner, volumeID, deletionPolicy, nodeName } = leak.spec;
-  const [operator, owners] = await Promise.all([readOperator(session), ownersOfStorage(client)]);
+  const [operator, owners] = await Promise.all([readOperator(session), ownersByVolumeID(client)]);
   const { owner, attach, bind, warnings, next } = await (formerOwner?.namespace
     ? snapshotRecovery(session, leak, formerOwner, flags)
     : volumeRecovery(session, leak, flags));
-  const rival = owners.get(volumeID);
-  if (rival && describeOwner(rival.metadata) !== describeOwner(owner)) {
-    throw new Error(`the storage is already named by ${describeOwner(rival.metadata)}`);
+  const currentOwner = owners.get(volumeID);
+  if (currentOwner && describeOwner(currentOwner.metadata) !== describeOwner(owner)) {
+    throw new Error(`the storage is already named by ${describeOwner(currentOwner.metadata)}`);
   }
   const stopPurge: Step = {
     description: 'Set deletionPolicy Retain on the record, so that the data is not destroyed meanwhile',

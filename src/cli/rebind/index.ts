@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { changingCommand, type ChangeFlags } from '../shared/command.ts';
-import { carryOut } from '../shared/plan.ts';
+import { runPlan } from '../shared/plan.ts';
 import { targetOf, type Target } from '../shared/target.ts';
 import { planRebind, planRebindAll } from './plan.ts';
 
@@ -26,7 +26,7 @@ export function addRebindCommand(program: Command): void {
     .action((volume: Target | undefined, claim: Target | undefined, flags: Flags) => {
       if (Boolean(volume) === Boolean(flags.all)) throw new Error('either name a volume, or use --all');
       if (flags.all && flags.createClaim) throw new Error('--all binds claims that exist, and takes no --create-claim');
-      return carryOut(flags, (session) => {
+      return runPlan(flags, (session) => {
         if (!volume) return planRebindAll(session, flags.namespace);
         return planRebind(session, volume.name, claim && { namespace: session.namespace, name: claim.name }, flags);
       });

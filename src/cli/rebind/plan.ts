@@ -4,14 +4,14 @@ import { claimRefOf, liveBoundClaim, sameClaimName } from '../../binding/claims.
 import type { Client } from '../../kube/client.ts';
 import { claims, keyOf, persistentVolumes, type PersistentVolume } from '../../kube/types.ts';
 import { awaitBinding, createClaim } from '../shared/binding-steps.ts';
-import { offerOf, type ClaimName } from '../shared/claims.ts';
+import { bindingSpecOf, type ClaimName } from '../shared/claims.ts';
 import type { Plan, Step } from '../shared/plan.ts';
 import { retryOnConflict } from '../shared/progress.ts';
 import type { Session } from '../shared/session.ts';
 import { count } from '../shared/text.ts';
 import { rebindRefusal, type RebindFacts } from './refusal.ts';
 
-type Seen = RebindFacts & { pv?: PersistentVolume };
+type RebindState = RebindFacts & { pv?: PersistentVolume };
 
 export async function planRebind(
   session: Session,
@@ -19,12 +19,12 @@ export async function planRebind(
   wanted: ClaimName | undefined,
   flags: { createClaim?: boolean },
 ): Promise<Plan> {
-  const seen = await observe(session.client, name, wanted);
-  const { volume, claimName, claim, holder, pv } = seen;
+  const state = await readRebindable(session.client, name, wanted);
+  const { volume, claimName, claim, boundClaim, pv } = state;
   const key = keyOf(claimName);
   const title = `Give LocalVolume ${name} to claim ${key}`;
   const bound = `Claim ${key} is bound to ${name}.`;
-  if (holder) return { title, steps: [], outcome: `${bound} There is nothing to do.` };
+  if (boundClaim) return { title, steps: [], outcome: `${bound} There is nothing to do.` };
 
   const former = volume.spec.claimRef;
   const warnings = [
@@ -32,9 +32,9 @@ export async function planRebind(
     pv?.spec.persistentVolumeReclaimPolicy === 'Delete' &&
       'Its reclaim policy is Delete: the data goes with the claim.',
   ].filter((warning) => typeof warning === 'string');
-  const steps = [reserve(session, seen)];
-  if (pv) steps.push(awaitReservation(session, seen));
-  if (!claim && flags.createClaim) steps.push(createClaim(session, claimName, name, offerOf(volume)));
+  const steps = [reserve(session, state)];
+  if (pv) steps.push(awaitReservation(session, state));
+  if (!claim && flags.createClaim) steps.push(createClaim(session, claimName, name, bindingSpecOf(volume)));
   const binds = pv && (claim ?? flags.createClaim);
   if (binds) steps.push(awaitBinding(session, claimName, name));
   return { title, warnings, steps, outcome: binds ? bound : `${name} is reserved for claim ${key}.` };
@@ -50,38 +50,38 @@ export async function planRebindAll(session: Session, namespace: string | undefi
     const claim = claimRef && unbound.get(keyOf(claimRef));
     return claim && (claim.spec.volumeName ?? metadata.name) === metadata.name;
   });
-  const chosen: Seen[] = [];
+  const chosen: RebindState[] = [];
   const warnings: string[] = [];
   for (const volume of awaited) {
-    const seen = await read(client, volume, undefined);
-    const rivals = awaited.filter(({ spec }) => sameClaimName(spec.claimRef, seen.claimName));
-    const ambiguous = rivals.length > 1 ? `several volumes were claim ${keyOf(seen.claimName)}'s` : undefined;
-    const refusal = ambiguous ?? rebindRefusal(seen);
+    const state = await readState(client, volume, undefined);
+    const sameClaim = awaited.filter(({ spec }) => sameClaimName(spec.claimRef, state.claimName));
+    const ambiguous = sameClaim.length > 1 ? `several volumes were claim ${keyOf(state.claimName)}'s` : undefined;
+    const refusal = ambiguous ?? rebindRefusal(state);
     if (refusal) warnings.push(`${volume.metadata.name} is left out: ${refusal}.`);
-    else if (seen.pv && !seen.holder) chosen.push(seen);
+    else if (state.pv && !state.boundClaim) chosen.push(state);
   }
   const volumeCount = count(chosen.length, 'volume');
   return {
     title: `Give ${volumeCount} to new claims of the same names`,
     warnings,
     steps: [
-      ...chosen.map((seen) => reserve(session, seen)),
+      ...chosen.map((state) => reserve(session, state)),
       ...chosen.map(({ claimName, volume }) => awaitBinding(session, claimName, volume.metadata.name)),
     ],
     outcome: chosen.length > 0 ? `Bound ${volumeCount}.` : ['No volume can be rebound.', ...warnings].join('\n'),
   };
 }
 
-async function observe(client: Client, name: string, wanted: ClaimName | undefined): Promise<Seen> {
+async function readRebindable(client: Client, name: string, wanted: ClaimName | undefined): Promise<RebindState> {
   const volume = await client.get(localVolumes, { name });
   if (!volume) throw new Error(`there is no LocalVolume ${name}; for kept data, see kubectl localvolume leaks`);
-  const seen = await read(client, volume, wanted);
-  const refusal = rebindRefusal(seen);
+  const state = await readState(client, volume, wanted);
+  const refusal = rebindRefusal(state);
   if (refusal) throw new Error(refusal);
-  return seen;
+  return state;
 }
 
-async function read(client: Client, volume: LocalVolume, wanted: ClaimName | undefined): Promise<Seen> {
+async function readState(client: Client, volume: LocalVolume, wanted: ClaimName | undefined): Promise<RebindState> {
   const named = wanted ?? volume.spec.claimRef;
   if (!named) throw new Error(`LocalVolume ${volume.metadata.name} has never had a claim: name one, as pvc/NAME`);
   const claimName = { namespace: named.namespace, name: named.name };
@@ -90,14 +90,14 @@ async function read(client: Client, volume: LocalVolume, wanted: ClaimName | und
     client.get(claims, claimName),
   ]);
   const pv = publishes(namesake, volume.spec.volumeID) ? namesake : undefined;
-  return { volume, pv, claimName, claim, holder: await liveBoundClaim(client, pv) };
+  return { volume, pv, claimName, claim, boundClaim: await liveBoundClaim(client, pv) };
 }
 
-function reserve({ client }: Session, { volume: { metadata }, claimName }: Seen): Step {
+function reserve({ client }: Session, { volume: { metadata }, claimName }: RebindState): Step {
   const change = async () => {
-    const { volume, pv, claim, holder } = await observe(client, metadata.name, claimName);
+    const { volume, pv, claim, boundClaim } = await readRebindable(client, metadata.name, claimName);
     if (volume.metadata.uid !== metadata.uid) throw new Error(`LocalVolume ${metadata.name} was replaced meanwhile`);
-    if (holder) return;
+    if (boundClaim) return;
     const claimRef = { ...claimName, uid: claim?.metadata.uid ?? null };
     const current = volume.spec.claimRef;
     if (!sameClaimName(current, claimName) || (current?.uid ?? null) !== claimRef.uid) {
@@ -113,7 +113,7 @@ function reserve({ client }: Session, { volume: { metadata }, claimName }: Seen)
   };
 }
 
-function awaitReservation({ client }: Session, { volume, claimName }: Seen): Step {
+function awaitReservation({ client }: Session, { volume, claimName }: RebindState): Step {
   const pending = async () => {
     const ref = claimRefOf(await client.get(persistentVolumes, volume.metadata));
     const claim = ref?.uid ? await client.get(claims, claimName) : undefined;

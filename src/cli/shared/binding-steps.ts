@@ -1,12 +1,12 @@
 // The steps with which `rebind` and `leaks recover` end.
 import { claims, keyOf } from '../../kube/types.ts';
-import type { ClaimName, Offer } from './claims.ts';
+import type { ClaimName, BindingSpec } from './claims.ts';
 import type { Step } from './plan.ts';
 import type { Session } from './session.ts';
 
-export function createClaim({ client }: Session, name: ClaimName, volumeName: string, offer: Offer): Step {
-  const { volumeMode, accessModes, storageClassName } = offer;
-  const resources = { requests: { storage: String(offer.size) } };
+export function createClaim({ client }: Session, name: ClaimName, volumeName: string, bindingSpec: BindingSpec): Step {
+  const { volumeMode, accessModes, storageClassName } = bindingSpec;
+  const resources = { requests: { storage: String(bindingSpec.size) } };
   return {
     description: `Create claim ${keyOf(name)}`,
     run: () =>

@@ -28,17 +28,21 @@ export async function volumeNameFor(client: Client, name: ClaimName, claim?: Cla
   return (own ?? unused ?? newest[0])?.metadata.name;
 }
 
-export type Offer = Pick<LocalVolume['spec'], 'size' | 'volumeMode' | 'accessModes' | 'storageClassName'>;
+export type BindingSpec = Pick<LocalVolume['spec'], 'size' | 'volumeMode' | 'accessModes' | 'storageClassName'>;
 
-export const offerOf = ({ spec, status }: LocalVolume): Offer => ({ ...spec, size: status?.capacity ?? spec.size });
+export const bindingSpecOf = ({ spec, status }: LocalVolume): BindingSpec => ({
+  ...spec,
+  size: status?.capacity ?? spec.size,
+});
 
 /** Why Kubernetes would not bind the two, even when the volume is reserved for the claim. */
-export function mismatch({ spec }: Claim, offer: Offer): string | undefined {
+export function mismatch({ spec }: Claim, bindingSpec: BindingSpec): string | undefined {
   const { volumeMode = 'Filesystem', accessModes = [], resources } = spec;
   const size = resources?.requests?.storage ?? 0;
-  const lacking = accessModes.find((mode) => !(offer.accessModes as string[]).includes(mode));
-  if (volumeMode !== offer.volumeMode) return `it asks for a ${volumeMode} volume, and this one is ${offer.volumeMode}`;
-  if (lacking) return `it asks for ${lacking}, and the volume offers ${offer.accessModes.join(', ')}`;
-  if (toBytes(size) > toBytes(offer.size)) return `it asks for ${size}, and the volume has ${offer.size}`;
+  const lacking = accessModes.find((mode) => !(bindingSpec.accessModes as string[]).includes(mode));
+  if (volumeMode !== bindingSpec.volumeMode)
+    return `it asks for a ${volumeMode} volume, and this one is ${bindingSpec.volumeMode}`;
+  if (lacking) return `it asks for ${lacking}, and the volume offers ${bindingSpec.accessModes.join(', ')}`;
+  if (toBytes(size) > toBytes(bindingSpec.size)) return `it asks for ${size}, and the volume has ${bindingSpec.size}`;
   return undefined;
 }

@@ -38,19 +38,21 @@ export async function readOperator(session: Session): Promise<Operator> {
   const [deployment] = controllers.items;
   const controllerArgs = deployment?.spec.template.spec.containers[0]?.args ?? [];
   const elected = leaders.items.length > 0 && !controllerArgs.includes('--no-leader-elect');
-  const working = elected ? leaders.items.some((lease) => isHeld(lease, now)) : deployment?.status?.readyReplicas;
+  const working = elected ? leaders.items.some((lease) => isLeaseHeld(lease, now)) : deployment?.status?.readyReplicas;
   const notWorking = elected || deployment ? 'Silent' : 'Unknown';
   return {
     now,
     namespace: (deployment ?? leaders.items[0] ?? agents.items[0])?.metadata.namespace ?? DEFAULT_NAMESPACE,
     controller: working ? 'Alive' : notWorking,
     controllerArgs,
-    liveAgents: new Set(agents.items.flatMap((lease) => (isHeld(lease, now) ? (lease.spec.holderIdentity ?? []) : []))),
+    liveAgents: new Set(
+      agents.items.flatMap((lease) => (isLeaseHeld(lease, now) ? (lease.spec.holderIdentity ?? []) : [])),
+    ),
   };
 }
 
 /** Both ends are the API server's times where it gives them, so a wrong clock here or on the node does no harm. */
-export function isHeld(lease: Lease, now: number): boolean {
+export function isLeaseHeld(lease: Lease, now: number): boolean {
   const { spec } = lease;
   const renewedAt = Date.parse(renewalTime(lease) ?? spec.renewTime ?? '');
   return Boolean(spec.holderIdentity) && now <= renewedAt + (spec.leaseDurationSeconds ?? 0) * 1000;

@@ -23,11 +23,11 @@ export interface Plan {
   details?: object;
 }
 
-export function carryOut(flags: ChangeFlags, makePlan: (session: Session) => Promise<Plan>): Promise<void> {
-  return withSession(flags, async (session) => follow(session, flags, await makePlan(session)));
+export function runPlan(flags: ChangeFlags, makePlan: (session: Session) => Promise<Plan>): Promise<void> {
+  return withSession(flags, async (session) => confirmAndRun(session, flags, await makePlan(session)));
 }
 
-async function follow(session: Session, flags: ChangeFlags, plan: Plan): Promise<void> {
+async function confirmAndRun(session: Session, flags: ChangeFlags, plan: Plan): Promise<void> {
   const { title, warnings = [], steps, outcome, details } = plan;
   const summary = { title, warnings, steps: steps.map((step) => step.description), dryRun: flags.dryRun, ...details };
   if (steps.length > 0) {

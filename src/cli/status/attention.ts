@@ -12,7 +12,7 @@ import { count } from '../shared/text.ts';
 import type { Overview } from './overview.ts';
 import { isNearlyFull, thinShortage } from './usage.ts';
 
-interface Concern {
+interface Problem {
   subject: string;
   reason: string;
   message: string;
@@ -21,21 +21,21 @@ interface Concern {
 }
 
 /** Steps on the way need nobody, unless they take longer than this. */
-const PATIENCE_MS = 60_000;
+const STALLED_AFTER_MS = 60_000;
 const DOCTOR = ['localvolume', 'doctor'];
 
-export function concerns(overview: Overview): Concern[] {
+export function findProblems(overview: Overview): Problem[] {
   return [
-    ...operatorConcerns(overview),
-    ...overview.localNodes.flatMap(({ metadata, status }) => nodeConcerns(overview, metadata.name, status?.pools)),
-    ...[...overview.volumes, ...overview.snapshots].flatMap((owner) => ownerConcern(overview, owner) ?? []),
-    ...claimConcerns(overview),
-    ...leakConcerns(overview),
+    ...operatorProblems(overview),
+    ...overview.localNodes.flatMap(({ metadata, status }) => nodeProblems(overview, metadata.name, status?.pools)),
+    ...[...overview.volumes, ...overview.snapshots].flatMap((owner) => ownerProblem(overview, owner) ?? []),
+    ...claimProblems(overview),
+    ...leakProblems(overview),
   ];
 }
 
-function operatorConcerns({ operator, pools }: Overview): Concern[] {
-  const found: Concern[] = [];
+function operatorProblems({ operator, pools }: Overview): Problem[] {
+  const found: Problem[] = [];
   if (operator.controller === 'Silent') {
     const message = 'No controller is at work, so the phases here may be out of date.';
     found.push({ subject: 'controller', reason: 'ControllerSilent', message, command: DOCTOR });
@@ -47,31 +47,31 @@ function operatorConcerns({ operator, pools }: Overview): Concern[] {
   return found;
 }
 
-function nodeConcerns({ operator, nodes, pools }: Overview, name: string, reports: PoolReport[] = []): Concern[] {
-  const concern = (reason: string, message: string) => ({ subject: `node/${name}`, reason, message, command: DOCTOR });
+function nodeProblems({ operator, nodes, pools }: Overview, name: string, reports: PoolReport[] = []): Problem[] {
+  const problem = (reason: string, message: string) => ({ subject: `node/${name}`, reason, message, command: DOCTOR });
   if (!operator.liveAgents.has(name)) {
     // A removed node matters only through its volumes, which speak for themselves.
-    return named(nodes, name) ? [concern('AgentSilent', 'Its agent sends no heartbeat.')] : [];
+    return named(nodes, name) ? [problem('AgentSilent', 'Its agent sends no heartbeat.')] : [];
   }
   return reports.flatMap((report) => {
     const { name: pool, health, message, failedChecks: [failed] = [] } = report;
-    if (health !== 'Healthy') return concern(`Pool${health}`, `Pool ${pool}: ${message ?? health}`);
+    if (health !== 'Healthy') return problem(`Pool${health}`, `Pool ${pool}: ${message ?? health}`);
     const shortage = thinShortage(report);
-    if (shortage) return concern('ThinPoolFilling', `Pool ${pool}: ${shortage}`);
-    if (failed) return concern('HostCheckFailed', `Pool ${pool}: ${failed.message}`);
+    if (shortage) return problem('ThinPoolFilling', `Pool ${pool}: ${shortage}`);
+    if (failed) return problem('HostCheckFailed', `Pool ${pool}: ${failed.message}`);
     // Whole disks are meant to be all taken.
     const wholeDisks = named(pools, pool)?.spec.discovery;
     const full = !wholeDisks && isNearlyFull(report);
-    return full ? concern('PoolFull', `Pool ${pool} has little room for new volumes.`) : [];
+    return full ? problem('PoolFull', `Pool ${pool} has little room for new volumes.`) : [];
   });
 }
 
-function ownerConcern({ operator }: Overview, owner: StorageOwner): Concern | undefined {
+function ownerProblem({ operator }: Overview, owner: StorageOwner): Problem | undefined {
   const { name, namespace = '', creationTimestamp, deletionTimestamp } = owner.metadata;
   const ready = findCondition(owner, 'Ready');
   const fine = ready?.status === 'True' && ready.reason !== 'GrowthFailed';
   if ((fine && !isDeleting(owner)) || isReleased(owner) || hasReason(ready, 'Destroying')) return undefined;
-  const young = operator.now - Date.parse(deletionTimestamp ?? creationTimestamp) < PATIENCE_MS;
+  const young = operator.now - Date.parse(deletionTimestamp ?? creationTimestamp) < STALLED_AFTER_MS;
   const unanswered = !ready || fine;
   if (young && (unanswered || isUnderWay(ready))) return undefined;
   const { reason, message } = unanswered ? { reason: 'NotTakenUp', message: 'No controller has acted on it.' } : ready;
@@ -80,31 +80,31 @@ function ownerConcern({ operator }: Overview, owner: StorageOwner): Concern | un
     : { subject: `lsnap/${name}`, reason, message, command: ['describe', 'localsnapshot', name, '-n', namespace] };
 }
 
-function claimConcerns({ claims, volumes, classes, pendingPods, operator }: Overview): Concern[] {
+function claimProblems({ claims, volumes, classes, pendingPods, operator }: Overview): Problem[] {
   const wanted = new Set(pendingPods.flatMap(claimKeysOf));
   const byName = new Map(volumes.map((volume) => [volume.metadata.name, volume]));
   const reservedFor = new Map(volumes.map((volume) => [keyOf(volume.spec.claimRef ?? { name: '' }), volume]));
-  const problem = ({ metadata, spec, status }: Claim): [string, string] | undefined => {
+  const diagnoseClaim = ({ metadata, spec, status }: Claim): [string, string] | undefined => {
     const volume = spec.volumeName ? byName.get(spec.volumeName) : reservedFor.get(keyOf(metadata));
     if (volume && status?.phase === 'Lost') return ['ClaimLost', 'It has lost its binding to its volume.'];
     const formerUID = volume?.spec.claimRef?.uid ?? metadata.uid;
     if (formerUID !== metadata.uid) return ['ClaimReplaced', 'Its volume is still reserved for an earlier claim.'];
     const storageClass = named(classes, spec.storageClassName);
     const asked = storageClass?.volumeBindingMode !== 'WaitForFirstConsumer' || wanted.has(keyOf(metadata));
-    const overdue = operator.now - Date.parse(metadata.creationTimestamp) >= PATIENCE_MS;
+    const overdue = operator.now - Date.parse(metadata.creationTimestamp) >= STALLED_AFTER_MS;
     const stuck = !volume && storageClass?.provisioner === PROVISIONER && asked && overdue;
     return stuck ? ['ClaimPending', 'No volume has been made for it.'] : undefined;
   };
   return claims.flatMap((claim) => {
     const { name, namespace = '' } = claim.metadata;
     if (claim.status?.phase === 'Bound' || isDeleting(claim)) return [];
-    const [reason, message = ''] = problem(claim) ?? [];
+    const [reason, message = ''] = diagnoseClaim(claim) ?? [];
     const command = ['localvolume', 'explain', `pvc/${name}`, '-n', namespace];
     return reason ? { subject: `pvc/${name}`, reason, message, command } : [];
   });
 }
 
-function leakConcerns({ leaks, operator }: Overview): Concern[] {
+function leakProblems({ leaks, operator }: Overview): Problem[] {
   const unknown = leaks.filter((leak) => needsAttention(leak, operator));
   if (unknown.length === 0) return [];
   const message = `${count(unknown.length, 'leaked volume')}, ${totalSize(unknown)}, that nobody has acknowledged.`;

@@ -6,12 +6,12 @@ import { totalBytes } from '../leaks/records.ts';
 import { readingCommand, withSession } from '../shared/command.ts';
 import { Exit } from '../shared/exit.ts';
 import type { Session, SessionFlags } from '../shared/session.ts';
-import { concerns } from './attention.ts';
+import { findProblems } from './attention.ts';
 import { readOverview, type Overview } from './overview.ts';
 import { render } from './render.ts';
 import { usedPercent } from './usage.ts';
 
-export type Status = ReturnType<typeof summarize>;
+export type StatusSummary = ReturnType<typeof summarize>;
 
 export function addStatusCommand(program: Command): void {
   readingCommand(program, 'status', {
@@ -47,7 +47,7 @@ function summarize(session: Session, overview: Overview) {
     volumes: byPhase(volumes),
     snapshots: byPhase(snapshots),
     leaks: { count: leaks.length, bytes: totalBytes(leaks) },
-    attention: concerns(overview).map((concern) => ({ ...concern, command: session.kubectl(concern.command) })),
+    attention: findProblems(overview).map((problem) => ({ ...problem, command: session.kubectl(problem.command) })),
   };
 }
 

@@ -1,14 +1,14 @@
 import { describeBytes } from '../../api/quantity.ts';
 import type { Style } from '../shared/style.ts';
 import { table, wrap } from '../shared/text.ts';
-import type { Status } from './index.ts';
+import type { StatusSummary } from './index.ts';
 import { Limit } from './usage.ts';
 
 const HEADINGS = ['NODE', 'POOL', 'HEALTH', 'USED', 'FREE', 'SIZE', 'VOLUMES'];
 const BAR_WIDTH = 20;
-const MOST_CONCERNS = 20;
+const MOST_PROBLEMS = 20;
 
-export function render({ pools, volumes, snapshots, leaks, attention }: Status, style: Style): string[] {
+export function render({ pools, volumes, snapshots, leaks, attention }: StatusSummary, style: Style): string[] {
   const totals = [
     ['Volumes:', phases(volumes)],
     ...(Object.values(snapshots).some(Boolean) ? [['Snapshots:', phases(snapshots)]] : []),
@@ -24,7 +24,7 @@ export function render({ pools, volumes, snapshots, leaks, attention }: Status, 
   ];
 }
 
-function poolRow(row: Status['pools'][number], style: Style): string[] {
+function poolRow(row: StatusSummary['pools'][number], style: Style): string[] {
   const size = (bytes?: number) => (bytes === undefined ? '-' : describeBytes(bytes));
   return [
     row.node,
@@ -47,15 +47,15 @@ function phases(counts: Record<string, number>): string {
   return present.map(([phase, number]) => `${number} ${phase}`).join(', ') || 'none';
 }
 
-function attentionLines(attention: Status['attention'], style: Style): string[] {
+function attentionLines(attention: StatusSummary['attention'], style: Style): string[] {
   if (attention.length === 0) return [style.good('Nothing needs attention.')];
   const shown = attention
-    .slice(0, MOST_CONCERNS)
+    .slice(0, MOST_PROBLEMS)
     .flatMap(({ subject, reason, message, command }) => [
       `  ${style.bold(subject)}: ${style.bad(reason)}`,
       ...wrap(message, 96).map((line) => `    ${line}`),
       `    ${style.command(command)}`,
     ]);
-  const hidden = attention.length - MOST_CONCERNS;
+  const hidden = attention.length - MOST_PROBLEMS;
   return ['Needs attention:', ...shown, ...(hidden > 0 ? [`  and ${hidden} more, which -o yaml lists`] : [])];
 }

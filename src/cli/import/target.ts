@@ -8,7 +8,7 @@ import { claims, keyOf, persistentVolumes, type Claim, type PersistentVolume } f
 import { podsUsing } from '../shared/claims.ts';
 import type { Progress } from '../shared/progress.ts';
 
-export class Subject {
+export class ImportTarget {
   readonly client: Client;
   readonly name: string;
 
@@ -25,7 +25,7 @@ export class Subject {
     return this.client.get(localVolumes, { name: this.name });
   }
 
-  async livingVolume(): Promise<LocalVolume> {
+  async requireVolume(): Promise<LocalVolume> {
     const volume = await this.volume();
     if (volume && !isDeleting(volume)) return volume;
     throw new Error(
@@ -40,7 +40,7 @@ export class Subject {
   }
 
   /** The record of a LocalVolume that was deleted while this foreign PV stood in its place. */
-  async leakBehind(pv: PersistentVolume) {
+  async leakRecordedSince(pv: PersistentVolume) {
     const { items } = await this.client.list(leakedVolumes);
     return items.find(
       ({ metadata, spec }) =>
@@ -60,7 +60,7 @@ export class Subject {
   }
 
   /** Kubernetes marks a claim Lost while its PV is away, and binds it again at its next periodic pass. */
-  async untilRebound(progress: Progress): Promise<void> {
+  async awaitRebinding(progress: Progress): Promise<void> {
     await progress.waitUntil(async () => {
       const pv = await this.pv();
       const claim = await this.claim(pv?.spec.claimRef);
@@ -78,6 +78,6 @@ export class Subject {
   }
 }
 
-export function whatItAwaits(volume: LocalVolume): string {
+export function readyMessage(volume: LocalVolume): string {
   return findCondition(volume, 'Ready')?.message ?? 'the controller';
 }
