@@ -267,6 +267,8 @@ spec:
       serviceAccountName: localvolume-agent
       # The agent runs the host's own tools in the namespaces of the host's process 1.
       hostPID: true
+      # An agent stops as soon as its running commands have ended. The longest, mkfs, may take 10 minutes.
+      terminationGracePeriodSeconds: 630
       enableServiceLinks: false
       priorityClassName: "system-node-critical"
       nodeSelector:

@@ -1,7 +1,7 @@
 // The two long-running commands.
 import { Option, type Command } from 'commander';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { runAgent } from './agent/index.ts';
+import { agentShutdownMs, runAgent } from './agent/index.ts';
 import { DEFAULT_NAMESPACE, DEFAULT_TOPOLOGY_KEY } from './api/names.ts';
 import type { NodeLimit } from './controller/deletion/judge-eviction.ts';
 import { runController } from './controller/index.ts';
@@ -40,8 +40,8 @@ interface AgentFlags extends CommonFlags {
   metadataOnly: boolean;
 }
 
-/** Every step can be resumed, so work that outlasts this is simply left. It is within a pod's default grace. */
-const SHUTDOWN_MS = 20_000;
+/** Each of the controller's steps can be resumed, so work that outlasts this is left unfinished. */
+const CONTROLLER_SHUTDOWN_MS = 20_000;
 
 const parseLabelKey = matching(/^([-a-z0-9.]{1,253}\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$/, 'a label key');
 
@@ -83,7 +83,9 @@ export function addRoleCommands(program: Command): void {
     .action((flags: ControllerFlags) => {
       const { nodeGrace: nodeGraceMs, leakRetention: leakRetentionMs, leaseDuration: leaseDurationMs } = flags;
       const settings = { ...flags, nodeGraceMs, leakRetentionMs, leaseDurationMs, publishCapacity: flags.capacity };
-      return runRole({ role: 'controller' }, flags, (role, signal) => runController(role, settings, signal));
+      return runRole({ role: 'controller' }, flags, CONTROLLER_SHUTDOWN_MS, (role, signal) =>
+        runController(role, settings, signal),
+      );
     });
 
   roleCommand(program, 'agent', "Run the agent, which sees one node's disks.")
@@ -97,8 +99,11 @@ export function addRoleCommands(program: Command): void {
     .option('--metadata-only', 'for kernels without device-mapper: activate, wipe and format no LV', false)
     .action((flags: AgentFlags) => {
       const settings = { ...flags, scanIntervalMs: flags.scanInterval, commandTimeoutMs: flags.commandTimeout };
-      return runRole({ role: 'agent', node: flags.nodeName }, flags, (role, signal) =>
-        runAgent(role, settings, signal),
+      return runRole(
+        { role: 'agent', node: flags.nodeName },
+        flags,
+        agentShutdownMs(flags.commandTimeout),
+        (role, signal) => runAgent(role, settings, signal),
       );
     });
 }
@@ -120,6 +125,7 @@ function roleCommand(program: Command, name: string, description: string): Comma
 async function runRole(
   fields: { role: string; node?: string },
   flags: CommonFlags,
+  shutdownMs: number,
   run: (role: Role, signal: AbortSignal) => Promise<void>,
 ): Promise<void> {
   const log = createLog(flags.logLevel, fields);
@@ -128,7 +134,7 @@ async function runRole(
   if (flags.listen) await serve(flags.listen, { registry: role.registry, problems: () => role.problems() });
 
   const stop = new AbortController();
-  const overdue = new Promise((resolve) => stop.signal.addEventListener('abort', () => resolve(sleep(SHUTDOWN_MS))));
+  const overdue = new Promise((resolve) => stop.signal.addEventListener('abort', () => resolve(sleep(shutdownMs))));
   for (const signal of ['SIGTERM', 'SIGINT']) process.once(signal, () => stop.abort());
   log.info('started', { version: VERSION });
   await Promise.race([run(role, stop.signal), overdue]);

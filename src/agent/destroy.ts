@@ -4,7 +4,7 @@ import { localPools } from '../api/local-pool.ts';
 import { describeBytes } from '../api/quantity.ts';
 import type { Requeue } from '../kube/queue.ts';
 import { keyOf } from '../kube/types.ts';
-import type { StoredVolume } from '../storage/backend.ts';
+import type { QueueHooks, StoredVolume } from '../storage/backend.ts';
 import type { Context } from './context.ts';
 import { locate } from './locate.ts';
 import { mayDestroy } from './may-destroy.ts';
@@ -34,7 +34,9 @@ export async function destroyIfApproved(
 
   let progress;
   try {
-    progress = await pool.change((backend) => backend.destroyStep(stored, stored.owner.uid));
+    progress = await pool.change((backend) =>
+      backend.destroyStep(stored, stored.owner.uid, whileQueued(context, object, stored)),
+    );
   } catch (error) {
     await report(context, object, failureOf(error), locate(pool.reading, volumeID).stored);
     if (isRefusal(error)) return RECHECK_MS;
@@ -42,11 +44,28 @@ export async function destroyIfApproved(
   }
   if (progress.done) {
     context.log.info('destroyed storage', { kind: object.kind, key: keyOf(object.metadata), volumeID });
-  } else {
+  } else if (!progress.withdrawn) {
     const message = `Destroying the storage: ${describeBytes(progress.wipedBytes)} of ${describeBytes(stored.sizeBytes)} wiped.`;
     await report(context, object, fails('Destroying', message), stored);
   }
   return 0;
+}
+
+/** A step may wait long for other wipes, so it says so, and reads both keys again when its turn comes. */
+function whileQueued(context: Context, object: Subject, stored: StoredVolume): QueueHooks {
+  let reported: Promise<unknown> | undefined;
+  return {
+    onQueued() {
+      if (stored.state === 'destroying') return;
+      const waiting = fails('Destroying', 'Waiting for other wipes on the same disks. Its data is still whole.');
+      // The step's outcome is reported in any case, so a failure to report the wait is not retried.
+      reported = report(context, object, waiting, stored).catch(() => undefined);
+    },
+    async isStillApproved() {
+      await reported;
+      return hasBothKeys(context, object, stored);
+    },
+  };
 }
 
 async function hasBothKeys({ client, view }: Context, object: Subject, stored: StoredVolume): Promise<boolean> {

@@ -1,26 +1,39 @@
 import { once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../kube/errors.ts';
 import { EventRecorder } from '../kube/events.ts';
 import { KeyedLock } from '../concurrency/keyed-lock.ts';
 import type { Role } from '../runtime/role.ts';
-import { Host } from '../storage/host.ts';
+import { Host, LONGEST_COMMAND_MS } from '../storage/host.ts';
 import { activateOwnedVolumes } from '../storage/lvm/index.ts';
 import { Agent } from './agent.ts';
 import type { Context, Settings } from './context.ts';
+import { discoveryScope } from './discovery-scope.ts';
 import { sendHeartbeats } from './heartbeat.ts';
 import { observeCommands, registerPoolMetrics } from './metrics.ts';
 import { createView } from './view.ts';
 
-/** Runs until the signal. */
+/** After the signal, passes that are under way may start further commands for this long. */
+const FINISH_PASSES_MS = 10_000;
+const FLUSH_EVENTS_MS = 10_000;
+
+/** Says how long the agent may take to stop. The DaemonSet's grace period must be longer. */
+export function agentShutdownMs(commandTimeoutMs: number): number {
+  return FINISH_PASSES_MS + Math.max(commandTimeoutMs, LONGEST_COMMAND_MS) + FLUSH_EVENTS_MS;
+}
+
+/** Runs until the signal, and then until no command is running on the host. */
 export async function runAgent(role: Role, settings: Settings, signal: AbortSignal): Promise<void> {
   const { client, log, registry } = role;
+  const view = createView(role, settings.nodeName);
+  const onCommand = observeCommands(registry, log, settings.nodeName);
   const context: Context = {
     settings,
     client,
     log,
     events: new EventRecorder(client, { component: 'localvolume-agent', host: settings.nodeName }, log),
-    view: createView(role, settings.nodeName),
-    host: new Host({ ...settings, onCommand: observeCommands(registry, log, settings.nodeName) }),
+    view,
+    host: new Host({ ...settings, onCommand, discovery: () => discoveryScope(view) }),
     pools: new Map(),
     storageLock: new KeyedLock(),
   };
@@ -31,10 +44,11 @@ export async function runAgent(role: Role, settings: Settings, signal: AbortSign
   );
   new Agent(role, context);
   void sendHeartbeats(context, signal);
-  if (!(await role.load(signal))) return;
-
-  role.resume();
-  await once(signal, 'abort');
-  await role.pause();
-  await context.events.flush();
+  if (await role.load(signal)) {
+    role.resume();
+    await once(signal, 'abort');
+    await Promise.race([role.pause(), sleep(FINISH_PASSES_MS)]);
+  }
+  await context.host.stop();
+  await Promise.race([context.events.flush(), sleep(FLUSH_EVENTS_MS)]);
 }

@@ -87,6 +87,7 @@ export function readiness({ settings }: Context, pool: Pool, stored: StoredVolum
     );
   }
   if (stored.dataGone) return missing(`${stored.path} is gone.`);
+  if (stored.suspended) return fails('Suspended', stored.suspended);
   if (stored.state === 'preparing') return fails('NotPrepared', 'It was never finished and holds no data. Delete it.');
   if (settings.metadataOnly && pool.resource.spec.lvm) {
     const message = 'The LV exists, but the agent runs with --metadata-only: it is not activated, wiped or formatted.';
@@ -106,5 +107,5 @@ export function isRefusal(error: unknown): boolean {
   if (!(error instanceof StorageError)) return false;
   // When a tool found no room although the inventory shows some, no change in the inventory says when to try again.
   if (error.reason === 'NoRoom') return error.cause === undefined;
-  return ['Unsupported', 'PoolMissing', 'InUse'].includes(error.reason);
+  return ['Unsupported', 'PoolMissing', 'InUse', 'Suspended'].includes(error.reason);
 }

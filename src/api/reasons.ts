@@ -20,6 +20,8 @@ export type StorageReason =
   | 'WrongKind'
   | 'NotPrepared'
   | 'PartlyDestroyed'
+  /** Device-mapper holds back the LV's reads and writes. */
+  | 'Suspended'
   /** The pool's group or directory is not there. */
   | 'PoolMissing'
   /** The pool's group or directory is there, with another identity. */

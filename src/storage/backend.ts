@@ -23,6 +23,21 @@ export interface PoolConfig {
   discovery?: { path: string };
 }
 
+/** Names a discovery pool that offers disks on this host, or has volumes on it. */
+export interface DiscoveryPoolRef {
+  name: string;
+  path: string;
+  /** The pool is known to have volumes here, so a missing directory does not mean that it has none. */
+  hasVolumes: boolean;
+}
+
+/** Tells every backend what it must leave to the discovery pools. */
+export interface DiscoveryScope {
+  pools: DiscoveryPoolRef[];
+  /** The device paths that have been published for their Block volumes. */
+  devices: { volumeName: string; path: string }[];
+}
+
 export interface Owner {
   uid: string;
   name: string;
@@ -55,6 +70,8 @@ export interface StoredVolume extends StorageRef {
   nestedMounts: string[];
   /** Set when the record is here but the data cannot be reached: a disk is gone, unmounted or swapped. */
   unavailable?: string;
+  /** Set, with the remedy, while device-mapper holds back the volume's reads and writes. */
+  suspended?: string;
   /** With `unavailable`: an error hid the data, so it may well be there. */
   unexamined?: boolean;
   /** The data is provably gone, and only its record is left to destroy. */
@@ -129,7 +146,16 @@ export interface ImportRequest extends StorageRef {
   fsType?: FilesystemType;
 }
 
-export type DestroyProgress = { done: true } | { done: false; wipedBytes: number };
+/** Says how far a destruction has got. `withdrawn` means that `isStillApproved` stopped the step. */
+export type DestroyProgress = { done: true } | { done: false; wipedBytes: number; withdrawn?: true };
+
+/** Lets the caller take part when a step of a destruction has to wait for other wipes. */
+export interface QueueHooks {
+  /** This is called when the step starts to wait. */
+  onQueued(): void;
+  /** This is asked after the wait, before anything is changed. The step is taken only on true. */
+  isStillApproved(): Promise<boolean>;
+}
 
 export interface HostCheck {
   name: string;
@@ -158,7 +184,7 @@ export interface Backend {
   /** Hands ready storage from one owner to the next, and to this pool, without touching the data. */
   changeOwner(ref: StorageRef, formerUID: string, owner: Owner): Promise<void>;
   /** One bounded step of marking, wiping and removing; progress is kept on the disk. Call it until it is done. */
-  destroyStep(ref: StorageRef, ownerUID: string): Promise<DestroyProgress>;
+  destroyStep(ref: StorageRef, ownerUID: string, hooks?: QueueHooks): Promise<DestroyProgress>;
 }
 
 /** A backend that can take over storage made by others. Neither method writes to the data. */

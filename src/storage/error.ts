@@ -10,6 +10,8 @@ export type StorageErrorReason =
   | 'WrongState'
   /** Something has the storage open, or is mounted inside it. */
   | 'InUse'
+  /** Device-mapper holds back the LV's reads and writes. */
+  | 'Suspended'
   | 'FormatFailed'
   | 'CommandFailed'
   | 'CommandTimedOut';

@@ -1,6 +1,7 @@
 import { KeyedLock } from '../concurrency/keyed-lock.ts';
 import { DiskOwners } from './discovery/disk-owners.ts';
 import { FileThreads } from './files/threads.ts';
+import { IoLimits } from './io-limits.ts';
 import type { VolumeGroup } from './lvm/volume-group.ts';
 
 /**
@@ -10,18 +11,22 @@ import type { VolumeGroup } from './lvm/volume-group.ts';
 export class HostState {
   /** The volume groups that have been used, by name. */
   readonly volumeGroups = new Map<string, VolumeGroup>();
+  /** The queues that bound wipes and mkfs. */
+  readonly ioLimits = new IoLimits();
   /** The volumes of all discovery pools, by the disks that they have. */
   readonly diskOwners = new DiskOwners();
+  /** This is held, by a device's kernel name, from checking that it is free to taking it. */
+  readonly deviceLocks = new KeyedLock();
   /** The identity last read from each directory or discovery pool, by its configured path. */
   readonly poolIdentities = new Map<string, string>();
   /** This is held, by pool identity, from checking that a pool has room to recording its use. */
   readonly allocations = new KeyedLock();
-  /** This is held, by the path of a pool or disk, for each call that `HostFiles` makes. */
+  /** The calls of `HostFiles` queue here, by their priority and the path of their pool or disk. */
   readonly fileCalls = new KeyedLock();
   /** The threads that make those calls, by IO priority. */
   readonly fileThreads = { normal: new FileThreads('normal'), idle: new FileThreads('idle') };
-  /** The paths of pools and disks on which a file call has passed its deadline and not returned. */
-  readonly hungPaths = new Set<string>();
+  /** The keys of those queues in which a call has passed its deadline and not returned. */
+  readonly hungFileQueues = new Set<string>();
   /** The devices on which a `wipefs` has passed its deadline and not exited. */
   readonly hungDevices = new Set<string>();
 }

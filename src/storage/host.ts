@@ -1,26 +1,36 @@
 import { spawn } from 'node:child_process';
+import type { DiscoveryScope } from './backend.ts';
 import { StorageError } from './error.ts';
 import { HostState } from './host-state.ts';
 
+/** No command is given longer than this, unless `commandTimeoutMs` is longer still. */
+export const LONGEST_COMMAND_MS = 10 * 60_000;
+
+/** Says how to reach the host. */
 export interface HostOptions {
   /** Run the host's own tools, in the namespaces of process 1. */
   nsenter: boolean;
-  /** The kernel has no device-mapper: nothing is activated, wiped or formatted. */
+  /** The kernel has no device-mapper, so no LV is activated, wiped or formatted. */
   metadataOnly: boolean;
   commandTimeoutMs: number;
+  /** This is asked each time that a pool is about to take a disk. */
+  discovery?: () => DiscoveryScope;
+  /** This is called after each command, for logs and metrics. */
   onCommand?: (report: { argv: string[]; seconds: number; failure?: string }) => void;
 }
 
+/** Says how to run one command. */
 export interface RunOptions {
   timeoutMs?: number;
   /** Exit codes other than 0 that are answers rather than failures. */
   expectedCodes?: number[];
-  /** Answers as soon as the output so far passes this test. The process ends by itself, under the same deadline. */
-  isComplete?: (stdout: string, latest: string) => boolean;
-  /** Called once the process is really gone, which may be long after its deadline. */
+  /** The command's IO is to be served only when the disk has nothing else to do. */
+  idlePriority?: boolean;
+  /** This is called once the process is really gone, which may be long after its deadline. */
   onExit?: () => void;
 }
 
+/** Holds the exit code and the output of a command that has ended. */
 export interface CommandResult {
   code: number;
   stdout: string;
@@ -28,34 +38,50 @@ export interface CommandResult {
 }
 
 const NSENTER = ['nsenter', '--target', '1', '--mount', '--uts', '--ipc', '--net', '--pid', '--'];
+/** It runs ahead of nsenter, so it comes from the agent's image and the host need not have it. */
+const IONICE = ['ionice', '-c', '3'];
 const STDERR_SHOWN = 1000;
 
-/** The machine that holds the disks: its commands and its files, seen from wherever the agent runs. */
+/** Gives access to the commands and files of the machine that holds the disks. */
 export class Host {
   readonly options: HostOptions;
   readonly state = new HostState();
+  readonly #running = new Set<Promise<unknown>>();
+  #stopped = false;
+  #hasIonice: Promise<boolean> | undefined;
 
   constructor(options: HostOptions) {
     this.options = options;
   }
 
-  /** Where this process sees an absolute path of the host. Absolute symlinks below it do not resolve on the host. */
+  /**
+   * Returns the path at which this process sees an absolute path of the host. An absolute symbolic
+   * link below it leads to this process's own root; `HostFiles.locate` follows such links properly.
+   */
   file(path: string): string {
     return this.options.nsenter ? `/proc/1/root${path}` : path;
   }
 
+  /** This file lists the host's mounts. */
   get mountTableFile(): string {
     return this.options.nsenter ? '/proc/1/mountinfo' : '/proc/self/mountinfo';
   }
 
+  /** Runs a command without a shell, and waits for it to exit. It throws if the command fails. */
   async run(argv: string[], options: RunOptions = {}): Promise<CommandResult> {
+    const prefix = [
+      ...(options.idlePriority && (await this.canLowerIoPriority()) ? IONICE : []),
+      ...(this.options.nsenter ? NSENTER : []),
+    ];
+    // A failure would be reported as a fault of the disks, so the caller waits until the process ends.
+    if (this.#stopped) await new Promise(() => undefined);
     const started = performance.now();
     const report = (failure?: string) =>
       this.options.onCommand?.({ argv, seconds: (performance.now() - started) / 1000, failure });
     try {
-      const result = await this.#spawn(argv, options);
+      const result = await this.#track(this.#spawn(prefix, argv, options));
       if (result.code !== 0 && !options.expectedCodes?.includes(result.code)) {
-        const detail = result.stderr.trim().replace(/\s+/g, ' ').slice(-STDERR_SHOWN);
+        const detail = summarizeStderr(result.stderr);
         throw new StorageError('CommandFailed', `${commandName(argv)} exited with code ${result.code}: ${detail}`);
       }
       report();
@@ -66,9 +92,31 @@ export class Host {
     }
   }
 
-  #spawn(argv: string[], options: RunOptions): Promise<CommandResult> {
-    const { timeoutMs = this.options.commandTimeoutMs, isComplete, onExit } = options;
-    const [program = '', ...args] = this.options.nsenter ? [...NSENTER, ...argv] : argv;
+  /** Says whether `ionice` works here. Without it, commands run at the normal IO priority. */
+  canLowerIoPriority(): Promise<boolean> {
+    return (this.#hasIonice ??= this.#spawn([], [...IONICE, 'ionice'], {}).then(
+      ({ code }) => code === 0,
+      () => false,
+    ));
+  }
+
+  /**
+   * Starts no more commands, and settles once each running one has exited or passed its deadline.
+   * Call it before the process ends: an LVM command that is killed midway can leave an LV suspended.
+   */
+  async stop(): Promise<void> {
+    this.#stopped = true;
+    await Promise.allSettled(this.#running);
+  }
+
+  #track(command: Promise<CommandResult>): Promise<CommandResult> {
+    this.#running.add(command);
+    return command.finally(() => this.#running.delete(command));
+  }
+
+  #spawn(prefix: string[], argv: string[], options: RunOptions): Promise<CommandResult> {
+    const { timeoutMs = this.options.commandTimeoutMs, onExit } = options;
+    const [program = '', ...args] = [...prefix, ...argv];
     return new Promise((resolve, reject) => {
       // A process group of its own lets the deadline reach what nsenter or a wrapper has forked.
       const child = spawn(program, args, {
@@ -77,10 +125,7 @@ export class Host {
         detached: true,
       });
       const output = { stdout: '', stderr: '' };
-      child.stdout.setEncoding('utf8').on('data', (text: string) => {
-        output.stdout += text;
-        if (isComplete?.(output.stdout, text)) resolve({ code: 0, ...output });
-      });
+      child.stdout.setEncoding('utf8').on('data', (text: string) => (output.stdout += text));
       child.stderr.setEncoding('utf8').on('data', (text: string) => (output.stderr += text));
       // A process stuck on a dead disk outlives SIGKILL, so the deadline does not wait for its exit.
       const deadline = setTimeout(() => {
@@ -102,15 +147,20 @@ export class Host {
   }
 }
 
-/** `lvcreate` for `lvm lvcreate …`, else the program. */
+/** Names a command in messages and metrics: by its subcommand for `lvm`, else by its program. */
 export function commandName([program = '', subcommand]: string[]): string {
   return program === 'lvm' && subcommand ? subcommand : program;
+}
+
+/** Shortens a command's error output to one line that fits in a message. */
+export function summarizeStderr(stderr: string): string {
+  return stderr.trim().replace(/\s+/g, ' ').slice(-STDERR_SHOWN);
 }
 
 function killGroup(pid: number | undefined): void {
   try {
     if (pid) process.kill(-pid, 'SIGKILL');
   } catch {
-    // It ended just now.
+    // The process group has already ended.
   }
 }

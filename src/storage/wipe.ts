@@ -54,7 +54,7 @@ async function wipeRange(host: Host, method: WipeMethod, range: string[]): Promi
 
 async function runExclusively(host: Host, argv: string[]): Promise<void> {
   try {
-    await host.run(argv);
+    await host.run(argv, { idlePriority: argv[0] === 'blkdiscard' });
   } catch (error) {
     const { message } = error as Error;
     throw message.includes('Device or resource busy') ? new StorageError('InUse', message, { cause: error }) : error;

@@ -1,6 +1,7 @@
 import { expect } from 'chai';
 import { build } from 'esbuild';
 import { Vm } from '../lab/vm/vm.ts';
+import { eventually } from '../lab/wait.ts';
 
 const Mi = 2 ** 20;
 const PORT = 7000;
@@ -55,10 +56,17 @@ describe('the LVM backend on a real kernel', function () {
 
   before(async () => {
     const entryPoints = [`${import.meta.dirname}/lvm-driver.ts`];
-    const bundle = await build({ entryPoints, bundle: true, minify: true, platform: 'node', write: false });
-    vm = await Vm.start({ disks: { thick: '512M', thin1: '136M', thin2: '136M' } });
-    await vm.writeFile('/root/driver.cjs', bundle.outputFiles[0]!.text);
-    await vm.sh(`systemd-run --quiet node /root/driver.cjs ${PORT}
+    const bundle = await build({
+      entryPoints,
+      bundle: true,
+      minify: true,
+      platform: 'node',
+      format: 'esm',
+      write: false,
+    });
+    vm = await Vm.start({ disks: { thick: '512M', thin1: '136M', thin2: '136M', leg1: '64M', leg2: '64M' } });
+    await vm.writeFile('/root/driver.mjs', bundle.outputFiles[0]!.text);
+    await vm.sh(`systemd-run --quiet node /root/driver.mjs ${PORT}
       until (: </dev/tcp/127.0.0.1/${PORT}) 2>/dev/null; do sleep 0.2; done`);
   });
 
@@ -134,6 +142,52 @@ describe('the LVM backend on a real kernel', function () {
       expect(await vm.sh('lvs --noheadings thick')).to.equal('');
     });
 
+    it('reports a suspended LV, and neither wipes nor grows it until it is resumed', async () => {
+      const volume = await pool.create(4, { volumeMode: 'Block' });
+      await vm.sh(`dmsetup suspend ${volume.path}`);
+      const { problem, volumes } = await pool.inspect();
+      expect(problem).to.equal(`suspended: thick/localvolume-${volume.key}`);
+      expect(await failure(pool.destroy(volume))).to.match(/^Suspended/);
+      expect(await failure(call(pool.config, 'grow', volume, volume.key, 8 * Mi))).to.match(/^Suspended/);
+      await vm.sh(/Run (.*)\.$/.exec(volumes[0].suspended)![1]!);
+      expect(await pool.destroy(volume)).to.deep.equal({ done: true });
+    });
+
+    it('runs two wipes and two mkfs at once, the wipes at idle IO priority, and leaves a queued volume whole', async () => {
+      const three = (fields = {}) => Promise.all([1, 2, 3].map(() => pool.create(4, fields)));
+      const count = async (state: string) => (await pool.inspect()).volumes.filter((v) => v.state === state).length;
+      const started = (tool: string) => vm.sh(`cut -d: -f1 /run/${tool}.started`);
+      const old = await three({ volumeMode: 'Block' });
+      const gate = '#!/bin/sh\nionice >>/run/${0##*/}.started\nexec flock --shared /run/gate /usr/sbin/${0##*/} "$@"\n';
+      await vm.sh(
+        `cd /usr/local/sbin; cat >blkdiscard; cp blkdiscard mkfs.ext4; chmod +x blkdiscard mkfs.ext4
+        touch /run/{blkdiscard,mkfs.ext4}.started
+        flock /run/gate sh -c 'touch /run/closed; while [ -e /run/closed ]; do sleep 1; done' >/dev/null 2>&1 &
+        until [ -e /run/closed ]; do sleep 0.1; done`,
+        { input: gate },
+      );
+      const work = Promise.all([three(), ...old.map((volume) => pool.destroy(volume))]);
+      try {
+        await eventually(
+          async () => {
+            expect(await count('preparing')).to.equal(3);
+            expect([await started('blkdiscard'), await started('mkfs.ext4')]).to.deep.equal([
+              'idle\nidle',
+              'none\nnone',
+            ]);
+          },
+          { timeout: 100_000 },
+        );
+        expect([await count('destroying'), await count('ready')]).to.deep.equal([2, 1]);
+        expect(await started('mkfs.ext4')).to.equal('none\nnone');
+      } finally {
+        await vm.sh('rm /run/closed');
+        await work.finally(() => vm.sh('rm /usr/local/sbin/{blkdiscard,mkfs.ext4}'));
+      }
+      expect(await count('ready')).to.equal(3);
+      await vm.sh('lvremove -qq --yes thick');
+    });
+
     it('resumes a slow wipe where it stopped, and leaves no marker for the next volume', async () => {
       const volume = await pool.create(96, { volumeMode: 'Block' });
       await vm.sh(`${mark(volume.path, 10)}; ${mark(volume.path, 70)}; ${mark(volume.path, 95)}`);
@@ -150,6 +204,32 @@ describe('the LVM backend on a real kernel', function () {
         '',
         '',
       ]);
+    });
+  });
+
+  describe('RAID', () => {
+    it('activates an imported raid1 LV that has lost a leg, with its data, but not a linear one', async () => {
+      await vm.sh(`vgcreate -qq raid ${DISKS}leg1 ${DISKS}leg2
+        lvcreate -qq --yes --type raid1 --mirrors 1 --nosync -L4m -n mirrored raid
+        lvcreate -qq --yes -L4m -n single raid ${DISKS}leg1
+        ${mark('/dev/raid/mirrored', 1)}`);
+      const pool = await openPool({ volumeGroup: 'raid' });
+      const mirrored = await pool.import('mirrored', { volumeMode: 'Block' });
+      await pool.import('single', { volumeMode: 'Block' });
+      // This is how a boot without the first disk leaves the group.
+      await vm.sh(`vgchange -qq --activate n raid
+        device=$(realpath /sys/block/$(basename $(realpath ${DISKS}leg1))/device)
+        basename $device >$device/driver/unbind`);
+      expect(await failure(call(undefined, 'activateOwnedVolumes'))).to.include('raid/single');
+      const { volumes } = await pool.inspect();
+      expect(volumes.map((v) => [v.importedName, v.active, Boolean(v.unavailable)])).to.have.deep.members([
+        ['mirrored', true, false],
+        ['single', false, true],
+      ]);
+      expect(await peek(mirrored.path, 1)).to.equal('MARKER');
+      await vm.sh(
+        'vgchange -qq --activate n raid; vgreduce -qq --removemissing --force raid; vgremove -qq --force raid',
+      );
     });
   });
 

@@ -1,6 +1,7 @@
 // Runs in the guest, and makes one call to the LVM backend for each line of JSON that it is sent on loopback.
 import { createServer } from 'node:net';
 import { createInterface } from 'node:readline';
+import { isMainThread } from 'node:worker_threads';
 import { Host } from '../../src/storage/host.ts';
 import { activateOwnedVolumes, LvmBackend } from '../../src/storage/lvm/index.ts';
 
@@ -15,8 +16,10 @@ async function answer({ pool, method, args }) {
   }
 }
 
-createServer((socket) => {
-  createInterface(socket).once('line', (line) => {
-    void answer(JSON.parse(line)).then((reply) => socket.end(JSON.stringify(reply)));
-  });
-}).listen(Number(process.argv[2]), '127.0.0.1');
+// File threads load this bundle too.
+if (isMainThread)
+  createServer((socket) => {
+    createInterface(socket).once('line', (line) => {
+      void answer(JSON.parse(line)).then((reply) => socket.end(JSON.stringify(reply)));
+    });
+  }).listen(Number(process.argv[2]), '127.0.0.1');

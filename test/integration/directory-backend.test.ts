@@ -340,6 +340,22 @@ describe('directory backend', () => {
       expect(fs.readdirSync(`${path}/${identity}`)).to.eql([]);
     });
 
+    it('runs on a thread of idle IO priority, and keeps a volume that lost its approval in the queue', async () => {
+      const volumes = [made, await create('b'), await create('c')];
+      const idleThreads = () =>
+        fs.readdirSync('/proc/self/task').filter((id) => spawnSync('ionice', ['-p', id]).stdout.includes('idle'));
+      const before = idleThreads();
+      const host = newHost();
+      const gate = Promise.withResolvers<void>();
+      const threads = host.state.fileThreads.idle;
+      const runTask = threads.run.bind(threads);
+      threads.run = (task) => gate.promise.then(() => runTask(task));
+      const hooks = { onQueued: () => gate.resolve(), isStillApproved: () => Promise.resolve(false) };
+      await Promise.all(volumes.map((ref) => backendAt(path, { host }).destroyStep(ref, owner.uid, hooks)));
+      expect(idleThreads().filter((id) => !before.includes(id))).to.have.length(1);
+      expect((await present(backend)).volumes.map(({ state }) => state)).to.eql(['ready']);
+    });
+
     it('names a file that it cannot remove', async () => {
       fs.writeFileSync(`${made.path}/stuck`, '');
       run('chattr', '+i', `${made.path}/stuck`);

@@ -6,7 +6,9 @@ import { DiscoveryBackend } from '../../src/storage/discovery/index.ts';
 import { Host } from '../../src/storage/host.ts';
 import { absent, destroy, present, refused } from '../lab/backend.ts';
 import { Scratch } from '../lab/filesystem.ts';
+import { GatedTool } from '../lab/gated-tool.ts';
 import { requireRoot } from '../lab/root.ts';
+import { eventually } from '../lab/wait.ts';
 
 const MiB = 2 ** 20;
 const OWN_LINKS = '/dev/disk/by-localvolume';
@@ -94,8 +96,8 @@ describe('discovery backend', () => {
       ]);
       expect(disks[0]?.sizeBytes).to.equal(32 * MiB);
       expect(availableBytes).to.be.within(300 * MiB, 416 * MiB);
-      expect((await take('linked', 'Filesystem')).path).to.equal(`${scratch.path}/else where`);
-      expect(fs.readdirSync(`${scratch.path}/else where`)).to.eql([]);
+      expect((await take('linked', 'Filesystem')).path).to.equal(`${scratch.path}/else where/localvolume-a`);
+      expect(fs.readdirSync(`${scratch.path}/else where`, { recursive: true })).to.eql(['localvolume-a']);
       expect(fs.statSync(blank.file).blocks).to.equal(0);
     });
 
@@ -172,6 +174,20 @@ describe('discovery backend', () => {
       ]);
     });
 
+    it('no disk to a new volume that a pool has which this agent has not scanned yet', async () => {
+      const { device } = await scratch.disk();
+      offer('raw', device);
+      await take('raw', 'Block');
+      fs.mkdirSync(`${scratch.path}/other`);
+      fs.symlinkSync(device, `${scratch.path}/other/raw`);
+      const discovery = () => ({ pools: [{ name: 'disks', path, hasVolumes: true }], devices: [] });
+      const other = backendAt(`${scratch.path}/other`, { host: new Host({ ...sharedHost.options, discovery }) });
+      const wanted = { ...request('raw', 'Block', 'b'), poolIdentity: (await present(other)).identity } as never;
+      await refused(other.create(wanted), 'NoRoom', 'volume db-0 of pool disks');
+      fs.renameSync(path, `${path}-unmounted`);
+      await refused(other.create(wanted), 'NoRoom', 'may belong to discovery pool disks');
+    });
+
     it('nothing while a record is unreadable', async () => {
       await scratch.filesystem('disks/a');
       await take('a', 'Filesystem');
@@ -204,6 +220,66 @@ describe('discovery backend', () => {
       taken = await take('ssd', 'Filesystem');
     });
 
+    it('has a path that is absent while the disk is unmounted or swapped', async () => {
+      fs.writeFileSync(`${taken.path}/table`, 'rows');
+      await disk.unmount();
+      expect(fs.existsSync(taken.path)).to.equal(false);
+      const stranger = await scratch.filesystem('mnt');
+      await backend.create(request('ssd', 'Filesystem'));
+      expect(fs.existsSync(taken.path)).to.equal(false);
+      await stranger.unmount();
+      await disk.mount();
+      expect(fs.readFileSync(`${taken.path}/table`, 'utf8')).to.equal('rows');
+    });
+
+    it('reports a subdirectory that is gone or is a link, and does not make it again', async () => {
+      fs.rmdirSync(taken.path);
+      expect(await take('ssd', 'Filesystem')).to.include({ dataGone: true, unavailable: `${taken.path} is gone.` });
+      fs.symlinkSync('.', taken.path);
+      expect((await volume()).unavailable).to.include('is no longer a directory');
+    });
+
+    it('keeps the mount point as its path when its record names that', async () => {
+      const file = `${path}/.localvolume/${identity}/a.json`;
+      fs.writeFileSync(file, fs.readFileSync(file, 'utf8').replace('/localvolume-a/..', ''));
+      fs.writeFileSync(`${disk.path}/table`, 'rows');
+      expect(await take('ssd', 'Filesystem')).to.eql({ ...taken, path: disk.path });
+      await destroy(backend, taken, owner.uid);
+      expect(fs.readdirSync(disk.path)).to.eql(['lost+found']);
+    });
+
+    it('is offered again after its record is lost only if the volume was empty', async () => {
+      fs.rmSync(`${path}/.localvolume/${identity}/a.json`);
+      fs.writeFileSync(`${taken.path}/table`, 'rows');
+      expect((await entries()).ssd).to.equal('Rejected: it holds data, such as localvolume-a/table');
+      fs.rmSync(`${taken.path}/table`);
+      fs.chownSync(disk.path, 1000, 2000);
+      fs.chmodSync(disk.path, 0o2770);
+      await backend.create(request('ssd', 'Filesystem', 'b'));
+      expect(fs.readdirSync(disk.path).sort()).to.eql(['localvolume-b', 'lost+found']);
+      expect(fs.statSync((await volume()).path)).to.include({ uid: 1000, gid: 2000, mode: 0o42770 });
+    });
+
+    it('gets no subdirectory on the bare mount point when it is unmounted halfway', async () => {
+      await destroy(backend, taken, owner.uid);
+      const host = newHost();
+      const threads = host.state.fileThreads.normal;
+      const runTask = threads.run.bind(threads);
+      threads.run = async (task) => {
+        if (task.name === 'makeSubdirectory') await disk.unmount();
+        return runTask(task);
+      };
+      await refused(
+        backendAt(path, { host }).create(request('ssd', 'Filesystem') as never),
+        'CommandFailed',
+        'unmounted',
+      );
+      expect(fs.readdirSync(disk.path)).to.eql([]);
+      await disk.mount();
+      expect((await volume()).state).to.equal('preparing');
+      expect(await take('ssd', 'Filesystem')).to.eql(taken);
+    });
+
     it('is not erased once its entry has been taken out of the pool', async () => {
       fs.rmSync(`${path}/ssd`);
       fs.writeFileSync(`${disk.path}/reused`, '');
@@ -220,7 +296,13 @@ describe('discovery backend', () => {
     });
 
     it('stays with its volume when its entry is renamed or removed', async () => {
-      expect(taken).to.deep.include({ state: 'ready', path: disk.path, owner, holders: [], sizeEnforced: true });
+      expect(taken).to.deep.include({
+        state: 'ready',
+        path: `${disk.path}/localvolume-a`,
+        owner,
+        holders: [],
+        sizeEnforced: true,
+      });
       fs.renameSync(`${path}/ssd`, `${path}/renamed`);
       expect(await entries()).to.eql({ renamed: 'Taken: it belongs to volume db-0' });
       await refused(backend.create(request('renamed', 'Filesystem', 'b')), 'NoRoom', 'db-0');
@@ -247,7 +329,7 @@ describe('discovery backend', () => {
 
     it('is not cleaned for a stranger, under a pod or through a nested mount', async () => {
       await refused(backend.destroyStep(taken, 'stranger'), 'NotOwner');
-      const pod = await scratch.bind(disk.path, 'pod');
+      const pod = await scratch.bind(taken.path, 'pod');
       await refused(backend.destroyStep(taken, owner.uid), 'InUse', pod);
       run('umount', pod);
       const nested = await scratch.filesystem('mnt/nested');
@@ -256,7 +338,7 @@ describe('discovery backend', () => {
     });
 
     it('is offered again only once it is as it was found, also across a restart', async () => {
-      for (let n = 0; n < 6000; n++) fs.writeFileSync(`${disk.path}/${n}`, '');
+      for (let n = 0; n < 6000; n++) fs.writeFileSync(`${taken.path}/${n}`, '');
       fs.writeFileSync(`${disk.path}/lost+found/secret`, '');
       fs.chownSync(disk.path, 1000, 2000);
       fs.chmodSync(disk.path, 0o2770);
@@ -329,9 +411,9 @@ describe('discovery backend', () => {
       const slowDisk = () => {
         const host = new Host({ ...newHost().options, commandTimeoutMs: 4000 });
         const runTool = host.run.bind(host);
-        host.run = async (argv) => {
+        host.run = async (argv, options) => {
           if (argv[0] === 'blkdiscard') await sleep(1000, starts.push(argv[argv.indexOf('--offset') + 1]!));
-          return runTool(argv);
+          return runTool(argv, options);
         };
         return backendAt(path, { host });
       };
@@ -342,6 +424,31 @@ describe('discovery backend', () => {
       expect(offsets.map((offset) => readAt(disk.device, offset, 6))).to.eql(Array(3).fill('\0'.repeat(6)));
       expect(await entries()).to.eql({ raw: 'Offered' });
       expect(fs.existsSync(taken.path)).to.equal(false);
+    });
+
+    it('is wiped at idle IO priority, beside one other wipe at most, and only if still approved', async () => {
+      const volumes = [taken];
+      for (const key of ['b', 'c', 'd']) {
+        offer(key, (await scratch.disk()).device);
+        await backend.create(request(key, 'Block', key));
+        volumes.push({ ...taken, key });
+      }
+      writeAt(`${path}/d`, 0, 'secret');
+      await using tool = await GatedTool.create('blkdiscard', scratch.path);
+      const queued: string[] = [];
+      const steps: Promise<unknown>[] = [];
+      for (const ref of volumes) {
+        const hooks = { onQueued: () => queued.push(ref.key), isStillApproved: () => Promise.resolve(ref.key !== 'd') };
+        steps.push(backend.destroyStep(ref, owner.uid, hooks));
+        await eventually(() => expect(tool.started().length + queued.length).to.equal(steps.length));
+      }
+      expect(queued).to.eql(['c', 'd']);
+      expect(tool.started()).to.eql(['idle', 'idle']);
+      tool.open();
+      expect((await Promise.all(steps)).at(-1)).to.include({ withdrawn: true });
+      expect((await present(backend)).volumes.map(({ key, state }) => [key, state])).to.eql([['d', 'ready']]);
+      expect(readAt(`${path}/d`, 0, 6)).to.equal('secret');
+      await destroy(backend, volumes[3], owner.uid);
     });
 
     for (const wipe of ['Discard', 'Signatures']) {

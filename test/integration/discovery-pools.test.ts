@@ -77,7 +77,8 @@ describe('discovery pools', () => {
     const pvs = await Promise.all(made.map(({ metadata }) => lab.api.get('PersistentVolume', metadata.name)));
     expect(pvs.map(({ spec }) => spec.volumeMode)).to.deep.equal(['Filesystem', 'Filesystem', 'Block']);
     const [first, second, device] = pvs.map(({ spec }) => spec.local.path);
-    expect([first, second]).to.deep.equal([mounted.path, linked.path]);
+    const [onMounted, onLinked] = made.map(({ metadata }) => `localvolume-${metadata.uid}`);
+    expect([first, second]).to.deep.equal([`${mounted.path}/${onMounted}`, `${linked.path}/${onLinked}`]);
     expect(device).to.match(/^\/dev\/disk\/by-/);
     expect(fs.realpathSync(device)).to.equal(raw.device);
     expect(await lab.api.list('LocalVolume')).to.have.length(3);

@@ -1,13 +1,16 @@
 import { expect } from 'chai';
 import { execFileSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
-import { mkdtemp, readdir, rm, symlink } from 'node:fs/promises';
+import { mkdir, mkdtemp, readdir, rename, rm, symlink, writeFile } from 'node:fs/promises';
 import { setTimeout } from 'node:timers/promises';
-import type { CreateRequest, PoolConfig, PoolPresent } from '../../src/storage/backend.ts';
+import type { CreateRequest, DiscoveryScope, PoolConfig, PoolPresent } from '../../src/storage/backend.ts';
+import { DiscoveryBackend } from '../../src/storage/discovery/index.ts';
 import { Host } from '../../src/storage/host.ts';
 import { LvmBackend, toolVersions } from '../../src/storage/lvm/index.ts';
 import { volumeName } from '../../src/storage/lvm/tags.ts';
+import { present } from '../lab/backend.ts';
 import { LISTING, LvmFaults } from '../lab/faults.ts';
+import { restoreLayouts } from '../lab/raid-layouts.ts';
 import { requireRoot } from '../lab/root.ts';
 import { VolumeGroup } from '../lab/volume-group.ts';
 
@@ -166,6 +169,24 @@ describe('the LVM backend on real lvm2', function () {
       await untouchable(volume, /version 2/);
     });
 
+    it('leaves alone an unknown tag that must be understood', async () => {
+      const volume = await made();
+      await group.lvm('lvchange', '--addtag', 'localvolume.io/fenced=true', volume.lv);
+      await untouchable(volume, /needs a newer release.*fenced/);
+    });
+
+    it('ignores and keeps an optional tag, until the LV is handed back', async () => {
+      const optional = 'optional.localvolume.io/scrubbed=never';
+      await handMade('home');
+      const volume = { ...request(), name: 'home', leastBytes: 1 };
+      await backend.importVolume(volume);
+      await group.lvm('lvchange', '--addtag', optional, 'data/home');
+      await backend.changeOwner(volume, volume.key, { uid: 'second', name: 'restored' });
+      expect((await group.volumes())[0]!.tags).to.include.members([optional, 'localvolume.io/owner=second']);
+      await backend.undoImport(volume, 'second');
+      expect((await group.volumes())[0]!.tags).to.deep.equal([]);
+    });
+
     it('does not take a renamed LV for absent', async () => {
       const volume = await made();
       await group.lvm('lvrename', volume.lv, 'mine');
@@ -286,6 +307,27 @@ describe('the LVM backend on real lvm2', function () {
       await refuses(backend.create(request()), 'PoolMissing');
     });
 
+    it('counts a RAID volume as lost only when it has lost more legs than it can spare', async () => {
+      const disks = await restoreLayouts(group);
+      const thin = pool({ lvm: { volumeGroup: 'data', thin: { name: 'pool', overcommitPercent: 100 } } });
+      for (const name of ['linear', 'mirror', 'raid0', 'raid1', 'raid10', 'raid5', 'raid6', 'thin']) {
+        await (name === 'thin' ? thin : backend).importVolume({ ...request(), name, leastBytes: 1 });
+      }
+      const lostWithout = async (...hidden: number[]) => {
+        for (const [index, disk] of disks.entries()) await group.system.setVisible(disk, !hidden.includes(index));
+        const lost = (await inspect()).volumes.filter((v) => v.unavailable);
+        return lost
+          .map((v) => v.importedName)
+          .sort()
+          .join(' ');
+      };
+      expect(await lostWithout(0)).to.equal('linear raid0');
+      expect((await inspect()).problem).to.match(/working with a RAID leg missing: .*data\/raid1\b/);
+      expect(await lostWithout(0, 2)).to.equal('linear raid0 raid5');
+      expect(await lostWithout(0, 1)).to.equal('linear mirror raid0 raid1 raid10 raid5 thin');
+      expect(await lostWithout(1, 2, 4)).to.equal('raid0 raid5 raid6');
+    });
+
     for (const fault of ['fail', 'garbage', 'fail-after'] as const) {
       it(`proves nothing when its listing meets the fault "${fault}"`, async () => {
         await faults.inject(LISTING, fault);
@@ -373,6 +415,52 @@ describe('the LVM backend on real lvm2', function () {
       expect((await inspect(pool({}, impatient))).availableBytes).to.equal(1024 * Mi);
     });
 
+    /** From now on, `subcommand` runs and prints as ever, and then runs `epilogue`. */
+    const endWith = async (subcommand: string, epilogue: string) => {
+      const directory = await mkdtemp(`${faults.directory}/late-`);
+      const script = `#!/bin/sh\n${faults.directory}/lvm "$@" || exit\n[ "$1" = ${subcommand} ] || exit 0\n${epilogue}\n`;
+      await writeFile(`${directory}/lvm`, script, { mode: 0o755 });
+      process.env.PATH = `${directory}:${faults.env.PATH}`;
+    };
+
+    it('that fail after their last line count as failed, and their work is found at the next try', async () => {
+      const volume = request();
+      const attempts = {
+        [LISTING]: () => backend.inspect(),
+        lvcreate: () => backend.create(volume),
+        lvchange: () => backend.create(volume),
+        lvextend: () => backend.grow(volume, volume.key, 16 * Mi),
+        lvremove: () => destroy(volume),
+      };
+      for (const [subcommand, attempt] of Object.entries(attempts)) {
+        await endWith(subcommand, 'echo Failed late. >&2; exit 5');
+        await refuses(attempt(), 'CommandFailed', /Failed late/);
+      }
+      expect(await destroy(volume)).to.deep.equal({ done: true });
+    });
+
+    it('that cannot write the metadata backup are reported until one can', async () => {
+      const backup = `${group.system.directory}/backup/data`;
+      await rm(backup);
+      await mkdir(`${backup}/in-the-way`, { recursive: true });
+      await made();
+      expect((await inspect()).problem).to.match(/could not back up the metadata of volume group data/);
+      await rm(backup, { recursive: true });
+      await made();
+      expect((await inspect()).problem).to.equal(undefined);
+    });
+
+    it('that are running end before the host has stopped, and no other starts', async () => {
+      await faults.inject('lvcreate', 'hang');
+      void backend.create(request());
+      await struck();
+      const stopped = host.stop().then(() => group.volumes());
+      await faults.forgetCommands();
+      await faults.clear();
+      expect(await stopped).to.have.length(1);
+      expect((await faults.commands()).filter((line) => line.startsWith(LISTING))).to.deep.equal([]);
+    });
+
     it('report the host', async () => {
       expect((await toolVersions(host)).lvm).to.match(/^2\.\d+\.\d+$/);
       expect(await backend.failedChecks()).to.deep.equal([]);
@@ -435,6 +523,72 @@ describe('the LVM backend on real lvm2', function () {
       await disk('spare');
       await refuses(backend.setUp(), 'PoolMissing', /may hold the old group/);
       expect(await verdicts()).to.include({ spare: 'Offered' });
+    });
+
+    describe('beside a discovery pool', () => {
+      let path: string, scope: DiscoveryScope, discovery: DiscoveryBackend, wanted: CreateRequest;
+      const restart = () => {
+        host = new Host({ ...host.options, discovery: () => scope });
+        backend = pool({ lvm: { volumeGroup: 'built', devices: [`${links}/*`] } });
+        discovery = new DiscoveryBackend(host, { name: 'disks', reserveBytes: 0, wipe: 'Zero', discovery: { path } });
+      };
+      const afterSetUp = async () => {
+        restart();
+        await backend.setUp();
+        return verdicts();
+      };
+
+      beforeEach(async () => {
+        path = `${group.system.directory}/disks`;
+        await mkdir(path);
+        scope = { pools: [{ name: 'disks', path, hasVolumes: false }], devices: [] };
+        restart();
+        wanted = request({ poolIdentity: (await present(discovery)).identity, volumeMode: 'Block', disk: 'raw' });
+      });
+      afterEach(() => rm(`/dev/disk/by-localvolume/${wanted.poolIdentity}-${wanted.key}`, { force: true }));
+
+      it('leaves its entries to it, even before it is set up', async () => {
+        await rm(`${path}/.localvolume`, { recursive: true });
+        await symlink(await disk('a'), `${path}/raw`);
+        await disk('b');
+        expect(await afterSetUp()).to.include({ b: 'Taken' });
+        expect((await present(discovery)).disks[0]).to.include({ name: 'raw', state: 'Offered' });
+      });
+
+      it('takes no disk of its volumes after a restart, whichever evidence is left', async () => {
+        await symlink(await disk('a'), `${path}/raw`);
+        await discovery.create(wanted);
+        const published = { volumeName: 'db-0', path: (await present(discovery)).volumes[0]!.path };
+        await rm(`${path}/raw`);
+        expect((await afterSetUp()).a).to.equal('it belongs to volume db-0 of discovery pool disks');
+        await writeFile(`${path}/.localvolume/${wanted.poolIdentity}/${wanted.key}.json`, '{');
+        expect((await afterSetUp()).a).to.match(/may belong to discovery pool disks/);
+        await rename(path, `${path}-unmounted`);
+        scope.pools[0]!.hasVolumes = true;
+        expect((await afterSetUp()).a).to.match(/may belong to discovery pool disks.*does not exist/);
+        scope = { pools: [], devices: [published] };
+        expect((await afterSetUp()).a).to.equal('it is published as volume db-0');
+        scope = { pools: [{ name: 'disks', path, hasVolumes: false }], devices: [] };
+        expect((await afterSetUp()).a).to.equal('Taken');
+      });
+
+      it('keeps a disk that it has begun to take from an entry that appears meanwhile', async () => {
+        const device = await disk('a');
+        await faults.inject('pvcreate', 'hang');
+        const built = backend.setUp();
+        await struck();
+        await symlink(device, `${path}/raw`);
+        const { deviceLocks } = host.state;
+        const lock = deviceLocks.run.bind(deviceLocks);
+        deviceLocks.run = (key, work) => (void faults.clear(), lock(key, work));
+        await refuses(
+          discovery.create(wanted).finally(() => faults.clear()),
+          'NoRoom',
+          /LVM2_member/,
+        );
+        await built;
+        expect(await verdicts()).to.deep.equal({ a: 'Taken' });
+      });
     });
 
     it('refuses a name that a reboot can change', async () => {

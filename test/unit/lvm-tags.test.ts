@@ -37,7 +37,7 @@ const without = (field: string) => VERSION_1.filter((tag) => !tag.startsWith(`lo
 
 describe('LV tags', () => {
   it('of version 1 are read and written as released', () => {
-    expect(parseTags([...VERSION_1, 'backup=daily'])).to.deep.equal(VERSION_1_RECORD);
+    expect(parseTags([...VERSION_1, 'backup=daily', 'optional.localvolume.io/note=1'])).to.deep.equal(VERSION_1_RECORD);
     expect(formatTags(VERSION_1_RECORD)).to.deep.equal(VERSION_1);
   });
 
@@ -70,7 +70,7 @@ describe('LV tags', () => {
     ['a later version', [...without('version'), 'localvolume.io/version=2'], /version 2/],
     ['two states', [...VERSION_1, 'localvolume.io/state=ready'], /two values/],
     ['an unknown state', [...without('state'), 'localvolume.io/state=gone'], /io\/state/],
-    ['an unknown field', [...VERSION_1, 'localvolume.io/colour=red'], /io\/colour/],
+    ['an unknown field', [...VERSION_1, 'localvolume.io/colour=red'], /needs a newer release.*io\/colour/],
     ...['version', 'id', 'pool', 'owner', 'name', 'state', 'mode', 'fs'].map((field): [string, string[], RegExp] => [
       `no ${field}`,
       without(field),

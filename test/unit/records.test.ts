@@ -43,12 +43,47 @@ describe('version 1 records and markers', () => {
     expect(volumes[0]?.unavailable).to.include('/dev/disk/by-id/wwn-0x5000000000000001');
   });
 
+  it('writes a record and a marker byte for byte as version 1', async () => {
+    await backend.changeOwner(ref, owner.uid, { uid: 'new', name: 'new' });
+    await backend.changeOwner(ref, 'new', owner);
+    const released = await readFile(fixture('directory-record'), 'utf8');
+    expect(await readFile(record, 'utf8')).to.equal(released);
+
+    const directory = { path: `${scratch.path}/new`, shared: false };
+    backend = new DirectoryBackend(host, { name: 'default', reserveBytes: 0, wipe: 'Zero', directory });
+    const { identity } = await present(backend);
+    await backend.create({ ...ref, poolIdentity: identity, owner, sizeBytes: 1048576, volumeMode: 'Filesystem' });
+    const written = async (name) =>
+      (await readFile(`${directory.path}/${name}`, 'utf8')).replace(identity, ref.poolIdentity);
+    expect(await written(`${identity}/db.json`)).to.equal(released.replace(/,\n *"projectID": \d+/, ''));
+    expect(await written('.localvolume/pool.json')).to.equal(await readFile(fixture('directory-marker'), 'utf8'));
+  });
+
+  it('ignores optional fields, and keeps them when it rewrites the record', async () => {
+    const optional = { scrubbed: { at: '2030-01-01', errors: [0, null] } };
+    for (const file of [record, `${scratch.path}/.localvolume/pool.json`]) {
+      await writeFile(file, JSON.stringify({ optional, ...JSON.parse(await readFile(file, 'utf8')) }));
+    }
+    await backend.changeOwner(ref, owner.uid, { uid: 'new', name: 'new' });
+    await backend.grow(ref, 'new', 2097152);
+    expect(JSON.parse(await readFile(record, 'utf8'))).to.deep.include({ optional, sizeBytes: 2097152 });
+  });
+
+  it('reads a record that an editor saved with a byte order mark and CRLF', async () => {
+    await writeFile(record, `\uFEFF${(await readFile(record, 'utf8')).replaceAll('\n', '\r\n')}`);
+    expect((await present(backend)).volumes[0]).to.deep.include({ owner });
+  });
+
   const damage = {
     'of a newer release': [(text) => text.replace('"version": 1', '"version": 2'), 'needs a newer release'],
     'that is cut short': [(text) => text.slice(0, 90), 'is damaged'],
     'that is empty': [() => '', 'is damaged'],
     'with an unknown state': [(text) => text.replace('ready', 'raedy'), 'state'],
     'with a field that a rewrite would lose': [(text) => text.replace('projectID', 'project'), 'project'],
+    'with an unknown field of its owner': [
+      (text) => text.replace('"uid"', '"kind": 1, "uid"'),
+      'needs a newer release: this one does not know the field owner.kind',
+    ],
     'with a size in words': [(text) => text.replace('1048576', '"1Mi"'), 'sizeBytes'],
     'copied from another volume': [(text) => text.replace(':db"', ':web"'), 'is a copy'],
     'copied from another pool': [(text) => text.replace('-m2', '-m3'), 'is a copy'],

@@ -6,6 +6,7 @@ import type {
   Inventory,
   Owner,
   PoolConfig,
+  QueueHooks,
   StorageRef,
 } from '../backend.ts';
 import { StorageError } from '../error.ts';
@@ -117,8 +118,14 @@ export class DirectoryBackend implements Backend {
     await this.#records(await this.#root.open(ref)).changeOwner(ref, formerUID, owner, this.#config.name);
   }
 
-  async destroyStep(ref: StorageRef, ownerUID: string): Promise<DestroyProgress> {
+  async destroyStep(ref: StorageRef, ownerUID: string, hooks?: QueueHooks): Promise<DestroyProgress> {
     const pool = await this.#root.open(ref);
+    return this.#files.host.state.ioLimits.wipe(pool.mount.device, hooks, async (waited) =>
+      this.#cleanStep(waited ? await this.#root.open(ref) : pool, ref, ownerUID),
+    );
+  }
+
+  async #cleanStep(pool: OpenPool, ref: StorageRef, ownerUID: string): Promise<DestroyProgress> {
     const records = this.#records(pool);
     const record = await records.read(ref.key);
     const path = `${pool.identityDirectory}/${ref.key}`;

@@ -10,3 +10,8 @@ export function readBlockDevice(files: HostFiles, number: string): Promise<Block
 export function overlap(a: string, b: string): boolean {
   return a === b || a.startsWith(`${b} partition@`) || b.startsWith(`${a} partition@`);
 }
+
+/** Returns the WWN or serial of the disk that an ID lies on, if the ID tells. */
+export function physicalDiskOf(id: string): string | undefined {
+  return /^(wwid|serial):/.test(id) ? id.replace(/ partition@\d+$/, '') : undefined;
+}

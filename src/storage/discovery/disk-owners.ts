@@ -15,7 +15,11 @@ export class DiskOwners {
 
   /** Finds the volume that has the disk with these IDs, a partition of it, or its parent disk. */
   find(ids: string[]): DiscoveryRecord | undefined {
-    const records = [...this.#recordsByPool.values()].flat();
-    return records.find(({ diskID }) => ids.some((id) => overlap(id, diskID)));
+    return ownerAmong([...this.#recordsByPool.values()].flat(), ids);
   }
+}
+
+/** Does the same as `DiskOwners.find`, among the given records. */
+export function ownerAmong(records: DiscoveryRecord[], ids: string[]): DiscoveryRecord | undefined {
+  return records.find(({ diskID }) => ids.some((id) => overlap(id, diskID)));
 }

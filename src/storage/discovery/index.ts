@@ -1,3 +1,4 @@
+import { posix } from 'node:path';
 import type {
   Backend,
   CreateRequest,
@@ -7,6 +8,7 @@ import type {
   Inventory,
   Owner,
   PoolConfig,
+  QueueHooks,
   StorageRef,
   StoredVolume,
 } from '../backend.ts';
@@ -17,13 +19,17 @@ import { PoolRoot, type OpenPool } from '../files/pool-root.ts';
 import { Records, requireOwner } from '../files/records.ts';
 import { missingTools } from '../files/tools.ts';
 import type { Host } from '../host.ts';
+import { physicalDiskOf } from './block-device.ts';
+import { describeVolume } from './describe.ts';
 import { eraseStep, ERASE_TOOLS } from './erase.ts';
 import { reportEntry, modeOf, type DiscoveryRecords } from './offers.ts';
-import { probe, type Disk } from './probe.ts';
+import { idsOf, probe } from './probe.ts';
 import { isOwnLink, link, stableName, unlink } from './stable-name.ts';
 import { EntryScan } from './scan.ts';
+import { requestedEntry, requireFit, requireFreeInOtherPools, requireOffered } from './take-checks.ts';
+import { diskPathOf, recordPathOn, VOLUME_DIRECTORY_PREFIX, volumeDirectoryOf } from './volume-directory.ts';
 
-/** Each entry of a directory is one whole volume. Its record is PATH/.localvolume/IDENTITY/KEY.json. */
+/** Offers each entry of a directory as one volume, with its record in PATH/.localvolume/IDENTITY. */
 export class DiscoveryBackend implements Backend {
   readonly #host: Host;
   readonly #config: PoolConfig;
@@ -35,7 +41,7 @@ export class DiscoveryBackend implements Backend {
     this.#root = new PoolRoot(host, 'discovery', config.discovery?.path ?? '', config.knownIdentity);
   }
 
-  /** Also drops links of ours that lead to another disk, as after a hot swap, before a pod follows one. */
+  /** Writes the marker, and removes links of ours that lead to another disk, as after a hot swap. */
   async setUp(): Promise<void> {
     await this.#root.setUp();
     const pool = await this.#root.find();
@@ -50,11 +56,11 @@ export class DiscoveryBackend implements Backend {
   async inspect(): Promise<Inventory> {
     const pool = await this.#root.find();
     if ('problem' in pool) return { present: false, problem: pool.problem, disks: [] };
-    return this.#withScan(pool, async (scan, known) => {
+    return this.#withScan(pool, async (scan, stored) => {
       const disks: DiskReport[] = [];
       const volumes: StoredVolume[] = [];
-      for (const entry of scan.entries) disks.push(await reportEntry(scan, entry, known));
-      for (const record of known.records) volumes.push(await describe(scan, record));
+      for (const entry of scan.entries) disks.push(await reportEntry(scan, entry, stored));
+      for (const record of stored.records) volumes.push(await describeVolume(scan, record));
       const offered = disks.filter(({ state }) => state === 'Offered').map(({ sizeBytes = 0 }) => sizeBytes);
       const availableBytes = offered.reduce((sum, size) => sum + size, 0);
       return {
@@ -64,7 +70,7 @@ export class DiscoveryBackend implements Backend {
         availableBytes,
         largestVolumeBytes: Math.max(0, ...offered),
         volumes,
-        unreadable: known.unreadable,
+        unreadable: stored.unreadable,
         disks,
       };
     });
@@ -80,26 +86,54 @@ export class DiscoveryBackend implements Backend {
   async create(request: CreateRequest): Promise<void> {
     if (request.source) throw new StorageError('Unsupported', 'A discovery pool cannot clone or snapshot.');
     const pool = await this.#root.open(request);
-    await this.#withScan(pool, async (scan, known) => {
-      if (await this.#records(pool).readForCreate(request)) return;
-      const { name, disk } = await offeredDisk(scan, known, request);
+    await this.#withScan(pool, async (scan, stored) => {
+      const records = this.#records(pool);
+      const begun = await records.readForCreate(request);
+      if (begun?.state === 'ready') return;
+      const record = begun ?? (await this.#takeDisk(pool, scan, stored, request));
+      const directory = volumeDirectoryOf(record);
+      if (!directory) return;
+      const { files, location } = (await locateDisk(scan, record)).disk;
+      await files.run('makeSubdirectory', this.#host.file(location.path), {
+        ...(record.top ?? location),
+        ...{ name: posix.basename(directory), mountID: location.mountID, replaces: VOLUME_DIRECTORY_PREFIX },
+      });
+      await records.write({ ...record, state: 'ready' });
+    });
+  }
+
+  /** Writes the record that gives an offered disk to a volume. A device is then ready. */
+  #takeDisk(
+    pool: OpenPool,
+    scan: EntryScan,
+    stored: DiscoveryRecords,
+    request: CreateRequest,
+  ): Promise<DiscoveryRecord> {
+    const { deviceLocks, diskOwners } = this.#host.state;
+    const { name, disk } = requestedEntry(scan, request);
+    return deviceLocks.run(disk.device.node, async () => {
+      await requireOffered(scan, stored, { name, probe: { disk } });
+      requireFit(name, disk, request);
+      await requireFreeInOtherPools(this.#host, pool.identity, name, disk);
       const { path, mode, uid, gid } = disk.location;
       const record: DiscoveryRecord = {
         ...newRecord(request, this.#config.name),
-        state: 'ready',
+        state: disk.mount ? 'preparing' : 'ready',
         sizeBytes: disk.sizeBytes,
         entry: name,
         diskID: disk.ids[0],
         volumeMode: modeOf(disk),
-        ...(disk.mount ? { path, top: { mode, uid, gid } } : { path: await stableName(disk, request) }),
+        ...(disk.mount
+          ? { path: recordPathOn(path, request.key), top: { mode, uid, gid } }
+          : { path: await stableName(disk, request) }),
       };
-      // Nothing is awaited between this check and the claim, so another pool cannot come between them.
-      if (this.#host.state.diskOwners.find([...disk.ids, ...disk.device.ids]))
-        throw new StorageError('NoRoom', `Another pool has just taken ${name}.`);
-      this.#host.state.diskOwners.update(pool.path, [...known.records, record]);
+      // Nothing is awaited between this check and the update, so no other pool can come between them.
+      if (diskOwners.find(idsOf(disk))) throw new StorageError('NoRoom', `Another pool has just taken ${name}.`);
+      diskOwners.update(pool.path, [...stored.records, record]);
       await this.#root.makeIdentityDirectory(pool);
       await this.#records(pool).write(record);
       if (isOwnLink(record.path)) await link(disk, record.path);
+      return record;
     });
   }
 
@@ -110,7 +144,7 @@ export class DiscoveryBackend implements Backend {
     if (!active) await link(disk, record.path);
   }
 
-  /** Only takes up what the disk itself has gained. */
+  /** Records the disk's new size once an administrator has enlarged it. */
   async grow(ref: StorageRef, ownerUID: string, sizeBytes: number): Promise<void> {
     const pool = await this.#root.open(ref);
     const record = await this.#records(pool).readReady(ref.key);
@@ -118,7 +152,10 @@ export class DiscoveryBackend implements Backend {
     if (sizeBytes <= record.sizeBytes) return;
     const { disk } = await this.#requireDisk(pool, record);
     if (sizeBytes > disk.sizeBytes) {
-      throw new StorageError('NoRoom', `${record.path} is a whole disk of ${disk.sizeBytes} bytes. Enlarge it first.`);
+      throw new StorageError(
+        'NoRoom',
+        `${diskPathOf(record)} is a whole disk of ${disk.sizeBytes} bytes. Enlarge it first.`,
+      );
     }
     await this.#records(pool).write({ ...record, sizeBytes: disk.sizeBytes });
   }
@@ -127,7 +164,14 @@ export class DiscoveryBackend implements Backend {
     await this.#records(await this.#root.open(ref)).changeOwner(ref, formerUID, owner, this.#config.name);
   }
 
-  async destroyStep(ref: StorageRef, ownerUID: string): Promise<DestroyProgress> {
+  async destroyStep(ref: StorageRef, ownerUID: string, hooks?: QueueHooks): Promise<DestroyProgress> {
+    const record = await this.#records(await this.#root.open(ref)).read(ref.key);
+    // Partitions of one disk share its limit. So do all volumes of the pool whose hardware is unstored.
+    const disks = (record && physicalDiskOf(record.diskID)) ?? ref.poolIdentity;
+    return this.#host.state.ioLimits.wipe(disks, hooks, () => this.#eraseStep(ref, ownerUID));
+  }
+
+  async #eraseStep(ref: StorageRef, ownerUID: string): Promise<DestroyProgress> {
     const pool = await this.#root.open(ref);
     const records = this.#records(pool);
     const record = await records.read(ref.key);
@@ -135,12 +179,12 @@ export class DiscoveryBackend implements Backend {
     if (!record) return { done: true };
     requireOwner(record, ownerUID);
     const { disk, scan } = await this.#requireDisk(pool, record);
-    requireUnused(record.path, await scan.usageOf(disk));
+    requireUnused(diskPathOf(record), await scan.usageOf(disk));
     if (record.state !== 'destroying') {
       // Whoever took the disk out of the pool may have put it to another use since.
       if (scan.entriesFor(record.diskID).length === 0) {
         const advice = 'Put the entry back to have it erased, or set deletionPolicy to Retain.';
-        throw new StorageError('InUse', `No entry of the pool leads to ${record.path} any more. ${advice}`);
+        throw new StorageError('InUse', `No entry of the pool leads to ${diskPathOf(record)} any more. ${advice}`);
       }
       await records.markDestroying(record);
     }
@@ -154,24 +198,22 @@ export class DiscoveryBackend implements Backend {
     return progress;
   }
 
-  /** No disk of this pool is taken while `work` runs. */
+  /** Reads the records and the entries for `work`. No other call takes a disk until it is done. */
   #withScan<Result>(
     pool: OpenPool,
-    work: (scan: EntryScan, known: DiscoveryRecords) => Promise<Result>,
+    work: (scan: EntryScan, stored: DiscoveryRecords) => Promise<Result>,
   ): Promise<Result> {
     return this.#host.state.allocations.run(pool.identity, async () => {
-      const known = await this.#records(pool).list();
+      const stored = await this.#records(pool).list();
       await this.#root.confirm(pool);
-      this.#host.state.diskOwners.update(pool.path, known.records);
-      return work(await EntryScan.take(this.#root.files, pool), known);
+      this.#host.state.diskOwners.update(pool.path, stored.records);
+      return work(await EntryScan.take(this.#root.files, pool), stored);
     });
   }
 
   async #requireDisk(pool: OpenPool, record: DiscoveryRecord) {
     const scan = await EntryScan.take(this.#root.files, pool);
-    const found = await scan.find(record);
-    if ('problem' in found) throw new StorageError('PoolMissing', found.problem);
-    return { ...found, scan };
+    return { ...(await locateDisk(scan, record)), scan };
   }
 
   #records({ identityDirectory, identity }: OpenPool): Records<DiscoveryRecord> {
@@ -179,37 +221,8 @@ export class DiscoveryBackend implements Backend {
   }
 }
 
-async function offeredDisk(
-  scan: EntryScan,
-  known: DiscoveryRecords,
-  request: CreateRequest,
-): Promise<{ name: string; disk: Disk }> {
-  if (!request.disk) {
-    throw new StorageError('Unsupported', 'A discovery pool makes no volumes on request. Claim one that it offers.');
-  }
-  const entry = scan.entries.find(({ name }) => name === request.disk);
-  if (!entry) throw new StorageError('NotFound', `The pool's directory has no entry ${request.disk}.`);
-  const { name, state, reason = '' } = await reportEntry(scan, entry, known);
-  if (state !== 'Offered' || 'problem' in entry.probe)
-    throw new StorageError('NoRoom', `${name} is not offered: ${reason}`);
-  const { disk } = entry.probe;
-  if (modeOf(disk) !== request.volumeMode) {
-    throw new StorageError('Unsupported', `${name} can only be a ${modeOf(disk)} volume.`);
-  }
-  if (request.sizeBytes > disk.sizeBytes) throw new StorageError('NoRoom', `${name} has only ${disk.sizeBytes} bytes.`);
-  return { name, disk };
-}
-
-async function describe(scan: EntryScan, record: DiscoveryRecord): Promise<StoredVolume> {
-  const { poolIdentity, key, poolName, owner, state, sizeBytes, path, volumeMode } = record;
-  const volume = { poolIdentity, key, poolName, owner, state, sizeBytes, path, volumeMode, sizeEnforced: true };
-  const unseen = { holders: undefined, nestedMounts: [] };
+async function locateDisk(scan: EntryScan, record: DiscoveryRecord) {
   const found = await scan.find(record);
-  if ('problem' in found)
-    return { ...volume, ...unseen, active: true, unavailable: found.problem, unexamined: found.unexamined };
-  const use = await scan.usageOf(found.disk).catch((error: unknown) => {
-    if (error instanceof StorageError) return unseen;
-    throw error;
-  });
-  return { ...volume, ...use, active: found.active };
+  if ('problem' in found) throw new StorageError('PoolMissing', found.problem);
+  return found;
 }

@@ -4,30 +4,37 @@ import type { DiscoveryRecord } from '../files/format.ts';
 import { describeUsage } from '../files/mount-index.ts';
 import type { RecordListing } from '../files/records.ts';
 import { requireReadable } from '../readable.ts';
-import { readSignatures, type Disk } from './probe.ts';
+import { idsOf, readSignatures, type Disk } from './probe.ts';
 import type { Entry, EntryScan } from './scan.ts';
+import { diskPathOf, VOLUME_DIRECTORY_PREFIX } from './volume-directory.ts';
 
+/** Empty directories of these names are not data. A volume whose record is gone can leave one. */
+const NOT_DATA = new RegExp(`^(lost\\+found$|${VOLUME_DIRECTORY_PREFIX})`);
+
+/** Holds the records of one discovery pool. */
 export type DiscoveryRecords = RecordListing<DiscoveryRecord>;
 
+/** Returns the only volume mode in which a disk can be offered. */
 export function modeOf(disk: Disk): VolumeMode {
   return disk.mount ? 'Filesystem' : 'Block';
 }
 
+/** Decides whether an entry is offered, belongs to a volume, or is rejected, and says why. */
 export async function reportEntry(
   scan: EntryScan,
   { name, probe }: Entry,
-  known: DiscoveryRecords,
+  stored: DiscoveryRecords,
 ): Promise<DiskReport> {
   if ('problem' in probe) return { name, state: 'Rejected', reason: probe.problem };
   const { disk } = probe;
   const report = { name, sizeBytes: disk.sizeBytes, volumeMode: modeOf(disk) };
-  const record = known.records.find(({ diskID }) => disk.ids.includes(diskID));
+  const record = stored.records.find(({ diskID }) => disk.ids.includes(diskID));
   const names = scan.entriesFor(record?.diskID ?? disk.ids[0]).map((entry) => entry.name);
   const first = names.find((other) => other === record?.entry) ?? names[0] ?? name;
   if (name !== first) return { ...report, state: 'Rejected', reason: `it is a second name for the disk ${first}` };
   if (record) return { ...report, state: 'Taken', reason: `it belongs to volume ${record.owner.name}` };
   try {
-    const reason = whyReserved(scan, name, disk, known) ?? whyUnfit(disk) ?? (await whyUsed(scan, disk));
+    const reason = whyReserved(scan, name, disk, stored) ?? whyUnfit(disk) ?? (await whyUsed(scan, disk));
     return reason ? { ...report, state: 'Rejected', reason } : { ...report, state: 'Offered' };
   } catch (error) {
     if (!(error instanceof StorageError)) throw error;
@@ -42,9 +49,9 @@ function whyReserved(
   { records, unreadable }: DiscoveryRecords,
 ): string | undefined {
   if (unreadable[0]) return `it may belong to the volume whose record is unreadable, ${unreadable[0].name}`;
-  const claim = scan.host.state.diskOwners.find([...disk.ids, ...disk.device.ids]);
-  if (claim) return `it shares its disk with volume ${claim.owner.name} of pool ${claim.poolName}`;
-  const former = records.find(({ path, entry }) => path === disk.location.path || entry === name);
+  const sharer = scan.host.state.diskOwners.find(idsOf(disk));
+  if (sharer) return `it shares its disk with volume ${sharer.owner.name} of pool ${sharer.poolName}`;
+  const former = records.find((record) => diskPathOf(record) === disk.location.path || record.entry === name);
   if (former && scan.entriesFor(former.diskID).length > 0) {
     return `volume ${former.owner.name} was found under this name or path; give it another`;
   }
@@ -61,7 +68,7 @@ async function whyUsed(scan: EntryScan, disk: Disk): Promise<string | undefined>
   if (use) return `it is in use: ${use}`;
   if (!disk.mount) await requireReadable(scan.host, disk.device.node, disk.sizeBytes);
   const data = disk.mount
-    ? await disk.files.run('firstFile', scan.host.file(disk.location.path), /^lost\+found$/)
+    ? await disk.files.run('firstFile', scan.host.file(disk.location.path), NOT_DATA)
     : (await readSignatures(scan.host, disk.device.node)).map(({ type }) => `the signature of ${type}`)[0];
   return data && `it holds data, such as ${data}`;
 }

@@ -7,22 +7,29 @@ import type { Host } from '../host.ts';
 import { deviceNumber, mountAt, type Mount } from '../mounts.ts';
 import { readBlockDevice } from './block-device.ts';
 
+/** Describes the block device or mounted filesystem that an entry leads to. */
 export interface Disk {
   files: HostFiles;
   location: Location;
   device: BlockDevice;
-  /** A record pins the first. */
+  /** The filesystem's UUID, or else the device's IDs. A volume's record stores the first. */
   ids: [string, ...string[]];
   sizeBytes: number;
-  /** Set for a mounted filesystem, and not for a bare device. */
+  /** This is set for a mounted filesystem, and not for a bare device. */
   mount?: Mount;
 }
 
+/** Holds a disk, or why a path leads to none. With `unexamined`, an error hid the answer. */
 export type Probe = { disk: Disk } | { problem: string; unexamined?: boolean };
 
 const wipefsReport = z.object({ signatures: z.array(z.object({ type: z.string(), uuid: z.string().nullable() })) });
 
-/** Finds which disk a path leads to. It only reads, and a disk that fails or hangs is that path's problem alone. */
+/** Returns the IDs of a disk's filesystem, if it is mounted, and of its device. */
+export function idsOf(disk: Disk): string[] {
+  return [...disk.ids, ...disk.device.ids];
+}
+
+/** Finds which disk a path leads to. A disk that fails or hangs yields a problem, not an error. */
 export async function probe(host: Host, path: string, mounts: Mount[]): Promise<Probe> {
   const files = new HostFiles(host, path);
   try {
@@ -86,7 +93,7 @@ async function probeFilesystem(files: HostFiles, location: Location, mounts: Mou
   return { disk: { files, location, device, mount, ids: [`uuid:${uuid}`], sizeBytes: totalBytes } };
 }
 
-/** Btrfs mounts have device numbers of their own. */
+/** Finds the device by its name, for btrfs, whose mounts show a device number that no disk has. */
 async function sourceDevice(files: HostFiles, { source }: Mount): Promise<BlockDevice | undefined> {
   const location = source.startsWith('/dev/') ? await files.locate(source) : undefined;
   return location?.kind === 'device' ? readBlockDevice(files, deviceNumber(location.rdev)) : undefined;

@@ -8,19 +8,22 @@ import type { Host } from '../host.ts';
 import { deviceNumber } from '../mounts.ts';
 import { probe, type Disk, type Probe } from './probe.ts';
 import { isOwnLink } from './stable-name.ts';
+import { diskPathOf } from './volume-directory.ts';
 
+/** fsck keeps recovered files in this directory, at the top of a filesystem. */
 export const LOST_AND_FOUND = 'lost+found';
 const PROBES_AT_ONCE = 3;
 
+/** Names one entry of a discovery directory, and says what it leads to. */
 export interface Entry {
   name: string;
   probe: Probe;
 }
 
-/** Where a record's disk is. It is inactive when only its link is missing. */
+/** Says where a volume's disk is. It is not `active` when only our link to it is missing. */
 type DiskLookup = { disk: Disk; active: boolean } | { problem: string; unexamined?: boolean };
 
-/** One look at what the entries of a discovery directory lead to. */
+/** Holds what the entries of a discovery directory led to at one moment. */
 export class EntryScan {
   readonly host: Host;
   readonly entries: Entry[];
@@ -35,8 +38,9 @@ export class EntryScan {
     this.#mountIndex = new MountIndex(pool.mounts);
   }
 
+  /** Probes every entry of the pool. */
   static async take(files: HostFiles, pool: OpenPool): Promise<EntryScan> {
-    const names = (await files.list(pool.path)).filter((name) => !name.startsWith('.') && name !== LOST_AND_FOUND);
+    const names = await entryNames(files, pool.path);
     const entries = await pLimit(PROBES_AT_ONCE).map(names, async (name) => ({
       name,
       probe: await probe(files.host, `${pool.path}/${name}`, pool.mounts),
@@ -44,14 +48,17 @@ export class EntryScan {
     return new EntryScan(files.host, pool, entries);
   }
 
+  /** Returns the entries that lead to one disk. */
   entriesFor(diskID: string): { name: string; disk: Disk }[] {
     return this.entries.flatMap(({ name, probe }) =>
       'disk' in probe && probe.disk.ids.includes(diskID) ? [{ name, disk: probe.disk }] : [],
     );
   }
 
-  /** A PersistentVolume's path never changes, so the disk counts as there only if that path leads to it. */
-  async find({ path, diskID }: DiscoveryRecord): Promise<DiskLookup> {
+  /** Finds a volume's disk. A published path never changes, so only a disk at that path counts. */
+  async find(record: DiscoveryRecord): Promise<DiskLookup> {
+    const { diskID } = record;
+    const path = diskPathOf(record);
     const entries = this.entriesFor(diskID);
     const atPath =
       entries.find(({ disk }) => disk.location.path === path) ?? (await probe(this.host, path, this.#pool.mounts));
@@ -66,14 +73,14 @@ export class EntryScan {
     };
   }
 
-  /** The mounts that are this pool's own entries do not count. */
+  /** Finds what uses a disk, not counting the mounts that are this pool's own entries. */
   async usageOf(disk: Disk): Promise<Usage> {
     if (!disk.mount) return { holders: await this.#holdersOf(disk), nestedMounts: [] };
     const own = [disk, ...this.entriesFor(disk.ids[0]).map((entry) => entry.disk)].map(({ location }) => location.path);
     return this.#mountIndex.of(disk.mount, disk.location.path, own);
   }
 
-  /** The search may visit every process, so one serves all entries. */
+  /** The search for holders may visit every process, so it is made once for all entries. */
   async #holdersOf({ location }: Disk): Promise<string[]> {
     const device = deviceNumber(location.rdev);
     const devices = this.entries.flatMap(({ probe }) =>
@@ -84,4 +91,9 @@ export class EntryScan {
       : findHolders(this.host, [device]);
     return (await holders).get(device) ?? [];
   }
+}
+
+/** Lists the names in a discovery directory that stand for disks. */
+export async function entryNames(files: HostFiles, path: string): Promise<string[]> {
+  return (await files.list(path)).filter((name) => !name.startsWith('.') && name !== LOST_AND_FOUND);
 }

@@ -12,8 +12,10 @@ const identity = z.string().regex(IDENTITY_PATTERN);
 const text = z.string().min(1);
 const absolutePath = z.string().startsWith('/');
 const whole = z.int().nonnegative();
+/** Fields in this object may be ignored, and are kept on a rewrite. All others must be understood. */
+const optional = z.record(z.string(), z.unknown()).optional();
 
-export const markerSchema = z.strictObject({ version, kind: z.enum(['directory', 'discovery']), identity });
+export const markerSchema = z.strictObject({ version, kind: z.enum(['directory', 'discovery']), identity, optional });
 
 const recordFileSchema = z.strictObject({
   version,
@@ -24,7 +26,7 @@ const recordFileSchema = z.strictObject({
   sizeBytes: z.int().positive(),
 });
 
-export const directoryRecordSchema = recordFileSchema.extend({ projectID: z.int().positive().optional() });
+export const directoryRecordSchema = recordFileSchema.extend({ projectID: z.int().positive().optional(), optional });
 
 export const discoveryRecordSchema = recordFileSchema.extend({
   entry: text,
@@ -35,6 +37,7 @@ export const discoveryRecordSchema = recordFileSchema.extend({
   /** How a filesystem's top directory was found, and is left. */
   top: z.strictObject({ mode: whole, uid: whole, gid: whole }).optional(),
   wipe: z.strictObject({ method: z.enum(['Zero', 'Discard', 'Signatures']), doneBytes: whole }).optional(),
+  optional,
 });
 
 export type Marker = z.infer<typeof markerSchema>;
@@ -76,6 +79,13 @@ export function parse<Value>(schema: z.ZodType<Value>, content: string): Parsed<
   if (result.success) return { value: result.data };
   const newer = z.object({ version: z.int().gt(FORMAT_VERSION) }).safeParse(json).data;
   if (newer) return { problem: `has format version ${newer.version}, which needs a newer release` };
-  const faults = result.error.issues.map(({ path, message }) => [...path.map(String), message].join(': '));
+  const { issues } = result.error;
+  const unknown = issues.flatMap((issue) =>
+    issue.code === 'unrecognized_keys' ? issue.keys.map((key) => [...issue.path, key].join('.')) : [],
+  );
+  if (issues.every(({ code }) => code === 'unrecognized_keys')) {
+    return { problem: `needs a newer release: this one does not know the field ${unknown.join(', ')}` };
+  }
+  const faults = issues.map(({ path, message }) => [...path.map(String), message].join(': '));
   return { problem: `is damaged: ${faults.join('; ')}` };
 }

@@ -65,25 +65,27 @@ export class HostFiles {
 
   #enqueue<Name extends TaskName>(priority: IoPriority, name: Name, args: TaskArguments<Name>) {
     const { fileCalls, fileThreads } = this.host.state;
-    const call = () => this.#withDeadline(() => fileThreads[priority].run({ name, args }));
-    return fileCalls.run(this.#path, call) as Promise<TaskResult<Name>>;
+    // Cleaning has a queue of its own, so that other calls do not wait behind its low priority.
+    const queue = `${priority} ${this.#path}`;
+    const call = () => this.#withDeadline(queue, () => fileThreads[priority].run({ name, args }));
+    return fileCalls.run(queue, call) as Promise<TaskResult<Name>>;
   }
 
-  #withDeadline(call: () => Promise<unknown>): Promise<unknown> {
+  #withDeadline(queue: string, call: () => Promise<unknown>): Promise<unknown> {
     const { commandTimeoutMs } = this.host.options;
-    const { hungPaths } = this.host.state;
+    const { hungFileQueues } = this.host.state;
     const message = `${this.#path} has not answered for ${commandTimeoutMs / 1000}s or more`;
     const late = () => new StorageError('CommandTimedOut', message);
-    if (hungPaths.has(this.#path)) return Promise.reject(late());
+    if (hungFileQueues.has(queue)) return Promise.reject(late());
     return new Promise((resolve, reject) => {
       const deadline = setTimeout(() => {
-        hungPaths.add(this.#path);
+        hungFileQueues.add(queue);
         reject(late());
       }, commandTimeoutMs);
       void call()
         .finally(() => {
           clearTimeout(deadline);
-          hungPaths.delete(this.#path);
+          hungFileQueues.delete(queue);
         })
         .then(resolve, (error: unknown) => reject(asStorageError(error, this.host)));
     });

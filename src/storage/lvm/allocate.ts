@@ -2,7 +2,13 @@
 import { StorageError } from '../error.ts';
 import { allocationSize, requireRoom, type LvmPool } from './capacity.ts';
 import type { VolumeGroup } from './volume-group.ts';
-import { requireVolume, requireNoMissingDisks, type GroupListing, type OwnedVolume } from './ownership.ts';
+import {
+  requireNotSuspended,
+  requireVolume,
+  requireNoMissingDisks,
+  type GroupListing,
+  type OwnedVolume,
+} from './ownership.ts';
 import { formatTags, volumeName, type LvRecord } from './tags.ts';
 
 /** A pool, and the listing of its group that has just arrived. Room is checked and promised before any other does. */
@@ -40,6 +46,7 @@ export async function extend(target: AllocationTarget, volume: OwnedVolume, want
     const home = lv.thinPool ? `in thin pool ${lv.thinPool}` : 'thick';
     throw new StorageError('Unsupported', `${lv.name} is ${home}, unlike pool ${pool.name}, and cannot grow there`);
   }
+  requireNotSuspended(group.name, lv);
   const bytes = allocationSize(pool, listing, wantedBytes);
   requireNoMissingDisks(listing);
   requireRoom(pool, listing, group.reservations, bytes - lv.sizeBytes);
@@ -57,9 +64,8 @@ async function runReserved(
 ): Promise<GroupListing> {
   group.reservations.set(key, { sizeBytes, thinPool: pool.lvm.thin?.name });
   try {
-    const isComplete = (stdout: string) => stdout.includes(`"${volumeName(key)}" created.\n`);
-    // Marking a new volume as ready writes the backup, and until then it holds no data.
-    await group.change(command, { isComplete, skipBackup: command[0] === 'lvcreate' });
+    // A new LV holds no data until it is marked ready, and that change writes LVM's backup file.
+    await group.change(command, { skipBackup: command[0] === 'lvcreate' });
     return await group.read();
   } catch (error) {
     const { message } = error as Error;

@@ -4,7 +4,10 @@ import { globSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { posix } from 'node:path';
 import type { DiskReport } from '../backend.ts';
+import { readBlockDevice } from '../discovery/block-device.ts';
+import { whyReservedForDiscovery } from '../discovery/reservations.ts';
 import { StorageError } from '../error.ts';
+import { HostFiles } from '../files/host-files.ts';
 import { blockDeviceAt, findHolders, partitionsOf } from '../holders.ts';
 import type { Host } from '../host.ts';
 import { requireReadable } from '../readable.ts';
@@ -41,13 +44,25 @@ export async function buildGroup(group: VolumeGroup, patterns: string[]): Promis
       `${name} may hold the old group, hidden from LVM, so none is built. ${advice}`,
     );
   }
-  for (const path of blank) {
-    if (await isOurUnusedLabel(group.host, path)) continue;
+  const labelled: string[] = [];
+  for (const path of blank) if (await label(group, path)) labelled.push(path);
+  if (labelled.length > 0) await group.change(['vgcreate', group.name, ...labelled]);
+}
+
+/** Makes a blank disk a physical volume. It returns false if a discovery pool has got the disk since. */
+async function label(group: VolumeGroup, path: string): Promise<boolean> {
+  const { host } = group;
+  const device = await blockDeviceAt(host.file(path));
+  const node = device && (await readBlockDevice(new HostFiles(host, path), device))?.node;
+  if (!node) throw new StorageError('CommandFailed', `${path} is no longer a block device`);
+  return host.state.deviceLocks.run(node, async () => {
+    if (await whyReservedForDiscovery(host, device)) return false;
+    if (await isOurUnusedLabel(host, path)) return true;
     const uuid = LABEL_PREFIX + randomBytes(13).toString('hex');
     // Without --yes, LVM too refuses a disk on which it finds a signature.
     await group.change(['pvcreate', '--uuid', uuid, '--norestorefile', '--metadatasize', METADATA_SIZE, path]);
-  }
-  await group.change(['vgcreate', group.name, ...blank]);
+    return true;
+  });
 }
 
 /** Undefined when LVM sees no label of its own on the disk. */
@@ -79,7 +94,7 @@ export async function reportDisks(
     else {
       const reason = listing
         ? `volume group ${listing.name} exists without it; only a missing group is built, so add it with vgextend`
-        : await whyNotBlank(host, name, device, sizeBytes);
+        : ((await whyNotBlank(host, name, device, sizeBytes)) ?? (await whyReservedForDiscovery(host, device)));
       reports.push(reason ? { name, state: 'Rejected', reason, sizeBytes } : { name, state: 'Offered', sizeBytes });
     }
   }

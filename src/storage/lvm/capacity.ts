@@ -120,6 +120,7 @@ function metadataFullPercent({ metadataBytes }: LogicalVolume): number {
 
 function thinProblem(lv: LogicalVolume): string | undefined {
   const { health, dataPercent, metadataPercent, zeroesNewBlocks } = lv;
+  if (lv.suspended) return 'is suspended; resume it with lvchange --refresh';
   if (health === 'F') return 'has failed; see lvconvert --repair';
   if (dataPercent === undefined || metadataPercent === undefined) return 'is not active';
   if (health === 'M' || metadataPercent >= metadataFullPercent(lv)) {

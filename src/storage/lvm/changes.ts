@@ -1,109 +1,167 @@
-// Changes to volumes that exist. Each names its LV by UUID and by the tags last seen, which LVM compares under its own
-// lock. LVM skips what does not match without a word, so a change counts only once a listing shows it.
-import { StorageError } from '../error.ts';
+// Changes to LVs that exist. Each command selects its LV by UUID and by the tags last seen, which LVM
+// compares under its own lock. LVM silently skips an LV that does not match, so a change counts only
+// when the command has succeeded and a new listing shows the result.
 import { batch } from '../../concurrency/batch.ts';
-import type { VolumeGroup } from './volume-group.ts';
+import { StorageError } from '../error.ts';
+import { isTimeout } from './command.ts';
 import { lookUp, requireVolume, type GroupListing, type OwnedVolume } from './ownership.ts';
 import type { LogicalVolume } from './report.ts';
-import { formatTags, tag, VERSION, type LvRecord } from './tags.ts';
+import { formatTags, isOptionalTag, tag, VERSION, type LvRecord } from './tags.ts';
+import type { VolumeGroup } from './volume-group.ts';
 
 const BATCH_SIZE = 100;
+/** Whatever the host's lvm.conf says, a RAID LV may lack a leg, and no LV may lack part of its data. */
+const ACTIVATE = ['lvchange', '--activate', 'y', '--activationmode', 'degraded'];
 
+/** Says how a command for one or more volumes ended. */
+export interface ChangeOutcome {
+  volumes: OwnedVolume[];
+  /** The listing that was taken after the command. */
+  listing: GroupListing;
+  failure?: StorageError;
+}
+
+interface Change {
+  command: string[];
+  /** What the command does, worded to follow "LVM did not" and to precede the LV's name. */
+  intent: string;
+  isDone: (listing: GroupListing, volume: OwnedVolume) => boolean;
+  /** The command line is the same for many volumes, which can therefore share one run. */
+  batched?: boolean;
+}
+
+/** Changes fields of a volume's record. Tags that do not change, known or not, are left in place. */
 export async function retag(group: VolumeGroup, volume: OwnedVolume, update: Partial<LvRecord>): Promise<OwnedVolume> {
   const before = formatTags(volume.record);
   const after = formatTags({ ...volume.record, ...update });
-  const edits = [
-    ...before.filter((text) => !after.includes(text)).flatMap((text) => ['--deltag', text]),
-    ...after.filter((text) => !before.includes(text)).flatMap((text) => ['--addtag', text]),
-  ];
-  if (edits.length === 0) return volume;
-  // Only the mark of destruction is the same edit for many volumes.
-  const command = ['lvchange', ...edits];
-  const change = update.state === 'destroying' ? inBatch(group, command, volume) : apply(group, command, [volume]);
-  const listing = await confirm(group, change, `change the tags of ${volume.lv.name}`, (now) =>
-    after.every((text) => requireVolume(now, volume.record).lv.tags.includes(text)),
-  );
+  const removed = before.filter((text) => !after.includes(text));
+  const added = after.filter((text) => !before.includes(text));
+  if (removed.length + added.length === 0) return volume;
+  const listing = await applyChange(group, volume, {
+    command: ['lvchange', ...flagEach('--deltag', removed), ...flagEach('--addtag', added)],
+    intent: 'change the tags of',
+    isDone: (now, { record }) => {
+      const { tags } = requireVolume(now, record).lv;
+      return formatTags({ ...record, ...update }).every((text) => tags.includes(text));
+    },
+    batched: update.state === 'destroying',
+  });
   return requireVolume(listing, volume.record);
 }
 
-/** Does nothing to a volume that is active already. */
+/** Activates a volume, unless it is active already. */
 export async function activate(group: VolumeGroup, volume: OwnedVolume): Promise<OwnedVolume> {
   if (volume.lv.active || group.host.options.metadataOnly) return volume;
-  const change = inBatch(group, ['lvchange', '--activate', 'y', '--ignoreactivationskip'], volume);
-  const isActive = (now: GroupListing) => requireVolume(now, volume.record).lv.active;
-  return requireVolume(await confirm(group, change, `activate ${volume.lv.name}`, isActive), volume.record);
+  const listing = await applyChange(group, volume, {
+    command: [...ACTIVATE, '--ignoreactivationskip'],
+    intent: 'activate',
+    isDone: (now, { record }) => requireVolume(now, record).lv.active,
+    batched: true,
+  });
+  return requireVolume(listing, volume.record);
 }
 
-/** `--yes` agrees to deactivating the volume. LVM still refuses one that is open. */
+/** Deactivates and removes a volume. LVM refuses one that is open, despite `--yes`. */
 export async function remove(group: VolumeGroup, volume: OwnedVolume): Promise<void> {
-  const change = inBatch(group, ['lvremove', '--yes'], volume);
-  await confirm(group, change, `remove ${volume.lv.name}`, (now) => !lookUp(now, volume.record));
+  const command = ['lvremove', '--yes'];
+  await applyChange(group, volume, { command, intent: 'remove', isDone: isNotOurs, batched: true });
 }
 
-/** Writes all the tags at once, unless someone else's import has got there first. */
-export async function tagForeign(group: VolumeGroup, lv: LogicalVolume, record: LvRecord): Promise<void> {
-  const edits = formatTags(record).flatMap((text) => ['--addtag', text]);
-  const change = applyToForeign(group, ['lvchange', ...edits], lv, record.poolIdentity);
-  await confirm(group, change, `tag ${lv.name}`, (now) => lookUp(now, record) !== undefined);
-}
-
+/** Removes all of our tags from a volume, which makes the LV foreign. */
 export async function untag(group: VolumeGroup, volume: OwnedVolume): Promise<void> {
-  const edits = formatTags(volume.record).flatMap((text) => ['--deltag', text]);
-  const change = apply(group, ['lvchange', ...edits], [volume]);
-  await confirm(group, change, `untag ${volume.lv.name}`, (now) => !lookUp(now, volume.record));
+  const tags = [...formatTags(volume.record), ...volume.lv.tags.filter(isOptionalTag)];
+  const command = ['lvchange', ...flagEach('--deltag', tags)];
+  await applyChange(group, volume, { command, intent: 'untag', isDone: isNotOurs });
 }
 
+/** Writes all of our tags on a foreign LV at once, unless another import has tagged it first. */
+export async function tagForeign(group: VolumeGroup, lv: LogicalVolume, record: LvRecord): Promise<void> {
+  const command = ['lvchange', ...flagEach('--addtag', formatTags(record))];
+  const listing = await changeForeign(group, command, lv, record.poolIdentity);
+  if (!lookUp(listing, record)) throw notDone('tag', lv);
+}
+
+/** Activates an LV that is about to be imported, unless it is active already. */
 export async function activateForeign(
   group: VolumeGroup,
   lv: LogicalVolume,
   groupUUID: string,
 ): Promise<LogicalVolume> {
   if (lv.active) return lv;
-  const find = (now: GroupListing) => now.volumes.find(({ uuid, active }) => uuid === lv.uuid && active);
-  const change = applyToForeign(group, ['lvchange', '--activate', 'y'], lv, groupUUID);
-  return find(await confirm(group, change, `activate ${lv.name}`, (now) => find(now) !== undefined)) ?? lv;
+  const listing = await changeForeign(group, ACTIVATE, lv, groupUUID);
+  const activated = listing.volumes.find(({ uuid, active }) => uuid === lv.uuid && active);
+  if (!activated) throw notDone('activate', lv);
+  return activated;
 }
 
-function applyToForeign(group: VolumeGroup, command: string[], lv: LogicalVolume, groupUUID: string): Promise<unknown> {
-  const selection = `lv_uuid="${lv.uuid}" && vg_uuid="${groupUUID}" && !(lv_tags={"${tag('version', VERSION)}"})`;
-  return group.change([...command, '--select', selection, `${group.name}/${lv.name}`]);
-}
-
-/** A batch fails as a whole when one of its volumes does, so the listing decides for each. */
-async function confirm(
+async function changeForeign(
   group: VolumeGroup,
-  change: Promise<unknown>,
-  intent: string,
-  isDone: (listing: GroupListing) => boolean,
+  command: string[],
+  lv: LogicalVolume,
+  groupUUID: string,
 ): Promise<GroupListing> {
-  const failure = await change.then(
-    () => undefined,
-    (error: unknown) => error as StorageError,
-  );
-  if (failure?.reason === 'CommandTimedOut') throw failure;
-  const listing = await group.read();
-  if (isDone(listing)) return listing;
-  throw failure ?? new StorageError('CommandFailed', `LVM did not ${intent}`);
+  const untagged = `!(lv_tags={"${tag('version', VERSION)}"})`;
+  const selection = `lv_uuid="${lv.uuid}" && vg_uuid="${groupUUID}" && ${untagged}`;
+  await group.change([...command, '--select', selection, `${group.name}/${lv.name}`]);
+  return group.read();
 }
 
-function inBatch(group: VolumeGroup, command: string[], volume: OwnedVolume): Promise<unknown> {
+async function applyChange(group: VolumeGroup, volume: OwnedVolume, change: Change): Promise<GroupListing> {
+  const { command, intent, isDone, batched } = change;
+  const { volumes, listing, failure } = await (batched
+    ? joinBatch(group, command, volume)
+    : run(group, command, [volume]));
+  if (!isDone(listing, volume)) throw failure ?? notDone(intent, volume.lv);
+  // A command fails as a whole when one of its LVs does, which is no failure of the others. If it
+  // changed them all, it failed at a later step that the listing does not show.
+  if (failure && volumes.every((other) => wasChanged(change, listing, other))) throw failure;
+  return listing;
+}
+
+function wasChanged({ isDone }: Change, listing: GroupListing, volume: OwnedVolume): boolean {
+  try {
+    return isDone(listing, volume);
+  } catch {
+    // The LV has gone or is no longer ours, which its own caller reports.
+    return false;
+  }
+}
+
+function joinBatch(group: VolumeGroup, command: string[], volume: OwnedVolume): Promise<ChangeOutcome> {
   const name = command.join(' ');
   const join =
     group.batches.get(name) ??
-    batch((volumes: OwnedVolume[]) => apply(group, command, volumes), { maxItems: BATCH_SIZE });
+    batch((volumes: OwnedVolume[]) => run(group, command, volumes), { maxItems: BATCH_SIZE });
   group.batches.set(name, join);
   return join(volume);
 }
 
-function apply(group: VolumeGroup, command: string[], volumes: OwnedVolume[]): Promise<unknown> {
+async function run(group: VolumeGroup, command: string[], volumes: OwnedVolume[]): Promise<ChangeOutcome> {
   const selection = volumes.map(({ lv, record }) => {
     const tags = `"${tag('owner', record.owner.uid)}" && "${tag('state', record.state)}"`;
     return `(lv_uuid="${lv.uuid}" && vg_uuid="${record.poolIdentity}" && lv_tags={${tags}})`;
   });
   const names = volumes.map(({ lv }) => `${group.name}/${lv.name}`);
-  // LVM still holds the group's lock when it prints these, so the listing that follows sees the outcome.
-  const isComplete = (stdout: string) => stdout.match(/ (changed|successfully removed)\.?\n/g)?.length === names.length;
-  // lvchange would write one backup for each volume, and the removal that follows this mark writes it anyway.
+  // lvchange would write LVM's backup file once for each LV, and the lvremove that follows writes it anyway.
   const skipBackup = command.includes(tag('state', 'destroying'));
-  return group.change([...command, '--select', selection.join(' || '), ...names], { isComplete, skipBackup });
+  let failure;
+  try {
+    await group.change([...command, '--select', selection.join(' || '), ...names], { skipBackup });
+  } catch (error) {
+    if (isTimeout(error)) throw error;
+    failure = error as StorageError;
+  }
+  return { volumes, listing: await group.read(), failure };
+}
+
+function isNotOurs(listing: GroupListing, { record }: OwnedVolume): boolean {
+  return !lookUp(listing, record);
+}
+
+function notDone(intent: string, lv: LogicalVolume): StorageError {
+  return new StorageError('CommandFailed', `LVM did not ${intent} ${lv.name}`);
+}
+
+function flagEach(flag: string, values: string[]): string[] {
+  return values.flatMap((value) => [flag, value]);
 }

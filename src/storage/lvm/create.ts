@@ -93,23 +93,29 @@ async function prepareBlank(group: VolumeGroup, volume: OwnedVolume, request: Cr
   const { fsType } = volume.record;
   if (volume.lv.origin) throw new StorageError('WrongState', `${volume.lv.name} is a copy, and is never formatted`);
   if (group.host.options.metadataOnly) return;
-  const path = await openForWriting(group, volume);
-  // lvcreate erases old signatures after it has written the tags, and may not have got that far.
-  if (isResumed) await eraseSignatures(group.host, path);
-  if (fsType) await format(group.host, path, fsType, checkMkfsOptions(fsType, request.mkfsOptions));
+  const prepare = async (waited: boolean) => {
+    const current = waited ? requireVolume(await group.read(), volume.record) : volume;
+    const path = await openForWriting(group, current, request.owner.uid);
+    // lvcreate erases old signatures after it has written the tags, and may not have got that far.
+    if (isResumed) await eraseSignatures(group.host, path);
+    if (fsType) await format(group.host, path, fsType, checkMkfsOptions(fsType, request.mkfsOptions));
+  };
+  await (fsType ? group.host.state.ioLimits.format(group.name, prepare) : prepare(false));
 }
 
 async function prepareClone(group: VolumeGroup, volume: OwnedVolume, isResumed: boolean) {
-  const { fsType, key } = volume.record;
+  const { fsType, key, owner } = volume.record;
   if (!fsType || group.host.options.metadataOnly) return;
-  if (isResumed) await unmountClone(group.host, key);
-  const current = isResumed ? requireVolume(await group.read(), volume.record) : volume;
-  await adaptClone(group.host, await openForWriting(group, current), fsType, key);
+  await group.host.state.ioLimits.format(group.name, async (waited) => {
+    if (isResumed) await unmountClone(group.host, key);
+    const current = isResumed || waited ? requireVolume(await group.read(), volume.record) : volume;
+    await adaptClone(group.host, await openForWriting(group, current, owner.uid), fsType, key);
+  });
 }
 
-async function openForWriting(group: VolumeGroup, volume: OwnedVolume): Promise<string> {
+async function openForWriting(group: VolumeGroup, volume: OwnedVolume, ownerUID: string): Promise<string> {
   const closed = await requireClosed(group, await activate(group, volume));
-  requireOwner(closed, volume.record.owner.uid);
+  requireOwner(closed, ownerUID);
   requireState(closed, 'preparing');
   return verifiedPath(group, closed.lv);
 }

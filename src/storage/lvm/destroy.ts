@@ -1,4 +1,4 @@
-import type { DestroyProgress, StorageRef, WipeMethod } from '../backend.ts';
+import type { DestroyProgress, QueueHooks, StorageRef, WipeMethod } from '../backend.ts';
 import { StorageError } from '../error.ts';
 import { wipeStep } from '../wipe.ts';
 import { activate, remove, retag } from './changes.ts';
@@ -7,6 +7,7 @@ import { unmountClone } from './filesystem.ts';
 import type { VolumeGroup } from './volume-group.ts';
 import {
   lookUp,
+  requireNotSuspended,
   requireOwner,
   requireState,
   requireNoMissingDisks,
@@ -14,37 +15,64 @@ import {
   type OwnedVolume,
 } from './ownership.ts';
 
+/** Names a volume to destroy, the owner that it must have, and how to wipe it. */
+export interface DestroyRequest {
+  ref: StorageRef;
+  ownerUID: string;
+  method: WipeMethod;
+}
+
+/** Marks a volume as destroying, wipes it for a bounded time, and removes it once it is all wiped. */
 export async function destroyStep(
   group: VolumeGroup,
-  ref: StorageRef,
-  ownerUID: string,
-  method: WipeMethod,
+  request: DestroyRequest,
+  hooks?: QueueHooks,
 ): Promise<DestroyProgress> {
+  let volume = await findDestroyable(group, request);
+  // A thin pool zeroes each block as it hands it out again; writing zeroes here would only fill the pool.
+  if (volume && (volume.lv.thinPool || group.host.options.metadataOnly)) {
+    volume = await retag(group, volume, { state: 'destroying' });
+  } else if (volume) {
+    // The mark is set only when the wipe has its turn, so a volume that still waits can be kept whole.
+    const progress = await group.host.state.ioLimits.wipe(group.name, hooks, async (waited) => {
+      if (waited) volume = await findDestroyable(group, request);
+      if (!volume) return { done: true };
+      volume = await retag(group, volume, { state: 'destroying' });
+      return wipe(group, volume, request.method);
+    });
+    if (!progress.done) return progress;
+  }
+  if (volume) await removeClosed(group, volume);
+  return { done: true };
+}
+
+/** Returns undefined if the volume is gone, and throws if it may not be destroyed now. */
+async function findDestroyable(
+  group: VolumeGroup,
+  { ref, ownerUID }: DestroyRequest,
+): Promise<OwnedVolume | undefined> {
   const listing = await group.read();
-  let volume = lookUp(listing, ref);
-  if (!volume) return { done: true };
+  const volume = lookUp(listing, ref);
+  if (!volume) return undefined;
   requireOwner(volume, ownerUID);
   requireNoMissingDisks(listing);
   requireNoDependents(listing, volume);
+  requireNotSuspended(group.name, volume.lv);
   if (volume.record.state === 'preparing' && volume.lv.open && volume.lv.thinPool) {
     await unmountClone(group.host, ref.key);
   }
-  volume = await retag(group, await requireClosed(group, volume), { state: 'destroying' });
+  return requireClosed(group, volume);
+}
 
-  // A thin pool zeroes each block as it hands it out again; writing zeroes here would only fill the pool.
-  if (!volume.lv.thinPool && !group.host.options.metadataOnly) {
-    const progress = await wipe(group, volume, method);
-    if (!progress.done) return progress;
-  }
+async function removeClosed(group: VolumeGroup, volume: OwnedVolume): Promise<void> {
   try {
     await remove(group, volume);
   } catch (error) {
     // LVM's own refusal of a volume that was opened meanwhile does not name the holder.
-    const left = /in use|used by/.test((error as Error).message) && lookUp(await group.read(), ref);
+    const left = /in use|used by/.test((error as Error).message) && lookUp(await group.read(), volume.record);
     if (left) await requireClosed(group, left);
     throw error;
   }
-  return { done: true };
 }
 
 /** A thin snapshot of a thin volume stands alone. Any other kind would be ruined by the wipe or removed with it. */

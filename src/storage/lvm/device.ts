@@ -4,7 +4,7 @@ import { StorageError } from '../error.ts';
 import { blockDeviceAt, findHolders } from '../holders.ts';
 import type { Host } from '../host.ts';
 import type { VolumeGroup } from './volume-group.ts';
-import { requireVolume, requireOwner, requireState, type OwnedVolume } from './ownership.ts';
+import { requireNotSuspended, requireVolume, requireOwner, requireState, type OwnedVolume } from './ownership.ts';
 import type { LogicalVolume } from './report.ts';
 
 const UNKNOWN_HOLDER = 'a user that has no mount or process, such as a lazily unmounted filesystem';
@@ -58,6 +58,7 @@ export async function untilClosed(group: VolumeGroup, seen: LogicalVolume, rerea
 
 /** The path of an active volume, once it is known not to be a stale link to some other device. */
 export async function verifiedPath(group: VolumeGroup, lv: LogicalVolume): Promise<string> {
+  requireNotSuspended(group.name, lv);
   const path = devicePath(group, lv);
   const device = await blockDeviceAt(group.host.file(path));
   if (device === lv.device) return path;

@@ -1,13 +1,12 @@
 import type { FilesystemType } from '../backend.ts';
 import { StorageError } from '../error.ts';
-import type { Host } from '../host.ts';
+import { LONGEST_COMMAND_MS, type Host } from '../host.ts';
 import { mountAt, readMounts } from '../mounts.ts';
 
 /** mkfs.xfs refuses less than 300 MiB, and mkfs.ext4 leaves out the journal below 2 MiB. */
 export const MINIMUM_BYTES: Record<FilesystemType, number> = { ext4: 4 * 2 ** 20, xfs: 300 * 2 ** 20 };
 
 const OVERWRITE: Record<FilesystemType, string> = { ext4: '-F', xfs: '-f' };
-const TIMEOUT_MS = 10 * 60_000;
 
 /** `options` come from `checkMkfsOptions`. */
 export async function format(host: Host, path: string, fsType: FilesystemType, options: string[]): Promise<void> {
@@ -49,7 +48,7 @@ function workDirectory(key: string): string {
 
 async function run(host: Host, argv: string[]) {
   try {
-    return await host.run(argv, { timeoutMs: TIMEOUT_MS });
+    return await host.run(argv, { timeoutMs: LONGEST_COMMAND_MS });
   } catch (error) {
     if (!(error instanceof StorageError) || error.reason !== 'CommandFailed') throw error;
     throw new StorageError('FormatFailed', error.message, { cause: error });

@@ -7,6 +7,7 @@ import type {
   Inventory,
   Owner,
   PoolConfig,
+  QueueHooks,
   StorageRef,
   StoredVolume,
 } from '../backend.ts';
@@ -24,13 +25,23 @@ import { buildGroup, reportDisks } from './build-group.ts';
 import { VolumeGroup } from './volume-group.ts';
 import { failedChecks } from './host-checks.ts';
 import { importVolume, undoImport } from './import.ts';
-import { requireVolume, requireOwner, requireState, requireNoMissingDisks, type OwnedVolume } from './ownership.ts';
+import {
+  requireVolume,
+  requireOwner,
+  requireState,
+  requireNoMissingDisks,
+  suspendedProblem,
+  type OwnedVolume,
+} from './ownership.ts';
 import { isSnapshot } from './tags.ts';
 import { setUpThinPool } from './thin-pool.ts';
 
 export { activateOwnedVolumes } from './activate-all.ts';
 export { toolVersions } from './host-checks.ts';
 
+const MOST_NAMES = 5;
+
+/** Makes each volume a logical volume of one volume group, and keeps its record in the LV's tags. */
 export class LvmBackend implements ImportingBackend {
   readonly #host: Host;
   readonly #pool: LvmPool;
@@ -70,10 +81,14 @@ export class LvmBackend implements ImportingBackend {
       owned.map(({ lv }) => lv),
     );
     const nested = nestedMountsByDevice(owned.some(({ lv }) => lv.open) ? await readMounts(this.#host) : []);
+    const problem = [space.problem, group.backupProblem, ...volumeProblems(group.name, owned)]
+      .filter(Boolean)
+      .join('; ');
     return {
       present: true,
       identity: listing.uuid,
       ...space,
+      ...(problem && { problem }),
       largestVolumeBytes: space.availableBytes,
       groupMetadata: listing.metadata,
       volumes: owned.map((volume) => this.#describe(volume, holdersOf(volume.lv), nested)),
@@ -125,8 +140,8 @@ export class LvmBackend implements ImportingBackend {
     await retag(this.#group, volume, { owner, poolName: this.#pool.name });
   }
 
-  async destroyStep(ref: StorageRef, ownerUID: string): Promise<DestroyProgress> {
-    return destroyStep(this.#group, ref, ownerUID, this.#pool.wipe);
+  async destroyStep(ref: StorageRef, ownerUID: string, hooks?: QueueHooks): Promise<DestroyProgress> {
+    return destroyStep(this.#group, { ref, ownerUID, method: this.#pool.wipe }, hooks);
   }
 
   #describe({ lv, record }: OwnedVolume, holders: string[], nested: Map<string, string[]>): StoredVolume {
@@ -141,7 +156,20 @@ export class LvmBackend implements ImportingBackend {
       sizeEnforced: true,
       holders: metadataOnly || lv.open === undefined ? undefined : holders,
       nestedMounts: nested.get(lv.device) ?? [],
-      ...(lv.health === 'p' && { unavailable: `a disk that holds part of ${lv.name} is missing` }),
+      ...(lv.missingData && { unavailable: `A disk that holds part of ${lv.name} is missing.` }),
+      ...(lv.suspended && { suspended: suspendedProblem(this.#group.name, lv) }),
     };
   }
+}
+
+/** Names the volumes that need an administrator although their data is all there. */
+function volumeProblems(groupName: string, volumes: OwnedVolume[]): string[] {
+  const naming = (state: string, found: OwnedVolume[]) => {
+    const names = found.slice(0, MOST_NAMES).map(({ lv }) => `${groupName}/${lv.name}`);
+    const more = found.length > MOST_NAMES ? ` and ${found.length - MOST_NAMES} more` : '';
+    return found.length > 0 ? [`${state}: ${names.join(', ')}${more}`] : [];
+  };
+  const degraded = volumes.filter(({ lv }) => lv.health === 'p' && !lv.missingData);
+  const suspended = volumes.filter(({ lv }) => lv.suspended);
+  return [...naming('working with a RAID leg missing', degraded), ...naming('suspended', suspended)];
 }

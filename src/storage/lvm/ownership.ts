@@ -82,6 +82,19 @@ export function requireState({ lv, record }: OwnedVolume, state: LvRecord['state
   if (record.state !== state) throw new StorageError('WrongState', `${lv.name} is ${record.state}, not ${state}`);
 }
 
+/** Tells users that an LV is suspended, and how to resume it. */
+export function suspendedProblem(groupName: string, lv: LogicalVolume): string | undefined {
+  if (!lv.suspended) return undefined;
+  const name = `${groupName}/${lv.name}`;
+  return `${name} is suspended, so its reads and writes hang. Run lvchange --refresh ${name}.`;
+}
+
+/** Throws for a suspended LV. A tool that touched it would hang, and could not be killed. */
+export function requireNotSuspended(groupName: string, lv: LogicalVolume): void {
+  const problem = suspendedProblem(groupName, lv);
+  if (problem) throw new StorageError('Suspended', problem);
+}
+
 export function missingDisksProblem({ name, missingDisks }: GroupReport): string | undefined {
   if (missingDisks === 0) return undefined;
   return `volume group ${name} is missing ${missingDisks} of its disks; nothing is changed until it is whole again`;

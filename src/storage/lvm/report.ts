@@ -1,6 +1,7 @@
 // Reads one volume group out of `lvm fullreport`.
 import * as z from 'zod';
 import { StorageError } from '../error.ts';
+import { indexRows, isMissingData, type LayoutRows } from './redundancy.ts';
 
 const count = z.string().regex(/^\d+$/).transform(Number);
 const percent = z
@@ -43,7 +44,8 @@ const reportSchema = z.object({
 const columns = (row: z.ZodObject) => ['--options', Object.keys(row.shape).join(',')];
 
 export const REPORT_ARGUMENTS = [
-  ...['--reportformat', 'json', '--units', 'b', '--nosuffix'],
+  // With --all, the report includes hidden LVs, such as the legs of a RAID LV.
+  ...['--all', '--reportformat', 'json', '--units', 'b', '--nosuffix'],
   ...['--configreport', 'vg', ...columns(groupRow)],
   ...['--configreport', 'pv', ...columns(diskRow)],
   ...['--configreport', 'lv', ...columns(volumeRow)],
@@ -58,7 +60,8 @@ export type GroupReport = ReturnType<typeof parseReport>;
 export function parseReport(text: string) {
   const [{ vg, pv, lv }] = parseJson(text, reportSchema).report;
   const [group] = vg;
-  const volumes = lv.filter((row) => !row.lv_name.startsWith('[')).map(toLogicalVolume);
+  const rows = indexRows(lv);
+  const volumes = lv.filter((row) => !row.lv_name.startsWith('[')).map((row) => toLogicalVolume(row, rows));
   if (volumes.length !== group.lv_count) {
     throw new StorageError(
       'CommandFailed',
@@ -87,7 +90,7 @@ export function parseGroupNames(text: string): string[] {
   return parseJson(text, schema).report[0].vg.map((row) => row.vg_name);
 }
 
-function toLogicalVolume(row: z.infer<typeof volumeRow>) {
+function toLogicalVolume(row: z.infer<typeof volumeRow>, rows: LayoutRows) {
   // The positions are those of lvs(8). X stands for a state that LVM could not ask the kernel about.
   const [, , , , state, open, , zeroes, health = '-'] = row.lv_attr;
   const thin = row.lv_layout.includes('thin');
@@ -101,6 +104,10 @@ function toLogicalVolume(row: z.infer<typeof volumeRow>) {
     open: open === 'X' ? undefined : open === 'o',
     device: `${row.lv_kernel_major}:${row.lv_kernel_minor}`,
     health,
+    /** Some of its data is only on disks that are missing. */
+    missingData: health === 'p' && isMissingData(rows, row.lv_name),
+    /** Device-mapper holds back all of its IO. */
+    suspended: isSuspended(row) || (thin && isSuspended(rows.get(row.pool_lv))),
     origin: row.origin || undefined,
     /** The thin pool that this volume lives in. */
     thinPool: thin && row.pool_lv ? row.pool_lv : undefined,
@@ -110,6 +117,10 @@ function toLogicalVolume(row: z.infer<typeof volumeRow>) {
     dataPercent: row.data_percent,
     metadataPercent: row.metadata_percent,
   };
+}
+
+function isSuspended(row: { lv_attr: string } | undefined): boolean {
+  return /^....[sSMC]/.test(row?.lv_attr ?? '');
 }
 
 function parseJson<T>(text: string, schema: z.ZodType<T>): T {

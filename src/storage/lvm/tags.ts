@@ -4,6 +4,8 @@ import type { FilesystemType, Owner, StorageRef, StorageState, VolumeMode, WipeM
 import { StorageError } from '../error.ts';
 
 const PREFIX = 'localvolume.io/';
+/** Tags under this prefix may be ignored. Those under `PREFIX` must all be understood. */
+const OPTIONAL_PREFIX = 'optional.localvolume.io/';
 const NAME_PREFIX = 'localvolume-';
 export const VERSION = '1';
 
@@ -62,6 +64,11 @@ export function isOurTag(text: string): boolean {
   return text.startsWith(PREFIX);
 }
 
+/** Says whether a tag is one of ours that a release may ignore, and must keep. */
+export function isOptionalTag(text: string): boolean {
+  return text.startsWith(OPTIONAL_PREFIX);
+}
+
 /** The key in the ID tag, for tags that `parseTags` refuses. */
 export function guessKey(tags: string[]): string | undefined {
   return tags.find((text) => text.startsWith(tag('id', '')))?.split(':')[1];
@@ -99,10 +106,7 @@ export function parseTags(tags: string[]): LvRecord | { problem: string } {
   }
   if (Object.keys(raw).length !== pairs.length) return { problem: 'its tags are damaged: one has two values' };
   const { data: fields, error } = fieldsSchema.safeParse(raw);
-  if (error) {
-    const names = error.issues.flatMap((issue) => (issue.code === 'unrecognized_keys' ? issue.keys : issue.path));
-    return { problem: `its tags are damaged: see ${names.map((name) => PREFIX + String(name)).join(', ')}` };
-  }
+  if (error) return { problem: describeFaults(error) };
   const [poolIdentity = '', key = ''] = fields.id.split(':');
   const [method, bytes] = fields.wiped?.split(':') ?? [];
   return {
@@ -121,4 +125,11 @@ export function parseTags(tags: string[]): LvRecord | { problem: string } {
 
 export function isSnapshot(record: { owner: Owner }): boolean {
   return record.owner.namespace !== undefined;
+}
+
+function describeFaults({ issues }: z.ZodError): string {
+  const show = (names: PropertyKey[]) => names.map((name) => PREFIX + String(name)).join(', ');
+  const unknown = issues.flatMap((issue) => (issue.code === 'unrecognized_keys' ? issue.keys : []));
+  if (unknown.length > 0) return `it needs a newer release: this one does not know the tag ${show(unknown)}`;
+  return `its tags are damaged: see ${show(issues.flatMap(({ path }) => path))}`;
 }

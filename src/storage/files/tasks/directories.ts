@@ -1,7 +1,7 @@
 // Reads and writes of directories.
 import * as fs from 'node:fs';
 import type { StoredVolume } from '../../backend.ts';
-import { withOpen } from './descriptors.ts';
+import { mountIDOf, withOpen } from './descriptors.ts';
 
 /** Holds a directory's permission bits and its owner. */
 export interface Permissions {
@@ -55,6 +55,27 @@ export function makeDirectory(path: string, mode: number): void {
     fs.fsyncSync(fd);
   });
   withOpen(`${path}/..`, flags, fs.fsyncSync);
+}
+
+/** Describes the subdirectory to make at the top of a mounted filesystem. */
+export interface NewSubdirectory extends Permissions {
+  name: string;
+  /** The mount that must be at the mount point. */
+  mountID: number;
+  /** Other directories whose names start with this are removed. Each must be empty. */
+  replaces: string;
+}
+
+/** Durably makes a subdirectory on one mount, and never in the directory that the mount covers. */
+export function makeSubdirectory(mountPoint: string, wanted: NewSubdirectory): void {
+  withOpen(mountPoint, fs.constants.O_DIRECTORY, (fd) => {
+    if (mountIDOf(fd) !== wanted.mountID) throw new Error(`${mountPoint} was unmounted or covered`);
+    const top = `/proc/self/fd/${fd}`;
+    const others = fs.readdirSync(top).filter((name) => name.startsWith(wanted.replaces) && name !== wanted.name);
+    for (const name of others) fs.rmdirSync(`${top}/${name}`);
+    makeDirectory(`${top}/${wanted.name}`, wanted.mode);
+    restoreAndSync(`${top}/${wanted.name}`, wanted);
+  });
 }
 
 /** Removes a directory, and fails unless it is empty. */

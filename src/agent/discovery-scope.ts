@@ -1,0 +1,25 @@
+import { isVolume } from '../api/owner.ts';
+import type { DiscoveryScope } from '../storage/backend.ts';
+import type { View } from './view.ts';
+
+/** Collects, from the objects alone, what the discovery pools have on this node. It needs no scan. */
+export function discoveryScope(view: View): DiscoveryScope {
+  const poolsInUse = new Set([
+    ...view.owners().flatMap(({ spec }) => (spec.volumeID ? spec.poolName : [])),
+    ...view.leaks().map(({ spec }) => spec.poolName),
+  ]);
+  const pools = view.pools.list().flatMap((pool) => {
+    const { name } = pool.metadata;
+    const path = pool.spec.discovery?.path;
+    const hasVolumes = poolsInUse.has(name);
+    return path && (hasVolumes || view.isSelectedBy(pool)) ? { name, path, hasVolumes } : [];
+  });
+  const devices = view
+    .owners()
+    .filter(isVolume)
+    .flatMap(({ metadata, spec, status }) => {
+      const path = spec.disk && spec.volumeMode === 'Block' ? status?.path : undefined;
+      return path ? { volumeName: metadata.name, path } : [];
+    });
+  return { pools, devices };
+}

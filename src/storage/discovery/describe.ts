@@ -1,0 +1,39 @@
+import type { StoredVolume } from '../backend.ts';
+import { StorageError } from '../error.ts';
+import type { DiscoveryRecord } from '../files/format.ts';
+import type { Disk } from './probe.ts';
+import type { EntryScan } from './scan.ts';
+import { volumeDirectoryOf } from './volume-directory.ts';
+
+/** Joins a volume's record with what the scan shows of its disk. */
+export async function describeVolume(scan: EntryScan, record: DiscoveryRecord): Promise<StoredVolume> {
+  const { poolIdentity, key, poolName, owner, state, sizeBytes, volumeMode } = record;
+  const directory = volumeDirectoryOf(record);
+  const volume = {
+    ...{ poolIdentity, key, poolName, owner, state, sizeBytes, volumeMode },
+    ...{ path: directory ?? record.path, sizeEnforced: true },
+  };
+  const unknownUsage = { holders: undefined, nestedMounts: [] };
+  const found = await scan.find(record);
+  if ('problem' in found) {
+    const { problem: unavailable, unexamined } = found;
+    return { ...volume, ...unknownUsage, active: true, unavailable, unexamined };
+  }
+  const usage = await scan.usageOf(found.disk).catch((error: unknown) => {
+    if (error instanceof StorageError) return unknownUsage;
+    throw error;
+  });
+  const fault = directory && state === 'ready' && (await directoryFault(found.disk, directory));
+  return { ...volume, ...usage, active: found.active, ...fault };
+}
+
+async function directoryFault({ files }: Disk, directory: string) {
+  try {
+    const [state] = await files.run('statVolumes', [files.host.file(directory)], false);
+    const { problem, dataGone, unexamined } = state ?? {};
+    return problem ? { unavailable: `${directory} ${problem}.`, dataGone, unexamined } : undefined;
+  } catch (error) {
+    if (!(error instanceof StorageError)) throw error;
+    return { unavailable: `${directory} cannot be read: ${error.message}`, unexamined: true };
+  }
+}

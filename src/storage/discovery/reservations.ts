@@ -1,0 +1,80 @@
+// A Block volume that no pod has open can look exactly like a blank disk. So before any pool takes a
+// disk, it asks here. The answers are read from the discovery pools' directories, and so hold even
+// when the agent has not scanned those pools yet.
+import type { DiscoveryPoolRef } from '../backend.ts';
+import { StorageError } from '../error.ts';
+import { discoveryRecordSchema, type DiscoveryRecord } from '../files/format.ts';
+import { HostFiles } from '../files/host-files.ts';
+import { PoolRoot } from '../files/pool-root.ts';
+import { Records } from '../files/records.ts';
+import type { Host } from '../host.ts';
+import { deviceNumber } from '../mounts.ts';
+import { readBlockDevice } from './block-device.ts';
+import { ownerAmong } from './disk-owners.ts';
+import { entryNames } from './scan.ts';
+
+interface PoolRecords {
+  identity?: string;
+  records: DiscoveryRecord[];
+  /** This is set when the pool may have volumes that `records` lacks. It is worded about a disk. */
+  problem?: string;
+}
+
+/** Reads a discovery pool's records. A failure is returned as a problem, and not thrown. */
+export async function readPoolRecords(host: Host, pool: DiscoveryPoolRef): Promise<PoolRecords> {
+  try {
+    const root = new PoolRoot(host, 'discovery', pool.path, undefined);
+    const open = await root.find();
+    if ('problem' in open) {
+      return { records: [], problem: pool.hasVolumes ? mayBelongTo(pool, open.problem) : undefined };
+    }
+    const { identity, identityDirectory } = open;
+    const stored = new Records<DiscoveryRecord>(root.files, discoveryRecordSchema, identityDirectory, identity);
+    const { records, unreadable } = await stored.list();
+    await root.confirm(open);
+    return { identity, records, problem: unreadable[0] && mayBelongTo(pool, unreadable[0].name) };
+  } catch (error) {
+    return { records: [], problem: problemOf(pool, error) };
+  }
+}
+
+/** Says why a device (`major:minor`) must be left to the discovery pools, if it must. */
+export async function whyReservedForDiscovery(host: Host, device: string): Promise<string | undefined> {
+  const { pools = [], devices = [] } = host.options.discovery?.() ?? {};
+  for (const { volumeName, path } of devices) {
+    if (await leadsTo(new HostFiles(host, path), path, device)) return `it is published as volume ${volumeName}`;
+  }
+  for (const pool of pools) {
+    const reason = await whyReservedBy(host, pool, device).catch((error: unknown) => problemOf(pool, error));
+    if (reason) return reason;
+  }
+  return undefined;
+}
+
+async function whyReservedBy(host: Host, pool: DiscoveryPoolRef, device: string): Promise<string | undefined> {
+  const files = new HostFiles(host, pool.path);
+  const { records, problem } = await readPoolRecords(host, pool);
+  const owner = ownerAmong(records, (await readBlockDevice(files, device))?.ids ?? [])?.owner;
+  if (owner) return `it belongs to volume ${owner.name} of discovery pool ${pool.name}`;
+  const { kind, path } = await files.locate(pool.path);
+  for (const name of kind === 'directory' ? await entryNames(files, path) : []) {
+    const entry = `${path}/${name}`;
+    if (await leadsTo(new HostFiles(host, entry), entry, device))
+      return `it is the entry ${name} of discovery pool ${pool.name}`;
+  }
+  return problem;
+}
+
+async function leadsTo(files: HostFiles, path: string, device: string): Promise<boolean> {
+  const { kind, rdev } = await files.locate(path);
+  return kind === 'device' && deviceNumber(rdev) === device;
+}
+
+function problemOf(pool: DiscoveryPoolRef, error: unknown): string {
+  if (error instanceof StorageError) return mayBelongTo(pool, error.message);
+  throw error;
+}
+
+function mayBelongTo(pool: DiscoveryPoolRef, cause: string): string {
+  return `it may belong to discovery pool ${pool.name}, which cannot be read: ${cause}`;
+}

@@ -1,0 +1,54 @@
+// Decides whether an LV that has extents on a missing disk can still present all of its data.
+
+/** Describes an LV, hidden or not, as far as that decision needs. */
+export interface LayoutRow {
+  lv_name: string;
+  lv_attr: string;
+  lv_layout: string[];
+  pool_lv: string;
+}
+
+/** The rows of one group by name. Hidden LVs are named without their brackets. */
+export type LayoutRows = ReadonlyMap<string, LayoutRow>;
+
+const PARITY_LEGS = { raid4: 1, raid5: 1, raid6: 2 };
+
+/** Indexes the rows of a report that includes the hidden LVs. */
+export function indexRows(rows: LayoutRow[]): LayoutRows {
+  return new Map(rows.map((row) => [row.lv_name.replace(/^\[(.*)\]$/, '$1'), row]));
+}
+
+/**
+ * Says whether some of an LV's data is only on missing disks. LVM calls an LV "partial" as soon as
+ * any of its extents is missing, even when RAID holds a second copy, so the legs are counted here.
+ */
+export function isMissingData(rows: LayoutRows, name: string): boolean {
+  const row = rows.get(name);
+  if (!row) return true;
+  if (!isPartial(row)) return false;
+  const layout = row.lv_layout;
+  if (layout.includes('thin')) {
+    const parts = layout.includes('pool') ? [`${name}_tdata`, `${name}_tmeta`] : [row.pool_lv];
+    return parts.some((part) => isMissingData(rows, part));
+  }
+  const lost = lostLegs(rows, name, layout.includes('mirror') ? 'mimage' : 'rimage');
+  if (lost.length === 0) return true;
+  if (layout.includes('raid1') || layout.includes('mirror')) return lost.every(Boolean);
+  // LVM's raid10 mirrors legs 0 and 1, legs 2 and 3, and so on.
+  if (layout.includes('raid10')) return lost.some((isLost, leg) => isLost && (lost[leg ^ 1] ?? true));
+  const parity = Object.entries(PARITY_LEGS).find(([level]) => layout.includes(level))?.[1] ?? 0;
+  return lost.filter(Boolean).length > parity;
+}
+
+/** Says for each leg whether its data, or the RAID metadata that belongs to it, is missing. */
+function lostLegs(rows: LayoutRows, name: string, kind: 'rimage' | 'mimage'): boolean[] {
+  const lost: boolean[] = [];
+  for (let leg = 0; rows.has(`${name}_${kind}_${leg}`); leg++) {
+    lost.push([kind, 'rmeta'].some((part) => isPartial(rows.get(`${name}_${part}_${leg}`))));
+  }
+  return lost;
+}
+
+function isPartial(row: LayoutRow | undefined): boolean {
+  return row?.lv_attr[8] === 'p';
+}
