@@ -4,7 +4,7 @@ import type { Reason } from './reasons.ts';
 const conditionSchema = z.object({
   type: z.string().max(64).describe('What the condition is about.'),
   status: z.enum(['True', 'False', 'Unknown']).describe('Whether it holds.'),
-  // The CRD takes any word, so that a release can store the reasons of a later one.
+  // The CRD accepts any string, so that an older CRD can store the reasons that a later release adds.
   reason: z.string().max(128).describe('The cause, in one word for programs.') as z.ZodType<Reason>,
   message: z.string().max(4096).describe('The cause and the next step, for people.'),
   observedGeneration: z.int().optional().describe('The generation that this describes; left out if it holds for any.'),
@@ -13,7 +13,7 @@ const conditionSchema = z.object({
 
 export type Condition = z.infer<typeof conditionSchema>;
 export type ConditionType = 'Ready' | 'NodePresent' | 'DeletionApproved' | 'Reachable' | 'StorageReady' | 'InUse';
-/** A condition as a reconciler has worked it out, before it gets its type and its time. */
+/** A condition as a reconciler has worked it out, without the type, generation and time that `withFindings` adds. */
 export type Finding = Pick<Condition, 'status' | 'reason' | 'message'>;
 export type Findings = Partial<Record<ConditionType, Finding>>;
 
@@ -38,18 +38,24 @@ export function findCondition(object: Conditioned, type: ConditionType): Conditi
   return object.status?.conditions?.find((condition) => condition.type === type);
 }
 
-/** The condition, unless the object has changed or been deleted since it was written. */
+/** Returns the condition only if it describes the object's present generation, which an edit or a deletion raises. */
 export function currentCondition(object: Conditioned, type: ConditionType): Condition | undefined {
   const condition = findCondition(object, type);
   return condition?.observedGeneration === object.metadata.generation ? condition : undefined;
 }
 
-/** Timestamps drop their fraction of a second, so a period counted from one starts at the end of that second. */
+/**
+ * Returns the latest moment that a timestamp can stand for. Timestamps drop their fraction of a second, so a period
+ * that is counted from here is never cut short.
+ */
 export function endOfSecond(timestamp: string): number {
   return Date.parse(timestamp) + 1000;
 }
 
-/** The object's conditions with these findings put in, and all others as they were. `now` is the API server's time. */
+/**
+ * Returns the object's conditions with these findings merged in. `now` is the API server's time. The last argument
+ * gives the generation that the findings describe, and `{}` makes them hold for any.
+ */
 export function withFindings(object: Conditioned, findings: Findings, now: number, { generation } = object.metadata) {
   const conditions = new Map(object.status?.conditions?.map((condition) => [condition.type, condition]));
   const timestamp = new Date(now).toISOString().replace(/\.\d+/, '');

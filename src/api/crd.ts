@@ -69,7 +69,7 @@ export interface SchemaField {
   required: boolean;
 }
 
-/** Every field below the schema, parents first. */
+/** Lists every field of the schema at any depth, parents first. */
 export function schemaFields(parent: OpenAPISchema, prefix = ''): SchemaField[] {
   if (parent.items) return schemaFields(parent.items, `${prefix}[]`);
   return Object.entries(parent.properties ?? {}).flatMap(([name, schema]) => {

@@ -15,6 +15,7 @@ export interface Metadata {
   annotations?: Record<string, string>;
 }
 
+/** An object as the API server returns it, with its defaults and metadata filled in. */
 export type Stored<Schema extends z.ZodType> = z.output<Schema> & {
   apiVersion: string;
   kind: string;
@@ -43,7 +44,7 @@ interface Description<Schema extends z.ZodObject> {
 
 export interface Definition<Schema extends z.ZodObject = z.ZodObject> extends Description<Schema> {
   apiVersion: string;
-  /** Never set: it carries the objects' type to the client. */
+  /** This is never set. It exists so that the client can infer the type of the objects from their definition. */
   objectType?: Stored<Schema>;
 }
 

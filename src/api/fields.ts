@@ -9,7 +9,7 @@ export interface Rule {
 
 export const rules = (...list: Rule[]) => ({ 'x-kubernetes-validations': list });
 
-/** Written on the parent, because a rule on the field itself does not run when the field is added or removed. */
+/** These rules belong on the parent object, because a rule on a field does not run when it is added or removed. */
 export function immutable(...fields: string[]): Rule[] {
   return fields.map((field) => ({
     rule: `has(self.${field}) == has(oldSelf.${field}) && (!has(self.${field}) || self.${field} == oldSelf.${field})`,
@@ -26,7 +26,10 @@ export function immutableOnceSet(...fields: string[]): Rule[] {
   }));
 }
 
-/** A string whose form is checked with a message in words, where a pattern would quote its expression. */
+/**
+ * A string that must match a pattern. It uses a CEL rule, because the error of an OpenAPI pattern shows the user only
+ * the regular expression.
+ */
 export function text(description: string, maxLength: number, pattern: string, message: string) {
   return z
     .string()
@@ -80,7 +83,7 @@ export const servedBy = z
   .optional()
   .describe('In a shared pool: the node whose agent does the work at present.');
 
-/** What volumes and snapshots both report. */
+/** The status fields that volumes and snapshots have in common. */
 export const storageStatus = {
   phase: phase
     .optional()
@@ -92,6 +95,7 @@ export const storageStatus = {
   servedBy,
 };
 
+/** Refuses a spec.volumeID other than the storage that the agent has already recorded, which would then leak. */
 export const agreesWithStatus: Rule = {
   rule:
     "!has(self.spec.volumeID) || self.spec.volumeID == '' || !has(self.status) || !has(self.status.volumeID) || " +

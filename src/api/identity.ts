@@ -15,7 +15,10 @@ export function parseVolumeID(volumeID: string): VolumeIDParts {
   return { poolIdentity, key };
 }
 
-/** A valid object name that shows its prefix and is the same for every writer who has the same parts. */
+/**
+ * Returns a valid object name made of a readable prefix and a hash of the parts. Two writers with the same parts choose
+ * the same name, so they cannot create the object twice.
+ */
 export function derivedName(prefix: string, ...parts: string[]): string {
   const digest = createHash('sha256').update(JSON.stringify(parts)).digest('hex').slice(0, 12);
   return `${prefix.slice(0, 48).replace(/[.-]+$/, '')}-${digest}`;

@@ -72,11 +72,14 @@ export function isAcknowledged({ metadata }: LeakedVolume): boolean {
   return metadata.annotations?.[Annotation.acknowledged] !== undefined;
 }
 
-/** Neither known, nor gone with an ephemeral disk, nor kept on purpose: what the leak alert counts. */
+/**
+ * Whether the leak alert counts this record. It does not if the record is acknowledged, if its disk is ephemeral and
+ * away, or if the data is retained on purpose.
+ */
 export function isUnattended(leak: LeakedVolume, reachable: boolean): boolean {
   const isTrue = (type: 'DeletionApproved' | 'InUse') => findCondition(leak, type)?.status === 'True';
   if (isAcknowledged(leak) || (leak.spec.ephemeral && !reachable)) return false;
   if (leak.spec.reason !== 'Retained') return true;
-  // Once its purge is asked for, data is no longer kept on purpose.
+  // Retained data counts only when someone has asked to purge it and the purge is held up.
   return leak.spec.deletionPolicy === 'Delete' && (!isTrue('DeletionApproved') || isTrue('InUse'));
 }

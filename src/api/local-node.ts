@@ -70,6 +70,7 @@ export function poolReport(node: LocalNode | undefined, poolName: string): PoolR
   return node?.status?.pools?.find((report) => report.name === poolName);
 }
 
+/** Whether the agent found the pool's volume group or directory on its node. */
 export function isPresent(report: PoolReport | undefined): boolean {
   return report?.health === 'Healthy' || report?.health === 'Degraded';
 }

@@ -147,7 +147,7 @@ export function poolType({ spec }: LocalPool): NonNullable<z.output<typeof statu
   return 'Discovery';
 }
 
-/** Why the pool can never hold such a volume, if it cannot. */
+/** Says why the pool can never hold such a volume, or returns undefined if it can. */
 export function poolRefusal(
   pool: LocalPool,
   wanted: { accessModes: string[]; volumeMode: string; source?: unknown },

@@ -11,9 +11,9 @@ export const DEFAULT_TOPOLOGY_KEY = 'kubernetes.io/hostname';
 export const CONTROLLER_LEASE = 'localvolume-controller';
 
 export const Label = {
-  /** `agent` on heartbeat Leases, `capacity` on CSIStorageCapacity objects. */
+  /** Its value is `agent` on heartbeat Leases, and `capacity` on CSIStorageCapacity objects. */
   role: `${GROUP}/role`,
-  /** On no Node, so that asking for its absence selects them all. */
+  /** No Node has this label, so a selector that asks for its absence matches every Node. */
   never: `${GROUP}/no-such-label`,
 } as const;
 
@@ -24,11 +24,14 @@ export const Annotation = {
   provisionedFor: `${GROUP}/provisioned-for`,
   /** On a LocalVolume that follows its PV's reclaim policy: the policy last seen there. */
   reclaimPolicySeen: `${GROUP}/reclaim-policy-seen`,
-  /** On any other LocalVolume: its PV was last seen with the reclaim policy Delete. */
+  /** On a LocalVolume that does not follow its PV's reclaim policy: that policy was Delete when last seen. */
   reclaimable: `${GROUP}/reclaimable`,
   /** On a LocalVolume under Retain: its UID and generation when its PV was last known to say Retain too. */
   retainConfirmed: `${GROUP}/retain-confirmed`,
-  /** On a LocalVolume, with its UID: it has no PV, and none went with a reclaim policy that the controller did not see. */
+  /**
+   * On a LocalVolume: its own UID. It says that the volume has no PV, and that the controller saw the last reclaim
+   * policy of any PV that it had.
+   */
   unpublished: `${GROUP}/unpublished`,
   /** On a discovered LocalVolume and its record: the reclaim policy last seen on its StorageClass, or NotFound. */
   classPolicySeen: `${GROUP}/class-policy-seen`,
@@ -38,7 +41,10 @@ export const Annotation = {
   evictedClaim: `${GROUP}/evicted-claim`,
   /** On a claim: when its eviction was called off. Writing it makes a delete that is still on its way fail. */
   evictionCalledOff: `${GROUP}/eviction-called-off`,
-  /** On a LocalVolume and the PV that it replaces, during an import or its undo: the reclaim policy to end with. */
+  /**
+   * On a LocalVolume and the PV that it replaces. Both are Retain during an import or its undo, and this saves the
+   * reclaim policy to restore at the end.
+   */
   importing: `${GROUP}/importing`,
   /** On a CSIStorageCapacity: its node, whose name may be too long for a label. */
   node: `${GROUP}/node`,

@@ -11,6 +11,7 @@ export function isVolume(owner: StorageOwner): owner is LocalVolume {
   return owner.kind === localVolumes.kind;
 }
 
+/** Tells the kind of an owner from its name alone: snapshots have a namespace, and volumes have none. */
 export function ownerDefinition({ namespace }: { namespace?: string }) {
   return namespace ? localSnapshots : localVolumes;
 }
@@ -27,16 +28,20 @@ export function isDeleting({ metadata }: { metadata: Metadata }): boolean {
   return metadata.deletionTimestamp !== undefined;
 }
 
-/** Done with, though someone else's finalizer may keep the object alive. */
+/** Whether the operator has finished deleting the object. Someone else's finalizer may still keep it. */
 export function isReleased(object: { metadata: Metadata }): boolean {
   return isDeleting(object) && !hasFinalizer(object);
 }
 
-/** The storage that may exist for this object. A snapshot's spec is a tenant's word, so only its status counts. */
+/**
+ * Returns the ID of the storage that may exist for this object. A snapshot's spec is ignored, because any tenant can
+ * write another's ID there.
+ */
 export function storageID(owner: StorageOwner): string | undefined {
   return isVolume(owner) && owner.spec.volumeID ? owner.spec.volumeID : owner.status?.volumeID;
 }
 
+/** Returns the node whose agent works on the object. In a shared pool the controller chooses that node. */
 export function servingNode(object: StorageOwner | LeakedVolume): string {
   return object.status?.servedBy ?? object.spec.nodeName ?? '';
 }

@@ -4,7 +4,7 @@ const BINARY_SUFFIXES = ['Ki', 'Mi', 'Gi', 'Ti', 'Pi', 'Ei'];
 const DECIMAL_EXPONENTS: Record<string, number> = { n: -9, u: -6, m: -3, k: 3, M: 6, G: 9, T: 12, P: 15, E: 18 };
 const QUANTITY = /^\+?(?=\.?\d)(\d*)(?:\.(\d*))?(?:([KMGTPE]i)|([numkMGTPE])|[eE]([+-]?\d{1,3}))?$/;
 
-/** Whole bytes, rounded up as Kubernetes does. Exact up to 8Pi. */
+/** Converts to whole bytes, rounding up as Kubernetes does. The result is exact up to 8Pi. */
 export function toBytes(quantity: Quantity): number {
   const match = QUANTITY.exec(String(quantity));
   if (!match) throw new Error(`"${quantity}" is not a quantity such as 10Gi or 500M`);

@@ -1,4 +1,4 @@
-// What a PersistentVolume remembers of its LocalVolume. Every later release must read it.
+// The annotation in which a PersistentVolume keeps a copy of its LocalVolume. Every later release must read it.
 import * as z from 'zod';
 import { localVolumes, type LocalVolume } from '../api/local-volume.ts';
 import { Annotation } from '../api/names.ts';
@@ -15,6 +15,7 @@ const annotationSchema = z.object({
 
 export type VolumeAnnotation = z.output<typeof annotationSchema>;
 
+/** Whether the volume's deletionPolicy follows its PV's reclaim policy, as that of a provisioned volume does. */
 export function followsPolicy({ metadata }: LocalVolume): boolean {
   return metadata.annotations?.[Annotation.reclaimPolicySeen] !== undefined;
 }
@@ -25,7 +26,7 @@ export function formatVolumeAnnotation(volume: LocalVolume): string {
   return JSON.stringify({ version: 1, uid: volume.metadata.uid, followsPolicy: followsPolicy(volume), spec });
 }
 
-/** Undefined for a PV that is not ours, or whose record cannot be read. */
+/** Returns undefined for a PV that is not ours, or whose annotation cannot be read. */
 export function readVolumeAnnotation({ metadata }: PersistentVolume): VolumeAnnotation | undefined {
   const text = metadata.annotations?.[Annotation.volume];
   try {
@@ -35,16 +36,19 @@ export function readVolumeAnnotation({ metadata }: PersistentVolume): VolumeAnno
   }
 }
 
+/** Whether the PV is ours and stands for this storage. */
 export function publishes(pv: PersistentVolume | undefined, volumeID: string | undefined): boolean {
   return pv !== undefined && volumeID !== undefined && readVolumeAnnotation(pv)?.spec.volumeID === volumeID;
 }
 
-/** Another provisioner's PV that stands for the same LV as the volume of its name, half-way through an import. */
+/** Whether this is another provisioner's PV whose LV is being imported into the LocalVolume of the same name. */
 export function isBeingImported(pv: PersistentVolume | undefined): boolean {
   return pv?.metadata.annotations?.[Annotation.importing] !== undefined;
 }
 
-/** Also true of a PV of ours whose record cannot be read: unknown is not absent. */
+/**
+ * Like `publishes`, but also true of a PV of ours whose annotation cannot be read, since it may be for this storage.
+ */
 export function mayPublish(pv: PersistentVolume | undefined, volumeID: string | undefined): boolean {
   return publishes(pv, volumeID) || (pv !== undefined && hasFinalizer(pv) && !readVolumeAnnotation(pv));
 }

@@ -20,21 +20,27 @@ export function isBound(pv: PersistentVolume | undefined, claim: Claim | undefin
   return !claim.spec.volumeName || claim.spec.volumeName === pv.metadata.name;
 }
 
-/** The claim that is bound to the PV, read from the API server. Unlike a cache, this proves that there is none. */
+/** Reads the PV's bound claim from the API server. Unlike a miss in a cache, undefined proves that there is none. */
 export async function liveBoundClaim(client: Client, pv: PersistentVolume | undefined) {
   const ref = claimRefOf(pv);
   const claim = ref?.uid ? await client.get(claims, ref) : undefined;
   return isBound(pv, claim) ? claim : undefined;
 }
 
-/** The claim that this very object was provisioned for. A restored copy did not make its storage, so it has none. */
+/**
+ * Returns the UID of the claim that the volume was provisioned for. A volume restored from a backup has the same
+ * annotation but another UID than the one in its volume ID, and gets undefined.
+ */
 export function provisionedClaimUID(volume: LocalVolume): string | undefined {
   const volumeID = storageID(volume);
   if (volumeID && parseVolumeID(volumeID).key !== volume.metadata.uid) return undefined;
   return volume.metadata.annotations?.[Annotation.provisionedFor];
 }
 
-/** The claim that this very object was seen bound to. A restored status names another object, and does not count. */
+/**
+ * Returns the UID of the claim that the volume was last seen bound to. A status restored from a backup was written for
+ * an object with another UID, and does not count.
+ */
 export function seenClaimUID({ metadata, status }: LocalVolume): string | undefined {
   return status?.boundClaim?.seenBy === metadata.uid ? status.boundClaim.uid : undefined;
 }

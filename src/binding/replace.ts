@@ -4,7 +4,10 @@ import { isDeleting } from '../api/owner.ts';
 import type { Client, Draft } from '../kube/client.ts';
 import { persistentVolumes, type PersistentVolume } from '../kube/types.ts';
 
-/** These wait for a claim to go or for storage to be destroyed. In a replacement, neither is going to happen. */
+/**
+ * A replacement removes these finalizers itself. They wait for the claim to go or for the storage to be destroyed, and
+ * it keeps both.
+ */
 const REMOVABLE_FINALIZERS = [
   FINALIZER,
   PV_PROTECTION_FINALIZER,
@@ -35,7 +38,10 @@ export async function replacePersistentVolume(
   return true;
 }
 
-/** Each write is refused if the PV has changed, so it goes as Retain or not at all. */
+/**
+ * Deletes the PV under the reclaim policy Retain. Each write fails if the PV has changed since it was read, so no
+ * provisioner can see it go under Delete.
+ */
 async function removeRetained(client: Client, pv: PersistentVolume): Promise<void> {
   const retain = { spec: { persistentVolumeReclaimPolicy: 'Retain' } };
   const kept =

@@ -3,6 +3,7 @@ import { localVolumes, type LocalVolumeSpec } from '../api/local-volume.ts';
 import { DEFAULT_POOL } from '../api/names.ts';
 import type { Claim, StorageClass } from '../kube/types.ts';
 
+/** The spec of the volume that a claim asks for, before a node is chosen. */
 export type Request = Omit<LocalVolumeSpec, 'nodeName'>;
 
 const PARAMETERS = ['poolName', 'fsType', 'mkfsOptions'];
@@ -20,7 +21,7 @@ export function poolNameOf(storageClass: StorageClass): string {
   return storageClass.parameters?.poolName ?? DEFAULT_POOL;
 }
 
-/** The volume that a claim and its class ask for, or why we cannot serve them. */
+/** Returns the volume that a claim and its class ask for, or a message that says why it cannot be provisioned. */
 export function readRequest(claim: Claim, storageClass: StorageClass): Request | string {
   const className = storageClass.metadata.name;
   const parameters = storageClass.parameters ?? {};

@@ -59,7 +59,9 @@ async function findVolume({ client, namespace }: Session, { kind, name }: Target
   );
 }
 
-/** A later claim of the same name, which a StatefulSet may have made already, is not this volume's. */
+/**
+ * Finds the volume's claim. It never goes by name, because a StatefulSet may already have made a new one of that name.
+ */
 async function claimOf({ client }: Session, { metadata, spec }: LocalVolume): Promise<Claim | undefined> {
   const { items } = await client.list(claims);
   const naming = items.filter((claim) => claim.spec.volumeName === metadata.name);

@@ -6,7 +6,7 @@ export interface AbandonFacts {
   shared: boolean;
 }
 
-/** Why this volume may not be given up. Any sign of life from its node is a reason. */
+/** Says why the volume may not be abandoned, or returns undefined. Any sign of life from its node is a reason. */
 export function abandonRefusal({ nodeName, node, agentAlive, shared }: AbandonFacts): string | undefined {
   if (shared) return 'the volume is in a shared pool, so its pods can run on any node';
   if (node === 'Ready') return `node ${nodeName} is alive: it is Ready`;

@@ -24,7 +24,7 @@ export function keepData(client: Client, volume: LocalVolume, note: string, rech
   return {
     description: `Set LocalVolume ${volume.metadata.name} and its PersistentVolume to Retain, and acknowledge the leak`,
     run: async () => {
-      // The node may have come back while the question was open.
+      // The node may have come back while the user was being asked to confirm.
       await recheck();
       await retryOnConflict(change);
     },
@@ -42,11 +42,12 @@ export function deleteClaim(client: Client, claim: Claim): Step {
 export function deletePods(session: Session, claim: Claim, shown: Pod[], nodeName: string): Step {
   const { client } = session;
   const pending = async () => {
-    // Listed before the claim is read, so that none of them can be a pod of the claim's successor.
+    // The pods are listed before the claim is checked, so that none can belong to a new claim of the same name.
     const pods = await podsUsing(client, claim.metadata);
     const live = await client.get(claims, claim.metadata);
     if (live && live.metadata.uid !== claim.metadata.uid) return undefined;
-    // Scheduled pods keep the claim. The others go after it, which has their StatefulSet make a new claim.
+    // Kubernetes keeps the claim while a scheduled pod uses it, so those go first. Unscheduled pods are deleted once
+    // the claim is gone, because a StatefulSet makes a new claim only when it makes a new pod.
     const toDelete = live ? pods.filter((pod) => pod.spec.nodeName) : pods.filter((pod) => !pod.spec.nodeName);
     await Promise.all(toDelete.map((pod) => deletePod(session, pod, pod.spec.nodeName === nodeName)));
     return live && `claim ${keyOf(live.metadata)} is kept by ${live.metadata.finalizers?.join(', ') ?? ''}`;
@@ -98,7 +99,10 @@ async function livePV(client: Client, volume: LocalVolume) {
   return publishes(pv, storageID(volume)) ? pv : undefined;
 }
 
-/** The volume as it is now, set to keep its data. It goes by the storage, as it may have been rebuilt from its PV. */
+/**
+ * Sets the volume to Retain, acknowledges its leak and returns it, or undefined if it is gone. A volume with another
+ * UID but the same storage counts too, because the controller may have rebuilt it from its PV.
+ */
 async function ensureRetained(client: Client, volume: LocalVolume, note: string): Promise<LocalVolume | undefined> {
   const live = await client.get(localVolumes, volume.metadata);
   const sameStorage = live && storageID(volume) !== undefined && storageID(live) === storageID(volume);

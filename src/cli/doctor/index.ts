@@ -31,7 +31,7 @@ const inSection = (section: string, results: CheckResult[]) => results.map((resu
 
 async function runChecks(session: Session, only: string | undefined): Promise<Check[]> {
   const basics = (await Promise.all([installation.checkKubernetes(session), installation.checkCrds(session)])).flat();
-  // Without these, the other checks could not even read what they need.
+  // The other checks need a supported Kubernetes and the CRDs even to read their objects.
   if (basics.some(({ result }) => result === 'Failed')) return inSection('Installation', basics);
 
   const [cluster, classes] = await Promise.all([readCluster(session), session.client.list(storageClasses)]);

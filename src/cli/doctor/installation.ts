@@ -19,7 +19,7 @@ const admission = (kind: string, plural: string): Resource => ({
   plural,
 });
 
-/** If a class cannot serve this, the class is at fault. */
+/** A claim with no special demands, so that a refusal to provision it shows a fault in the StorageClass. */
 const PLAIN_CLAIM: Claim = {
   apiVersion: 'v1',
   kind: 'PersistentVolumeClaim',

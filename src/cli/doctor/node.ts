@@ -9,7 +9,7 @@ import { named, type Cluster } from '../shared/cluster.ts';
 import { thinShortage } from '../status/usage.ts';
 import { failed, passed, warning, type CheckResult } from './check.ts';
 
-/** Nothing for a node that has no agent and that no pool selects. */
+/** Checks one node. A node that has no agent and that no pool selects gives no results. */
 export function checkNode(cluster: Cluster, name: string): CheckResult[] {
   const node = named(cluster.nodes, name);
   const report = named(cluster.localNodes, name);

@@ -1,11 +1,11 @@
-// What `explain` knows of one claim or volume, and what it makes of it.
+// `explain` follows a chain from the pod through claim, PV, LocalVolume and node to the storage. Each is one link.
 import type { LeakedVolume } from '../../api/leaked-volume.ts';
 import type { LocalVolume } from '../../api/local-volume.ts';
 import type { Claim, PersistentVolume, Pod, StorageClass } from '../../kube/types.ts';
 import type { ClaimName } from '../shared/claims.ts';
 import type { Cluster } from '../shared/cluster.ts';
 
-/** An object that is left out does not exist. */
+/** The objects of one chain. A field that is undefined means that the object does not exist. */
 export interface Facts extends Cluster {
   pods: Pod[];
   claimName?: ClaimName;
@@ -14,7 +14,7 @@ export interface Facts extends Cluster {
   volumeName?: string;
   pv?: PersistentVolume;
   volume?: LocalVolume;
-  /** The claim that the PV is really bound to, which may be another. */
+  /** The claim that the PV is bound to, which may differ from `claim`. */
   boundClaim?: Claim;
   /** The latest warning Event of the claim and of each pod, by UID. */
   warnings: Record<string, string>;
@@ -32,7 +32,7 @@ export interface Remedy {
 export interface Fault {
   reason: string;
   message: string;
-  /** The safest comes first. */
+  /** The ways to mend the fault, the safest first. */
   remedies: Remedy[];
 }
 
@@ -40,7 +40,7 @@ export interface Link {
   kind: 'Pod' | 'Claim' | 'PersistentVolume' | 'LocalVolume' | 'Node' | 'Storage';
   name: string;
   detail: string;
-  /** Not working yet, with no fault of its own. */
+  /** The link does not work yet, but has no fault of its own. */
   waiting?: boolean;
   fault?: Fault;
 }

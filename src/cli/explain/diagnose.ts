@@ -18,7 +18,7 @@ export interface Diagnosis {
 
 const NO_PROVISIONER = 'kubernetes.io/no-provisioner';
 
-/** Follows pod, claim, PV, volume, node and storage. A link that only suffers from a later one is not broken. */
+/** Checks each link of the chain. A fault is put on the link that causes it, and not on those that suffer from it. */
 export function diagnose(facts: Facts): Diagnosis {
   const { pods, claimName, volumeName, volume } = facts;
 

@@ -1,4 +1,4 @@
-// The reads behind `explain`.
+// Reads the objects that `explain` needs from the cluster.
 import { leakedVolumes } from '../../api/leaked-volume.ts';
 import { localVolumes } from '../../api/local-volume.ts';
 import { servingNode } from '../../api/owner.ts';
@@ -19,7 +19,7 @@ type Start = Pick<Facts, 'claimName' | 'claim' | 'volumeName'> & { pod?: kube.Po
 
 const STORAGE_WARNINGS = ['FailedMount', 'FailedMapVolume', 'ProvisioningFailed'];
 
-/** One chain for a volume or a claim, and one for each claim of a pod. */
+/** Returns one chain for a volume or a claim, and for a pod one for each of its claims. */
 export async function gather(session: Session, { kind, name }: Target): Promise<Facts[]> {
   const { client, namespace } = session;
   const [common, leaks] = await Promise.all([readCluster(session), client.list(leakedVolumes)]);
@@ -51,7 +51,7 @@ async function fromClaim(client: Client, claimName: ClaimName): Promise<Start> {
   return { claimName, claim, volumeName: await volumeNameFor(client, claimName, claim) };
 }
 
-/** The claim that names the volume comes first, because the claimRefs may be the very thing that is broken. */
+/** Finds the volume's claim. One that names the volume is preferred to the claimRefs, which may be what is broken. */
 async function fromVolume(client: Client, volumeName: string): Promise<Start> {
   const [pv, volume, { items }] = await Promise.all([
     client.get(kube.persistentVolumes, { name: volumeName }),
@@ -64,7 +64,7 @@ async function fromVolume(client: Client, volumeName: string): Promise<Start> {
   const ref = volume?.spec.claimRef ?? claimRefOf(pv);
   if (!ref) return { volumeName };
   const claim = items.find(({ metadata }) => kube.keyOf(metadata) === kube.keyOf(ref));
-  // A namesake that has moved on to another volume is not on this chain.
+  // A claim of that name that is bound to another volume does not belong to this chain.
   if (claim?.spec.volumeName) return { volumeName };
   return { volumeName, claim, claimName: { namespace: ref.namespace, name: ref.name } };
 }

@@ -39,7 +39,7 @@ function placementFault({ pv, volume, nodes }: Facts, { spec }: Pod): Fault | un
   return fault('PodSelectsOtherNodes', `The pod's nodeSelector rules out the volume's node: ${stays}. Change it.`);
 }
 
-/** What Kubernetes says of a pod that does not start. It is a symptom as long as any other link is broken. */
+/** Returns what Kubernetes says of a pod that does not start. It is shown only if no other link explains it. */
 export function podSymptom({ warnings }: Facts, pod: Pod): Fault | undefined {
   const { name, namespace = '', uid } = pod.metadata;
   if (!isPending(pod)) return undefined;

@@ -28,7 +28,7 @@ export const deletePodCommands = (pods: Pod[]) =>
 export const retain = ({ metadata }: LocalVolume) =>
   patchSpec('localvolume', metadata.name, { deletionPolicy: 'Retain' });
 
-/** Every deletion has this way out. */
+/** Retain ends any wait of a deleted volume, so this is offered wherever a deletion is stuck. */
 export const retainToRelease = (volume: LocalVolume) =>
   isDeleting(volume) && remedy('To end the wait and keep the data on record', retain(volume));
 

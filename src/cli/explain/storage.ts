@@ -77,7 +77,7 @@ function remediesFor(facts: Facts, volume: LocalVolume, storage: Finding): (Reme
   }
 }
 
-/** A size that comes from a claim is changed there. */
+/** Suggests another size, unless the size comes from a claim and so has to be changed on the claim. */
 function resize({ metadata }: LocalVolume, size: string | undefined, purpose: string): Remedy | false {
   const fromClaim = metadata.annotations?.[Annotation.provisionedFor] ?? metadata.annotations?.[Annotation.claimedSize];
   if (fromClaim || !size || toBytes(size) === 0) return false;

@@ -20,10 +20,13 @@ import {
   retainToRelease,
 } from './remedies.ts';
 
-/** A running controller reports on a new volume well within this. */
+/** A volume with no Ready condition after this long shows that no controller is running. */
 const FIRST_REPORT_MS = 15_000;
 const OF_OTHER_LINKS: Reason[] = ['NodeNotFound', 'NodeRemoved', 'BrakeTripped', 'AffinityMismatch'];
-/** Other steps on the way can stall, and their message says how to finish them. */
+/**
+ * These reasons pass by themselves. Other passing ones, such as Importing, can stall, and so are shown as faults with
+ * the message that says how to finish.
+ */
 const UNDER_WAY: Reason[] = ['WaitingForAgent', 'Publishing', 'Creating'];
 
 export function volumeLink(facts: Facts, name: string): Link {
@@ -57,7 +60,8 @@ function readinessFault(facts: Facts, volume: LocalVolume): Fault | undefined {
   if ((controller === 'Silent' && !facts.pv) || (controller === 'Unknown' && ignored)) {
     return controllerFault(facts, 'the volume is not published');
   }
-  // What the controller says beyond these is about the volume itself, such as a PV that it cannot publish.
+  // Ready also repeats the faults of the node and the storage, which their own links report. Only the rest is about the
+  // volume itself, such as a PV that cannot be published.
   const passedOn = ready?.reason === findCondition(volume, 'StorageReady')?.reason;
   if (ready?.status !== 'False' || passedOn || hasReason(ready, ...OF_OTHER_LINKS, ...UNDER_WAY)) return undefined;
   return fault(ready.reason, ready.message);

@@ -1,4 +1,4 @@
-// From a foreign PV, or from flags alone, to the LocalVolume that takes the LV over. It only reads.
+// Drafts the LocalVolume that takes an LV over, from another provisioner's PV or from flags. It changes nothing.
 import * as field from '../../api/fields.ts';
 import { poolRefusal } from '../../api/local-pool.ts';
 import type { LocalVolume, LocalVolumeSpec } from '../../api/local-volume.ts';
@@ -12,6 +12,7 @@ import { chooseNode, choosePool, reaches } from './place.ts';
 import { findProductVolume, LEAK_PROTECTION_FINALIZER, productOf, lvNameOf, type LVName } from './products.ts';
 import type { ImportTarget } from './target.ts';
 
+/** The flags of `import` that say which LV is meant and what volume it becomes. */
 export interface ImportOptions {
   lv?: LVName;
   node?: string;
@@ -23,7 +24,7 @@ export interface ImportOptions {
 
 type VolumeSettings = Omit<LocalVolumeSpec, 'nodeName' | 'poolName' | 'deletionPolicy'>;
 
-/** The real size is filled in once the agent has seen it. Asking for more would be asking to grow. */
+/** The smallest size, which stands in until the agent has reported the real one. A guess could make the LV grow. */
 const ANY_SIZE = '1';
 
 export async function draftVolume(
@@ -48,7 +49,8 @@ export async function draftVolume(
   if (refusal) throw new Error(refusal);
   await refuseSecondPV(client, name, node, { ...lv, volumeGroup: pool.spec.lvm?.volumeGroup });
 
-  // A PV that does not name the LV may stand for a mere part of it, so its claim must not take the whole LV along.
+  // A PV whose path does not name the LV may cover only a directory on it. It ends as Retain, so that deleting its
+  // claim cannot destroy the rest of the LV.
   const annotations = { [Annotation.importing]: pv && lvNameOf(pv.spec) ? policyToRestore(pv) : 'Retain' };
   const wanted = { logicalVolume: lv.logicalVolume, formerPV: pv && formatFormerPV(pv) };
   return {
@@ -116,13 +118,13 @@ function filesystemOf({ spec }: PersistentVolume): Pick<VolumeSettings, 'fsType'
   const stated = [spec.csi?.fsType, spec.local?.fsType].find((type) => type && type !== 'auto');
   const { data: fsType, success } = field.fsType.optional().safeParse(stated);
   if (!success) throw new Error(`its filesystem is ${stated ?? ''}, and only ext4 and xfs can be imported`);
-  // A driver's xfs clones share their source's UUID, and mount beside it only with this option.
+  // An xfs clone made by a CSI driver has its source's UUID, and mounts on the same node only with nouuid.
   const implied = spec.csi && fsType === 'xfs' ? ['nouuid'] : [];
   const mountOptions = [...new Set([...(spec.mountOptions ?? []), ...implied])];
   return { fsType, mountOptions: mountOptions.length > 0 ? mountOptions : undefined };
 }
 
-/** Its provisioner may have begun to destroy the LV, and nothing here could call that back. */
+/** Refuses a PV that its provisioner may already be destroying, or would destroy whatever its reclaim policy. */
 function refuseIfMayBeDestroyed(pv: PersistentVolume, claim: Claim | undefined): void {
   const { name } = pv.metadata;
   if (isDeleting(pv) && !savedReclaimPolicy(pv)) throw new Error(`PersistentVolume ${name} is being deleted`);
@@ -136,7 +138,7 @@ function refuseIfMayBeDestroyed(pv: PersistentVolume, claim: Claim | undefined):
   }
 }
 
-/** Two PVs for one LV would let either one's deletion take the other's data. */
+/** Refuses an LV that another PV also stands for, because deleting either would destroy the data of both. */
 async function refuseSecondPV(client: Client, name: string, node: Node, lv: LVName): Promise<void> {
   const other = (await client.list(persistentVolumes)).items.find((pv) => {
     const stated = lvNameOf(pv.spec);

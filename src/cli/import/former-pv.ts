@@ -11,11 +11,12 @@ export function isOurs(pv: PersistentVolume | undefined): boolean {
   return pv?.metadata.annotations?.[Annotation.volume] !== undefined;
 }
 
-/** The reclaim policy that an unfinished import or undo has put aside. */
+/** Returns the reclaim policy that an unfinished import or undo saved when it set the object to Retain. */
 export function savedReclaimPolicy(object: PersistentVolume | LocalVolume | undefined): string | undefined {
   return object?.metadata.annotations?.[Annotation.importing];
 }
 
+/** Returns the reclaim policy that the PV had before any import set it to Retain. */
 export function policyToRestore(pv: PersistentVolume): string {
   return savedReclaimPolicy(pv) ?? pv.spec.persistentVolumeReclaimPolicy ?? 'Retain';
 }

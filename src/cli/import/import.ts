@@ -17,7 +17,7 @@ import { findProductVolume, lvNameOf } from './products.ts';
 import { ImportTarget, readyMessage } from './target.ts';
 import { restorePolicy, untagAndDelete } from './undo.ts';
 
-/** The agent's answers that waiting would not change. */
+/** The reasons with which the agent refuses an LV for good, so that the import is rolled back instead of waiting. */
 const REFUSALS: Reason[] = [
   'InUse',
   'NotFound',
@@ -90,7 +90,10 @@ async function warningsFor({ client }: ImportTarget, volume: Draft<LocalVolume>)
   ].filter((warning) => typeof warning === 'string');
 }
 
-/** First of all, so that from here on no deletion of the claim or the PV reaches the former provisioner. */
+/**
+ * Sets the PV to Retain and saves its policy. This is the first step, so that the former provisioner destroys nothing
+ * if the claim or the PV is deleted during the import.
+ */
 function retain(target: ImportTarget, planned: PersistentVolume | undefined): Promise<unknown> {
   return retryOnConflict(async () => {
     const pv = await target.pv();
@@ -117,7 +120,7 @@ async function tag(target: ImportTarget, draft: Draft<LocalVolume> | undefined, 
   try {
     if (draft) await target.client.create(localVolumes, draft);
   } catch (error) {
-    // After any other failure the volume may exist.
+    // Only these codes prove that the volume was not created. After any other, the PV must stay Retain.
     if (error instanceof ApiError && [400, 403, 422].includes(error.code)) await restorePolicy(target, progress);
     throw error;
   }
@@ -176,7 +179,7 @@ async function finish(target: ImportTarget, wanted: string, progress: Progress):
   await retryOnConflict(async () => {
     const volume = await target.requireVolume();
     const { capacity = volume.spec.size } = volume.status ?? {};
-    // In place of a PV, it follows the PV's reclaim policy from here on, as a provisioned volume does.
+    // A volume that replaces a PV follows the reclaim policy from here on, as a provisioned volume does.
     const follows = formerPVOf(volume) && { [Annotation.reclaimPolicySeen]: deletionPolicy };
     await client.patch(localVolumes, volume, {
       metadata: { annotations: { ...follows, [Annotation.importing]: null } },

@@ -54,7 +54,7 @@ async function volumeName({ client, namespace }: Session, argument: string): Pro
   const claim = await client.get(claims, { namespace, name });
   if (!claim) throw new Error(`claim ${keyOf({ namespace, name })} does not exist`);
   if (!claim.spec.volumeName) throw new Error(`claim ${keyOf(claim.metadata)} is not bound to a volume`);
-  // A claim's volumeName alone is a tenant's word.
+  // Any tenant can write any volumeName into a claim, so the PV or the volume must name the claim in return.
   const target = new ImportTarget(client, claim.spec.volumeName);
   const bound = (await target.pv()) ?? (await target.volume());
   if (bound && bound.spec.claimRef?.uid !== claim.metadata.uid) {

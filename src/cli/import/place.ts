@@ -1,4 +1,4 @@
-// The node and the pool that an LV is in.
+// Works out which node and which pool an LV is in.
 import { isPresent, localNodes, poolReport } from '../../api/local-node.ts';
 import { localPools, type LocalPool } from '../../api/local-pool.ts';
 import { matchesSelector } from '../../api/selector.ts';

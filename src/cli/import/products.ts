@@ -25,7 +25,7 @@ interface ProductVolume {
 
 export interface LVName {
   logicalVolume: string;
-  /** TopoLVM keeps it in its own configuration. */
+  /** A TopoLVM PV does not name the volume group, which only TopoLVM's own configuration has. */
   volumeGroup?: string;
 }
 
@@ -50,11 +50,12 @@ const PRODUCTS: Product[] = [
 /** While a claim has it, OpenEBS destroys the LV when the claim is deleted, whatever the reclaim policy. */
 export const LEAK_PROTECTION_FINALIZER = 'local.csi.openebs.io/csi-leak-protection';
 
+/** Returns the name of the LVM provisioner that made the PV, if it is one that can be imported from. */
 export function productOf(spec: PersistentVolume['spec']): string | undefined {
   return PRODUCTS.find(({ driver }) => driver === spec.csi?.driver)?.name;
 }
 
-/** The LV behind a PV, if the PV says. */
+/** Returns the LV that a PV stands for, if its volume handle or its path tells. */
 export function lvNameOf(spec: PersistentVolume['spec']): LVName | undefined {
   if (spec.csi && productOf(spec)) {
     return { logicalVolume: spec.csi.volumeHandle, volumeGroup: spec.csi.volumeAttributes?.['openebs.io/volgroup'] };

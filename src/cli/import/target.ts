@@ -1,4 +1,4 @@
-// Live reads of the objects that share the name being imported.
+// The PV, the LocalVolume and the claim of one import. Every method reads them anew from the API server.
 import { findCondition } from '../../api/conditions.ts';
 import { leakedVolumes } from '../../api/leaked-volume.ts';
 import { localVolumes, type LocalVolume } from '../../api/local-volume.ts';
@@ -33,13 +33,13 @@ export class ImportTarget {
     );
   }
 
-  /** The very claim that a PV or volume was bound to. */
+  /** Reads the claim that a claimRef names. A later claim of the same name, with another UID, does not count. */
   async claim(ref: { namespace?: string; name?: string; uid?: string } | undefined): Promise<Claim | undefined> {
     const claim = ref?.name && ref.uid ? await this.client.get(claims, { ...ref, name: ref.name }) : undefined;
     return claim?.metadata.uid === ref?.uid ? claim : undefined;
   }
 
-  /** The record of a LocalVolume that was deleted while this foreign PV stood in its place. */
+  /** Finds the LeakedVolume left by a LocalVolume of this name that was deleted after the former PV was created. */
   async leakRecordedSince(pv: PersistentVolume) {
     const { items } = await this.client.list(leakedVolumes);
     return items.find(
@@ -59,7 +59,9 @@ export class ImportTarget {
     throw new Error(`claim ${keyOf(claim.metadata)} is used by pod ${names}. Stop it, and run this command again.`);
   }
 
-  /** Kubernetes marks a claim Lost while its PV is away, and binds it again at its next periodic pass. */
+  /**
+   * Waits for the claim, which Kubernetes marks Lost while its PV is away and binds again at its next periodic pass.
+   */
   async awaitRebinding(progress: Progress): Promise<void> {
     await progress.waitUntil(async () => {
       const pv = await this.pv();
@@ -69,7 +71,7 @@ export class ImportTarget {
     });
   }
 
-  /** Under Delete, a PV whose claim has gone meanwhile would be destroyed at once. */
+  /** Returns `wanted`, or Retain if the claim has been deleted meanwhile: Delete would then destroy the LV at once. */
   async safePolicy(pv: PersistentVolume, wanted: string, progress: Progress): Promise<string> {
     const claim = await this.claim(pv.spec.claimRef);
     if (wanted === 'Retain' || !pv.spec.claimRef?.uid || (claim && !isDeleting(claim))) return wanted;

@@ -1,4 +1,5 @@
-// An import backwards. The former PV returns before the tags go, so something always accounts for the LV.
+// The steps that undo an import. The former PV is put back before the LV loses our tags, so that at every moment some
+// object stands for the LV.
 import { currentCondition } from '../../api/conditions.ts';
 import { localVolumes, type ImportSpec, type LocalVolume } from '../../api/local-volume.ts';
 import { Annotation } from '../../api/names.ts';
@@ -64,7 +65,7 @@ async function refuseUnsafeUndo(target: ImportTarget, volume: LocalVolume, pv: P
   }
 }
 
-/** A volume that has been set to Retain since its import goes back as Retain. */
+/** Chooses the reclaim policy of the former PV. A volume that has been set to Retain since its import stays Retain. */
 function policyToEndWith(volume: LocalVolume, pv: PersistentVolume | undefined): string {
   const kept = pv?.spec.persistentVolumeReclaimPolicy === 'Retain' || volume.spec.deletionPolicy === 'Retain';
   const former = formerPVOf(volume)?.spec.persistentVolumeReclaimPolicy;
@@ -105,7 +106,7 @@ async function restoreFormer(target: ImportTarget, progress: Progress): Promise<
   );
 }
 
-/** The former PV as it is put back: with the volume's present size and claim, and under Retain until the undo ends. */
+/** Drafts the former PV with the volume's present size and claim. It is Retain until the undo ends. */
 function restoredDraft(volume: LocalVolume, ours: PersistentVolume | undefined): Draft<PersistentVolume> | undefined {
   const former = formerPVOf(volume);
   if (!former) return undefined;
@@ -141,7 +142,8 @@ export async function untagAndDelete(target: ImportTarget, progress: Progress): 
 export async function restorePolicy(target: ImportTarget, progress: Progress): Promise<void> {
   const marked = await target.pv();
   if (!marked || !savedReclaimPolicy(marked)) return;
-  // The agent drops the record of an untagged LV at once. One that stays is for an LV that is still ours.
+  // The agent soon deletes the LeakedVolume of an untagged LV. If it finds the storage instead, the LV still has our
+  // tags, and the former provisioner must not be allowed to destroy it.
   await progress.waitUntil(async () => {
     const leak = await target.leakRecordedSince(marked);
     if (leak && currentCondition(leak, 'StorageReady')?.status === 'True') {

@@ -10,7 +10,7 @@ import { count } from '../shared/text.ts';
 import { ownersByVolumeID } from './owners.ts';
 import { describeLeak, isReachable, totalSize } from './records.ts';
 
-/** Only sets the policy. The controller and the agent still decide, each by its own checks. */
+/** A purge only sets the records to Delete. The controller and the agent still make their own checks. */
 export async function planPurge(session: Session, leaks: LeakedVolume[]): Promise<Plan> {
   const { client } = session;
   const [operator, pools, owners] = await Promise.all([

@@ -27,7 +27,7 @@ export async function listLeaks(client: Client, { node, pool }: Filter = {}): Pr
   return items.filter(({ spec }) => spec.poolName === (pool ?? spec.poolName));
 }
 
-/** By name or by filter, and never all of them by omission. One unknown name fails the lot. */
+/** Selects records by name or by filter. Giving neither is an error, and so is any name that does not exist. */
 export async function selectLeaks(client: Client, names: string[], filter: Filter): Promise<LeakedVolume[]> {
   const filtered = Boolean(filter.node ?? filter.pool ?? filter.all);
   if (filtered === names.length > 0) throw new Error('either name the records, or use --node, --pool or --all');

@@ -70,7 +70,10 @@ async function checkName({ client }: Session, name: string, leak: LeakedVolume):
   return namesake;
 }
 
-/** A volume that already has this storage, or one that waits beside it with none: a manifest applied again. */
+/**
+ * Whether an existing volume can be given the record's storage. It must be in the same pool on the same node, and have
+ * that storage or none, as when its manifest was applied again.
+ */
 function canAttach(volume: LocalVolume, { spec }: LeakedVolume): boolean {
   const { nodeName, poolName, volumeMode } = volume.spec;
   const beside = nodeName === spec.nodeName && poolName === spec.poolName;
@@ -86,7 +89,7 @@ function bindingSpecFor(
 ): BindingSpec {
   if (namesake) return namesake.spec;
   return {
-    // A record may not know the size, and a volume takes the real one from its storage.
+    // A record may lack the size. The smallest one then does, because the agent reports the real capacity.
     size: toBytes(spec.size) > 0 ? spec.size : 1,
     volumeMode: spec.volumeMode ?? 'Filesystem',
     accessModes: (claim?.spec.accessModes ?? ['ReadWriteOnce']) as BindingSpec['accessModes'],

@@ -103,7 +103,8 @@ function reserve({ client }: Session, { volume: { metadata }, claimName }: Rebin
     if (!sameClaimName(current, claimName) || (current?.uid ?? null) !== claimRef.uid) {
       await client.patch(localVolumes, volume, { spec: { claimRef } });
     } else if (pv) {
-      // The volume is right, so someone has edited the PV, and the controller publishes only edits of the volume.
+      // The volume already names the claim, so it is the PV that someone has edited. The controller copies the claimRef
+      // only when the volume's changes, so the PV is mended here.
       await client.patch(persistentVolumes, pv, { spec: { claimRef: { ...claimRef, resourceVersion: null } } });
     }
   };

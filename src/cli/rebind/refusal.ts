@@ -11,7 +11,7 @@ export interface RebindFacts {
   boundClaim?: Claim;
 }
 
-/** Why the volume may not be given to this claim, if it may not. */
+/** Says why the volume may not be given to this claim, or returns undefined if it may. */
 export function rebindRefusal({ volume, claimName, claim, boundClaim }: RebindFacts): string | undefined {
   const { name } = volume.metadata;
   const wanted = `claim ${keyOf(claimName)}`;

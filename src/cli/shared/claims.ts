@@ -1,4 +1,4 @@
-// Finding one's way between pods, claims and volumes.
+// Lookups between pods, claims and volumes.
 import { localVolumes, type LocalVolume } from '../../api/local-volume.ts';
 import { toBytes } from '../../api/quantity.ts';
 import { sameClaimName } from '../../binding/claims.ts';
@@ -18,7 +18,7 @@ export async function podsUsing(client: Client, claim: ObjectName): Promise<Pod[
   return items.filter((pod) => claimKeysOf(pod).includes(keyOf(claim)));
 }
 
-/** The volume that a claim names; else the one made for it; else one reserved for a claim of its name. */
+/** Finds a claim's volume: the one that it names, else the one reserved for its UID, else one reserved for its name. */
 export async function volumeNameFor(client: Client, name: ClaimName, claim?: Claim): Promise<string | undefined> {
   if (claim?.spec.volumeName) return claim.spec.volumeName;
   const reserved = (await client.list(localVolumes)).items.filter(({ spec }) => sameClaimName(spec.claimRef, name));
@@ -28,6 +28,7 @@ export async function volumeNameFor(client: Client, name: ClaimName, claim?: Cla
   return (own ?? unused ?? newest[0])?.metadata.name;
 }
 
+/** The properties of a volume that decide whether a claim can bind to it. */
 export type BindingSpec = Pick<LocalVolume['spec'], 'size' | 'volumeMode' | 'accessModes' | 'storageClassName'>;
 
 export const bindingSpecOf = ({ spec, status }: LocalVolume): BindingSpec => ({
@@ -35,7 +36,7 @@ export const bindingSpecOf = ({ spec, status }: LocalVolume): BindingSpec => ({
   size: status?.capacity ?? spec.size,
 });
 
-/** Why Kubernetes would not bind the two, even when the volume is reserved for the claim. */
+/** Says why Kubernetes would not bind the claim even to a volume that is reserved for it, or returns undefined. */
 export function mismatch({ spec }: Claim, bindingSpec: BindingSpec): string | undefined {
   const { volumeMode = 'Filesystem', accessModes = [], resources } = spec;
   const size = resources?.requests?.storage ?? 0;

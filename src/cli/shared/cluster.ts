@@ -1,4 +1,4 @@
-// What `status`, `explain` and `doctor` all start from.
+// The cluster-wide objects that `status`, `explain` and `doctor` all read.
 import { localNodes, type LocalNode } from '../../api/local-node.ts';
 import { localPools, type LocalPool } from '../../api/local-pool.ts';
 import { nodes, type Node } from '../../kube/types.ts';

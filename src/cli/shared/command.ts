@@ -6,7 +6,7 @@ import { Session, type SessionFlags } from './session.ts';
 export interface ChangeFlags extends SessionFlags {
   dryRun: boolean;
   yes: boolean;
-  /** Milliseconds, for each wait. */
+  /** How long each step may wait for the cluster, in milliseconds. */
   timeout: number;
 }
 
@@ -21,6 +21,7 @@ interface Help {
   isDefault?: boolean;
 }
 
+/** Adds a command that only reads, with the flags that choose the cluster and the output. */
 export function readingCommand(
   parent: Command,
   usage: string,
@@ -38,6 +39,7 @@ export function readingCommand(
     .addHelpText('after', `\nExamples:\n${shown.join('\n\n')}`);
 }
 
+/** Adds a command that changes the cluster, which also takes --dry-run, --yes and --timeout. */
 export function changingCommand(parent: Command, usage: string, help: Help): Command {
   return readingCommand(parent, usage, help)
     .option('--dry-run', 'show the steps and change nothing', false)

@@ -7,5 +7,5 @@ export const Exit = {
   unfinished: 3,
 } as const;
 
-/** A wait ran out. Nothing is rolled back: the operator goes on. */
+/** Thrown when a wait times out. Nothing is rolled back, and the operator goes on with the change. */
 export class Unfinished extends Error {}

@@ -5,7 +5,7 @@ import { delimiter, join } from 'node:path';
 import { loadKubeConfig } from '../../kube/config.ts';
 import { messageOf } from '../../kube/errors.ts';
 
-/** kubectl's order: the flag, else KUBECONFIG, else ~/.kube/config, and only then a pod's service account. */
+/** Looks where kubectl does: the flag, KUBECONFIG, ~/.kube/config, and only then a pod's service account. */
 export function loadUserConfig({ kubeconfig, context }: { kubeconfig?: string; context?: string }): KubeConfig {
   const listed = (process.env.KUBECONFIG ?? '').split(delimiter).filter(Boolean);
   const candidates = listed.length > 0 ? listed : [join(homedir(), '.kube', 'config')];
@@ -34,7 +34,10 @@ function read(file: string): KubeConfig {
   return config;
 }
 
-/** The first file to set something wins. The library would take the last file's context, and so another cluster. */
+/**
+ * Merges as kubectl does, where the first file to set something wins. The library's own merge takes the last file's
+ * context, and could so act on another cluster.
+ */
 function merge(configs: KubeConfig[]): KubeConfig {
   const firstOfEach = <T extends { name: string }>(entries: T[]) =>
     entries.filter((entry) => entries.find(({ name }) => name === entry.name) === entry);

@@ -1,4 +1,4 @@
-// Which parts of the operator are alive.
+// Finds out which parts of the operator are running.
 import { text } from 'node:stream/consumers';
 import { CONTROLLER_LEASE, DEFAULT_NAMESPACE, Label } from '../../api/names.ts';
 import { renewalTime } from '../../kube/objects.ts';
@@ -19,7 +19,7 @@ export interface Operator {
   /** The API server's time, in milliseconds since the epoch. */
   now: number;
   namespace: string;
-  /** Unknown: it has neither a Lease nor a Deployment, as when it is run by hand with --no-leader-elect. */
+  /** Unknown means that it has neither a Lease nor a Deployment, as when it is run by hand with --no-leader-elect. */
   controller: 'Alive' | 'Silent' | 'Unknown';
   controllerArgs: string[];
   /** The nodes whose agent sends heartbeats. */
@@ -51,7 +51,10 @@ export async function readOperator(session: Session): Promise<Operator> {
   };
 }
 
-/** Both ends are the API server's times where it gives them, so a wrong clock here or on the node does no harm. */
+/**
+ * Whether the Lease has a holder and has not expired. It prefers the API server's record of the last renewal to the
+ * holder's own, so that a wrong clock on the node does no harm.
+ */
 export function isLeaseHeld(lease: Lease, now: number): boolean {
   const { spec } = lease;
   const renewedAt = Date.parse(renewalTime(lease) ?? spec.renewTime ?? '');

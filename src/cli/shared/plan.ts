@@ -6,7 +6,7 @@ import type { Session } from './session.ts';
 import { styleFor, type Style } from './style.ts';
 
 export interface Step {
-  /** In the imperative: "Delete claim db/data-0". */
+  /** What the step does, in the imperative: "Delete claim db/data-0". */
   description: string;
   run: (progress: Progress) => Promise<unknown>;
 }
@@ -15,7 +15,7 @@ export interface Plan {
   title: string;
   /** What the user must know before saying yes. */
   warnings?: string[];
-  /** With none, the outcome is printed and nothing is asked. */
+  /** If there are no steps, the outcome is printed and the user is not asked. */
   steps: Step[];
   /** Printed when every step is done. */
   outcome: string;

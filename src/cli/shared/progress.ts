@@ -8,7 +8,7 @@ import { styleFor } from './style.ts';
 
 const FIRST_POLL_MS = 50;
 const LAST_POLL_MS = 1000;
-/** A shorter wait is not worth a line. */
+/** A step says what it waits for only after this long, so that quick steps print nothing. */
 const QUIET_MS = 1000;
 const CONFLICT_ATTEMPTS = 8;
 
@@ -24,7 +24,7 @@ export class Progress {
     console.error(styleFor(process.stderr).dim(`      ${text}`));
   }
 
-  /** Polls until `pending` returns undefined. Until then it returns what is awaited, which the user is shown. */
+  /** Polls until `pending` returns undefined. Any text that it returns tells the user what is awaited. */
   async waitUntil(pending: () => Promise<string | undefined>): Promise<void> {
     const started = performance.now();
     let shown: string | undefined;
@@ -41,7 +41,7 @@ export class Progress {
   }
 }
 
-/** The operator writes to the same objects, so `change` must read its object anew each time, and check it again. */
+/** Repeats `change` when it loses a race with the operator. It must read and check its object anew each time. */
 export async function retryOnConflict<T>(change: () => Promise<T>): Promise<T> {
   for (let attempt = 1; ; attempt++) {
     try {
@@ -53,7 +53,7 @@ export async function retryOnConflict<T>(change: () => Promise<T>): Promise<T> {
   }
 }
 
-/** Changes the very object that the user was shown, not a later one of its name. */
+/** Patches the object that the user was shown, and fails if another of the same name has replaced it. */
 export function patchShown<T extends KubeObject>(
   client: Client,
   resource: Resource,

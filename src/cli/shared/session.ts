@@ -17,7 +17,7 @@ export interface SessionFlags {
 export class Session {
   readonly config: KubeConfig;
   readonly client: Client;
-  /** For the few requests that the client has no method for. */
+  /** The transport serves the few requests that the client has no method for. */
   readonly transport: Transport;
   /** From -n, else the context, else `default`. */
   readonly namespace: string;
@@ -32,7 +32,7 @@ export class Session {
     this.namespace = [flags.namespace, context?.namespace].find(Boolean) ?? 'default';
   }
 
-  /** The command's result, on standard output: `data` under -o, else the lines that `render` gives. */
+  /** Prints the command's result on standard output: `data` if -o was given, else the lines that `render` returns. */
   print(data: object, render: (style: Style) => string[]): void {
     const { output } = this.#flags;
     if (output === 'json') console.log(JSON.stringify(data, undefined, 2));

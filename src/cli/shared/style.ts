@@ -2,7 +2,7 @@ import { styleText } from 'node:util';
 
 export type Style = Record<'good' | 'warn' | 'bad' | 'bold' | 'dim' | 'command', (text: string) => string>;
 
-/** Colour only on a terminal. NO_COLOR and FORCE_COLOR are honoured. */
+/** Returns styles that colour text only on a terminal, and honour NO_COLOR and FORCE_COLOR. */
 export function styleFor(stream: NodeJS.WriteStream): Style {
   const paint = (format: Parameters<typeof styleText>[0]) => (text: string) => styleText(format, text, { stream });
   return {

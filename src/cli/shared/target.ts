@@ -14,7 +14,7 @@ const SPELLINGS: Record<Target['kind'], string[]> = {
   pod: ['pod', 'pods', 'po'],
 };
 
-/** Reads TYPE/NAME as kubectl writes it. A bare name is of the first kind. */
+/** Returns a parser for TYPE/NAME as kubectl writes it. A name without a type is taken to be of the first kind. */
 export function targetOf(...kinds: [Target['kind'], ...Target['kind'][]]): (text: string) => Target {
   return (text) => {
     const slash = text.indexOf('/');

@@ -1,6 +1,6 @@
 import { stripVTControlCharacters } from 'node:util';
 
-/** Columns as kubectl aligns them. Cells may be coloured. */
+/** Aligns columns as kubectl does. Colour codes do not count towards a cell's width. */
 export function table(rows: string[][], indent = ''): string[] {
   const width = (cell = '') => stripVTControlCharacters(cell).length;
   const widths: number[] = [];

@@ -1,4 +1,4 @@
-// What in the cluster needs a person, each with the command to go on with.
+// Finds the problems that `status` lists, each with the command that tells more.
 import { findCondition } from '../../api/conditions.ts';
 import type { PoolReport } from '../../api/local-node.ts';
 import { PROVISIONER } from '../../api/names.ts';
@@ -20,7 +20,7 @@ interface Problem {
   command: string[];
 }
 
-/** Steps on the way need nobody, unless they take longer than this. */
+/** A passing state, such as a volume being made, is a problem only once it has lasted this long. */
 const STALLED_AFTER_MS = 60_000;
 const DOCTOR = ['localvolume', 'doctor'];
 
@@ -50,7 +50,7 @@ function operatorProblems({ operator, pools }: Overview): Problem[] {
 function nodeProblems({ operator, nodes, pools }: Overview, name: string, reports: PoolReport[] = []): Problem[] {
   const problem = (reason: string, message: string) => ({ subject: `node/${name}`, reason, message, command: DOCTOR });
   if (!operator.liveAgents.has(name)) {
-    // A removed node matters only through its volumes, which speak for themselves.
+    // A removed node is a problem only if it has volumes, and those are listed by themselves.
     return named(nodes, name) ? [problem('AgentSilent', 'Its agent sends no heartbeat.')] : [];
   }
   return reports.flatMap((report) => {
@@ -59,7 +59,7 @@ function nodeProblems({ operator, nodes, pools }: Overview, name: string, report
     const shortage = thinShortage(report);
     if (shortage) return problem('ThinPoolFilling', `Pool ${pool}: ${shortage}`);
     if (failed) return problem('HostCheckFailed', `Pool ${pool}: ${failed.message}`);
-    // Whole disks are meant to be all taken.
+    // A discovery pool hands out whole disks, so it is normal for it to have no free space.
     const wholeDisks = named(pools, pool)?.spec.discovery;
     const full = !wholeDisks && isNearlyFull(report);
     return full ? problem('PoolFull', `Pool ${pool} has little room for new volumes.`) : [];

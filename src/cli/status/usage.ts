@@ -1,10 +1,13 @@
 import type { PoolReport } from '../../api/local-node.ts';
 import { toBytes } from '../../api/quantity.ts';
 
-/** Where the alerts fire, in percent used. */
+/** The percentages of use at which the Prometheus alerts fire. */
 export const Limit = { pool: 90, thinData: 85, thinMetadata: 70 };
 
-/** Of a thin pool, what is written, since it may promise more than it has. Of any other, what cannot be handed out. */
+/**
+ * Returns how full a pool is. A thin pool may be overcommitted, so for it this is the share that is written. For any
+ * other it is the share that new volumes cannot get.
+ */
 export function usedPercent({ size, free, thin }: PoolReport): number | undefined {
   if (thin) return thin.dataPercent;
   if (size === undefined || free === undefined || toBytes(size) === 0) return undefined;
