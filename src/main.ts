@@ -13,7 +13,8 @@ if (parseInt(process.versions.node) < REQUIRED_NODE_MAJOR) {
   // The program is one file, so the agent's file threads start from it too.
   void import('./storage/files/thread.ts');
 } else {
-  keepHeapSmall();
+  // This comes before the imports below, which would already grow the heap.
+  if (process.argv[2] === 'controller' || process.argv[2] === 'agent') keepHeapSmall();
   const loadRoles = async () => (await import('./roles.ts')).addRoleCommands;
   void import('./cli/index.ts').then(({ main }) => main(process.argv, loadRoles));
 }

@@ -1,10 +1,10 @@
 import { isDeleting } from '../../api/owner.ts';
 import { claimRefOf, sameClaimName } from '../../binding/claims.ts';
 import { keyOf, type Claim, type PersistentVolume } from '../../kube/types.ts';
+import { allowsNode } from '../shared/affinity.ts';
 import { nameOfClaim } from '../shared/claims.ts';
 import { named } from '../shared/cluster.ts';
 import { fault, type Facts, type Fault, type Link } from './chain.ts';
-import { admits } from './pod.ts';
 import { rebind, remedy } from './remedies.ts';
 
 export function persistentVolumeLink(facts: Facts, name: string): Link {
@@ -48,13 +48,13 @@ function reservationFault(claim: Claim, pv: PersistentVolume): Fault | undefined
 
 function affinityFault({ volume, nodes }: Facts, pv: PersistentVolume): Fault | undefined {
   const volumeNode = named(nodes, volume?.spec.nodeName);
-  if (!volumeNode || admits(pv, volumeNode)) return undefined;
+  if (!volumeNode || allowsNode(pv, volumeNode)) return undefined;
   const { key = '', values = [] } = pv.spec.nodeAffinity?.required?.nodeSelectorTerms[0]?.matchExpressions?.[0] ?? {};
   const { name, labels } = volumeNode.metadata;
   const label = `${key}=${values.join()}`;
   const has = labels?.[key] === undefined ? 'has no such label' : `has ${labels[key]}`;
   const cause = `The PersistentVolume asks for a node with ${label}, but node ${name}, which holds the data, ${has}.`;
-  const wrongNode = nodes.find((node) => admits(pv, node))?.metadata.name;
+  const wrongNode = nodes.find((node) => allowsNode(pv, node))?.metadata.name;
   if (wrongNode) {
     const advice = 'Give each node its own value back.';
     return fault('AffinityMismatch', `${cause} Pods are sent to node ${wrongNode}, which lacks the data. ${advice}`);

@@ -1,16 +1,9 @@
 import { matchesSelector } from '../../api/selector.ts';
-import { keyOf, type Node, type PersistentVolume, type Pod } from '../../kube/types.ts';
+import { keyOf, type Pod } from '../../kube/types.ts';
+import { allowsNode } from '../shared/affinity.ts';
 import { named } from '../shared/cluster.ts';
 import { fault, type Facts, type Fault, type Link } from './chain.ts';
 import { remedy } from './remedies.ts';
-
-type Selector = NonNullable<Parameters<typeof matchesSelector>[0]>;
-
-/** Whether the PV's node affinity lets a pod run on this node. */
-export function admits({ spec }: PersistentVolume, { metadata }: Node): boolean {
-  const terms = spec.nodeAffinity?.required?.nodeSelectorTerms ?? [];
-  return terms.length === 0 || terms.some((term) => matchesSelector(term as Selector, metadata.labels));
-}
 
 const isPending = (pod: Pod) => (pod.status?.phase ?? 'Pending') === 'Pending';
 
@@ -27,8 +20,8 @@ export function podLink(facts: Facts, pod: Pod): Link {
 
 function placementFault({ pv, volume, nodes }: Facts, { spec }: Pod): Fault | undefined {
   const volumeNode = named(nodes, volume?.spec.nodeName);
-  if (!pv || !volumeNode || !admits(pv, volumeNode)) return undefined;
-  const allowed = nodes.filter((node) => admits(pv, node));
+  if (!pv || !volumeNode || !allowsNode(pv, volumeNode)) return undefined;
+  const allowed = nodes.filter((node) => allowsNode(pv, node));
   const stays = `the volume is on node ${volumeNode.metadata.name} and cannot move`;
   if (spec.nodeName && !named(allowed, spec.nodeName)) {
     const advice = "Take nodeName out of the pod's template, so that the scheduler follows the volume.";

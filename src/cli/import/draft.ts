@@ -5,10 +5,12 @@ import type { LocalVolume, LocalVolumeSpec } from '../../api/local-volume.ts';
 import { Annotation } from '../../api/names.ts';
 import { isDeleting } from '../../api/owner.ts';
 import { toBytes } from '../../api/quantity.ts';
+import { claimRefOf } from '../../binding/claims.ts';
 import type { Client, Draft } from '../../kube/client.ts';
 import { keyOf, nodes, persistentVolumes, type Claim, type Node, type PersistentVolume } from '../../kube/types.ts';
+import { selectsNode } from '../shared/affinity.ts';
 import { formatFormerPV, isOurs, savedReclaimPolicy, policyToRestore, refuseUnknownFinalizers } from './former-pv.ts';
-import { chooseNode, choosePool, reaches } from './place.ts';
+import { chooseNode, choosePool } from './place.ts';
 import { findProductVolume, LEAK_PROTECTION_FINALIZER, productOf, lvNameOf, type LVName } from './products.ts';
 import type { ImportTarget } from './target.ts';
 
@@ -104,12 +106,11 @@ async function settingsFromPV(
   if (toBytes(size) > toBytes(pv.spec.capacity?.storage ?? 0)) {
     throw new Error(`its claim is being resized to ${size}. Let that finish first.`);
   }
-  const { namespace, name, uid } = claimRef ?? {};
   return {
     size,
     accessModes: accessModes as VolumeSettings['accessModes'],
     storageClassName,
-    claimRef: namespace && name ? { namespace, name, uid } : undefined,
+    claimRef: claimRefOf(pv),
     ...(volumeMode === 'Block' ? { volumeMode } : { volumeMode: 'Filesystem', ...filesystemOf(pv) }),
   };
 }
@@ -142,7 +143,7 @@ function refuseIfMayBeDestroyed(pv: PersistentVolume, claim: Claim | undefined):
 async function refuseSecondPV(client: Client, name: string, node: Node, lv: LVName): Promise<void> {
   const other = (await client.list(persistentVolumes)).items.find((pv) => {
     const stated = lvNameOf(pv.spec);
-    return pv.metadata.name !== name && stated && sameLV(stated, lv) && (pv.spec.csi ?? reaches(pv, node));
+    return pv.metadata.name !== name && stated && sameLV(stated, lv) && (pv.spec.csi ?? selectsNode(pv, node));
   });
   if (!other) return;
   const advice = isOurs(other) ? 'It is ours already.' : 'Import that PV instead, or remove it.';

@@ -1,24 +1,12 @@
 // Works out which node and which pool an LV is in.
 import { isPresent, localNodes, poolReport } from '../../api/local-node.ts';
 import { localPools, type LocalPool } from '../../api/local-pool.ts';
-import { matchesSelector } from '../../api/selector.ts';
 import type { Client } from '../../kube/client.ts';
 import type { Node, PersistentVolume } from '../../kube/types.ts';
-
-type Selector = NonNullable<Parameters<typeof matchesSelector>[0]>;
-
-export function reaches({ spec }: PersistentVolume, { metadata }: Node): boolean {
-  const matches = (requirements: unknown, values: Record<string, string> | undefined) =>
-    matchesSelector({ matchExpressions: requirements } as Selector, values);
-  const terms = spec.nodeAffinity?.required?.nodeSelectorTerms ?? [];
-  return terms.some(
-    (term) =>
-      matches(term.matchExpressions, metadata.labels) && matches(term.matchFields, { 'metadata.name': metadata.name }),
-  );
-}
+import { selectsNode } from '../shared/affinity.ts';
 
 export function chooseNode(all: Node[], pv: PersistentVolume | undefined, asked: string | undefined): Node {
-  const matching = pv ? all.filter((node) => reaches(pv, node)) : [];
+  const matching = pv ? all.filter((node) => selectsNode(pv, node)) : [];
   const names = matching.map(({ metadata }) => metadata.name);
   if (asked === undefined) {
     if (matching[0] && matching.length === 1) return matching[0];

@@ -2,7 +2,7 @@ import { findCondition } from '../../api/conditions.ts';
 import { leakedVolumes, type LeakedVolume } from '../../api/leaked-volume.ts';
 import { localSnapshots } from '../../api/local-snapshot.ts';
 import { describeOwner, isDeleting, ownerDefinition } from '../../api/owner.ts';
-import type { ObjectName } from '../../kube/types.ts';
+import { keyOf, type ObjectName } from '../../kube/types.ts';
 import { readOperator } from '../shared/operator.ts';
 import type { Plan, Step } from '../shared/plan.ts';
 import { patchShown } from '../shared/progress.ts';
@@ -19,7 +19,7 @@ export async function planRecovery(session: Session, leak: LeakedVolume, flags: 
     ? snapshotRecovery(session, leak, formerOwner, flags)
     : volumeRecovery(session, leak, flags));
   const currentOwner = owners.get(volumeID);
-  if (currentOwner && describeOwner(currentOwner.metadata) !== describeOwner(owner)) {
+  if (currentOwner && keyOf(currentOwner.metadata) !== keyOf(owner)) {
     throw new Error(`the storage is already named by ${describeOwner(currentOwner.metadata)}`);
   }
   const stopPurge: Step = {

@@ -1,5 +1,4 @@
 // Finds out which parts of the operator are running.
-import { text } from 'node:stream/consumers';
 import { CONTROLLER_LEASE, DEFAULT_NAMESPACE, Label } from '../../api/names.ts';
 import { renewalTime } from '../../kube/objects.ts';
 import { leases, type KubeObject, type Lease, type Resource } from '../../kube/types.ts';
@@ -26,15 +25,16 @@ export interface Operator {
   liveAgents: Set<string>;
 }
 
-export async function readOperator(session: Session): Promise<Operator> {
-  const { client } = session;
-  // The time comes first, so that a slow listing cannot make a heartbeat look old.
-  const now = await serverTime(session);
+export async function readOperator({ client }: Session): Promise<Operator> {
+  const startedAt = performance.now();
   const [agents, leaders, controllers] = await Promise.all([
     client.list(leases, { labelSelector: `${Label.role}=agent` }),
     client.list(leases, { fieldSelector: `metadata.name=${CONTROLLER_LEASE}` }),
     client.list(deployments, { labelSelector: roleSelector('controller') }),
   ]);
+  // The answers have set the client's clock. It is read as of before the listings, so that a slow one cannot make a
+  // heartbeat look old, and in whole seconds, like the renewal times that it is compared with.
+  const now = Math.floor((client.now() - (performance.now() - startedAt)) / 1000) * 1000;
   const [deployment] = controllers.items;
   const controllerArgs = deployment?.spec.template.spec.containers[0]?.args ?? [];
   const elected = leaders.items.length > 0 && !controllerArgs.includes('--no-leader-elect');
@@ -59,11 +59,4 @@ export function isLeaseHeld(lease: Lease, now: number): boolean {
   const { spec } = lease;
   const renewedAt = Date.parse(renewalTime(lease) ?? spec.renewTime ?? '');
   return Boolean(spec.holderIdentity) && now <= renewedAt + (spec.leaseDurationSeconds ?? 0) * 1000;
-}
-
-function serverTime({ transport }: Session): Promise<number> {
-  return transport.stream({ method: 'GET', path: '/version' }, async (response) => {
-    await text(response);
-    return Date.parse(response.headers.date ?? '') || Date.now();
-  });
 }
