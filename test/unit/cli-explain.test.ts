@@ -368,3 +368,35 @@ describe('the diagnosis of explain', () => {
     });
   }
 });
+
+describe('what explain says of the data of a deleted claim', () => {
+  const reclaimed = set('pv.spec.persistentVolumeReclaimPolicy', 'Delete');
+  const retained = set('volume.spec.deletionPolicy', 'Retain');
+  const annotated = (name, value) => set('volume.metadata.annotations', { [`localvolume.io/${name}`]: value });
+  const evicted = annotated('evicted-claim', 'data-uid');
+  const diagnosed = (changes) => {
+    const facts = healthy();
+    for (const change of changes) change(facts);
+    return diagnose(facts);
+  };
+  const cases: [string, Json[], string][] = [
+    ['a PV under Retain', [], 'the data stays'],
+    ['a PV under Delete', [reclaimed], 'destroys the data'],
+    ['a deleted volume whose PV is under Retain', [deleted], 'destroys the data'],
+    ['a volume under Retain whose PV is under Delete', [reclaimed, retained], 'the data stays'],
+    ['a PV just switched to Delete', [reclaimed, retained, annotated('reclaim-policy-seen', 'Retain')], 'destroys'],
+    ['an evicted volume', [reclaimed, evicted], 'the data stays'],
+  ];
+  for (const [situation, changes, expected] of cases) {
+    it(`${situation}: ${expected}`, () => {
+      const { fault } = diagnosed([set('claim.metadata.deletionTimestamp', CREATED), ...changes]);
+      expect(fault?.remedies[0]?.purpose).to.contain(expected);
+    });
+  }
+
+  it('offers no way to destroy an evicted volume', () => {
+    const { fault, links } = diagnosed([deleted, evicted]);
+    expect(fault).to.equal(undefined);
+    expect(links.find(({ kind }) => kind === 'LocalVolume')?.detail).to.contain('the data is kept');
+  });
+});

@@ -1,6 +1,10 @@
 import { expect } from 'chai';
+import { finish } from '../../src/cli/import/import.ts';
 import { chooseNode } from '../../src/cli/import/place.ts';
 import { parseDevicePath, lvNameOf } from '../../src/cli/import/products.ts';
+import { ImportTarget } from '../../src/cli/import/target.ts';
+import { Progress } from '../../src/cli/shared/progress.ts';
+import type { Client } from '../../src/kube/client.ts';
 import type { Node, PersistentVolume } from '../../src/kube/types.ts';
 
 describe('the LV behind a PV', () => {
@@ -44,5 +48,30 @@ describe('the node of a PV to import', () => {
     expect(() => chooseNode(nodes, on('host-a', 'host-b'), undefined)).to.throw(/matches a, b.*--node/);
     expect(() => chooseNode(nodes, on('gone'), undefined)).to.throw(/matches no Node.*--node/);
     expect(chooseNode(nodes, on('gone'), 'a').metadata.name).to.equal('a');
+  });
+});
+
+describe('the last step of an import', () => {
+  /** The policies that it writes to a PV and a volume that are both Retain. */
+  async function policiesWritten(annotations) {
+    const objects = {
+      PersistentVolume: { metadata: {}, spec: { persistentVolumeReclaimPolicy: 'Retain' } },
+      LocalVolume: { metadata: { annotations }, spec: { size: '1Gi', deletionPolicy: 'Retain' } },
+    };
+    const written: string[] = [];
+    const client = {
+      get: ({ kind }) => Promise.resolve(objects[kind]),
+      patch: (_resource, _object, { spec }) => written.push(spec.persistentVolumeReclaimPolicy ?? spec.deletionPolicy),
+    };
+    await finish(new ImportTarget(client as unknown as Client, 'old'), new Progress(1000));
+    return written;
+  }
+
+  it('restores the saved policy', async () => {
+    expect(await policiesWritten({ 'localvolume.io/importing': 'Delete' })).to.deep.equal(['Delete', 'Delete']);
+  });
+
+  it('leaves the policies alone once another run has finished', async () => {
+    expect(await policiesWritten({})).to.deep.equal([]);
   });
 });

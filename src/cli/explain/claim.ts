@@ -8,6 +8,7 @@ import { readRequest } from '../../binding/request.ts';
 import { keyOf, type Claim, type StorageClass } from '../../kube/types.ts';
 import { mismatch, bindingSpecOf, type ClaimName } from '../shared/claims.ts';
 import { named } from '../shared/cluster.ts';
+import { mayBeDestroyedWithClaim } from '../shared/policy.ts';
 import { fault, type Facts, type Fault, type Link } from './chain.ts';
 import { isNodeDown } from './node.ts';
 import { checkHosts, controllerFault, deletePodCommands, recover, remedy, reviewLeaks } from './remedies.ts';
@@ -50,7 +51,7 @@ function absenceFault({ volume, leaks, pods }: Facts, name: ClaimName): Fault | 
 function terminationFault(facts: Facts): Fault | undefined {
   const scheduledPods = facts.pods.filter((pod) => pod.spec.nodeName);
   if (scheduledPods.length === 0 || isNodeDown(facts)) return undefined;
-  const destroys = facts.pv?.spec.persistentVolumeReclaimPolicy === 'Delete';
+  const destroys = mayBeDestroyedWithClaim(facts.volume, facts.pv);
   return fault(
     'ClaimTerminating',
     'The claim has been deleted, and Kubernetes keeps it while a pod uses it.',

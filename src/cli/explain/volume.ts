@@ -5,6 +5,7 @@ import { hasReason, type Reason } from '../../api/reasons.ts';
 import { keyOf } from '../../kube/types.ts';
 import { nameOfClaim } from '../shared/claims.ts';
 import { named } from '../shared/cluster.ts';
+import { isEvicted } from '../shared/policy.ts';
 import { fault, type Facts, type Fault, type Link } from './chain.ts';
 import { isNodeDown } from './node.ts';
 import {
@@ -33,10 +34,11 @@ export function volumeLink(facts: Facts, name: string): Link {
   const { volume } = facts;
   if (!volume) return { kind: 'LocalVolume', name, detail: 'does not exist', fault: absenceFault(facts, name) };
   const phase = isDeleting(volume) ? 'Deleting' : (volume.status?.phase ?? 'Pending');
+  const policy = volume.spec.deletionPolicy + (isEvicted(volume) ? ' (evicted, so the data is kept)' : '');
   return {
     kind: 'LocalVolume',
     name,
-    detail: `${phase}, ${volume.status?.capacity ?? volume.spec.size}, deletion policy ${volume.spec.deletionPolicy}`,
+    detail: `${phase}, ${volume.status?.capacity ?? volume.spec.size}, deletion policy ${policy}`,
     waiting: phase !== 'Ready',
     fault: isDeleting(volume) ? deletionFault(facts, volume) : readinessFault(facts, volume),
   };
@@ -75,7 +77,7 @@ function deletionFault(facts: Facts, volume: LocalVolume): Fault | undefined {
   if (facts.operator.controller === 'Silent') return controllerFault(facts, 'the deletion does not go on');
   const ready = findCondition(volume, 'Ready');
   if (ready?.reason === 'ReleaseFailed') return fault(ready.reason, ready.message, checkHosts);
-  if (volume.spec.deletionPolicy === 'Retain' || isNodeDown(facts)) return undefined;
+  if (volume.spec.deletionPolicy === 'Retain' || isEvicted(volume) || isNodeDown(facts)) return undefined;
   return approvalFault(facts, volume);
 }
 

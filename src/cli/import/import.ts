@@ -56,7 +56,7 @@ export async function planImport(target: ImportTarget, options: ImportOptions, n
     ...step(true, `Wait for the new PersistentVolume ${name}${forClaim}`, (progress) =>
       awaitPublication(target, progress),
     ),
-    ...step(true, `Finish, with reclaim policy ${policy}`, (progress) => finish(target, policy, progress)),
+    ...step(true, `Finish, with reclaim policy ${policy}`, (progress) => finish(target, progress)),
   ];
   return { title, warnings: await warningsFor(target, volume), steps, outcome: `Imported ${name}.`, details };
 }
@@ -164,10 +164,15 @@ async function awaitPublication(target: ImportTarget, progress: Progress): Promi
   await target.awaitRebinding(progress);
 }
 
-async function finish(target: ImportTarget, wanted: string, progress: Progress): Promise<void> {
+/** The saved policy is read anew, because another run may have finished since, and a user may then have set Retain. */
+export async function finish(target: ImportTarget, progress: Progress): Promise<void> {
   const { client } = target;
   const deletionPolicy = await retryOnConflict(async () => {
-    const [volume, pv] = await Promise.all([target.requireVolume(), target.pv()]);
+    // The PV is read first, so that its patch fails if it has changed since the saved policy was read.
+    const pv = await target.pv();
+    const volume = await target.requireVolume();
+    const wanted = savedReclaimPolicy(volume);
+    if (!wanted) return undefined;
     if (!pv) throw new Error(`PersistentVolume ${target.name} was deleted meanwhile. Run this command again.`);
     const policy = (await target.safePolicy(pv, wanted, progress)) === 'Delete' ? 'Delete' : 'Retain';
     await client.patch(persistentVolumes, pv, {
@@ -176,8 +181,10 @@ async function finish(target: ImportTarget, wanted: string, progress: Progress):
     });
     return policy;
   });
+  if (!deletionPolicy) return;
   await retryOnConflict(async () => {
     const volume = await target.requireVolume();
+    if (!savedReclaimPolicy(volume)) return;
     const { capacity = volume.spec.size } = volume.status ?? {};
     // A volume that replaces a PV follows the reclaim policy from here on, as a provisioned volume does.
     const follows = formerPVOf(volume) && { [Annotation.reclaimPolicySeen]: deletionPolicy };

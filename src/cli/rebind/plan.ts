@@ -6,6 +6,7 @@ import { claims, keyOf, persistentVolumes, type PersistentVolume } from '../../k
 import { awaitBinding, createClaim } from '../shared/binding-steps.ts';
 import { bindingSpecOf, type ClaimName } from '../shared/claims.ts';
 import type { Plan, Step } from '../shared/plan.ts';
+import { mayBeDestroyedWithClaim } from '../shared/policy.ts';
 import { retryOnConflict } from '../shared/progress.ts';
 import type { Session } from '../shared/session.ts';
 import { count } from '../shared/text.ts';
@@ -29,8 +30,7 @@ export async function planRebind(
   const former = volume.spec.claimRef;
   const warnings = [
     former && !sameClaimName(former, claimName) && `The data was meant for claim ${keyOf(former)}.`,
-    pv?.spec.persistentVolumeReclaimPolicy === 'Delete' &&
-      'Its reclaim policy is Delete: the data goes with the claim.',
+    mayBeDestroyedWithClaim(volume, pv) && 'Its reclaim policy is Delete: the data goes with the claim.',
   ].filter((warning) => typeof warning === 'string');
   const steps = [reserve(session, state)];
   if (pv) steps.push(awaitReservation(session, state));

@@ -1,0 +1,19 @@
+// What the plugin tells users about the fate of their data. Where the controller has yet to decide, it assumes the worst.
+import type { LocalVolume } from '../../api/local-volume.ts';
+import { Annotation } from '../../api/names.ts';
+import { isDeleting } from '../../api/owner.ts';
+import type { PersistentVolume } from '../../kube/types.ts';
+
+/** Whether the controller deletes the volume's claim because its disk is gone, which keeps the data under any policy. */
+export function isEvicted({ metadata }: LocalVolume): boolean {
+  return metadata.annotations?.[Annotation.evictedClaim] !== undefined;
+}
+
+export function mayBeDestroyedWithClaim(volume: LocalVolume | undefined, pv: PersistentVolume | undefined): boolean {
+  const reclaimed = pv?.spec.persistentVolumeReclaimPolicy === 'Delete';
+  if (!volume) return reclaimed;
+  if (isEvicted(volume)) return false;
+  if (volume.spec.deletionPolicy === 'Delete') return reclaimed || isDeleting(volume);
+  // The controller may be about to carry the PV's switch to Delete over to the volume.
+  return reclaimed && volume.metadata.annotations?.[Annotation.reclaimPolicySeen] === 'Retain';
+}
