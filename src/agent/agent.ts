@@ -11,7 +11,7 @@ import { reconcileLeak, recordUnreferenced } from './leak.ts';
 import { NodeReport } from './node-report.ts';
 import { reconcileOwner } from './owner.ts';
 import { locationOf, Pool, type Reading } from './pool.ts';
-import { isLeak, type Subject } from './report.ts';
+import { isLeak, type StorageObject } from './report.ts';
 
 /** Scans the pools, and wakes the reconcilers when an object or a disk has changed. */
 export class Agent {
@@ -25,7 +25,7 @@ export class Agent {
     // An object passes from one queue to another when it is deleted, and must not be worked on by both at once.
     const lock = new KeyedLock();
     const reconcile = (key: string) => lock.run(key, () => reconcileOwner(context, key));
-    // Each backend bounds its own commands. A bound here would let one hung pool take every worker.
+    // Each backend limits its own commands. With a limit here, one hung pool could occupy every worker.
     this.#queues = {
       owners: role.queue('volumes', Infinity, reconcile),
       deletions: role.queue('deletions', Infinity, reconcile, DELETION_THROTTLE),
@@ -49,31 +49,32 @@ export class Agent {
       )
         pools.delete(name);
       else if (pool) pool.resource = resource;
-      const essence = (seen?: typeof resource) => [
-        seen?.metadata.uid,
-        seen?.metadata.generation,
-        seen?.status?.servedBy,
+      const scanInputs = (version?: typeof resource) => [
+        version?.metadata.uid,
+        version?.metadata.generation,
+        version?.status?.servedBy,
       ];
-      if (deleted || !sameJSON(essence(resource), essence(previous))) this.#queues.scans.add(name);
+      if (deleted || !sameJSON(scanInputs(resource), scanInputs(previous))) this.#queues.scans.add(name);
     });
     view.node.onChange((node, { previous, deleted }) => {
       if (!deleted && previous && sameJSON(node.metadata.labels, previous.metadata.labels)) return;
       for (const name of pools.keys()) this.#queues.scans.add(name);
     });
     for (const cache of [...view.ownerCaches, ...view.leakCaches]) {
-      cache.onChange((object: Subject, { previous, deleted }: { previous?: Subject; deleted: boolean }) => {
-        if (deleted || !previous || !sameJSON(whatMatters(object), whatMatters(previous)))
+      cache.onChange((object: StorageObject, { previous, deleted }: { previous?: StorageObject; deleted: boolean }) => {
+        if (deleted || !previous || !sameJSON(reconcileInputs(object), reconcileInputs(previous)))
           this.#changed(object, deleted);
       });
     }
   }
 
-  #changed(object: Subject, deleted: boolean): void {
+  #changed(object: StorageObject, deleted: boolean): void {
     const { view, pools } = this.#context;
     const volumeID = (isLeak(object) ? object.spec.volumeID : storageID(object)) ?? '';
     this.#queueOf(object).add(keyOf(object.metadata));
     for (const related of [...view.ownersOfStorage(volumeID), ...view.leaksOfStorage(volumeID)]) this.#wake(related);
-    // Others may be waiting for this object: a namesake for its record to go, a copy for its source to be ready, and a
+    // Other objects may be waiting for this one: a volume for the LeakedVolume of its name to go, a clone for its
+    // source to be ready, or a new volume for room on the node.
     // new volume for room on the node.
     const reasons: Reason[] = ['PreviousDataFound', 'SourceNotReady'];
     if (deleted) reasons.push('NoRoom');
@@ -85,12 +86,14 @@ export class Agent {
     if (leftOnDisk) this.#queues.scans.add(pool.name);
   }
 
-  /** For a change to anything but the object itself, which does not cut short its back-off after a failure. */
-  #wake(object: Subject): void {
+  /**
+   * Queues an object because something else has changed. Unlike a change of its own, that does not end its back-off.
+   */
+  #wake(object: StorageObject): void {
     this.#queueOf(object).addUnlessBackingOff(keyOf(object.metadata));
   }
 
-  #queueOf(object: Subject): WorkQueue {
+  #queueOf(object: StorageObject): WorkQueue {
     if (isLeak(object)) return this.#queues.leaks;
     return isDeleting(object) ? this.#queues.deletions : this.#queues.owners;
   }
@@ -132,8 +135,11 @@ export class Agent {
   }
 }
 
-/** All that a pass depends on. Messages are left out, so that a failure that reads differently each time backs off. */
-function whatMatters(object: Subject): unknown {
+/**
+ * Returns the parts of an object whose change calls for a reconcile. Messages are left out, because a failure whose
+ * text differs each time would otherwise wake its own object and never back off.
+ */
+function reconcileInputs(object: StorageObject): unknown {
   const { uid, generation, finalizers } = object.metadata;
   const conditions = (['StorageReady', 'InUse', 'DeletionApproved'] as const).map((type) => {
     const condition = findCondition(object, type);

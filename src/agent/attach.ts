@@ -1,4 +1,4 @@
-// Existing storage, for an object whose spec names it. Nothing here creates or formats.
+// Attaches the existing storage that an object's spec.volumeID names. Nothing here creates or formats.
 import { fails, holds, type Finding } from '../api/conditions.ts';
 import { formatVolumeID } from '../api/identity.ts';
 import { describeOwner, isReleased, isVolume, ownerDefinition, storageID, type StorageOwner } from '../api/owner.ts';
@@ -6,20 +6,25 @@ import { toBytes } from '../api/quantity.ts';
 import { messageOf } from '../kube/errors.ts';
 import type { StoredVolume } from '../storage/backend.ts';
 import type { Context } from './context.ts';
-import { locate, look } from './locate.ts';
+import { locateVolume, locateOrRefresh } from './locate.ts';
 import type { Pool } from './pool.ts';
-import { failureOf, isRefusal, readiness, report } from './report.ts';
+import { failureOf, isRefusal, readiness, reportStorage } from './report.ts';
 
 const isUsable = ({ state, dataGone }: StoredVolume) => state === 'ready' && !dataGone;
 
-export async function attach(context: Context, owner: StorageOwner, pool: Pool, volumeID: string): Promise<void> {
+export async function attachStorage(
+  context: Context,
+  owner: StorageOwner,
+  pool: Pool,
+  volumeID: string,
+): Promise<void> {
   const { uid, name, namespace } = owner.metadata;
-  const { stored, finding } = await look(pool, volumeID, uid);
-  if (!stored) return report(context, owner, finding);
+  const { stored, finding } = await locateOrRefresh(pool, volumeID, uid);
+  if (!stored) return reportStorage(context, owner, finding);
   const foreign = stored.owner.uid !== uid;
   const refusal = foreign ? await attachRefusal(context, owner, pool, stored) : undefined;
-  if (refusal) return report(context, owner, refusal);
-  if (!isUsable(stored)) return report(context, owner, readiness(context, pool, stored), stored);
+  if (refusal) return reportStorage(context, owner, refusal);
+  if (!isUsable(stored)) return reportStorage(context, owner, readiness(context, pool, stored), stored);
 
   try {
     if (foreign) {
@@ -28,12 +33,12 @@ export async function attach(context: Context, owner: StorageOwner, pool: Pool, 
     }
     if (!stored.active) await pool.change((backend) => backend.activate(stored));
   } catch (error) {
-    await report(context, owner, failureOf(error));
+    await reportStorage(context, owner, failureOf(error));
     throw error;
   }
   const growthFailure = await grow(owner, pool, stored);
-  const now = locate(pool.reading, volumeID);
-  await report(
+  const now = locateVolume(pool.reading, volumeID);
+  await reportStorage(
     context,
     owner,
     now.stored ? (growthFailure?.finding ?? readiness(context, pool, now.stored)) : now.finding,
@@ -42,7 +47,10 @@ export async function attach(context: Context, owner: StorageOwner, pool: Pool, 
   if (growthFailure && !isRefusal(growthFailure.error)) throw growthFailure.error;
 }
 
-/** The object that the tags name, read live, unless it is gone, done with, or has had other storage since a rewind. */
+/**
+ * Reads the owner that the storage names from the API server. Returns undefined if that object is gone or released, or
+ * if it has other storage, as it may after etcd was restored.
+ */
 export async function liveOwner({ client }: Context, stored: StoredVolume): Promise<StorageOwner | undefined> {
   const live = await client.get(ownerDefinition(stored.owner), stored.owner);
   if (live?.metadata.uid !== stored.owner.uid || isReleased(live)) return undefined;
@@ -50,7 +58,8 @@ export async function liveOwner({ client }: Context, stored: StoredVolume): Prom
 }
 
 async function attachRefusal(context: Context, owner: StorageOwner, pool: Pool, stored: StoredVolume) {
-  // This also keeps a tenant's snapshot away from all data but the kept snapshots of its own namespace.
+  // Volumes have no namespace, so this tells the kinds apart. It also stops a tenant's snapshot from attaching anything
+  // but a retained snapshot of its own namespace.
   if (stored.owner.namespace !== owner.metadata.namespace) {
     const wanted = isVolume(owner) ? 'a volume. Attach it with a LocalSnapshot' : 'a snapshot of this namespace';
     return fails('WrongKind', `That storage is not ${wanted}.`);
@@ -66,7 +75,8 @@ async function attachRefusal(context: Context, owner: StorageOwner, pool: Pool, 
     const advice = 'To move it here, set that to Retain and delete it.';
     return fails('VolumeIDInUse', `That storage belongs to ${describeOwner(stored.owner)}. ${advice}`);
   }
-  // A stale copy of an object that is gone must not take the storage from under its record.
+  // The cache may still hold this object after it has gone. Attaching would then tag the storage for an owner that does
+  // not exist, and invalidate its LeakedVolume.
   const { uid, name, namespace } = owner.metadata;
   if (!(await liveOwner(context, { ...stored, owner: { uid, name, namespace } })))
     throw new Error(`${describeOwner(owner.metadata)} is gone`);

@@ -25,6 +25,6 @@ export interface Context {
   view: View;
   host: Host;
   pools: Map<string, Pool>;
-  /** By volume ID, so that attaching storage and purging it never overlap. */
+  /** This is keyed by volume ID, so that attaching storage and purging it never overlap. */
   storageLock: KeyedLock;
 }

@@ -1,4 +1,4 @@
-// New storage, for an object whose spec has no volumeID.
+// Creates storage for an object whose spec has no volumeID.
 import { fails, withFindings, type Finding } from '../api/conditions.ts';
 import { formatVolumeID, parseVolumeID } from '../api/identity.ts';
 import { poolRefusal } from '../api/local-pool.ts';
@@ -8,42 +8,43 @@ import { describeBytes, toBytes } from '../api/quantity.ts';
 import { keyOf } from '../kube/types.ts';
 import type { CreateRequest, PoolPresent } from '../storage/backend.ts';
 import type { Context } from './context.ts';
-import { locate, unusablePool } from './locate.ts';
+import { locateVolume, unusablePool } from './locate.ts';
 import { volumesOf, type Pool, type Reading } from './pool.ts';
 import { previousData } from './previous-data.ts';
-import { failureOf, isRefusal, readiness, report } from './report.ts';
+import { failureOf, isRefusal, readiness, reportStorage } from './report.ts';
 import { volumeLimitProblem } from './volume-limit.ts';
 
-export async function create(context: Context, owner: StorageOwner, pool: Pool): Promise<void> {
+export async function createStorage(context: Context, owner: StorageOwner, pool: Pool): Promise<void> {
   if (!isVolume(owner) && !owner.status?.sourceVolumeID) return;
   let plan = planCreation(context, owner, pool, pool.reading);
   if ('reason' in plan) plan = planCreation(context, owner, pool, await pool.refresh());
-  if ('reason' in plan) return report(context, owner, plan);
+  if ('reason' in plan) return reportStorage(context, owner, plan);
 
   const request = plan;
   const volumeID = formatVolumeID(request);
   let current: StorageOwner | undefined = owner;
-  if (locate(pool.reading, volumeID).stored?.state !== 'ready') {
-    current = await takeUp(context, owner, volumeID);
+  if (locateVolume(pool.reading, volumeID).stored?.state !== 'ready') {
+    current = await recordVolumeID(context, owner, volumeID);
     if (!current) return;
     try {
       await pool.change((backend) => backend.create(request));
     } catch (error) {
-      await report(context, current, failureOf(error));
+      await reportStorage(context, current, failureOf(error));
       if (isRefusal(error)) return;
       throw error;
     }
     context.log.info('made storage', { key: keyOf(owner.metadata), volumeID });
   }
-  const { stored, finding } = locate(pool.reading, volumeID);
-  await report(context, current, stored ? readiness(context, pool, stored) : finding, stored);
+  const { stored, finding } = locateVolume(pool.reading, volumeID);
+  await reportStorage(context, current, stored ? readiness(context, pool, stored) : finding, stored);
 }
 
 /**
- * Puts the ID on record before any storage exists, and so learns that the object really still wants new storage:
- * on a stale copy, a published volume whose data is missing would get an empty replacement.
+ * Writes the ID into the status before any storage exists, and returns the object if it still needs new storage. The
+ * write, or a read if the ID is there already, proves that the cached object is current. Without that, a published
+ * volume whose data is missing could get an empty replacement.
  */
-export async function takeUp(
+export async function recordVolumeID(
   { client }: Context,
   owner: StorageOwner,
   volumeID: string,
@@ -66,14 +67,14 @@ export async function takeUp(
 
 function planCreation(context: Context, owner: StorageOwner, pool: Pool, reading: Reading): CreateRequest | Finding {
   const { uid, name, namespace } = owner.metadata;
-  const takenUp = owner.status?.volumeID;
+  const recordedID = owner.status?.volumeID;
   const begun = hasBegun(owner, reading);
-  const obstacle = begun ? undefined : poolObstacle(context, owner, pool);
-  if (obstacle) return obstacle;
+  const poolProblem = begun ? undefined : creationRefusal(context, owner, pool);
+  if (poolProblem) return poolProblem;
   if (!reading.present) return unusablePool(reading);
 
-  const volumeID = takenUp ?? formatVolumeID({ poolIdentity: reading.identity, key: uid });
-  const { stored, finding } = locate(reading, volumeID);
+  const volumeID = recordedID ?? formatVolumeID({ poolIdentity: reading.identity, key: uid });
+  const { stored, finding } = locateVolume(reading, volumeID);
   if (finding && finding.reason !== 'VolumeMissing') return finding;
   if (stored && stored.owner.uid !== uid) {
     return fails('VolumeIDInUse', `Its storage belongs to ${describeOwner(stored.owner)}. Create this object again.`);
@@ -85,7 +86,7 @@ function planCreation(context: Context, owner: StorageOwner, pool: Pool, reading
   return refusal ?? volumeRequest(context, identity, owner, stored !== undefined);
 }
 
-/** After a rewind of etcd, the storage may be there although the status does not say so. */
+/** Whether creation has begun. The disks count too, because a restore of etcd may have lost the status. */
 function hasBegun({ metadata, status }: StorageOwner, reading: Reading): boolean {
   return status?.volumeID !== undefined || volumesOf(reading).some(({ key }) => key === metadata.uid);
 }
@@ -93,8 +94,8 @@ function hasBegun({ metadata, status }: StorageOwner, reading: Reading): boolean
 type Identity = Pick<CreateRequest, 'poolIdentity' | 'key' | 'owner'>;
 
 function snapshotRequest(identity: Identity, reading: PoolPresent, sourceID: string): CreateRequest | Finding {
-  const { stored } = locate(reading, formatVolumeID(identity));
-  const source = stored ?? locate(reading, sourceID).stored;
+  const { stored } = locateVolume(reading, formatVolumeID(identity));
+  const source = stored ?? locateVolume(reading, sourceID).stored;
   if (!source) return fails('SourceNotReady', "The claim's storage is not on this node. Check its LocalVolume.");
   const { sizeBytes, volumeMode, fsType = 'ext4' } = source;
   return { ...identity, sizeBytes, volumeMode, fsType, mkfsOptions: [], source: parseVolumeID(sourceID) };
@@ -122,7 +123,8 @@ function volumeRequest(
   );
 }
 
-export function poolObstacle(context: Context, owner: StorageOwner, { resource, name }: Pool): Finding | undefined {
+/** Says why the pool takes no new storage for this object, or returns undefined if it does. */
+export function creationRefusal(context: Context, owner: StorageOwner, { resource, name }: Pool): Finding | undefined {
   const { view, settings } = context;
   if (isDeleting(resource)) return fails('PoolDeleting', `LocalPool ${name} is being deleted. Use another pool.`);
   const tooMany = volumeLimitProblem(context, owner);

@@ -6,29 +6,32 @@ import type { Requeue } from '../kube/queue.ts';
 import { keyOf } from '../kube/types.ts';
 import type { QueueHooks, StoredVolume } from '../storage/backend.ts';
 import type { Context } from './context.ts';
-import { locate } from './locate.ts';
+import { locateVolume } from './locate.ts';
 import { mayDestroy } from './may-destroy.ts';
 import type { Pool } from './pool.ts';
-import { definitionOf, failureOf, isLeak, isRefusal, readiness, report, type Subject } from './report.ts';
+import { definitionOf, failureOf, isLeak, isRefusal, readiness, reportStorage, type StorageObject } from './report.ts';
 
-/** Nothing tells us when a holder lets go, so whatever waits for one looks again this often. */
+/** No event tells when a process closes a device, so whatever waits for that checks again this often. */
 export const RECHECK_MS = 3000;
 
-const isHeld = ({ holders = [], nestedMounts }: StoredVolume) => holders.length + nestedMounts.length > 0;
+const isInUse = ({ holders = [], nestedMounts }: StoredVolume) => holders.length + nestedMounts.length > 0;
 
-/** One step of destroying the storage of a deleted object or a purged record. Each step needs both keys anew. */
+/**
+ * Takes one step of destroying the storage of a deleted object or a purged LeakedVolume. The controller's approval and
+ * the agent's own checks are read anew before each step.
+ */
 export async function destroyIfApproved(
   context: Context,
-  object: Subject,
+  object: StorageObject,
   pool: Pool,
-  seen: StoredVolume,
+  cached: StoredVolume,
 ): Promise<Requeue> {
-  const volumeID = formatVolumeID(seen);
+  const volumeID = formatVolumeID(cached);
   const approved = currentCondition(object, 'DeletionApproved')?.status === 'True';
-  const stored = approved && isHeld(seen) ? locate(await pool.refresh(), volumeID).stored : seen;
+  const stored = approved && isInUse(cached) ? locateVolume(await pool.refresh(), volumeID).stored : cached;
   if (!stored) return 0;
   if (!approved || !(await hasBothKeys(context, object, stored))) {
-    await report(context, object, readiness(context, pool, stored), stored);
+    await reportStorage(context, object, readiness(context, pool, stored), stored);
     return approved ? RECHECK_MS : undefined;
   }
 
@@ -38,7 +41,7 @@ export async function destroyIfApproved(
       backend.destroyStep(stored, stored.owner.uid, whileQueued(context, object, stored)),
     );
   } catch (error) {
-    await report(context, object, failureOf(error), locate(pool.reading, volumeID).stored);
+    await reportStorage(context, object, failureOf(error), locateVolume(pool.reading, volumeID).stored);
     if (isRefusal(error)) return RECHECK_MS;
     throw error;
   }
@@ -46,20 +49,20 @@ export async function destroyIfApproved(
     context.log.info('destroyed storage', { kind: object.kind, key: keyOf(object.metadata), volumeID });
   } else if (!progress.withdrawn) {
     const message = `Destroying the storage: ${describeBytes(progress.wipedBytes)} of ${describeBytes(stored.sizeBytes)} wiped.`;
-    await report(context, object, fails('Destroying', message), stored);
+    await reportStorage(context, object, fails('Destroying', message), stored);
   }
   return 0;
 }
 
 /** A step may wait long for other wipes, so it says so, and reads both keys again when its turn comes. */
-function whileQueued(context: Context, object: Subject, stored: StoredVolume): QueueHooks {
+function whileQueued(context: Context, object: StorageObject, stored: StoredVolume): QueueHooks {
   let reported: Promise<unknown> | undefined;
   return {
     onQueued() {
       if (stored.state === 'destroying') return;
       const waiting = fails('Destroying', 'Waiting for other wipes on the same disks. Its data is still whole.');
       // The step's outcome is reported in any case, so a failure to report the wait is not retried.
-      reported = report(context, object, waiting, stored).catch(() => undefined);
+      reported = reportStorage(context, object, waiting, stored).catch(() => undefined);
     },
     async isStillApproved() {
       await reported;
@@ -68,7 +71,7 @@ function whileQueued(context: Context, object: Subject, stored: StoredVolume): Q
   };
 }
 
-async function hasBothKeys({ client, view }: Context, object: Subject, stored: StoredVolume): Promise<boolean> {
+async function hasBothKeys({ client, view }: Context, object: StorageObject, stored: StoredVolume): Promise<boolean> {
   const { uid } = object.metadata;
   const [live, pool] = await Promise.all([
     client.get(definitionOf(object), object.metadata),
@@ -82,6 +85,6 @@ async function hasBothKeys({ client, view }: Context, object: Subject, stored: S
     expectedOwnerUID: isLeak(object) ? object.spec.formerOwner?.uid : uid,
     taggedOwnerUID: stored.owner.uid,
     namedElsewhere: view.ownersOfStorage(formatVolumeID(stored)).some((owner) => owner.metadata.uid !== uid),
-    held: isHeld(stored),
+    held: isInUse(stored),
   });
 }

@@ -8,7 +8,7 @@ import type { Context } from './context.ts';
 const LONGEST_INTERVAL_MS = 10_000;
 const MISSED_BEATS_ALLOWED = 4;
 
-/** Renews this agent's Lease until the signal. It depends on no disk and no cache. */
+/** Renews this agent's Lease until the signal aborts. It uses no disk and no cache, so neither can hold it up. */
 export async function sendHeartbeats({ client, log, settings }: Context, signal: AbortSignal): Promise<void> {
   const intervalMs = Math.max(Math.min(settings.scanIntervalMs, LONGEST_INTERVAL_MS), 1000);
   const request = { timeoutMs: Math.max(intervalMs, 5000), urgent: true };

@@ -1,4 +1,4 @@
-// An LV that somebody else made: taken over by tagging it, and handed back by untagging it.
+// Imports an LV that somebody else made by adding our tags, and undoes the import by removing them.
 import { fails } from '../api/conditions.ts';
 import { formatVolumeID, parseVolumeID } from '../api/identity.ts';
 import type { ImportSpec, LocalVolume } from '../api/local-volume.ts';
@@ -8,17 +8,17 @@ import { hasReason } from '../api/reasons.ts';
 import type { Requeue } from '../kube/queue.ts';
 import { canImport, type Backend, type ImportingBackend } from '../storage/backend.ts';
 import { StorageError } from '../storage/error.ts';
-import { attach } from './attach.ts';
+import { attachStorage } from './attach.ts';
 import type { Context } from './context.ts';
-import { poolObstacle, takeUp } from './create.ts';
+import { creationRefusal, recordVolumeID } from './create.ts';
 import { RECHECK_MS } from './destroy.ts';
-import { locate, unusablePool } from './locate.ts';
+import { locateVolume, unusablePool } from './locate.ts';
 import { volumesOf, type Pool } from './pool.ts';
-import { failureOf, isRefusal, readiness, report } from './report.ts';
+import { failureOf, isRefusal, readiness, reportStorage } from './report.ts';
 
 type Imported = LocalVolume & { spec: { import: ImportSpec } };
 
-/** Between its import and an undo, an imported volume is like any other. */
+/** Whether an import or its undo is under way. At any other time an imported volume is treated like the rest. */
 export function isImporting(owner: StorageOwner): owner is Imported {
   if (!isVolume(owner) || !owner.spec.import) return false;
   return !owner.spec.volumeID || owner.spec.import.undo !== undefined;
@@ -30,22 +30,22 @@ export function reconcileImport(context: Context, volume: Imported, pool: Pool):
 
 async function takeOver(context: Context, volume: Imported, pool: Pool): Promise<Requeue> {
   const reading = await pool.refresh();
-  const obstacle = storageID(volume) ? undefined : poolObstacle(context, volume, pool);
-  if (obstacle || !reading.present) return report(context, volume, obstacle ?? unusablePool(reading));
+  const refusal = storageID(volume) ? undefined : creationRefusal(context, volume, pool);
+  if (refusal || !reading.present) return reportStorage(context, volume, refusal ?? unusablePool(reading));
 
-  // Tagged for this object before a crash, or for one that was deleted half-way.
+  // The LV may have our tags already, from before a crash or from an import whose volume was deleted half-way.
   const tagged = reading.volumes.find(({ importedName }) => importedName === volume.spec.import.logicalVolume);
   const fresh = storageID(volume) ?? formatVolumeID({ poolIdentity: reading.identity, key: volume.metadata.uid });
   const volumeID = tagged ? formatVolumeID(tagged) : fresh;
   return context.storageLock.run(volumeID, async () => {
     if (!tagged) return tag(context, volume, pool, volumeID);
-    await attach(context, volume, pool, volumeID);
+    await attachStorage(context, volume, pool, volumeID);
     return undefined;
   });
 }
 
 async function tag(context: Context, volume: Imported, pool: Pool, volumeID: string): Promise<Requeue> {
-  const current = await takeUp(context, volume, volumeID);
+  const current = await recordVolumeID(context, volume, volumeID);
   if (!current) return undefined;
   const { uid, name } = volume.metadata;
   const { size, volumeMode, fsType, import: wanted } = volume.spec;
@@ -56,13 +56,13 @@ async function tag(context: Context, volume: Imported, pool: Pool, volumeID: str
     );
   } catch (error) {
     const failure = failureOf(error);
-    await report(context, current, failure);
+    await reportStorage(context, current, failure);
     if (!isRefusal(error) && !hasReason(failure, 'NotFound', 'NotOwner')) throw error;
     return failure.reason === 'InUse' ? RECHECK_MS : undefined;
   }
   context.events.normal(volume, 'Imported', `Took over the LV ${wanted.logicalVolume} as it is.`);
-  const { stored, finding } = locate(pool.reading, volumeID);
-  return report(context, current, stored ? readiness(context, pool, stored) : finding, stored);
+  const { stored, finding } = locateVolume(pool.reading, volumeID);
+  return reportStorage(context, current, stored ? readiness(context, pool, stored) : finding, stored);
 }
 
 async function undo(context: Context, volume: Imported, pool: Pool): Promise<Requeue> {
@@ -72,28 +72,28 @@ async function undo(context: Context, volume: Imported, pool: Pool): Promise<Req
   const reading = await pool.refresh();
   const own = volumesOf(reading).find(({ owner }) => owner.uid === uid);
   const volumeID = own ? formatVolumeID(own) : storageID(volume);
-  if (!volumeID) return report(context, volume, untagged);
+  if (!volumeID) return reportStorage(context, volume, untagged);
 
   return context.storageLock.run(volumeID, async () => {
-    const { stored, finding } = locate(reading, volumeID);
-    if (!stored) return report(context, volume, finding.reason === 'VolumeMissing' ? untagged : finding);
+    const { stored, finding } = locateVolume(reading, volumeID);
+    if (!stored) return reportStorage(context, volume, finding.reason === 'VolumeMissing' ? untagged : finding);
     if (stored.owner.uid !== uid) {
-      // A restored object has to own the LV before it can give it up.
-      await attach(context, volume, pool, volumeID);
+      // A volume restored from a backup has a new UID, and must be tagged as the owner before it may untag the LV.
+      await attachStorage(context, volume, pool, volumeID);
       return RECHECK_MS;
     }
     if (volume.spec.import.undo === 'Withdraw') {
-      await report(context, volume, fails('Withdrawn', `Its import is being undone. ${advice}`), stored);
+      await reportStorage(context, volume, fails('Withdrawn', `Its import is being undone. ${advice}`), stored);
       return stored.holders?.length ? RECHECK_MS : undefined;
     }
     try {
       await pool.change((backend) => importer(backend).undoImport(stored, uid));
     } catch (error) {
-      await report(context, volume, failureOf(error), stored);
+      await reportStorage(context, volume, failureOf(error), stored);
       throw error;
     }
     context.events.normal(volume, 'ImportUndone', `Handed back the LV ${stored.path} as it is.`);
-    return report(context, volume, untagged);
+    return reportStorage(context, volume, untagged);
   });
 }
 

@@ -9,9 +9,9 @@ import type { StoredVolume } from '../storage/backend.ts';
 import { liveOwner } from './attach.ts';
 import type { Context } from './context.ts';
 import { destroyIfApproved } from './destroy.ts';
-import { look, poolNotFound } from './locate.ts';
+import { locateOrRefresh, poolNotFound } from './locate.ts';
 import { volumesOf, type Pool } from './pool.ts';
-import { report } from './report.ts';
+import { reportStorage } from './report.ts';
 
 /** Reports on a LeakedVolume's storage, purges it when approved, and drops a record that no longer describes a leak. */
 export async function reconcileLeak(context: Context, name: string): Promise<Requeue> {
@@ -19,31 +19,37 @@ export async function reconcileLeak(context: Context, name: string): Promise<Req
   if (!leak || isDeleting(leak)) return;
   const pool = context.pools.get(leak.spec.poolName);
   if (pool) return context.storageLock.run(leak.spec.volumeID, () => reconcileInPool(context, leak, pool));
-  if (!context.view.pools.get(leak.spec.poolName)) await report(context, leak, poolNotFound(leak.spec.poolName));
+  if (!context.view.pools.get(leak.spec.poolName)) await reportStorage(context, leak, poolNotFound(leak.spec.poolName));
   return undefined;
 }
 
 async function reconcileInPool(context: Context, leak: LeakedVolume, pool: Pool): Promise<Requeue> {
   const { volumeID, formerOwner } = leak.spec;
-  const { stored, finding } = await look(pool, volumeID, formerOwner?.uid);
+  const { stored, finding } = await locateOrRefresh(pool, volumeID, formerOwner?.uid);
   if (!stored) {
-    if (finding.reason === 'VolumeMissing') await drop(context, leak, 'StorageGone', 'Its storage no longer exists.');
-    else await report(context, leak, finding);
+    if (finding.reason === 'VolumeMissing')
+      await deleteRecord(context, leak, 'StorageGone', 'Its storage no longer exists.');
+    else await reportStorage(context, leak, finding);
     return;
   }
   const owner = context.view.ownersOfStorage(volumeID).length > 0 ? await liveOwner(context, stored) : undefined;
   if (owner) {
-    // An owner that is being deleted may just have been given this record.
+    // The controller writes the record just before it releases a deleted owner, so that owner is no recovery.
     if (!isDeleting(owner) || owner.metadata.uid !== formerOwner?.uid)
-      await drop(context, leak, 'Recovered', `Its storage belongs to ${describeOwner(stored.owner)}.`);
+      await deleteRecord(context, leak, 'Recovered', `Its storage belongs to ${describeOwner(stored.owner)}.`);
     return;
   }
   if (stored.owner.uid === formerOwner?.uid) return destroyIfApproved(context, leak, pool, stored);
-  await drop(context, leak, 'Outdated', 'Its storage names another owner, so it is kept and recorded anew.');
+  await deleteRecord(context, leak, 'Outdated', 'Its storage names another owner, so it is kept and recorded anew.');
   return undefined;
 }
 
-async function drop({ client, events }: Context, leak: LeakedVolume, reason: string, message: string): Promise<void> {
+async function deleteRecord(
+  { client, events }: Context,
+  leak: LeakedVolume,
+  reason: string,
+  message: string,
+): Promise<void> {
   await client.delete(leakedVolumes, leak);
   events.normal(leak, reason, message);
 }
@@ -62,14 +68,19 @@ export async function recordUnreferenced(context: Context, pool: Pool): Promise<
   }
   if (ownerless.length === 0) return;
 
-  // An owner is also gone when its storage has just been destroyed or handed on.
+  // An owner also disappears when its storage has just been destroyed or given to another, so the disks are read again
+  // before anything is recorded.
   for (const stored of volumesOf(await pool.refresh())) {
     const still = ownerless.some(({ key, owner }) => key === stored.key && owner.uid === stored.owner.uid);
-    if (still && !isAccountedFor(stored)) await record(context, pool, stored);
+    if (still && !isAccountedFor(stored)) await createRecord(context, pool, stored);
   }
 }
 
-async function record({ client, events, pools, settings }: Context, pool: Pool, stored: StoredVolume): Promise<void> {
+async function createRecord(
+  { client, events, pools, settings }: Context,
+  pool: Pool,
+  stored: StoredVolume,
+): Promise<void> {
   const { nodeName } = settings;
   const volumeID = formatVolumeID(stored);
   const taggedPoolSeesIt = pools.get(stored.poolName)?.identity === stored.poolIdentity;

@@ -5,8 +5,11 @@ import type { Pool, Reading } from './pool.ts';
 
 export type Located = { stored: StoredVolume; finding?: undefined } | { stored?: undefined; finding: Finding };
 
-/** The storage, or why it is not there. Only a good listing of the pool with the right identity proves it absent. */
-export function locate(reading: Reading, volumeID: string): Located {
+/**
+ * Finds the storage in a reading of the pool, or says why it is not there. Only a successful reading of disks with the
+ * right identity gives VolumeMissing.
+ */
+export function locateVolume(reading: Reading, volumeID: string): Located {
   if (!reading.present) return { finding: unusablePool(reading) };
   const { poolIdentity, key } = parseVolumeID(volumeID);
   if (reading.identity !== poolIdentity) {
@@ -16,7 +19,7 @@ export function locate(reading: Reading, volumeID: string): Located {
     };
   }
   const stored = reading.volumes.find((volume) => volume.key === key);
-  // A record whose data is gone is still the object's to destroy.
+  // Storage whose data is gone is still returned, because its record on the disk has yet to be removed.
   if (stored?.unavailable && !stored.dataGone) {
     const away = fails('DiskUnavailable', `${stored.unavailable} Put the disk back.`);
     return { finding: stored.unexamined ? unknown('Unreadable', stored.unavailable) : away };
@@ -42,8 +45,11 @@ export function poolNotFound(poolName = ''): Finding {
   return unknown('PoolNotFound', `LocalPool ${poolName} does not exist. Create it.`);
 }
 
-/** The last reading serves when it shows what was expected. Anything else is confirmed on the disks first. */
-export async function look(pool: Pool, volumeID: string, ownerUID: string | undefined): Promise<Located> {
-  const known = locate(pool.reading, volumeID);
-  return known.stored && known.stored.owner.uid === ownerUID ? known : locate(await pool.refresh(), volumeID);
+/**
+ * Finds the storage in the last reading if that shows the expected owner. Otherwise it reads the disks again, so that
+ * nothing is reported missing or foreign from an old reading.
+ */
+export async function locateOrRefresh(pool: Pool, volumeID: string, ownerUID: string | undefined): Promise<Located> {
+  const known = locateVolume(pool.reading, volumeID);
+  return known.stored && known.stored.owner.uid === ownerUID ? known : locateVolume(await pool.refresh(), volumeID);
 }

@@ -2,26 +2,27 @@ import { currentCondition, type Conditioned } from '../api/conditions.ts';
 import type { DeletionPolicy } from '../api/fields.ts';
 
 export interface DestroyFacts {
-  /** The object that was acted on. */
+  /** The UID of the cached object whose storage is to be destroyed. */
   uid: string;
-  /** It is a LeakedVolume. A volume or snapshot must have been deleted; a record must not. */
+  /** Whether it is a LeakedVolume. A volume or snapshot must have been deleted, and a LeakedVolume must not. */
   isRecord: boolean;
-  /** That name, read live just now. */
+  /** The object of that name, just read from the API server. */
   live?: Conditioned & {
     metadata: { uid: string; deletionTimestamp?: string };
     spec: { deletionPolicy: DeletionPolicy };
   };
-  /** The pool, read live just now. */
+  /** Its pool, just read from the API server. */
   pool?: { spec: { holdDeletion: boolean } };
-  /** The owner that the object speaks for, and the owner that the tags on the disk name. */
+  /** The object's own UID or, for a LeakedVolume, its former owner's. It must be the one in the tags on the disk. */
   expectedOwnerUID?: string;
   taggedOwnerUID: string;
   /** Another object on this node names the same storage. */
   namedElsewhere: boolean;
+  /** Something has the storage open, or is mounted inside it. */
   held: boolean;
 }
 
-/** The agent's key: may the next step of destroying this storage be taken? */
+/** The agent's own check before each step of destroying storage, which it makes on top of the controller's approval. */
 export function mayDestroy({ uid, live, pool, ...facts }: DestroyFacts): boolean {
   return (
     live?.metadata.uid === uid &&

@@ -20,12 +20,12 @@ export class NodeReport {
     this.#context = context;
   }
 
-  /** What was reported for a pool before this process took it up. */
+  /** Returns the pool's entry in the LocalNode, which tells a restarted agent what identity the disks had. */
   async lastReport(poolName: string): Promise<PoolReport | undefined> {
     return poolReport(await this.#current(), poolName);
   }
 
-  /** In the background, so that a hung tool holds up nothing. */
+  /** This is separate from `write`, so that a tool that hangs cannot hold up the report. */
   async readToolVersions(): Promise<void> {
     this.#tools = await toolVersions(this.#context.host);
   }
@@ -57,7 +57,7 @@ export class NodeReport {
     return settings.scanIntervalMs;
   }
 
-  /** Read again at each scan, in case someone has deleted or restored it. */
+  /** Returns the LocalNode, which is read again once in each scan interval in case it was deleted or restored. */
   async #current(): Promise<LocalNode> {
     const { client, settings } = this.#context;
     if (this.#written && performance.now() - this.#readAt < settings.scanIntervalMs) return this.#written;

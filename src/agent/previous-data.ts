@@ -5,7 +5,10 @@ import type { Owner } from '../storage/backend.ts';
 import type { Context } from './context.ts';
 import { volumesOf } from './pool.ts';
 
-/** Kept data that bears this volume's name: a manifest applied again must not get an empty volume in its place. */
+/**
+ * Refuses a new volume while the node keeps the data of an earlier one of the same name, so that a manifest that is
+ * applied again does not silently get an empty volume.
+ */
 export function previousData({ view, pools }: Context, volume: LocalVolume): Finding | undefined {
   const { name, uid } = volume.metadata;
   // A discovered disk's name is reused for whichever disk is plugged in next.

@@ -1,4 +1,4 @@
-// The part of a status that the agent writes.
+// Writes the agent's part of the status of volumes, snapshots and LeakedVolumes.
 import { fails, holds, unknown, withFindings, type Finding, type Findings } from '../api/conditions.ts';
 import { formatVolumeID } from '../api/identity.ts';
 import { leakedVolumes, type LeakedVolume } from '../api/leaked-volume.ts';
@@ -12,35 +12,39 @@ import type { Context } from './context.ts';
 import { missing } from './locate.ts';
 import type { Pool } from './pool.ts';
 
-export type Subject = StorageOwner | LeakedVolume;
+/** Any object that stands for a piece of storage. */
+export type StorageObject = StorageOwner | LeakedVolume;
 
 const CONFLICT_RETRIES = 5;
 
-export function isLeak(object: Subject): object is LeakedVolume {
+export function isLeak(object: StorageObject): object is LeakedVolume {
   return object.kind === leakedVolumes.kind;
 }
 
-export function definitionOf(object: Subject) {
+export function definitionOf(object: StorageObject) {
   return isLeak(object) ? leakedVolumes : ownerDefinition(object.metadata);
 }
 
-/** Says what was found for this generation of the object, even if the object has been written to since. */
-export async function report(
+/**
+ * Writes the StorageReady and InUse conditions. After a conflict it tries again, but still names the generation that it
+ * was given, so that nobody takes the report for one about a later spec.
+ */
+export async function reportStorage(
   context: Context,
-  object: Subject,
+  object: StorageObject,
   StorageReady: Finding,
   stored?: StoredVolume,
 ): Promise<undefined> {
   const { client } = context;
-  const findings = { StorageReady, InUse: usage(object, stored) };
-  const facts = stored && !isLeak(object) ? factsOf(object, stored) : {};
-  let latest: Subject | undefined = object;
+  const findings = { StorageReady, InUse: inUseFinding(object, stored) };
+  const facts = stored && !isLeak(object) ? statusFields(object, stored) : {};
+  let latest: StorageObject | undefined = object;
   for (let attempt = 0; latest?.metadata.uid === object.metadata.uid; attempt++) {
     const conditions = withFindings(
       latest,
       findings,
       client.now(),
-      isUneventful(object, findings) ? {} : object.metadata,
+      holdsForAnyGeneration(object, findings) ? {} : object.metadata,
     );
     try {
       await updateStatus(client, definitionOf(object), latest, { ...facts, conditions });
@@ -52,19 +56,22 @@ export async function report(
   }
 }
 
-/** Nobody waits for such a report, so it names no generation, and need not be written again for each. */
-function isUneventful(object: Subject, { StorageReady, InUse }: Findings): boolean {
+/**
+ * Whether the report only says that all is well. Nobody waits for that to name a generation, and leaving the generation
+ * out saves a write after each change of the spec.
+ */
+function holdsForAnyGeneration(object: StorageObject, { StorageReady, InUse }: Findings): boolean {
   if (isLeak(object) || (isVolume(object) && object.spec.import) || InUse?.status === 'True') return false;
   return StorageReady?.status === 'True' && StorageReady.reason !== 'GrowthFailed';
 }
 
-function factsOf(owner: StorageOwner, stored: StoredVolume) {
+function statusFields(owner: StorageOwner, stored: StoredVolume) {
   const { volumeMode, fsType, path, sizeEnforced } = stored;
   const common = { volumeID: formatVolumeID(stored), capacity: toQuantity(stored.sizeBytes), volumeMode, fsType };
   return isVolume(owner) ? { ...common, path, sizeEnforced } : common;
 }
 
-function usage(object: Subject, stored: StoredVolume | undefined): Finding | undefined {
+function inUseFinding(object: StorageObject, stored: StoredVolume | undefined): Finding | undefined {
   if (!stored) {
     const reportedBefore = object.status?.conditions?.some(({ type }) => type === 'InUse');
     return reportedBefore ? unknown('NotVisible', 'The storage is not in sight.') : undefined;
@@ -98,7 +105,8 @@ export function readiness({ settings }: Context, pool: Pool, stored: StoredVolum
 
 export function failureOf(error: unknown): Finding {
   const reason = error instanceof StorageError ? error.reason : 'AgentError';
-  // Only an inventory may say that the disks are away. A group that lacks one disk is listed, yet refuses changes.
+  // PoolMissing can lead the sweeper to give a volume up, so only a reading of the disks may report it. A command also
+  // fails that way on a group that merely lacks one disk.
   return fails(reason === 'PoolMissing' ? 'PoolDegraded' : reason, messageOf(error));
 }
 

@@ -11,7 +11,7 @@ import type { Role } from '../runtime/role.ts';
 
 export type View = ReturnType<typeof createView>;
 
-/** The pools, and this node's own objects: those that name it, and those of a shared pool that it serves. */
+/** Creates the agent's caches: all pools, and the objects that name this node or that it serves in a shared pool. */
 export function createView(role: Role, nodeName: string) {
   const selections = [{ fieldSelector: `spec.nodeName=${nodeName}` }, { fieldSelector: `status.servedBy=${nodeName}` }];
   const pools = role.cache(localPools);
@@ -27,7 +27,7 @@ export function createView(role: Role, nodeName: string) {
 
   const isServed = (object: StorageOwner | LeakedVolume | undefined): boolean => {
     if (!object) return false;
-    // In a shared pool nobody acts until the controller has said who does.
+    // Every node can reach a shared pool, so an agent acts there only once the controller has chosen it.
     return isShared(pools.get(object.spec.poolName ?? ''))
       ? object.status?.servedBy === nodeName
       : servingNode(object) === nodeName;

@@ -8,21 +8,21 @@ import type { Context } from './context.ts';
 const rank = ({ metadata }: StorageOwner) => metadata.creationTimestamp + metadata.uid;
 
 /**
- * Why the node takes no more volumes, if it does not. Older volumes that wait for nothing but a place count against a
- * `newcomer`, so that a burst of them cannot all take the last place.
+ * Returns a message if the node is at its limit. Older objects that are waiting for a slot count against the
+ * `candidate`, so that a burst of new volumes cannot all take the last one.
  */
-export function volumeLimitProblem(context: Context, newcomer?: StorageOwner): string | undefined {
+export function volumeLimitProblem(context: Context, candidate?: StorageOwner): string | undefined {
   const { nodeName, maxVolumes } = context.settings;
   const isAhead = (owner: StorageOwner) =>
-    newcomer !== undefined && rank(owner) < rank(newcomer) && isInLine(context, owner);
+    candidate !== undefined && rank(owner) < rank(candidate) && isWaitingForSlot(context, owner);
   const counted = context.view.owners().filter((owner) => storageID(owner) !== undefined || isAhead(owner));
   if (new Set(counted.map(({ metadata }) => metadata.uid)).size < maxVolumes) return undefined;
   const advice = "Delete some, or raise the agent's --max-volumes.";
   return `Node ${nodeName} is at its limit of ${maxVolumes} volumes and snapshots. ${advice}`;
 }
 
-/** Whether the object has yet to be looked at, or was refused room although its pool has the space. */
-function isInLine({ pools }: Context, owner: StorageOwner): boolean {
+/** Whether the agent has yet to report on the object, or refused it with NoRoom although its pool has the space. */
+function isWaitingForSlot({ pools }: Context, owner: StorageOwner): boolean {
   if (isDeleting(owner)) return false;
   const storageReady = findCondition(owner, 'StorageReady');
   if (!hasReason(storageReady, 'NoRoom')) return storageReady === undefined;
