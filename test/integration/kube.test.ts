@@ -309,6 +309,7 @@ describe('src/kube, as time passes,', () => {
       };
       return {
         proxy,
+        client,
         stop: runUntilStopped(new Election(client, { lease, identity, leaseDurationMs, log, onChange })),
       };
     }
@@ -325,6 +326,16 @@ describe('src/kube, as time passes,', () => {
     expect((await lab.api.get('Lease', lease.name)).spec.holderIdentity).not.to.equal('first');
     await leaderIs('second');
     expect(mostAtOnce()).to.equal(1);
+  });
+
+  waiting('keeps its Lease while a burst of slow requests takes every other connection', async (rig) => {
+    const { first, leaders } = await leaderAndStandby(rig);
+    const burst = Promise.withResolvers<void>();
+    first.proxy.beforeRequest = ({ path }) => (path.includes('configmaps') ? burst.promise : undefined);
+    const reads = Array.from({ length: 200 }, () => first.client.get(configMaps, { namespace, name: 'any' }));
+    await consistently(() => expect([...leaders]).to.deep.equal(['first']), { duration: leaseDurationMs });
+    burst.resolve();
+    await Promise.all(reads);
   });
 
   waiting(

@@ -137,7 +137,7 @@ describe('provisioning', () => {
     await untilReleased(name);
     await lab.cluster.withoutControllerManager(async () => {
       await holdDeletion(false);
-      await until('PersistentVolume', name, ({ metadata }) => expect(metadata.finalizers).to.have.length(1));
+      await until('PersistentVolume', name, ({ metadata }) => expect(metadata).to.have.property('deletionTimestamp'));
       await lab.api.patch('PersistentVolume', name, { spec: { persistentVolumeReclaimPolicy: 'Retain' } });
       await until('LocalVolume', name, ({ spec }) => expect(spec.deletionPolicy).to.equal('Retain'));
     });
