@@ -1,9 +1,10 @@
 import type { PoolReport } from '../api/local-node.ts';
 import type { LocalPool } from '../api/local-pool.ts';
 import { toBytes } from '../api/quantity.ts';
+import { batch } from '../concurrency/batch.ts';
+import { Turns } from '../concurrency/slices.ts';
 import { sameJSON } from '../kube/changes.ts';
 import { messageOf } from '../kube/errors.ts';
-import { batch } from '../concurrency/batch.ts';
 import type { Backend, HostCheck, Inventory, PoolConfig, StoredVolume } from '../storage/backend.ts';
 import { DirectoryBackend } from '../storage/directory/index.ts';
 import { DiscoveryBackend } from '../storage/discovery/index.ts';
@@ -49,12 +50,15 @@ export class Pool {
     this.#host = host;
     this.resource = resource;
     this.identity = lastReport?.location === locationOf(resource) ? lastReport.identity : undefined;
-    this.#update = batch(async () => {
+    const read = batch(async () => {
       const previous = this.reading;
       this.reading = await this.#read();
       onReading(previous);
       return this.reading;
     });
+    // Thousands of volumes may be waiting for one reading, and each then searches it.
+    const turns = new Turns();
+    this.#update = () => read().finally(() => turns.next());
   }
 
   get name(): string {

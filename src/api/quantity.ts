@@ -9,8 +9,11 @@ export function toBytes(quantity: Quantity): number {
   const match = QUANTITY.exec(String(quantity));
   if (!match) throw new Error(`"${quantity}" is not a quantity such as 10Gi or 500M`);
   const [, whole = '', fraction = '', binary = '', decimal = '', exponent = '0'] = match;
-  const scaled = BigInt(whole + fraction) * 1024n ** BigInt(BINARY_SUFFIXES.indexOf(binary) + 1);
+  const binaryPower = BINARY_SUFFIXES.indexOf(binary) + 1;
   const power = (DECIMAL_EXPONENTS[decimal] ?? Number(exponent)) - fraction.length;
+  // Nearly every quantity needs no rounding, and placing a claim reads one for each node.
+  if (power === 0) return Number(whole + fraction) * 1024 ** binaryPower;
+  const scaled = BigInt(whole + fraction) * 1024n ** BigInt(binaryPower);
   const factor = 10n ** BigInt(Math.abs(power));
   return Number(power >= 0 ? scaled * factor : (scaled + factor - 1n) / factor);
 }

@@ -6,6 +6,8 @@ import type { Claim, StorageClass } from '../kube/types.ts';
 /** The spec of the volume that a claim asks for, before a node is chosen. */
 export type Request = Omit<LocalVolumeSpec, 'nodeName'>;
 
+const requestSchema = localVolumes.schema.shape.spec.omit({ nodeName: true });
+
 const PARAMETERS = ['poolName', 'fsType', 'mkfsOptions'];
 
 /** Kubernetes still honours this annotation, ahead of spec.storageClassName. */
@@ -39,7 +41,7 @@ export function readRequest(claim: Claim, storageClass: StorageClass): Request |
     mkfsOptions: parameters.mkfsOptions?.match(/\S+/g) ?? undefined,
     mountOptions: storageClass.mountOptions,
   };
-  const request = localVolumes.schema.shape.spec.omit({ nodeName: true }).safeParse({
+  const request = requestSchema.safeParse({
     size: claim.spec.resources?.requests?.storage,
     poolName: poolNameOf(storageClass),
     volumeMode: claim.spec.volumeMode,

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { forEachInSlices } from '../concurrency/slices.ts';
 import type { Client, ListOptions, WatchEvent } from './client.ts';
 import { isKindMissing, messageOf } from './errors.ts';
 import { Index } from './index-map.ts';
@@ -80,7 +81,7 @@ export class Cache<T extends KubeObject> {
         await this.#follow(signal);
       } catch (error) {
         if (stopped()) return;
-        this.#fail(error);
+        await this.#fail(error);
       }
       retryMs = performance.now() - started > LAST_RETRY_MS ? FIRST_RETRY_MS : Math.min(retryMs * 2, LAST_RETRY_MS);
       await sleep(retryMs * (0.5 + Math.random() / 2), undefined, { signal }).catch(() => undefined);
@@ -93,7 +94,7 @@ export class Cache<T extends KubeObject> {
     this.problem = undefined;
     this.listedAt = performance.now();
     this.#version = resourceVersion;
-    this.#replace(items);
+    await this.#replace(items);
   }
 
   /** Takes in a write of our own ahead of the watch, or the next pass would repeat it and meet a conflict. */
@@ -136,20 +137,22 @@ export class Cache<T extends KubeObject> {
     }
   }
 
-  #fail(error: unknown): void {
+  async #fail(error: unknown): Promise<void> {
     const problem = `cannot follow ${this.#resource.plural}: ${messageOf(error)}`;
     if (problem !== this.problem) this.#options.log.warn(problem);
     this.problem = problem;
     // Work on other kinds must go on, or deleting all the CRDs at once would hang.
-    if (isKindMissing(error)) this.#replace([]);
+    if (isKindMissing(error)) await this.#replace([]);
   }
 
-  /** Handlers run only when the whole listing is in, so that they never see half of it. */
-  #replace(items: T[]): void {
-    const listed = new Set(items.map((item) => keyOf(item.metadata)));
-    const removed = this.list().filter((object) => !listed.has(keyOf(object.metadata)));
-    const changes = [...removed.map((old) => this.#store(old, true)), ...items.map((item) => this.#store(item, false))];
-    for (const change of changes) this.#notify(change);
+  /** Takes in a whole listing one object at a time, as a watch would bring the same changes. */
+  async #replace(items: T[]): Promise<void> {
+    const unlisted = new Map(this.#objects);
+    await forEachInSlices(items, (item) => {
+      unlisted.delete(keyOf(item.metadata));
+      this.#notify(this.#store(item, false));
+    });
+    await forEachInSlices(unlisted.values(), (old) => this.#notify(this.#store(old, true)));
     this.#loaded.resolve(undefined);
   }
 

@@ -1,3 +1,5 @@
+import { setImmediate } from 'node:timers/promises';
+import { forEachInSlices } from '../concurrency/slices.ts';
 import type { KubeConfig } from './config.ts';
 import { ApiError, isGone, type Status } from './errors.ts';
 import { Transport, type Request } from './transport.ts';
@@ -116,7 +118,9 @@ export class Client {
       for await (const chunk of response.setEncoding('utf8') as AsyncIterable<string>) {
         const lines = (unfinished + chunk).split('\n');
         unfinished = lines.pop() ?? '';
-        for (const line of lines.filter(Boolean)) handle(parseEvent<T>(resource, line));
+        await forEachInSlices(lines.filter(Boolean), (line) => handle(parseEvent<T>(resource, line)));
+        // Chunks that have piled up would otherwise follow each other with no turn of the event loop between them.
+        await setImmediate();
       }
     });
   }

@@ -17,6 +17,8 @@ export interface QueueOptions {
 
 const FIRST_RETRY_MS = 10;
 const LAST_RETRY_MS = 15_000;
+/** Passes that find nothing to do never wait for I/O, so without a bound they would keep the event loop to themselves. */
+const STARTS_PER_TURN = 4;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** Runs each key at most once at a time, once more if it was added meanwhile, and again after a failure. Starts paused. */
@@ -31,6 +33,12 @@ export class WorkQueue {
   readonly #hinted = new Set<string>();
   readonly #failures = new Map<string, number>();
   readonly #timers = new Map<string, NodeJS.Timeout>();
+  /**
+   * It also reaches keys that are added later, as long as it is never asked while none waits. A new iterator for each
+   * key would have to skip the places of all those that have gone, which takes quadratic time.
+   */
+  readonly #cursor = this.#waiting.values();
+  #dispatchIsDue = false;
   #paused = true;
 
   constructor(options: QueueOptions) {
@@ -55,13 +63,12 @@ export class WorkQueue {
 
   #enqueue(key: string): void {
     (this.#running.has(key) ? this.#addedWhileRunning : this.#waiting).add(key);
-    // Deferred, so that a burst of changes to one key is one run.
-    queueMicrotask(() => this.#dispatch());
+    this.#dispatchSoon();
   }
 
   resume(): void {
     this.#paused = false;
-    this.#dispatch();
+    this.#dispatchSoon();
   }
 
   /** Starts nothing more, and settles when what is running has ended. Keys keep being collected. */
@@ -70,16 +77,29 @@ export class WorkQueue {
     await Promise.all(this.#running.values());
   }
 
-  #dispatch(): void {
-    for (const key of this.#waiting) {
-      if (this.#paused || this.#running.size >= this.#options.concurrency) return;
-      this.#waiting.delete(key);
-      clearTimeout(this.#timers.get(key));
-      this.#timers.delete(key);
-      // The key counts as running before any of its work does, since that work may add it again.
-      const run = Promise.resolve(key).then((started) => this.#run(started));
-      this.#running.set(key, run);
-    }
+  /** Keys are started in a later turn of the event loop, which also makes one run of a burst of changes to one key. */
+  #dispatchSoon(): void {
+    if (this.#dispatchIsDue || !this.#canStart()) return;
+    this.#dispatchIsDue = true;
+    setImmediate(() => {
+      this.#dispatchIsDue = false;
+      for (let started = 0; started < STARTS_PER_TURN && this.#canStart(); started++) this.#startNext();
+      this.#dispatchSoon();
+    });
+  }
+
+  #canStart(): boolean {
+    return !this.#paused && this.#waiting.size > 0 && this.#running.size < this.#options.concurrency;
+  }
+
+  #startNext(): void {
+    const key = this.#cursor.next().value as string;
+    this.#waiting.delete(key);
+    clearTimeout(this.#timers.get(key));
+    this.#timers.delete(key);
+    // The key counts as running before any of its work does, since that work may add it again.
+    const run = Promise.resolve(key).then((started) => this.#run(started));
+    this.#running.set(key, run);
   }
 
   async #run(key: string): Promise<void> {
@@ -90,7 +110,7 @@ export class WorkQueue {
     this.#running.delete(key);
     const hinted = this.#hinted.delete(key) && !this.#failures.has(key);
     if (this.#addedWhileRunning.delete(key) || hinted) this.#waiting.add(key);
-    this.#dispatch();
+    this.#dispatchSoon();
   }
 
   async #attempt(key: string): Promise<Requeue> {

@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import { objectsOf } from '../lab/objects.ts';
-import { useLab } from '../lab/use-lab.ts';
+import { namespace, useLab } from '../lab/use-lab.ts';
 
 describe('a volume whose finalizer is stripped while its node is gone', () => {
   const lab = useLab({ nodes: ['a'], controller: { flags: ['--node-grace', '1h'] }, pool: true });
@@ -11,10 +11,16 @@ describe('a volume whose finalizer is stripped while its node is gone', () => {
   beforeEach(async () => {
     made = await readyVolume('db');
     await lab.node('a').vanish();
-    await lab.api.delete('LocalVolume', 'db');
-    await untilReason('db', 'NodeRemoved');
-    await lab.api.delete('PersistentVolume', 'db');
   });
+
+  /** Without its Lease the agent is silent at once, so the controller leaves the PV alone and waits for the grace. */
+  async function deleteBoth() {
+    await lab.api.delete('Lease', 'agent-a', { namespace });
+    await lab.controller.restart();
+    await lab.api.delete('LocalVolume', 'db');
+    await untilReason('db', 'NodeRemoved', 'DeletionApproved');
+    await lab.api.delete('PersistentVolume', 'db');
+  }
 
   async function expectRecord() {
     const { metadata, spec } = await onlyLeak();
@@ -27,6 +33,7 @@ describe('a volume whose finalizer is stripped while its node is gone', () => {
   }
 
   it('is recorded from its PV, also if the controller was down', async () => {
+    await deleteBoth();
     await lab.controller.kill();
     await strip('LocalVolume');
     await lab.controller.start();
@@ -34,6 +41,7 @@ describe('a volume whose finalizer is stripped while its node is gone', () => {
   });
 
   it("is recorded from the controller's last copy when its PV was forced away first", async () => {
+    await deleteBoth();
     await strip('PersistentVolume');
     await strip('LocalVolume');
     await expectRecord();

@@ -68,10 +68,14 @@ export class Placement {
 
   /** The eligible node with most room, for a claim that does not wait for a pod. */
   choose(provisioning: Provisioning): string | undefined {
-    const rooms = workingNodes(this.#context, provisioning.pool)
-      .filter((nodeName) => this.#takesPods(nodeName) && !this.refusal(provisioning, nodeName))
-      .map((nodeName) => ({ nodeName, bytes: this.#room(provisioning, nodeName).freeBytes }));
-    return rooms.sort((first, second) => second.bytes - first.bytes)[0]?.nodeName;
+    const context = this.#context;
+    const bytes = requestedBytes(provisioning.claim);
+    // The full checks are costly, so they are spared the nodes that are plainly too full, and those after the first fit.
+    return workingNodes(context, provisioning.pool)
+      .filter((nodeName) => reportedRoom(context, provisioning.pool, nodeName).largestBytes >= bytes)
+      .map((nodeName) => ({ nodeName, ...this.#room(provisioning, nodeName) }))
+      .sort((first, second) => second.freeBytes - first.freeBytes)
+      .find(({ nodeName }) => this.#takesPods(nodeName) && !this.refusal(provisioning, nodeName))?.nodeName;
   }
 
   #lackOfRoom(provisioning: Provisioning, nodeName: string): string | undefined {
