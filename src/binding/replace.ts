@@ -21,8 +21,9 @@ export function blockingFinalizers({ metadata }: PersistentVolume): string[] {
 }
 
 /**
- * Removes `current` and creates `successor`, which is left out where the controller publishes the next PV. Returns false
- * while finalizers keep `current`; call it again then. The claim reads Lost until Kubernetes has bound it anew.
+ * Removes `current` and creates `successor`, which is left out where the controller publishes the next PV. Returns
+ * false while finalizers keep `current`, and must then be called again. The claim is Lost until Kubernetes has bound it
+ * anew.
  */
 export async function replacePersistentVolume(
   client: Client,

@@ -1,10 +1,10 @@
-// What the plugin tells users about the fate of their data. Where the controller has yet to decide, it assumes the worst.
+// What the plugin tells users about their data. Where the controller has yet to decide, it assumes the worst.
 import type { LocalVolume } from '../../api/local-volume.ts';
 import { Annotation } from '../../api/names.ts';
 import { isDeleting } from '../../api/owner.ts';
 import type { PersistentVolume } from '../../kube/types.ts';
 
-/** Whether the controller deletes the volume's claim because its disk is gone, which keeps the data under any policy. */
+/** Whether the claim is being evicted because its disk is gone. The data is then kept under any policy. */
 export function isEvicted({ metadata }: LocalVolume): boolean {
   return metadata.annotations?.[Annotation.evictedClaim] !== undefined;
 }

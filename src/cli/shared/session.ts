@@ -40,7 +40,7 @@ export class Session {
     else for (const line of render(styleFor(process.stdout))) console.log(line);
   }
 
-  /** A kubectl command to show to the user. It repeats the flags that chose the cluster, so that it acts on this one. */
+  /** Formats a kubectl command for the user, with the flags that chose this cluster so that it acts on the same one. */
   kubectl(args: string[]): string {
     const { kubeconfig, context } = this.#flags;
     const cluster = [...(kubeconfig ? ['--kubeconfig', kubeconfig] : []), ...(context ? ['--context', context] : [])];
