@@ -1,195 +1,103 @@
-// Random histories of what users, machines and the network do.
-import * as fc from 'fast-check';
-import { mock } from 'node:test';
-import type { Json } from '../lab/api.ts';
-import { runKubernetes } from './store.ts';
-import { GRACE_MS, NAMES, World } from './world.ts';
+// Makes up a history from a seed, and plays it.
+import { actions, families, pauses } from './actions.ts';
+import { openings } from './openings.ts';
+import { Random } from './random.ts';
+import { RETENTION_MS } from './roles.ts';
+import { describeChange } from './trace.ts';
+import { World, type Setup } from './world.ts';
 
-/** Each action picks what it needs with two small numbers, so that any history is valid and shrinks well. */
-type Action = (world: World, first: number, second: number) => unknown;
+export type Step = [action: string, first: number, second: number];
 
-const pick = <T>(options: T[], index: number) => options[index % options.length];
-const policyOf = (index: number) => (index % 3 === 2 ? 'Retain' : 'Delete');
-
-function create({ store }: World, name: string | undefined, fields: object) {
-  const spec = {
-    nodeName: 'a',
-    poolName: 'default',
-    size: '1Gi',
-    volumeMode: 'Block',
-    accessModes: ['ReadWriteOnce'],
-    ...fields,
-  };
-  if (!store.get('LocalVolume', name ?? '')) store.create('LocalVolume', { metadata: { name }, spec });
+export interface History {
+  setup: Setup;
+  steps: Step[];
 }
 
-/** An action on one existing object of this kind. */
-const on =
-  (kind: string, act: (world: World, object: Json, choice: number) => unknown): Action =>
-  (world, first, second) => {
-    const object = pick(world.store.list(kind), first);
-    return object && act(world, object, second);
-  };
+const HOUR_MS = 3_600_000;
+const CLOCKS = ['api', 'controller-1', 'controller-2', 'agent-a', 'agent-b'];
+/** Longer than any one thing that the operator waits for: a scan, a heartbeat, the grace or the retention. */
+const QUIET_MS = RETENTION_MS + 5000;
+/** How likely a history is to draw on a family of actions, where that differs from the others. */
+const FAMILY_CHANCES = { life: 1, policies: 0.6, force: 0.4, machines: 0.15, restores: 0.1, uninstalls: 0.1 };
+/** No event tells an agent of a changed disk, or of storage that it finished making after the owner had gone. */
+const SEEN_ONLY_BY_SCAN = ['swapDisk', 'rewind', 'forceVolume', 'stripVolume', 'deleteCrd'];
 
-function setPolicy({ store, referee }: World, object: Json, choice: number) {
-  const deletionPolicy = policyOf(choice);
-  store.patch(object, { spec: { deletionPolicy } });
-  const ownerUID = object.kind === 'LeakedVolume' ? object.spec.formerOwner.uid : object.metadata.uid;
-  if (deletionPolicy === 'Delete' && (object.kind === 'LeakedVolume' || object.metadata.deletionTimestamp))
-    referee.wish(ownerUID);
-  // While the volume exists, its own policy is the one that counts.
-  const superseded =
-    object.kind === 'LeakedVolume' && store.list('LocalVolume').some(({ metadata }) => metadata.uid === ownerUID);
-  if (deletionPolicy === 'Retain' && !superseded) referee.withdraw(ownerUID);
+const weightsOf = (family: (typeof families)[string]) =>
+  Object.entries(family).map(([name, [weight]]): [string, number] => [name, weight]);
+
+export function makeUp(seed: number): History {
+  const random = new Random(seed);
+  const opening = openings[random.weighted(Object.entries(openings).map(([name, { weight }]) => [name, weight]))]!;
+  const chosen = Object.keys(families).filter(
+    (name) => random.chance(FAMILY_CHANCES[name] ?? 0.3) || opening.families?.includes(name),
+  );
+  const weights = chosen.flatMap((name) => weightsOf(families[name]!));
+
+  // Mostly the first object of a kind is picked, so that edits pile up on one volume.
+  const action = (): Step => [random.weighted(weights), random.below(random.oneOf([1, 2, 12])), random.below(12)];
+  const pause = (): Step => [random.weighted(weightsOf(pauses)), random.below(8), 0];
+  const steps = opening.steps.map(([name, first, second]): Step => [
+    name,
+    first ?? random.below(10),
+    second ?? random.below(12),
+  ]);
+  const pace = random.oneOf([0.1, 0.5, 1]);
+  for (let left = 1 + random.below(8); left > 0; left--) {
+    steps.push(action());
+    if (random.chance(pace)) steps.push(pace === 1 && random.chance(0.5) ? ['rest', 0, 0] : pause());
+  }
+  // A policy that has gone wrong shows only when the volume is let go.
+  if (random.chance(0.7)) steps.push(['deleteClaim', 0, 0], ['deleteClaim', 1, 0]);
+  if (random.chance(0.2)) steps.push(['rest', 0, 0], ['deleteVolume', 0, 0]);
+  return { setup: { ...makeUpSetup(random, steps), ...opening.setup, seed }, steps };
 }
 
-function pass(world: World, milliseconds: number) {
-  mock.timers.tick(milliseconds);
-  world.heartbeat();
+function makeUpSetup(random: Random, steps: Step[]): Omit<Setup, 'seed'> {
+  const skewed = random.chance(0.5);
+  return {
+    controllers: random.chance(0.2) ? 2 : 1,
+    nodes: random.chance(0.05) ? 2 : 1,
+    discovery: random.chance(0.2),
+    ephemeral: random.chance(0.05),
+    classPolicy: random.weighted(Object.entries({ Delete: 12, Retain: 7, Missing: 1 })),
+    // A scan wakes everything on its node, and so would hide a missed wake-up.
+    scanIntervalMs: steps.some(([name]) => SEEN_ONLY_BY_SCAN.includes(name)) ? 45_000 : 24 * HOUR_MS,
+    skewsMs: Object.fromEntries(CLOCKS.map((name) => [name, skewed ? random.oneOf([-HOUR_MS, 0, HOUR_MS]) : 0])),
+  };
 }
 
-/** Begins one pass on whatever the caches hold, and leaves it stalled after a few calls. */
-const stall =
-  (outcome?: 'fail' | 'lose the answer'): Action =>
-  async (world, first, second) => {
-    const actor = pick(world.actors, first);
-    const [key, work] = (actor && pick(actor.work(), Math.floor(first / 3))) ?? [];
-    if (!actor || !key || !work) return;
-    const stalled = actor.process.calls.length;
-    await actor.process.begin(key, world.referee.position, work);
-    await actor.process.advance(second, outcome, stalled);
-  };
-
-const actions: Record<string, [weight: number, Action]> = {
-  create: [6, (world, first, second) => create(world, pick(NAMES, first), { deletionPolicy: policyOf(second) })],
-  attach: [
-    3,
-    (world, first, second) => {
-      const stored = pick(
-        world.disks.flatMap(({ volumes }) => [...volumes.values()]),
-        second,
-      );
-      if (stored)
-        create(world, pick(NAMES, first), {
-          deletionPolicy: 'Delete',
-          volumeID: `${stored.poolIdentity}:${stored.key}`,
-        });
-    },
-  ],
-  delete: [
-    6,
-    on('LocalVolume', ({ store, referee }, volume) => {
-      if (!volume.metadata.deletionTimestamp && volume.spec.deletionPolicy === 'Delete')
-        referee.wish(volume.metadata.uid);
-      store.delete(volume);
-    }),
-  ],
-  setPolicy: [3, on('LocalVolume', setPolicy)],
-  setRecordPolicy: [3, on('LeakedVolume', setPolicy)],
-  stripFinalizer: [
-    1,
-    on('LocalVolume', ({ store, referee }, volume) => {
-      referee.recordsTamperedWith = true;
-      store.patch(volume, { metadata: { finalizers: null } });
-    }),
-  ],
-  dropRecord: [
-    1,
-    on('LeakedVolume', ({ store, referee }, record) => {
-      referee.recordsTamperedWith = true;
-      store.delete(record);
-    }),
-  ],
-  deletePV: [1, on('PersistentVolume', ({ store }, pv) => store.delete(pv))],
-  toggleClaim: [
-    3,
-    ({ store }, first) => {
-      const name = pick(NAMES, first);
-      const claim = store.get('PersistentVolumeClaim', `db/${name}`);
-      if (claim) store.delete(claim);
-      else store.create('PersistentVolumeClaim', { metadata: { namespace: 'db', name }, spec: { volumeName: name } });
-    },
-  ],
-  hold: [
-    1,
-    on('LocalPool', ({ store }, pool, choice) => store.patch(pool, { spec: { holdDeletion: choice % 3 === 1 } })),
-  ],
-  removeNode: [
-    2,
-    on('Node', (world, node, choice) => {
-      world.store.delete(node);
-      if (choice % 4 !== 1) world.actors[2] = undefined;
-    }),
-  ],
-  powerOff: [1, (world) => (world.actors[2] = undefined)],
-  returnNode: [3, (world) => [world.register(), world.actors[2] ?? world.restart(2)]],
-  swapDisk: [2, (world, first) => (world.disk = pick([...world.disks, undefined, world.disks[0]], first))],
-  snapshot: [1, (world) => (world.snapshot = { kinds: world.store.kinds, version: world.store.version })],
-  rewind: [1, (world) => world.snapshot && [Object.assign(world.store, world.snapshot), world.referee.rewound()]],
-  wait: [4, (world, first) => pass(world, pick([GRACE_MS + 2000, 60_000], first) ?? 0)],
-  crash: [2, (world, first) => world.restart(first % 3)],
-  kubernetes: [2, ({ store }) => runKubernetes(store)],
-  catchUp: [
-    6,
-    (world, first, second) =>
-      pick(world.actors, first)?.process.catchUp(
-        pick([undefined, 'LocalVolume', 'PersistentVolume', 'LeakedVolume'], second),
-      ),
-  ],
-  stall: [10, stall()],
-  failCall: [2, stall('fail')],
-  loseAnswer: [2, stall('lose the answer')],
-  resume: [5, (world, first, second) => pick(world.actors, first)?.process.advance(second + 1)],
-  turn: [12, (world, first) => world.round([pick(world.actors, first)])],
-  // The first controller is left out, so that it falls far behind.
-  rounds: [
-    10,
-    async (world, first) => {
-      for (let left = first % 4; left >= 0; left--) await world.round(world.actors.slice(1));
-    },
-  ],
-};
-
-export type History = [action: string, first: number, second: number][];
-
-const steps = Object.entries(actions).map(([name, [weight]]) => ({
-  weight,
-  arbitrary: fc.tuple(fc.constant(name), fc.nat(11), fc.nat(11)),
-}));
-
-export const histories: fc.Arbitrary<History> = fc.array(fc.oneof(...steps), { maxLength: 80, size: 'max' });
-
-/** Plays a history, lets it come to rest, brings each disk back in turn, and returns the referee. */
-export async function play(history: History) {
-  mock.timers.enable({ apis: ['Date'], now: Date.parse('2030-01-01') });
+/** Plays the history and lets it come to rest. Then it brings back each disk that is away, for the same checks. */
+export async function play({ setup, steps }: History, options = {}): Promise<World> {
+  const world = new World(setup, options);
   try {
-    const world = new World();
-    const { referee } = world;
-    for (const [name, first, second] of history) {
-      await actions[name]?.[1](world, first, second);
-      referee.observe();
+    for (const [name, first, second] of steps) {
+      world.trace?.note('history', `${name} ${first} ${second}`);
+      await actions[name]![1](world, first, second);
     }
     await checkAtRest(world);
-    for (const disk of world.disks.filter(({ volumes }) => volumes.size > 0)) {
-      world.disk = disk;
-      world.register();
-      world.restart(2);
-      await checkAtRest(world);
+    for (const machine of world.machines) {
+      const isWorking = (disk) => machine.agent && machine.disk === disk && world.store.get('Node', machine.name);
+      for (const disk of machine.disks.filter((each) => each.volumes.size > 0 && !isWorking(each))) {
+        world.plug(machine, disk);
+        world.boot(machine);
+        await checkAtRest(world);
+      }
     }
-    return referee;
-  } finally {
-    mock.timers.reset();
+  } catch (error) {
+    world.referee.report((error as Error).stack!);
   }
+  return world;
 }
 
 async function checkAtRest(world: World) {
-  const { referee, actors } = world;
-  for (let graces = 0; graces < 2; graces++) {
-    pass(world, GRACE_MS + 2000);
-    await world.rest();
-  }
-  referee.observe();
-  for (const disk of world.disks) referee.checkAccounts(disk, actors[2] !== undefined && world.disk === disk);
-  referee.checkDeletions(actors[2] !== undefined);
-  referee.violations.push(...actors.flatMap((actor) => actor?.process.bugs.map(String) ?? []));
+  await world.rest(QUIET_MS);
+  world.referee.checkAtRest();
+  // If one more pass over any key finds work, then something should have woken that key and did not.
+  const before = world.lastChange;
+  world.trace?.note('history', 'every key is added to its queue again');
+  for (const process of world.processes) process.soon(() => process.resync());
+  await world.wait(1000);
+  const { change } = world.lastChange;
+  if (world.lastChange !== before)
+    world.referee.report(`a wake-up was missed: ${typeof change === 'string' ? change : describeChange(change)}`);
 }

@@ -1,93 +1,131 @@
-// One run of a controller or an agent, whose every call waits until the history lets it through.
-import { setImmediate as settle } from 'node:timers/promises';
-import { isGone } from '../../src/kube/errors.ts';
-import { keyOf } from '../../src/kube/types.ts';
+// One run of a controller or an agent, and everything that can go wrong with it.
 import type { Json } from '../lab/api.ts';
-import { matches, type Store } from './store.ts';
+import type { Watch } from './client.ts';
+import type { Actor, Scheduler, Task } from './scheduler.ts';
 
-export type Outcome = 'succeed' | 'fail' | 'lose the answer';
+/** A request to the API server, or with the kind `Disk` a command on the node. */
+export interface Call {
+  verb: string;
+  kind: string;
+}
 
-const quiet = () => undefined;
+export const MISHAPS = ['fail', 'lose the answer', 'stall', 'stall the answer', 'crash before', 'crash after'] as const;
+export type Mishap = (typeof MISHAPS)[number];
 
-export class Process {
-  /** The calls that wait, oldest first. */
-  readonly calls: ((outcome: Outcome) => void)[] = [];
-  /** When each pass that is under way began, by key, as a position in the history. */
-  readonly passes = new Map<string, number>();
-  readonly log = { debug: quiet, info: quiet, warn: quiet, error: quiet };
-  readonly events = { normal: quiet, warn: quiet };
-  /** Errors that come from no failed call: bugs. */
-  readonly bugs: unknown[] = [];
-  readonly #store: Store;
-  #seen: Store['kinds'];
+/** The deadline of the real client. */
+const DEADLINE_MS = 30_000;
+const BOOKKEEPING = ['Lease', 'LocalNode', 'LocalPool'];
 
-  constructor(store: Store) {
-    this.#store = store;
-    this.#seen = store.kinds;
+export const isWrite = ({ verb, kind }: Call) => verb !== 'get' && verb !== 'list' && !BOOKKEEPING.includes(kind);
+
+export class Process implements Actor {
+  readonly name: string;
+  readonly scheduler: Scheduler;
+  readonly skewMs: number;
+  readonly startedAt: number;
+  dead = false;
+  heldTasks?: Task[];
+  watches: Watch[] = [];
+  /** The passes that are under way, each with the moment at which it began. */
+  readonly passes = new Set<{ began: number }>();
+  /** Set for an agent: its node's disks. */
+  backend?: Json;
+  /** Adds every key that its queues have ever had to them again. */
+  resync = () => {};
+  onCrash = () => {};
+  #lagging = new Set<string>();
+  #traps: { matches: (call: Call) => boolean; mishap: Mishap }[] = [];
+  readonly #stalled = new Set<(goOn: boolean) => void>();
+
+  constructor(name: string, scheduler: Scheduler, skewMs: number) {
+    this.name = name;
+    this.scheduler = scheduler;
+    this.skewMs = skewMs;
+    this.startedAt = scheduler.now;
   }
 
-  /** Caches stay as they are until this is called, and each kind catches up by itself. */
-  catchUp(kind?: string) {
-    this.#seen = kind ? { ...this.#seen, [kind]: this.#store.of(kind) } : this.#store.kinds;
+  /** When its oldest unfinished pass began. No write of the process rests on a live read from before that. */
+  get workingSince(): number {
+    return this.passes.values().next().value?.began ?? Infinity;
   }
 
-  readonly role = {
-    cache: ({ kind }, { fieldSelector = '' } = {}) => {
-      const list = () => [...(this.#seen[kind]?.values() ?? [])].filter((object) => matches(object, fieldSelector));
-      return {
-        list,
-        get: (key: string) => list().find((object) => keyOf(object.metadata) === key),
-        index: (valuesOf) => (value: string) => list().filter((object) => [valuesOf(object)].flat().includes(value)),
+  get isStalled(): boolean {
+    return this.#stalled.size > 0;
+  }
+
+  soon(run: () => void, isWrite = false) {
+    this.scheduler.add({ actor: this, run, isWrite });
+  }
+
+  crash() {
+    this.dead = true;
+    this.onCrash();
+  }
+
+  freeze() {
+    this.heldTasks ??= [];
+  }
+
+  /** Its caches of this kind, or of all kinds, hear of no more changes. */
+  lag(kind = '*') {
+    this.#lagging.add(kind);
+  }
+
+  lagsOn(kind: string): boolean {
+    return this.#lagging.has(kind) || this.#lagging.has('*');
+  }
+
+  /** The first call that matches meets the mishap. */
+  trap(mishap: Mishap, matches: (call: Call) => boolean) {
+    this.#traps.push({ matches, mishap });
+  }
+
+  /** Cuts its watches and fails its stalled calls, as a restart of the API server does. */
+  disconnect() {
+    for (const watch of this.watches.splice(0)) watch.cut();
+    for (const end of this.#stalled) end(false);
+  }
+
+  /** Ends every fault but a crash. */
+  heal() {
+    this.#traps = [];
+    this.#lagging.clear();
+    this.scheduler.thaw(this);
+    for (const watch of this.watches) watch.deliver();
+    for (const end of this.#stalled) end(true);
+  }
+
+  /** The effect takes place in a task of its own, so anything can happen between a call and its effect. */
+  call(call: Call, effect: () => unknown): Promise<Json> {
+    return new Promise((resolve, reject) => {
+      const fail = () => reject(new Error(`${call.verb} ${call.kind} was made to fail`));
+      const perform = () => {
+        try {
+          const result = effect();
+          return () => resolve(result);
+        } catch (error) {
+          return () => reject(error);
+        }
       };
-    },
-  };
-
-  readonly client = {
-    get: ({ kind }, name) => this.call(() => this.#store.get(kind, keyOf(name))),
-    list: ({ kind }, { fieldSelector = '' } = {}) =>
-      this.call(() => ({ items: this.#store.list(kind).filter((object) => matches(object, fieldSelector)) })),
-    create: ({ kind }, draft) => this.#write(() => this.#store.create(kind, draft)),
-    patch: (_, object, patch) => this.#write(() => this.#store.patch(object, patch)),
-    patchStatus: (_, object, status) => this.#write(() => this.#store.patch(object, { status })),
-    delete: (_, object) =>
-      this.call(() => this.#store.delete(object)).then(
-        (deleted) => (deleted.metadata.finalizers?.length ? deleted : undefined),
-        (error: Error) => (isGone(error) ? undefined : Promise.reject(error)),
-      ),
-  };
-
-  /** Like the real caches, these take in the process's own writes ahead of everything else. */
-  async #write(effect: () => Json) {
-    const written = await this.call(effect);
-    this.#seen = {
-      ...this.#seen,
-      [written.kind]: new Map(this.#seen[written.kind]).set(keyOf(written.metadata), written),
-    };
-    return written;
+      const outcomes: Record<Mishap, () => unknown> = {
+        fail,
+        'lose the answer': () => [perform(), fail()],
+        stall: () => this.#stall(() => perform()(), fail),
+        'stall the answer': () => this.#stall(perform(), fail),
+        'crash before': () => this.crash(),
+        'crash after': () => [perform(), this.crash()],
+      };
+      this.soon(() => {
+        const index = this.#traps.findIndex(({ matches }) => matches(call));
+        if (index < 0) perform()();
+        else outcomes[this.#traps.splice(index, 1)[0]!.mishap]();
+      }, isWrite(call));
+    });
   }
 
-  async call(effect: () => Json): Promise<Json> {
-    const outcome = await new Promise<Outcome>((resolve) => this.calls.push(resolve));
-    const result = outcome === 'fail' ? undefined : effect();
-    if (outcome !== 'succeed') throw new Error(`made to ${outcome}`);
-    return result;
-  }
-
-  /** Like the work queues, it runs a key once at a time. */
-  async begin(key: string, position: number, pass: () => Promise<unknown>) {
-    if (this.passes.has(key)) return;
-    this.passes.set(key, position);
-    pass()
-      .catch((error) => (error instanceof TypeError || error instanceof RangeError) && this.bugs.push(error))
-      .finally(() => this.passes.delete(key));
-    await settle();
-  }
-
-  /** Lets the newest calls through, so that older passes stay stalled. The last one gets `outcome`. */
-  async advance(count: number, outcome: Outcome = 'succeed', stalled = 0) {
-    for (let left = count; left > 0 && this.calls.length > stalled; left--) {
-      this.calls.pop()?.(left === 1 ? outcome : 'succeed');
-      await settle();
-    }
+  #stall(goOn: () => void, fail: () => void) {
+    const end = (succeeds: boolean) => this.#stalled.delete(end) && this.soon(succeeds ? goOn : fail);
+    this.#stalled.add(end);
+    this.scheduler.after(DEADLINE_MS, this, () => end(false));
   }
 }

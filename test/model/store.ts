@@ -1,62 +1,114 @@
-// The API server's rules for versions, generations and finalizers, over a map. Stored objects are never mutated.
-import { isDeepStrictEqual } from 'node:util';
+// The API server's rules for versions, generations and finalizers, over maps. Stored objects are never mutated.
 import { ApiError } from '../../src/kube/errors.ts';
 import { keyOf } from '../../src/kube/types.ts';
 import type { Json } from '../lab/api.ts';
+import type { Process } from './process.ts';
+
+export type Author = 'user' | 'kubernetes' | Process;
+
+export interface Change {
+  /** For an object that is gone, its last stored state: the write that removed its last finalizer is never stored. */
+  object: Json;
+  previous?: Json;
+  gone: boolean;
+  author: Author;
+}
+
+export type Backup = ReturnType<Store['backUp']>;
+
+const PROTECTION = {
+  PersistentVolume: 'kubernetes.io/pv-protection',
+  PersistentVolumeClaim: 'kubernetes.io/pvc-protection',
+};
+const LEASE_FIELDS = { 'f:spec': { 'f:renewTime': {} } };
+const HAS_GENERATION = /^(Local|Leaked)/;
 
 const conflict = () => new ApiError('write', 409, { message: 'conflict' });
-const timestamp = () => new Date().toISOString().replace(/\.\d+/, '');
 
+/** Applies a JSON merge patch. It returns the target itself where the patch changes nothing. */
 function merge(target: Json, patch: Json): Json {
-  if (typeof patch !== 'object' || Array.isArray(patch)) return patch;
-  const merged = { ...target };
-  for (const [key, value] of Object.entries(patch)) {
-    if (value === null) delete merged[key];
-    else if (value !== undefined) merged[key] = merge(merged[key], value);
+  if (typeof patch !== 'object') return patch;
+  if (Array.isArray(patch)) return target && JSON.stringify(target) === JSON.stringify(patch) ? target : patch;
+  let merged = target ?? {};
+  for (const key in patch) {
+    if (patch[key] === undefined) continue;
+    const value = patch[key] === null ? undefined : merge(merged[key], patch[key]);
+    if (value === merged[key]) continue;
+    if (merged === target) merged = { ...target };
+    if (value === undefined) delete merged[key];
+    else merged[key] = value;
   }
   return merged;
 }
 
 export class Store {
-  /** By kind, then key. A write replaces its kind's map, so keeping a map is keeping a moment in time. */
-  kinds: Record<string, Map<string, Json>> = {};
+  /** The API server's own clock. */
+  readonly now: () => number;
   version = 0;
+  /** Every change since the start or the last restore, from which a watch catches up. */
+  changes: Change[] = [];
+  readonly observers = new Set<(change: Change) => void>();
+  /** The kinds whose CRD is being deleted. */
+  readonly terminating = new Set<string>();
+  #kinds = new Map<string, Map<string, Json>>();
   #uids = 0;
 
-  of(kind: string) {
-    return this.kinds[kind] ?? new Map<string, Json>();
+  constructor(now: () => number) {
+    this.now = now;
   }
 
   get(kind: string, key: string): Json {
-    return this.of(kind).get(key);
+    return this.#kinds.get(kind)?.get(key);
   }
 
   list(kind: string): Json[] {
-    return [...this.of(kind).values()];
+    return [...(this.#kinds.get(kind)?.values() ?? [])];
   }
 
-  create(kind: string, draft: Json) {
+  create(kind: string, draft: Json, author: Author = 'user') {
     if (this.get(kind, keyOf(draft.metadata))) throw conflict();
-    const metadata = { uid: `uid-${++this.#uids}`, generation: 1, creationTimestamp: timestamp() };
-    const object = merge(merge({ kind }, draft), { metadata });
-    if (kind === 'PersistentVolume') object.metadata.finalizers.push('kubernetes.io/pv-protection');
-    return this.#put(object);
+    if (this.terminating.has(kind)) throw new ApiError('write', 403, { message: 'its CRD is being deleted' });
+    const metadata = {
+      uid: `uid${++this.#uids}`,
+      creationTimestamp: this.#timestamp(),
+      generation: HAS_GENERATION.test(kind) ? 1 : undefined,
+      finalizers: PROTECTION[kind] && [...(draft.metadata.finalizers ?? []), PROTECTION[kind]],
+    };
+    const status = kind === 'LocalVolume' || PROTECTION[kind] ? { phase: 'Pending' } : null;
+    return this.#commit(merge(merge({ kind }, draft), { metadata, status }), undefined, author);
   }
 
   /** `seen` is the copy that the writer has read: its UID and version are the preconditions. */
-  patch(seen: Json, patch: Json) {
+  patch(seen: Json, patch: Json, author: Author = 'user') {
     const current = this.#current(seen);
-    const next = merge(current, patch);
-    if (isDeepStrictEqual(next, current)) return current;
-    const bumped = !isDeepStrictEqual(next.spec, current.spec) || patch.metadata?.deletionTimestamp;
-    return this.#put(bumped ? merge(next, { metadata: { generation: current.metadata.generation + 1 } }) : next);
+    let next = merge(current, patch);
+    if (next === current) return current;
+    const { deletionTimestamp, finalizers = [], generation } = current.metadata;
+    if (deletionTimestamp && next.metadata.finalizers?.some((name) => !finalizers.includes(name)))
+      throw new ApiError('write', 422, { message: 'no new finalizers can be added if the object is being deleted' });
+    if (generation && (next.spec !== current.spec || next.metadata.deletionTimestamp !== deletionTimestamp))
+      next = merge(next, { metadata: { generation: generation + 1 } });
+    return this.#commit(next, current, author);
   }
 
-  delete(seen: Json) {
-    const current = this.#current(seen);
-    return current.metadata.deletionTimestamp
-      ? current
-      : this.patch(seen, { metadata: { deletionTimestamp: timestamp() } });
+  delete(seen: Json, author: Author = 'user') {
+    const { deletionTimestamp = this.#timestamp() } = this.#current(seen).metadata;
+    return this.patch(seen, { metadata: { deletionTimestamp } }, author);
+  }
+
+  backUp() {
+    return { version: this.version, kinds: copyOf(this.#kinds) };
+  }
+
+  /** Versions go back too, as they do when etcd is restored without a bump of its revision. */
+  restore({ version, kinds }: Backup) {
+    this.version = version;
+    this.#kinds = copyOf(kinds);
+    this.changes = [];
+  }
+
+  #timestamp() {
+    return new Date(this.now()).toISOString().slice(0, 19) + 'Z';
   }
 
   #current({ kind, metadata }: Json) {
@@ -67,39 +119,22 @@ export class Store {
     return current;
   }
 
-  #put(object: Json) {
-    const stored = merge(object, { metadata: { resourceVersion: String(++this.version) } });
-    const objects = new Map(this.of(stored.kind));
-    if (stored.metadata.deletionTimestamp && !stored.metadata.finalizers?.length)
-      objects.delete(keyOf(stored.metadata));
-    else objects.set(keyOf(stored.metadata), stored);
-    this.kinds = { ...this.kinds, [stored.kind]: objects };
-    return stored;
+  #commit(next: Json, previous: Json, author: Author) {
+    const { kind } = next;
+    const gone = Boolean(next.metadata.deletionTimestamp) && !next.metadata.finalizers?.length;
+    const last = gone ? previous : next;
+    const object = { ...last, metadata: { ...last.metadata, resourceVersion: String(++this.version) } };
+    if (kind === 'Lease') object.metadata.managedFields = [{ fieldsV1: LEASE_FIELDS, time: this.#timestamp() }];
+    if (!this.#kinds.has(kind)) this.#kinds.set(kind, new Map());
+    if (gone) this.#kinds.get(kind)!.delete(keyOf(object.metadata));
+    else this.#kinds.get(kind)!.set(keyOf(object.metadata), object);
+    const change = { object, previous, gone, author };
+    this.changes.push(change);
+    for (const observe of this.observers) observe(change);
+    return gone ? next : object;
   }
 }
 
-export function matches(object: Json, fieldSelector = '') {
-  const [path, value] = fieldSelector.split('=');
-  return !path || path.split('.').reduce((parent, field) => parent?.[field], object) === value;
-}
-
-/** What Kubernetes' own controllers do for PVs and for claims that name one. */
-export function runKubernetes(store: Store) {
-  for (let pv of store.list('PersistentVolume')) {
-    const ref = pv.spec.claimRef;
-    const claim = store.list('PersistentVolumeClaim').find(({ metadata, spec }) => {
-      const reserved = !ref || (ref.name === metadata.name && (ref.uid ?? metadata.uid) === metadata.uid);
-      return spec.volumeName === pv.metadata.name && reserved;
-    });
-    const { namespace, name, uid } = claim?.metadata ?? {};
-    const unbound = { status: { phase: ref?.uid ? 'Released' : 'Available' } };
-    pv = store.patch(
-      pv,
-      claim ? { spec: { claimRef: { namespace, name, uid } }, status: { phase: 'Bound' } } : unbound,
-    );
-    if (claim || !pv.metadata.deletionTimestamp) continue;
-    store.patch(pv, {
-      metadata: { finalizers: pv.metadata.finalizers.filter((each) => !each.startsWith('kubernetes.io')) },
-    });
-  }
+function copyOf(kinds: Map<string, Map<string, Json>>) {
+  return new Map([...kinds].map(([kind, objects]) => [kind, new Map(objects)]));
 }

@@ -1,158 +1,219 @@
-// Two controllers that both believe they lead, and one node's agent: the real reconcilers, on a store and a disk.
-import { reconcileLeak as agentLeak, recordUnreferenced } from '../../src/agent/leak.ts';
-import { reconcileOwner } from '../../src/agent/owner.ts';
-import { Pool } from '../../src/agent/pool.ts';
-import { createView as createAgentView } from '../../src/agent/view.ts';
-import { reconcileDeletion } from '../../src/controller/deletion/reconcile.ts';
-import { reconcileLeak } from '../../src/controller/deletion/leak.ts';
-import { createLiveReads } from '../../src/controller/live-reads.ts';
-import { createView } from '../../src/controller/view.ts';
-import { reconcileVolume } from '../../src/controller/volume/reconcile.ts';
-import { KeyedLock } from '../../src/concurrency/keyed-lock.ts';
-import type { Json } from '../lab/api.ts';
+// A small cluster: an API server, Kubernetes' controllers, one pool, our controllers, and machines with agents.
+import { crdName, definitions } from '../../src/api/crd.ts';
+import type { Definition } from '../../src/api/definition.ts';
+import { DEFAULT_TOPOLOGY_KEY, PROVISIONER } from '../../src/api/names.ts';
 import { backendOn, type Disk } from './disk.ts';
+import { Kubernetes } from './kubernetes.ts';
 import { Process } from './process.ts';
-import { Referee } from './referee.ts';
-import { runKubernetes, Store } from './store.ts';
+import { Random } from './random.ts';
+import { Referee } from './referee/index.ts';
+import { startAgent, startController } from './roles.ts';
+import { Scheduler } from './scheduler.ts';
+import { Store, type Author, type Backup, type Change } from './store.ts';
+import { describeChange, Trace } from './trace.ts';
 
-export const NAMES = ['one', 'two'];
-export const GRACE_MS = 300_000;
-const LEASE_MS = 40_000;
-const REST_ROUNDS = 40;
+export const CLASS = 'local';
+/** Longer than the back-off of any queue or cache. */
+const SETTLE_MS = 16_000;
+const LONGEST_REST_MS = 15 * 60_000;
+/** Two leaders with different views undo each other's reports without end, so the second stops after this many. */
+const RIVAL_WRITES = 30;
 
-export interface Actor {
-  process: Process;
-  /** The passes that it could begin now, by key. */
-  work(): [string, () => Promise<unknown>][];
+export const DEFAULT_SETUP = {
+  /** Decides the order of tasks that are ready together. */
+  seed: 1,
+  controllers: 1,
+  nodes: 1,
+  discovery: false,
+  ephemeral: false,
+  /** The reclaim policy of the one StorageClass, or 'Missing'. */
+  classPolicy: 'Delete',
+  scanIntervalMs: 45_000,
+  /** How far each clock is ahead, by the name of a controller or an agent, or for 'api'. */
+  skewsMs: {} as Record<string, number>,
+};
+export type Setup = typeof DEFAULT_SETUP;
+
+export interface Machine {
+  name: string;
+  /** Its own disk and a spare. */
+  disks: Disk[];
+  /** The one that is plugged in, and the one that an agent has read last. */
+  disk?: Disk;
+  lastRead?: Disk;
+  /** Undefined while the machine is off. */
+  agent?: Process;
 }
 
 export class World {
-  readonly store = new Store();
-  readonly referee = new Referee(this.store);
-  readonly disks: Disk[] = ['first', 'second'].map((identity) => ({ identity, volumes: new Map() }));
-  /** The disk that is plugged in. */
-  disk: Disk | undefined = this.disks[0];
-  /** Two controllers, then the agent, which is undefined while the machine is off. */
-  readonly actors: (Actor | undefined)[];
-  snapshot?: Pick<Store, 'kinds' | 'version'>;
+  readonly setup: Setup;
+  readonly scheduler: Scheduler;
+  readonly store: Store;
+  readonly kubernetes: Kubernetes;
+  readonly machines: Machine[];
+  readonly controllers: Process[] = [];
+  readonly referee: Referee;
+  readonly trace?: Trace;
+  backup?: Backup;
+  /** When a disk or an object last changed, heartbeats aside, and what the change was. */
+  lastChange: { at: number; change: Change | string };
+  #rivalWrites = 0;
 
-  constructor() {
-    for (const plural of ['localvolumes', 'leakedvolumes']) {
-      this.store.create('CustomResourceDefinition', { metadata: { name: `${plural}.localvolume.io` } });
-    }
-    const spec = { lvm: { volumeGroup: 'data' }, reserve: '0', holdDeletion: false, ephemeral: false };
-    this.store.create('LocalPool', { metadata: { name: 'default' }, spec });
-    this.register();
-    this.actors = [this.#controller(), this.#controller(), this.#agent()];
-    this.heartbeat();
+  constructor(setup: Partial<Setup> = {}, { traced = false } = {}) {
+    this.setup = { ...DEFAULT_SETUP, ...setup };
+    const { seed, controllers, nodes, skewsMs } = this.setup;
+    this.scheduler = new Scheduler(new Random(seed));
+    this.lastChange = { at: this.scheduler.now, change: 'start' };
+    this.store = new Store(() => this.scheduler.now + (skewsMs.api ?? 0));
+    this.kubernetes = new Kubernetes(this.scheduler, this.store);
+    this.machines = ['a', 'b', 'c'].slice(0, nodes).map((name) => {
+      const disks = ['own', 'spare'].map((which) => ({ identity: `${name}-${which}`, volumes: new Map() }));
+      return { name, disks, disk: disks[0] };
+    });
+    this.referee = new Referee(this);
+    this.store.observers.add((change) => this.#announce(change));
+    this.#install();
+    if (traced) this.trace = new Trace(this.scheduler);
+    for (let index = 0; index < controllers; index++) this.startController(index);
+    for (const machine of this.machines) this.boot(machine);
   }
 
-  register() {
-    if (this.store.get('Node', 'a')) return;
-    this.store.create('Node', { metadata: { name: 'a', labels: { 'kubernetes.io/hostname': 'a' } } });
+  get processes(): Process[] {
+    return [...this.controllers, ...this.machines.flatMap(({ agent }) => agent ?? [])];
   }
 
-  restart(index: number) {
-    this.actors[index] = index < 2 ? this.#controller() : this.#agent();
-    this.heartbeat();
+  get pool() {
+    return this.store.get('LocalPool', 'default');
   }
 
-  heartbeat() {
-    if (!this.actors[2]) return;
-    const spec = { renewTime: new Date().toISOString() };
-    const lease = this.store.get('Lease', 'system/agent-a');
-    if (lease) this.store.patch(lease, { spec });
-    else this.store.create('Lease', { metadata: { namespace: 'system', name: 'agent-a' }, spec });
+  /** A class cannot be edited, so users delete it and create it again. */
+  setClass(reclaimPolicy: string) {
+    const former = this.store.get('StorageClass', CLASS);
+    if (former) this.store.delete(former);
+    if (reclaimPolicy === 'Missing') return;
+    const provisioner = this.setup.discovery ? 'kubernetes.io/no-provisioner' : PROVISIONER;
+    const fields = { provisioner, reclaimPolicy, volumeBindingMode: 'Immediate' };
+    this.store.create('StorageClass', { metadata: { name: CLASS }, ...fields });
   }
 
-  /** Everyone catches up and takes a turn at everything. */
-  async round(actors = this.actors) {
-    runKubernetes(this.store);
-    for (const actor of actors.filter((each) => each !== undefined)) {
-      const { process } = actor;
-      const stalled = process.calls.length;
-      process.catchUp();
-      for (const [key, pass] of actor.work()) await process.begin(key, this.referee.position, pass);
-      await process.advance(Infinity, 'succeed', stalled);
-    }
+  startController(index: number) {
+    this.controllers[index]?.crash();
+    const controller = (this.controllers[index] = this.#spawn(`controller-${index + 1}`));
+    controller.onCrash = () => this.referee.disturbed();
+    startController(this, controller);
   }
 
-  /** Runs until nothing changes any more. */
-  async rest() {
-    for (const actor of this.actors) await actor?.process.advance(Infinity);
-    const state = () => JSON.stringify([this.store.version, this.disks.map(({ volumes }) => [...volumes.values()])]);
-    for (let rounds = 0, calm = 0; calm < 2; rounds++) {
-      if (rounds === REST_ROUNDS) throw new Error('it never comes to rest');
-      const before = state();
-      await this.round(this.actors.slice(1));
-      calm = state() === before ? calm + 1 : 0;
-    }
+  /** Registers the Node if it is absent, and starts the agent anew. */
+  boot(machine: Machine) {
+    const { name } = machine;
+    const labels = { [DEFAULT_TOPOLOGY_KEY]: name };
+    if (!this.store.get('Node', name)) this.store.create('Node', { metadata: { name, labels } });
+    this.#startAgent(machine);
   }
 
-  #controller(): Actor {
-    const process = new Process(this.store);
-    const { client, log, events, role } = process as Json;
-    const view = createView(role, 'system');
-    const renewTime = () => view.agentLeases.list()[0]?.spec.renewTime;
-    const lastSeen = () => Date.parse(renewTime() ?? '') || undefined;
-    const context: Json = {
-      ...{ client, log, events, view, live: createLiveReads(client, 'system'), sweeps: { inc() {} } },
-      settings: {
-        namespace: 'system',
-        nodeGraceMs: GRACE_MS,
-        leakRetentionMs: Infinity,
-        topologyKey: 'kubernetes.io/hostname',
-      },
-      heartbeats: {
-        lastSeen,
-        startedAt: () => 0,
-        isAlive: () => Date.now() - (lastSeen() ?? 0) < LEASE_MS,
-        isNews: (_, lease) => lease !== undefined && lease.spec.renewTime !== renewTime(),
-      },
-    };
-    const reconcile = (name: string) =>
-      (view.owner(name)?.metadata.deletionTimestamp ? reconcileDeletion : reconcileVolume)(context, name);
-    return {
-      process,
-      work: () => [
-        ...NAMES.map((name): Json => [name, () => reconcile(name)]),
-        ...view.leaks.list().map(({ metadata: { name } }): Json => [name, () => reconcileLeak(context, name)]),
-      ],
-    };
+  powerOff(machine: Machine) {
+    machine.agent?.crash();
+    machine.agent = undefined;
   }
 
-  #agent(): Actor {
-    const process = new Process(this.store);
-    const { client, log, events, role } = process as Json;
-    const view = createAgentView(role, 'a');
-    const since = () => Math.min(...process.passes.values());
-    const backend = backendOn(
-      () => this.disk,
-      (effect) => process.call(effect),
-      {
-        creating: (volume) => this.referee.creating(volume, since()),
-        destroying: (volume) => this.referee.destroying(volume, since()),
-      },
+  plug(machine: Machine, disk: Disk | undefined) {
+    machine.disk = disk;
+    this.referee.swapped(machine);
+    this.noteChange('user', `node ${machine.name} now has disk ${disk?.identity ?? 'none'}`);
+  }
+
+  /** Its objects stay until the next `heal`, so that much can happen while the CRD is on its way out. */
+  deleteCrd(definition: Definition) {
+    const crd = this.store.get('CustomResourceDefinition', crdName(definition));
+    this.store.terminating.add(definition.kind);
+    this.store.delete(this.store.patch(crd, { metadata: { finalizers: ['customresourcecleanup'] } }));
+  }
+
+  rewind(backup: Backup) {
+    if (this.store.terminating.size > 0) return;
+    this.store.restore(backup);
+    this.referee.rewound();
+    this.noteChange('user', 'etcd is restored');
+    for (const process of this.processes) process.disconnect();
+    this.kubernetes.wake();
+  }
+
+  /** Ends the faults of all processes, restarts those that crashed, and installs what is missing. No machine boots. */
+  heal() {
+    this.#rivalWrites = 0;
+    if (!this.pool) this.#createPool();
+    this.kubernetes.finishCrdDeletions();
+    this.scheduler.thaw(this.kubernetes);
+    this.controllers.forEach((controller, index) => controller.dead && this.startController(index));
+    for (const machine of this.machines) if (machine.agent?.dead) this.#startAgent(machine);
+    for (const process of this.processes) process.heal();
+  }
+
+  wait(milliseconds: number) {
+    const end = this.scheduler.now + milliseconds;
+    return this.scheduler.run(() => end);
+  }
+
+  /** Lets this many writes happen, if they do in time. It stops right after the last, or right before the next. */
+  advance(writes: number, stop: 'after' | 'before', withinMs = 1000) {
+    const end = this.scheduler.now + withinMs;
+    return this.scheduler.run(
+      () => end,
+      ({ isWrite }) => (writes === 0 && stop === 'after') || (isWrite === true && writes-- === 0),
     );
-    const pool = new Pool({} as Json, this.store.get('LocalPool', 'default'), undefined, () => undefined);
-    Object.defineProperty(pool, 'backend', { value: backend });
-    const pools = new Map([['default', pool]]);
-    const context: Json = {
-      client,
-      log,
-      events,
-      view,
-      pools,
-      settings: { nodeName: 'a', maxVolumes: Infinity },
-      storageLock: new KeyedLock(),
-    };
-    return {
-      process,
-      work: () => [
-        ['scan', () => pool.refresh().then(() => recordUnreferenced(context, pool))],
-        ...NAMES.map((name): Json => [name, () => reconcileOwner(context, name)]),
-        ...view.leaks().map(({ metadata: { name } }): Json => [name, () => agentLeak(context, name)]),
-      ],
-    };
+  }
+
+  /** Heals everything, and runs until nothing has changed for so long that everyone has seen the present state. */
+  async rest(quietMs = SETTLE_MS) {
+    const start = this.scheduler.now;
+    this.heal();
+    await this.scheduler.run(() => {
+      if (this.scheduler.now - start > LONGEST_REST_MS) throw new Error('the operator never comes to rest');
+      return Math.max(start, this.lastChange.at) + quietMs;
+    });
+    this.referee.rested();
+  }
+
+  noteChange(author: Author, change: Change | string) {
+    this.lastChange = { at: this.scheduler.now, change };
+    if (!this.trace || (typeof change !== 'string' && change.object.kind === 'LocalNode')) return;
+    const who = typeof author === 'string' ? author : author.name;
+    this.trace.note(who, typeof change === 'string' ? change : describeChange(change));
+  }
+
+  #announce(change: Change) {
+    if (change.object.kind !== 'Lease') this.noteChange(change.author, change);
+    this.referee.observe(change);
+    if (change.author === this.controllers[1] && ++this.#rivalWrites > RIVAL_WRITES) this.controllers[1].crash();
+    for (const process of this.processes) {
+      if (!process.dead) for (const watch of process.watches) watch.offer(change);
+    }
+  }
+
+  #install() {
+    for (const definition of definitions)
+      this.store.create('CustomResourceDefinition', { metadata: { name: crdName(definition) } });
+    this.#createPool();
+    this.setClass(this.setup.classPolicy);
+  }
+
+  #createPool() {
+    const { discovery, ephemeral } = this.setup;
+    const place = discovery
+      ? { discovery: { path: '/mnt/disks', storageClassName: CLASS } }
+      : { lvm: { volumeGroup: 'data' } };
+    const spec = { ...place, reserve: '0', wipe: 'Zero', holdDeletion: false, ephemeral };
+    this.store.create('LocalPool', { metadata: { name: 'default' }, spec });
+  }
+
+  #startAgent(machine: Machine) {
+    machine.agent?.crash();
+    const agent = (machine.agent = this.#spawn(`agent-${machine.name}`));
+    agent.backend = backendOn(this, machine, agent);
+    startAgent(this, agent, machine.name);
+  }
+
+  #spawn(name: string) {
+    return new Process(name, this.scheduler, this.setup.skewsMs[name] ?? 0);
   }
 }

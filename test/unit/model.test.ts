@@ -1,28 +1,36 @@
 import { expect } from 'chai';
-import * as fc from 'fast-check';
-import { histories, play } from '../model/history.ts';
+import { runSearch, type Result } from '../model/run.ts';
+import { allVerdicts } from '../model/verdicts.ts';
 
-const numRuns = Number(process.env.HISTORIES ?? 1000);
-const seed = Number(process.env.SEED ?? 1);
+const count = Number(process.env.HISTORIES ?? 1500);
+const firstSeed = Number(process.env.SEED ?? 1);
 
-describe('the real reconcilers, in random histories', () => {
-  it(`destroy only what a user asked them to, and account for the rest (${numRuns} histories, seed ${seed})`, async function () {
+describe(`the real controller and agents, in ${count} random histories from seed ${firstSeed}`, () => {
+  let result: Result;
+
+  before(async function () {
     this.timeout(0);
-    const reached = new Set<string>();
-    const property = fc.asyncProperty(histories, async (history) => {
-      const referee = await play(history);
-      if (referee.violations.length > 0) throw new Error(referee.violations.join('; '));
-      for (const outcome of referee.reached) reached.add(outcome);
-    });
-    await fc.assert(property, { numRuns, seed, includeErrorInReport: true });
-    expect([...reached]).to.have.members([
-      'destroyed',
-      'purged',
-      'attached',
-      'NodeRemoved',
-      'StorageMissing',
-      'Retained',
-      'Unreferenced',
+    result = await runSearch({ firstSeed, count });
+  });
+
+  it('destroy only what a user asked them to, account for the rest, and finish what they can', () => {
+    const { failure } = result;
+    if (failure) expect.fail(`${failure.violation}\nPlay it again with SEED=${failure.seed}.\n${failure.trace}`);
+  });
+
+  it('give every verdict of every dangerous decision', function () {
+    if (result.failure) this.skip();
+    const given = Object.keys(result.verdicts);
+    const never = allVerdicts.filter((verdict) => !given.includes(verdict));
+    const unlisted = given.filter((verdict) => !allVerdicts.includes(verdict));
+    expect({ never, unlisted }).to.deep.equal({ never: [], unlisted: [] });
+  });
+
+  it('reach every outcome', function () {
+    if (result.failure) this.skip();
+    expect(result.reached).to.have.members([
+      ...['destroyed', 'discarded', 'purged', 'attached', 'evicted', 'expired'],
+      ...['NodeRemoved', 'StorageMissing', 'Retained', 'Unreferenced'],
     ]);
   });
 });

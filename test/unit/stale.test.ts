@@ -1,62 +1,70 @@
 // Races that random histories reach too rarely: each lets one actor work on a view that has just become wrong.
 import { expect } from 'chai';
 import { leakName } from '../../src/api/identity.ts';
-import { runKubernetes } from '../model/store.ts';
-import { World, type Actor } from '../model/world.ts';
+import { createClaim, createVolume, force } from '../model/actions.ts';
+import { simulateGlobals } from '../model/globals.ts';
+import type { Process } from '../model/process.ts';
+import { conditionOf } from '../model/referee/facts.ts';
+import { GRACE_MS } from '../model/roles.ts';
+import { World, type Setup } from '../model/world.ts';
 
 const NAME = 'one';
-const POLICY_SEEN = 'localvolume.io/reclaim-policy-seen';
 
-describe('an actor with a stale view', () => {
-  let world: World, laggard: Actor, controller: Actor, agent: Actor;
-  const volume = () => world.store.get('LocalVolume', NAME);
-  const pv = () => world.store.get('PersistentVolume', NAME);
-  const stored = () => [...world.disk!.volumes.values()];
+describe('an actor with a stale view', function () {
+  this.timeout(30_000);
+  let world: World, controller: Process, agent: Process, restoreGlobals: () => void;
+  const only = (kind: string) => world.store.list(kind)[0];
+  const volume = () => only('LocalVolume');
+  const pv = () => only('PersistentVolume');
+  const claim = () => only('PersistentVolumeClaim');
+  const stored = () => [...world.machines[0]!.disks[0]!.volumes.values()];
   const setReclaimPolicy = (policy) => world.store.patch(pv(), { spec: { persistentVolumeReclaimPolicy: policy } });
+  const create = (spec = {}) => createVolume(world, NAME, spec);
 
-  function create(spec = {}, annotations = {}) {
-    const shape = {
-      nodeName: 'a',
-      poolName: 'default',
-      size: '1Gi',
-      volumeMode: 'Block',
-      deletionPolicy: 'Delete',
-      accessModes: ['ReadWriteOnce'],
-    };
-    world.store.create('LocalVolume', { metadata: { name: NAME, annotations }, spec: { ...shape, ...spec } });
+  /** Those who are not frozen do all that they can, on whatever their caches hold. */
+  const work = () => world.wait(2000);
+
+  async function thaw(process: Process) {
+    world.scheduler.thaw(process);
+    await work();
   }
 
+  async function start(setup: Partial<Setup> = {}) {
+    world = new World(setup);
+    controller = world.controllers[0]!;
+    agent = world.machines[0]!.agent!;
+    await world.rest();
+  }
+
+  /** The controller is frozen meanwhile. */
   async function releaseUnderDelete() {
     create();
-    const metadata = { namespace: 'db', name: NAME };
-    const claim = world.store.create('PersistentVolumeClaim', { metadata, spec: { volumeName: NAME } });
+    createClaim(world, NAME, NAME);
     await world.rest();
+    controller.freeze();
     setReclaimPolicy('Delete');
-    world.store.delete(claim);
-    runKubernetes(world.store);
+    world.store.delete(claim());
+    await work();
   }
 
-  /** One pass, on whatever its caches hold. */
-  async function pass({ process, ...actor }: Actor, key = NAME) {
-    await process.begin(key, 0, new Map(actor.work()).get(key)!);
-    await process.advance(Infinity);
-    expect(process.bugs).to.deep.equal([]);
-  }
-
-  beforeEach(() => {
-    world = new World();
-    [laggard, controller, agent] = world.actors as [Actor, Actor, Actor];
-  });
+  before(() => (restoreGlobals = simulateGlobals()));
+  after(() => restoreGlobals());
+  beforeEach(() => start());
+  afterEach(() => expect(world.referee.violations).to.deep.equal([]));
 
   it('publishes no PV for a volume that is gone', async () => {
+    await start({ controllers: 2 });
     create();
     await world.rest();
-    laggard.process.catchUp();
+    const laggard = world.controllers[1]!;
+    laggard.freeze();
+    laggard.lag('LocalVolume');
     world.store.delete(volume());
-    await world.rest();
-    laggard.process.catchUp('PersistentVolume');
-    await pass(laggard);
+    await work();
     expect([volume(), pv()]).to.deep.equal([undefined, undefined]);
+    controller.freeze();
+    await thaw(laggard);
+    expect(pv()).to.equal(undefined);
   });
 
   for (const [policy, reclaimed] of [
@@ -65,19 +73,22 @@ describe('an actor with a stale view', () => {
   ] as const) {
     it(`reclaims a released PV by its live policy, ${policy}`, async () => {
       await releaseUnderDelete();
-      laggard.process.catchUp();
+      agent.freeze();
+      controller.lag('PersistentVolume');
       setReclaimPolicy(policy);
-      await pass(laggard);
+      await thaw(controller);
       expect('deletionTimestamp' in volume().metadata).to.equal(reclaimed);
     });
 
     it(`follows a PV from Retain by its live policy, ${policy}`, async () => {
-      create({ deletionPolicy: 'Retain' }, { [POLICY_SEEN]: 'Retain' });
+      await start({ classPolicy: 'Retain' });
+      createClaim(world, NAME);
       await world.rest();
+      controller.freeze();
       setReclaimPolicy('Delete');
-      laggard.process.catchUp();
+      controller.lag('PersistentVolume');
       setReclaimPolicy(policy);
-      await pass(laggard);
+      await thaw(controller);
       expect(volume().spec.deletionPolicy).to.equal(policy);
     });
   }
@@ -85,45 +96,54 @@ describe('an actor with a stale view', () => {
   it('reclaims nothing on the word of a status that was restored from another object', async () => {
     await releaseUnderDelete();
     world.store.patch(volume(), { status: { boundClaim: { seenBy: 'former' } } });
-    await world.round([controller]);
+    world.startController(0);
+    await work();
     expect(volume().metadata).not.to.have.property('deletionTimestamp');
   });
 
   it('turns an earlier Delete record into Retain when the volume is let go under Retain', async () => {
     create({ deletionPolicy: 'Retain' });
     await world.rest();
+    agent.freeze();
     const { spec } = world.store.delete(volume());
     const name = leakName('a', spec.volumeID);
     world.store.create('LeakedVolume', { metadata: { name }, spec: { ...spec, deletionPolicy: 'Delete' } });
-    await world.round([controller]);
+    await work();
     expect(world.store.get('LeakedVolume', name).spec.deletionPolicy).to.equal('Retain');
   });
 
   it('destroys nothing once the pool holds deletion, though the approval stands', async () => {
     create();
     await world.rest();
+    agent.freeze();
     world.store.delete(volume());
-    for (let rounds = 0; rounds < 2; rounds++) await world.round([controller]);
-    expect(volume().status.conditions.find(({ type }) => type === 'DeletionApproved').status).to.equal('True');
-    agent.process.catchUp();
-    world.store.patch(world.store.get('LocalPool', 'default'), { spec: { holdDeletion: true } });
-    await pass(agent);
+    await work();
+    expect(conditionOf(volume(), 'DeletionApproved').status).to.equal('True');
+    controller.freeze();
+    agent.lag('LocalPool');
+    world.store.patch(world.pool, { spec: { holdDeletion: true } });
+    await thaw(agent);
     expect(stored().map(({ state }) => state)).to.deep.equal(['ready']);
   });
 
   it('makes no storage before the finalizer', async () => {
+    controller.freeze();
     create();
-    for (let rounds = 0; rounds < 2; rounds++) await world.round([agent]);
+    await work();
     expect(stored()).to.deep.equal([]);
   });
 
   it('makes no empty replacement for a volume that has been published meanwhile', async () => {
+    agent.freeze();
     create();
-    for (const actor of [agent, controller, agent, controller]) await world.round([actor]);
+    await work();
+    controller.freeze();
+    await thaw(agent);
+    agent.lag('LocalVolume');
+    await thaw(controller);
     expect(pv()).to.be.an('object');
-    world.disk!.volumes.clear();
-    await pass(agent, 'scan');
-    await pass(agent);
+    world.machines[0]!.disk!.volumes.clear();
+    await world.wait(world.setup.scanIntervalMs);
     expect(stored()).to.deep.equal([]);
   });
 
@@ -132,13 +152,14 @@ describe('an actor with a stale view', () => {
     await world.rest();
     const former = world.store.delete(volume());
     await world.rest();
+    agent.freeze();
     create(former.spec);
-    await world.round([controller]);
-    agent.process.catchUp();
+    await work();
+    agent.lag();
     world.store.delete(volume());
-    await world.round([controller]);
+    await work();
     expect(volume()).to.equal(undefined);
-    await pass(agent);
+    await thaw(agent);
     expect(stored().map(({ owner }) => owner.uid)).to.deep.equal([former.metadata.uid]);
   });
 });

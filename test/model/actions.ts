@@ -1,0 +1,179 @@
+// What users, machines and the network can do. To cover a new feature, add its actions to a family here.
+import { leakedVolumes } from '../../src/api/leaked-volume.ts';
+import { localVolumes } from '../../src/api/local-volume.ts';
+import type { Json } from '../lab/api.ts';
+import { isWrite, MISHAPS, type Process } from './process.ts';
+import { GRACE_MS } from './roles.ts';
+import { CLASS, type Machine, type World } from './world.ts';
+
+/** Each action picks what it needs with two small numbers, so that any history is valid and any step can be dropped. */
+type Action = (world: World, first: number, second: number) => unknown;
+type Family = Record<string, [weight: number, Action]>;
+
+const NAMES = ['one', 'two'];
+const LAGGING_KINDS = ['*', 'LocalVolume', 'PersistentVolume', 'PersistentVolumeClaim', 'LeakedVolume', 'StorageClass'];
+
+const pick = <T>(options: readonly T[], index: number) => options[index % options.length]!;
+const other = (policy: string) => (policy === 'Delete' ? 'Retain' : 'Delete');
+
+/** An action on one existing object of this kind. */
+const on =
+  (kind: string, act: (world: World, object: Json, choice: number) => unknown): Action =>
+  (world, first, second) => {
+    const object = pick(world.store.list(kind), first);
+    return object && act(world, object, second);
+  };
+
+const onMachine =
+  (act: (world: World, machine: Machine, choice: number) => unknown): Action =>
+  (world, first, second) => {
+    world.referee.calm = false;
+    act(world, pick(world.machines, first), second);
+  };
+
+/** An action on one process, and on a controller more often than on an agent. */
+const onProcess =
+  (act: (process: Process, choice: number, world: World) => unknown): Action =>
+  (world, first, second) => {
+    world.referee.disturbed();
+    act(pick([...world.controllers, ...world.processes], first), second, world);
+  };
+
+export function createVolume({ store }: World, name: string, fields: object = {}) {
+  const shape = { size: '1Gi', volumeMode: 'Block', accessModes: ['ReadWriteOnce'], storageClassName: '' };
+  const spec = { nodeName: 'a', poolName: 'default', deletionPolicy: 'Delete', ...shape, ...fields };
+  if (store.get('LocalVolume', name) || store.terminating.has('LocalVolume')) return;
+  store.create('LocalVolume', { metadata: { name }, spec });
+}
+
+/** Without a `volumeName`, the claim asks the class for a volume. */
+export function createClaim({ store }: World, name: string, volumeName?: string) {
+  const shape = { volumeMode: 'Block', accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } };
+  const spec = { ...shape, volumeName, storageClassName: volumeName ? '' : CLASS };
+  if (!store.get('PersistentVolumeClaim', `db/${name}`))
+    store.create('PersistentVolumeClaim', { metadata: { namespace: 'db', name }, spec });
+}
+
+const remove = ({ store }: World, object: Json) => store.delete(object);
+const strip = ({ store }: World, object: Json) => store.patch(object, { metadata: { finalizers: null } });
+const switchPolicy = ({ store }: World, object: Json) =>
+  store.patch(object, { spec: { deletionPolicy: other(object.spec.deletionPolicy) } });
+
+export function force(world: World, object: Json) {
+  const deleting = remove(world, object);
+  if (deleting.metadata.finalizers?.length) strip(world, deleting);
+}
+
+function writeVolume(world: World, first: number, second: number) {
+  if (world.setup.discovery) return;
+  const name = pick(NAMES, first);
+  const deletionPolicy = pick(['Delete', 'Delete', 'Retain'], second);
+  createVolume(world, name, { nodeName: pick(world.machines, first).name, deletionPolicy });
+  if (second % 4 > 0) createClaim(world, name, name);
+}
+
+function attach(world: World, first: number, second: number) {
+  const { name: nodeName, disks } = pick(world.machines, first);
+  const stored = pick(
+    disks.flatMap(({ volumes }) => [...volumes.values()]),
+    second,
+  );
+  if (stored) createVolume(world, pick(NAMES, first), { nodeName, volumeID: `${stored.poolIdentity}:${stored.key}` });
+}
+
+function removeNode(world: World, machine: Machine, choice: number) {
+  const node = world.store.get('Node', machine.name);
+  if (node) world.store.delete(node);
+  if (choice % 4 !== 1) world.powerOff(machine);
+}
+
+/** Each history draws on only some families, so that it can go deep in those. */
+export const families: Record<string, Family> = {
+  life: {
+    claim: [3, (world, first) => createClaim(world, pick(NAMES, first))],
+    writeVolume: [2, writeVolume],
+    deleteClaim: [4, on('PersistentVolumeClaim', remove)],
+    deleteVolume: [2, on('LocalVolume', remove)],
+  },
+  policies: {
+    switchVolume: [5, on('LocalVolume', switchPolicy)],
+    switchVolumeAndBack: [3, on('LocalVolume', (world, volume) => switchPolicy(world, switchPolicy(world, volume)))],
+    switchPV: [
+      7,
+      on('PersistentVolume', ({ store }, pv) =>
+        store.patch(pv, { spec: { persistentVolumeReclaimPolicy: other(pv.spec.persistentVolumeReclaimPolicy) } }),
+      ),
+    ],
+    switchRecord: [2, on('LeakedVolume', switchPolicy)],
+  },
+  force: {
+    deletePV: [2, on('PersistentVolume', remove)],
+    forcePV: [3, on('PersistentVolume', force)],
+    forceVolume: [2, on('LocalVolume', force)],
+    stripPV: [1, on('PersistentVolume', strip)],
+    stripVolume: [1, on('LocalVolume', strip)],
+    dropRecord: [1, on('LeakedVolume', remove)],
+  },
+  reuse: {
+    attach: [2, attach],
+    claimByName: [2, on('LocalVolume', (world, { metadata }, n) => createClaim(world, pick(NAMES, n), metadata.name))],
+    rebind: [
+      1,
+      on('LocalVolume', ({ store }, volume, choice) =>
+        store.patch(volume, { spec: { claimRef: { namespace: 'db', name: pick(NAMES, choice), uid: null } } }),
+      ),
+    ],
+    purge: [2, on('LeakedVolume', ({ store }, record) => store.patch(record, { spec: { deletionPolicy: 'Delete' } }))],
+  },
+  settings: {
+    replaceClass: [2, (world, first) => world.setClass(pick(['Retain', 'Delete', 'Missing', 'Retain'], first))],
+    switchHold: [
+      2,
+      on('LocalPool', ({ store }, pool) => store.patch(pool, { spec: { holdDeletion: !pool.spec.holdDeletion } })),
+    ],
+  },
+  machines: {
+    removeNode: [4, onMachine(removeNode)],
+    powerOff: [1, onMachine((world, machine) => world.powerOff(machine))],
+    boot: [2, onMachine((world, machine) => world.boot(machine))],
+    swapDisk: [3, onMachine((world, machine, n) => world.plug(machine, pick([...machine.disks, undefined], n)))],
+    waitOutGrace: [3, (world) => world.wait(GRACE_MS + 2000)],
+  },
+  outages: {
+    stopControllers: [4, (world) => world.controllers.forEach((controller) => controller.crash())],
+    crash: [1, onProcess((process) => process.crash())],
+    restartController: [1, (world, first) => world.startController(first % world.controllers.length)],
+  },
+  delays: {
+    lag: [4, onProcess((process, choice) => process.lag(pick(LAGGING_KINDS, choice)))],
+    freeze: [1, onProcess((process) => process.freeze())],
+    disconnect: [1, onProcess((process) => process.disconnect())],
+    freezeKubernetes: [1, ({ kubernetes }) => (kubernetes.heldTasks ??= [])],
+  },
+  mishaps: Object.fromEntries(
+    MISHAPS.flatMap((mishap): [string, Family[string]][] => [
+      [`${mishap}: a write`, [1, onProcess((process, n) => process.trap(mishap, (call) => isWrite(call) && n-- <= 0))]],
+      [`${mishap}: a call`, [0.5, onProcess((process, n) => process.trap(mishap, () => n-- <= 0))]],
+    ]),
+  ),
+  uninstalls: {
+    deleteCrd: [2, (world, first) => world.deleteCrd(pick([leakedVolumes, localVolumes], first))],
+    forcePool: [2, on('LocalPool', force)],
+  },
+  restores: {
+    backUp: [2, (world) => world.store.terminating.size === 0 && (world.backup = world.store.backUp())],
+    rewind: [2, (world) => world.backup && world.rewind(world.backup)],
+  },
+};
+
+/** How much the operator gets to do between two actions. */
+export const pauses: Family = {
+  stopBeforeWrite: [5, (world, first) => world.advance(first, 'before')],
+  stopAfterWrite: [3, (world, first) => world.advance(first + 1, 'after')],
+  waitForWrite: [1, (world, first) => world.advance(first, 'before', GRACE_MS)],
+  wait: [1, (world, first) => world.wait(pick([1000, 1000, 5000, 20_000], first))],
+  heal: [1, (world) => world.heal()],
+  rest: [2, (world) => world.rest()],
+};
+
+export const actions: Family = Object.assign({}, ...Object.values(families), pauses);

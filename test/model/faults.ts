@@ -1,0 +1,64 @@
+// Faults that the operator once had. Each can be put back, to show that the model finds it.
+import type { Json } from '../lab/api.ts';
+import { conditionOf } from './referee/facts.ts';
+import { wrap } from './wrap.ts';
+
+interface Fault {
+  putBack: () => void;
+  /** What the referee must say. */
+  violation: RegExp;
+}
+
+const changeFateFacts = (change: (facts: Json) => object) => () =>
+  wrap('controller/deletion/fate.ts', 'decideFate', (decide) => (facts) => decide({ ...facts, ...change(facts) }));
+
+export const faults: Record<string, Fault> = {
+  "a discovered volume ignores its class's Retain": {
+    putBack: changeFateFacts(() => ({ classPolicy: undefined })),
+    violation: /destroyed under Retain, as said on the StorageClass/,
+  },
+  "a PV's Delete overrides a later Retain on the volume": {
+    putBack: changeFateFacts(({ reclaimPolicy }) => ({
+      reclaimPolicy: reclaimPolicy && { ...reclaimPolicy, volumeEdited: false },
+    })),
+    violation: /destroyed under Retain, as said on the LocalVolume/,
+  },
+  'a PV that went unseen is taken to have kept its policy': {
+    putBack: () =>
+      wrap('controller/deletion/policy-facts.ts', 'policyFacts', (gather) => (volume, sources) => {
+        const facts = gather(volume, sources);
+        if (facts.reclaimPolicy.now === 'Unknown') facts.reclaimPolicy.now = facts.reclaimPolicy.seen;
+        return facts;
+      }),
+    violation: /destroyed under Retain, as said on the PersistentVolume/,
+  },
+  'discarding a volume rewrites its policy': {
+    putBack: () =>
+      wrap('controller/deletion/reclaim.ts', 'discardIfUnclaimed', (discard) => (context, volume) => {
+        const { client } = context;
+        const remove = async (resource, object) =>
+          client.delete(resource, await client.patch(resource, object, { spec: { deletionPolicy: 'Delete' } }));
+        return discard({ ...context, client: { ...client, delete: remove } }, volume);
+      }),
+    violation: /destroyed under Retain, as said on the LocalVolume/,
+  },
+  "a disk's absence is timed on its agent's clock": {
+    putBack() {
+      wrap('api/conditions.ts', 'withFindings', (withFindings) => (object, findings, now, metadata) => {
+        return withFindings(object, findings, findings.StorageReady ? Date.now() : now, metadata);
+      });
+      wrap('controller/node/outages.ts', 'Outages', (Outages) => {
+        const { since } = Outages.prototype;
+        Outages.prototype.since = function (owner) {
+          return since.call(this, owner) && Date.parse(conditionOf(owner, 'StorageReady').lastTransitionTime);
+        };
+        return Outages;
+      });
+    },
+    violation: /before the grace had passed/,
+  },
+  'a volume that goes without being released gets no record': {
+    putBack: () => wrap('controller/deletion/record.ts', 'recordUnreleased', () => () => Promise.resolve()),
+    violation: /is leaked silently/,
+  },
+};

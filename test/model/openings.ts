@@ -1,0 +1,86 @@
+// How histories begin. Most states that matter lie many steps deep, so each history is led to one and goes on at random.
+import type { Setup } from './world.ts';
+
+export interface Opening {
+  weight: number;
+  /** Actions, each with its first number and its second. A number that is left out is drawn at random. */
+  steps: [action: string, first?: number, second?: number][];
+  setup?: Partial<Setup>;
+  /** The families of actions that the rest of the history must draw on. */
+  families?: string[];
+}
+
+type Steps = Opening['steps'];
+
+const rest: Steps[number] = ['rest'];
+const provisioned: Steps = [['claim', 0], rest];
+const written: Steps = [['writeVolume', 0], rest];
+const deleted: Steps = [['writeVolume', 0, 0], rest, ['deleteVolume']];
+const retained: Steps = [['writeVolume', 0, 8], rest, ['deleteVolume'], rest];
+const onTwoNodes: Steps = [['writeVolume', 0, 1], ['writeVolume', 1, 1], rest];
+const nodeGoes: Steps[number] = ['removeNode', 0, 0];
+const diskIsReplaced: Steps[number] = ['swapDisk', 0, 1];
+
+const lvm = { discovery: false };
+const ephemeral = { ephemeral: true };
+const [policies, force, machines] = ['policies', 'force', 'machines'];
+
+export const openings: Record<string, Opening> = {
+  'a bound volume': { weight: 12, steps: provisioned },
+  'a volume that was written by hand': { weight: 6, steps: written, setup: lvm },
+  'a volume that is being made': { weight: 8, steps: [rest, ['claim', 0], ['stopBeforeWrite']], families: [policies] },
+  'a cluster that is starting': { weight: 3, steps: [['claim', 0], ['writeVolume', 1], ['stopBeforeWrite']] },
+  'no controller running': { weight: 12, steps: [...provisioned, ['stopControllers']], families: [policies] },
+  'a claim that is being reclaimed': { weight: 12, steps: [...provisioned, ['deleteClaim'], ['waitForWrite']] },
+  'a volume that is being deleted': { weight: 5, steps: [...deleted, ['waitForWrite']], setup: lvm },
+  'an approval that the agent has yet to act on': {
+    weight: 3,
+    steps: [['writeVolume', 0, 0], rest, ['freeze', 2], ['deleteVolume'], ['wait', 0]],
+    setup: { ...lvm, controllers: 1, nodes: 1 },
+    families: [policies, 'settings'],
+  },
+  'a deletion that is held': { weight: 2, steps: [['switchHold'], ...deleted, rest], setup: lvm },
+  'a deletion whose pool is gone': { weight: 1, steps: [...deleted, ['forcePool'], ['wait']], setup: lvm },
+  'a deletion that no agent has heard of': {
+    weight: 2,
+    steps: [['powerOff', 0], ...deleted],
+    setup: lvm,
+  },
+  'a record': { weight: 4, steps: retained, setup: lvm, families: ['reuse'] },
+  'a purge': { weight: 3, steps: [...retained, ['purge'], ['waitForWrite']], setup: lvm },
+  'a purge while the CRD goes': {
+    weight: 1,
+    steps: [...retained, ['deleteCrd', 0], ['purge'], ['wait']],
+    setup: lvm,
+  },
+  'a node that is gone': { weight: 4, steps: [...provisioned, nodeGoes], families: [force] },
+  'a deletion on a silent node': { weight: 1, steps: [...deleted, ['powerOff', 0]], setup: lvm, families: [machines] },
+  'a sweep of a node': {
+    weight: 5,
+    steps: [...provisioned, nodeGoes, ['deleteClaim'], rest, ['waitForWrite']],
+    families: [policies, machines],
+  },
+  'a sweep of a disk': {
+    weight: 4,
+    steps: [...provisioned, diskIsReplaced, ['deleteClaim'], rest, ['waitForWrite']],
+    families: [policies, machines],
+  },
+  'an eviction from a node': { weight: 4, steps: [...provisioned, nodeGoes, rest, ['waitForWrite']], setup: ephemeral },
+  'an eviction from a disk': { weight: 3, steps: [...provisioned, diskIsReplaced], setup: ephemeral },
+  'two ephemeral nodes, one of them gone': {
+    weight: 2,
+    steps: [...onTwoNodes, nodeGoes],
+    setup: { ...lvm, ...ephemeral, nodes: 2 },
+    families: [machines],
+  },
+  'two ephemeral nodes that are both gone': {
+    weight: 1,
+    steps: [...onTwoNodes, nodeGoes, ['removeNode', 1]],
+    setup: { ...lvm, ...ephemeral, nodes: 2 },
+  },
+  'a disk whose class has yet to come': {
+    weight: 2,
+    steps: [rest, ['replaceClass']],
+    setup: { discovery: true, classPolicy: 'Missing' },
+  },
+};

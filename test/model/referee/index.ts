@@ -1,0 +1,126 @@
+// The invariants. They are judged from what users did and what is true, never from what the operator believes.
+import type { StoredVolume } from '../../../src/storage/backend.ts';
+import { storageAt } from '../disk.ts';
+import type { Process } from '../process.ts';
+import type { Change } from '../store.ts';
+import type { Machine, World } from '../world.ts';
+import { Absences } from './absences.ts';
+import { Accounts } from './accounts.ts';
+import { idOf } from './facts.ts';
+import { checkProgress } from './progress.ts';
+import { Wishes, type Wish } from './wishes.ts';
+
+export class Referee {
+  /** Counts the changes of the store, and so puts events in order. */
+  moment = 0;
+  rests = 0;
+  /** There is one leader, and no process, machine or disk has had a fault. */
+  calm: boolean;
+  wasRewound = false;
+  classChanged = false;
+  /** The moment since which the pool has held deletion, as a missing one does too. */
+  heldSince = Infinity;
+  readonly violations: string[] = [];
+  /** The outcomes that the history has reached, to show that the histories are worth playing. */
+  readonly reached = new Set<string>();
+  readonly wishes: Wishes;
+  readonly #world: World;
+  readonly #absences: Absences;
+  readonly #accounts: Accounts;
+  /** The storage that a PersistentVolume has led to, and that may therefore hold data. */
+  readonly #published = new Set<string>();
+
+  constructor(world: World) {
+    this.#world = world;
+    this.calm = world.setup.controllers === 1;
+    this.wishes = new Wishes(world);
+    this.#absences = new Absences(world);
+    this.#accounts = new Accounts(world);
+  }
+
+  report(violation: string) {
+    this.violations.push(violation);
+    this.#world.trace?.note('REFEREE', violation);
+  }
+
+  observe(change: Change) {
+    const { kind, spec } = change.object;
+    this.moment++;
+    if (kind === 'PersistentVolume') this.#published.add(storageAt(spec.local.path));
+    if (kind === 'LeakedVolume') this.reached.add(spec.reason);
+    if (kind === 'StorageClass') this.classChanged = this.#world.controllers.length > 0;
+    if (kind === 'LocalPool') {
+      this.heldSince = spec.holdDeletion || change.gone ? Math.min(this.heldSince, this.moment) : Infinity;
+    }
+    if (kind === 'CustomResourceDefinition' && change.previous) this.disturbed();
+    this.#absences.observe(change);
+    this.#accounts.observe(change);
+    this.wishes.observe(change);
+  }
+
+  /** A process has crashed, or has been made to fall behind or to fail. */
+  disturbed() {
+    this.calm = false;
+    this.#accounts.disturbed();
+  }
+
+  swapped(machine: Machine) {
+    this.#absences.swapped(machine);
+  }
+
+  rewound() {
+    this.disturbed();
+    this.wasRewound = true;
+    this.heldSince = Infinity;
+  }
+
+  rested() {
+    this.rests++;
+    this.#absences.rested();
+    this.#accounts.rested();
+  }
+
+  checkAtRest() {
+    this.#accounts.checkAtRest();
+    checkProgress(this.#world);
+  }
+
+  creating(stored: StoredVolume) {
+    // After a restore, a volume that was made since may rightly be made again.
+    if (this.#published.has(idOf(stored)) && !this.wasRewound)
+      this.report(`${idOf(stored)} was replaced by an empty volume`);
+  }
+
+  destroying(stored: StoredVolume, agent: Process) {
+    const { store } = this.#world;
+    const id = idOf(stored);
+    const wish = this.wishes.of(stored.owner.uid)!;
+    this.reached.add(wish.approval?.on === 'LeakedVolume' ? 'purged' : 'destroyed');
+    if (stored.owner.uid !== stored.key) this.reached.add('attached');
+    if (this.heldSince < agent.workingSince) this.report(`${id} was destroyed while the pool held deletion`);
+    // Storage that the operator made and never published holds nobody's data, unless a user has asked to keep it.
+    const blank = wish.followsPV && !this.#published.has(id);
+    if (blank) this.reached.add('discarded');
+    if (this.wasRewound) {
+      if (!wish.everDoomed && !blank) this.report(`${id} was destroyed, and no user ever asked for that`);
+      return;
+    }
+    if (!wish.letGo && !blank) this.report(`${id} was destroyed, and no user had let it go`);
+    const byDefault = blank && !wish.edited;
+    if (wish.policy === 'Retain' && !byDefault && !cameTooLate(wish, agent))
+      this.report(`${id} was destroyed under Retain, as said on the ${wish.said.on}`);
+    const pv = store.list('PersistentVolume').find(({ spec }) => storageAt(spec.local.path) === id);
+    if (pv && store.list('PersistentVolumeClaim').some(({ metadata }) => metadata.uid === pv.spec.claimRef?.uid))
+      this.report(`${id} was destroyed under a bound claim`);
+  }
+}
+
+/**
+ * Whether a Retain came after the last read that could have shown it. The write of an approval is conditional only on
+ * the object that it is written to, and the PV must be gone before it. Any other object is read earlier in that pass.
+ */
+function cameTooLate({ said, approval }: Wish, agent: Process): boolean {
+  if (!approval || said.on === 'PersistentVolume') return false;
+  if (said.on === approval.on) return said.at > Math.max(approval.at, agent.workingSince);
+  return said.at > approval.passBegan;
+}

@@ -1,0 +1,94 @@
+// Judges a world that is at rest: whatever could be finished has been, and whatever waits says why.
+import type { Json } from '../../lab/api.ts';
+import type { Machine, World } from '../world.ts';
+import { claimsOn, conditionOf, idOf, isDeleting, storageOf } from './facts.ts';
+
+export function checkProgress(world: World) {
+  const { store, referee } = world;
+  const check = (kind: string, problemOf: (world: World, object: Json) => string | false) => {
+    for (const object of store.list(kind)) {
+      const problem = problemOf(world, object);
+      if (problem) referee.report(`${kind} ${object.metadata.name} ${problem}`);
+    }
+  };
+  check('LocalVolume', (_, volume) => (isDeleting(volume) ? stuckDeletion : unfinishedVolume)(world, volume));
+  check('PersistentVolumeClaim', unservedClaim);
+  check('PersistentVolume', (_, { metadata }) => !store.get('LocalVolume', metadata.name) && 'has no volume');
+  check('LeakedVolume', unfinishedRecord);
+  for (const machine of world.machines) checkDeleted(world, machine);
+}
+
+const machineOf = ({ machines }: World, { spec }: Json) => machines.find(({ name }) => name === spec.nodeName)!;
+const isWorking = ({ store }: World, { name, agent, disk }: Machine) => agent && disk && store.get('Node', name);
+const othersNaming = ({ store }: World, id: string | undefined, object: Json) =>
+  store.list('LocalVolume').some((other) => other !== object && storageOf(other) === id);
+
+function storedFor(world: World, object: Json) {
+  const { agent, disk } = machineOf(world, object);
+  return agent && [...(disk?.volumes.values() ?? [])].find((stored) => idOf(stored) === storageOf(object));
+}
+
+function stuckDeletion(world: World, volume: Json) {
+  const { name, agent } = machineOf(world, volume);
+  const causes = {
+    ClaimExists: claimsOn(world.store, volume.metadata.name).length > 0,
+    DeletionHeld: world.pool.spec.holdDeletion,
+    AgentSilent: !agent && world.store.get('Node', name),
+    VolumeIDInUse: othersNaming(world, storageOf(volume), volume),
+  };
+  const reason = conditionOf(volume, 'Ready')?.reason;
+  return !causes[reason] && `is stuck in deletion, saying ${reason}`;
+}
+
+function unfinishedVolume(world: World, volume: Json) {
+  const { store, setup, pool } = world;
+  const machine = machineOf(world, volume);
+  const pv = store.get('PersistentVolume', volume.metadata.name);
+  const stored = storedFor(world, volume);
+  const ready = conditionOf(volume, 'Ready');
+  if (!ready) return 'has no status';
+  if (isWorking(world, machine) && stored?.owner.uid === volume.metadata.uid && stored!.state === 'ready') {
+    if (!pv) return 'has no PersistentVolume';
+    if (ready.status !== 'True' && ready.reason !== 'PersistentVolumeConflict') return `says ${ready.reason}`;
+  }
+  const gone = !machine.agent && !store.get('Node', machine.name);
+  const evictable = setup.ephemeral && !pool.spec.holdDeletion && gone && pv?.status.phase === 'Bound';
+  const waits = ['BrakeTripped', 'PersistentVolumeConflict'].includes(ready.reason);
+  return evictable && !waits && 'keeps its claim, though its ephemeral node is gone';
+}
+
+function unservedClaim(world: World, { metadata, spec, status }: Json) {
+  const { store, setup, machines } = world;
+  const provisioned = !spec.volumeName && !setup.discovery && store.get('StorageClass', spec.storageClassName);
+  const ownName = `pvc-${metadata.uid}`;
+  const reserves = (volume) => volume.spec.claimRef?.name === metadata.name && volume.metadata.name !== ownName;
+  // Its own volume may be tied to a node that is away, and storage that was found with no owner may hold its data.
+  const own = store.get('LocalVolume', ownName);
+  const tied = own && (storageOf(own) || isDeleting(own) || own.spec.claimRef?.uid !== metadata.uid);
+  const found = ({ spec }) => spec.reason === 'Unreferenced' && spec.formerOwner.name === ownName;
+  const waits = tied || store.list('LocalVolume').some(reserves) || store.list('LeakedVolume').some(found);
+  const possible = provisioned && !waits && machines.some((machine) => isWorking(world, machine));
+  return Boolean(possible) && status.phase === 'Pending' && 'gets no volume';
+}
+
+function unfinishedRecord(world: World, record: Json) {
+  const { deletionPolicy, volumeID, formerOwner } = record.spec;
+  if (deletionPolicy !== 'Delete') return false;
+  if (!storedFor(world, record)) return 'has not expired';
+  const needed = othersNaming(world, volumeID, record) || claimsOn(world.store, formerOwner.name).length > 0;
+  return !needed && !world.pool.spec.holdDeletion && 'has not been purged';
+}
+
+/** Where nothing was ever in doubt, data that users have let go under Delete must be gone. */
+function checkDeleted(world: World, machine: Machine) {
+  const { store, referee, pool } = world;
+  if (!referee.calm || pool.spec.holdDeletion || !isWorking(world, machine)) return;
+  for (const stored of machine.disk!.volumes.values()) {
+    const wish = referee.wishes.of(stored.owner.uid);
+    if (!wish?.certain || wish.policy !== 'Delete' || !wish.letGo) continue;
+    const volume = store.get('LocalVolume', stored.owner.name);
+    const needed = claimsOn(store, stored.owner.name).length > 0 || othersNaming(world, idOf(stored), volume);
+    const reclaimed = !volume || isDeleting(volume) || wish.reclaimPolicy === 'Delete';
+    if (!needed && reclaimed) referee.report(`${idOf(stored)} is kept, though users let it go under Delete`);
+  }
+}

@@ -1,0 +1,223 @@
+// What users have asked for each volume's data. It follows their edits, and never a policy that the operator wrote.
+import type { Json } from '../../lab/api.ts';
+import { storageAt } from '../disk.ts';
+import type { Process } from '../process.ts';
+import type { Change } from '../store.ts';
+import { CLASS, type World } from '../world.ts';
+import { conditionOf, isDeleting, isDeletion, isOperator, isStrip, storageOf } from './facts.ts';
+
+export interface Wish {
+  /** The LocalVolume as it was last stored. */
+  volume: Json;
+  /** The operator made it, for a claim or a disk, so switching its PV to Delete is a wish for its data too. */
+  followsPV: boolean;
+  policy: 'Delete' | 'Retain';
+  /** The kind of object on which a user last changed `policy`, and the moment. */
+  said: { on: string; at: number };
+  /** A user has set the policy of this very volume, not only of its class. */
+  edited?: boolean;
+  /** The last policy that was not set through the class. */
+  beforeClass?: Wish['policy'];
+  /** The last reclaim policy that a user or the class gave its PV. */
+  reclaimPolicy: string;
+  /** How many rests had passed at the last switch of its PV, and what `policy` would be without that switch. */
+  lastSwitch?: { rests: number; policyWithout: Wish['policy'] };
+  claimDeleted: boolean;
+  /** A user has deleted the volume, or its claim under the reclaim policy Delete, or has asked for a purge. */
+  letGo: boolean;
+  /** Both keys to destroying have been in place at once, so a restore of etcd may bring that state back. */
+  everDoomed: boolean;
+  /** When the controller last wrote an approval, on which kind of object, and when that pass began. */
+  approval?: { on: string; at: number; passBegan: number };
+  /** Nothing has happened that leaves the operator in doubt, so it must follow Delete as well as Retain. */
+  certain: boolean;
+  /** How many rests had passed when it was last created, edited or bound. */
+  touchedAfter: number;
+}
+
+const policyOf = ({ kind, spec }: Json) =>
+  kind === 'PersistentVolume' ? spec.persistentVolumeReclaimPolicy : spec.deletionPolicy;
+
+export class Wishes {
+  readonly #world: World;
+  /** By the UID of the LocalVolume, which is also the owner that the disk names. */
+  readonly #wishes = new Map<string, Wish>();
+  /** The claims that existed at some time when the class said Delete. */
+  readonly #claimsUnderDelete = new Set<string>();
+  /** The last moment at which the class stopped saying Delete. */
+  #deleteEndedAt = 0;
+
+  constructor(world: World) {
+    this.#world = world;
+  }
+
+  of(ownerUID: string): Wish | undefined {
+    return this.#wishes.get(ownerUID);
+  }
+
+  all(): Wish[] {
+    return [...this.#wishes.values()];
+  }
+
+  observe(change: Change) {
+    const { object } = change;
+    if (object.kind === 'LocalVolume') this.#volumeChanged(change);
+    else if (object.kind === 'PersistentVolume') this.#pvChanged(change);
+    else if (object.kind === 'LeakedVolume') this.#recordChanged(change);
+    else if (object.kind === 'PersistentVolumeClaim') this.#claimChanged(change);
+    else if (object.kind === 'StorageClass') this.#classChanged(change);
+    else return;
+    for (const wish of this.#wishes.values()) {
+      wish.letGo ||= wish.claimDeleted && wish.reclaimPolicy === 'Delete';
+      wish.everDoomed ||= wish.letGo && wish.policy === 'Delete';
+    }
+  }
+
+  #volumeChanged(change: Change) {
+    const { object, previous, author } = change;
+    if (!previous) this.#wishes.set(object.metadata.uid, this.#firstWish(change));
+    const wish = this.of(object.metadata.uid)!;
+    wish.volume = object;
+    this.#noteApproval(wish, change);
+    // A controller that reclaims the volume has seen its PV say Delete.
+    if (isOperator(author) && isDeletion(change) && wish.reclaimPolicy === 'Delete') wish.lastSwitch = undefined;
+    if (author !== 'user' || !previous) return;
+    if (policyOf(object) !== policyOf(previous)) this.#say(wish, policyOf(object), object.kind);
+    if (isDeletion(change) || (isDeleting(object) && wish.policy === 'Delete')) wish.letGo = true;
+    if (isStrip(change) || object.spec.claimRef !== previous.spec.claimRef) wish.certain = false;
+    if (isDeletion(change)) this.#touch(wish);
+  }
+
+  #firstWish({ object: volume, author }: Change): Wish {
+    const { store, referee } = this.#world;
+    const said = { on: volume.kind, at: referee.moment };
+    const fresh = { volume, said, claimDeleted: false, letGo: false, everDoomed: false, touchedAfter: referee.rests };
+    const pv = store.get('PersistentVolume', volume.metadata.name);
+    const namesake = this.all().findLast((other) => other.volume.metadata.name === volume.metadata.name);
+    if (author === 'user' || volume.spec.volumeID) {
+      // It may take over the PV of a namesake, and with it what users have said there.
+      const former = pv || author !== 'user' ? namesake : undefined;
+      const rebuilt = former?.said.on === 'PersistentVolume' ? former.policy : 'Retain';
+      const { followsPV = false, reclaimPolicy = 'Retain' } = former ?? {};
+      const policy = author === 'user' ? policyOf(volume) : rebuilt;
+      return { ...fresh, followsPV, reclaimPolicy, policy, certain: !former && !volume.spec.volumeID };
+    }
+    const claimUID = volume.spec.claimRef?.uid;
+    const classSaysDelete = this.#classSaysDelete();
+    const justGone = !store.get('StorageClass', CLASS) && this.#deleteEndedAt > (author as Process).workingSince;
+    const mayDelete = claimUID ? this.#claimsUnderDelete.has(claimUID) : classSaysDelete || justGone;
+    const policy = mayDelete ? 'Delete' : 'Retain';
+    const claimDeleted = claimUID !== undefined && !this.#hasClaim(claimUID);
+    const wish: Wish = { ...fresh, followsPV: true, policy, reclaimPolicy: policy, claimDeleted, certain: true };
+    wish.certain = !referee.classChanged;
+    if (claimUID) return wish;
+    // A disk is offered under Delete unless its class is seen to say otherwise, now or later.
+    const ofClass = { on: 'StorageClass', at: referee.moment };
+    const certain = wish.certain && classSaysDelete;
+    return { ...wish, said: ofClass, beforeClass: 'Delete', reclaimPolicy: 'Delete', certain };
+  }
+
+  #pvChanged(change: Change) {
+    const { object: pv, previous, author } = change;
+    const wish = this.all().findLast(
+      ({ volume }) => volume.metadata.name === pv.metadata.name && storageOf(volume) === storageAt(pv.spec.local.path),
+    );
+    if (!wish || !previous) return;
+    if (pv.spec.claimRef?.uid !== previous.spec.claimRef?.uid) {
+      wish.touchedAfter = this.#world.referee.rests;
+      wish.claimDeleted = false;
+    }
+    if (author !== 'user') return;
+    if (isStrip(change) || isDeletion(change)) wish.certain = false;
+    if (policyOf(pv) === policyOf(previous)) return;
+    this.#switchPV(wish, policyOf(pv));
+  }
+
+  /** A switch that is taken back before anyone need have seen it leaves the wish as it was without it. */
+  #switchPV(wish: Wish, policy: Wish['policy']) {
+    const { rests } = this.#world.referee;
+    const unseen = wish.lastSwitch?.rests === rests ? wish.lastSwitch : undefined;
+    const lastSwitch = { rests, policyWithout: wish.policy };
+    const undone = unseen?.policyWithout === 'Delete' && policyOf(wish.volume) === 'Delete';
+    wish.reclaimPolicy = policy;
+    if (undone || policy === 'Retain' || wish.followsPV)
+      this.#say(wish, undone ? 'Delete' : policy, 'PersistentVolume');
+    else this.#touch(wish);
+    wish.lastSwitch = lastSwitch;
+  }
+
+  #recordChanged(change: Change) {
+    const { object: record, previous, author } = change;
+    const wish = this.of(record.spec.formerOwner?.uid);
+    if (!wish) return;
+    this.#noteApproval(wish, change);
+    if (author !== 'user' || !previous) return;
+    wish.certain = false;
+    if (policyOf(record) === policyOf(previous)) return;
+    this.#say(wish, policyOf(record), record.kind);
+    wish.letGo ||= wish.policy === 'Delete';
+  }
+
+  #claimChanged(change: Change) {
+    const { uid } = change.object.metadata;
+    if (this.#classSaysDelete()) this.#claimsUnderDelete.add(uid);
+    if (!isDeletion(change)) return;
+    for (const wish of this.#wishes.values()) {
+      const { metadata, spec } = wish.volume;
+      const pv = this.#world.store.get('PersistentVolume', metadata.name);
+      if (spec.claimRef?.uid !== uid && pv?.spec.claimRef?.uid !== uid) continue;
+      this.#touch(wish);
+      if (change.author === 'user') wish.claimDeleted = true;
+      else wish.certain = false;
+    }
+  }
+
+  #classChanged({ object, gone }: Change) {
+    if (gone && object.reclaimPolicy === 'Delete') this.#deleteEndedAt = this.#world.referee.moment;
+    const saysDelete = !gone && this.#classSaysDelete();
+    if (saysDelete)
+      for (const claim of this.#world.store.list('PersistentVolumeClaim'))
+        this.#claimsUnderDelete.add(claim.metadata.uid);
+    for (const wish of this.all().filter(({ volume }) => volume.spec.disk)) {
+      wish.certain = false;
+      // Once the volume has gone, its record alone says what becomes of the data.
+      if (this.#world.store.get('LocalVolume', wish.volume.metadata.name) !== wish.volume) continue;
+      // A class that goes says nothing, but its Retain may have been seen by nobody.
+      if (gone && policyOf(wish.volume) === 'Retain') continue;
+      const beforeClass = wish.beforeClass ?? wish.policy;
+      this.#say(wish, saysDelete || gone ? beforeClass : 'Retain', 'StorageClass');
+      wish.beforeClass = beforeClass;
+    }
+  }
+
+  #noteApproval(wish: Wish, { object, previous, author }: Change) {
+    const [now, before] = [conditionOf(object, 'DeletionApproved'), conditionOf(previous, 'DeletionApproved')];
+    const stood = before?.status === 'True' && before.observedGeneration === now?.observedGeneration;
+    if (now?.status === 'True' && !stood && isOperator(author))
+      wish.approval = { on: object.kind, at: this.#world.referee.moment, passBegan: author.workingSince };
+  }
+
+  #say(wish: Wish, policy: Wish['policy'], on: string) {
+    this.#touch(wish);
+    wish.beforeClass = undefined;
+    if (wish.lastSwitch) wish.lastSwitch.policyWithout = policy;
+    wish.edited ||= on !== 'StorageClass';
+    if (policy === 'Delete' || wish.policy === 'Delete') wish.said = { on, at: this.#world.referee.moment };
+    wish.policy = policy;
+  }
+
+  /** Two events with no rest between them may reach the operator in either order. */
+  #touch(wish: Wish) {
+    const { rests } = this.#world.referee;
+    if (wish.touchedAfter === rests) wish.certain = false;
+    wish.touchedAfter = rests;
+  }
+
+  #classSaysDelete() {
+    return this.#world.store.get('StorageClass', CLASS)?.reclaimPolicy === 'Delete';
+  }
+
+  #hasClaim(uid: string) {
+    return this.#world.store.list('PersistentVolumeClaim').some((claim) => claim.metadata.uid === uid);
+  }
+}

@@ -1,0 +1,74 @@
+// The dangerous decisions, each with all of its verdicts. To cover a new one, add it to this table.
+import type { Json } from '../lab/api.ts';
+import { wrap } from './wrap.ts';
+
+interface Decision {
+  file: string;
+  describe: (verdict: Json) => string;
+  verdicts: string[];
+}
+
+const join = (...parts: unknown[]) => parts.filter(Boolean).join(' ');
+const each = (prefix: string, words: string) => words.split(/\s+/).map((word) => `${prefix} ${word}`);
+const yesOrNo = { describe: String, verdicts: ['true', 'false'] };
+
+export const decisions: Record<string, Decision> = {
+  decideFate: {
+    file: 'controller/deletion/fate.ts',
+    describe: ({ action, reason }) => join(action, reason),
+    verdicts: [
+      ...each('Keep', 'CrdDeleted Evicted Unreleased ClassRetains ClassNotFound FormerOwnerRetains PolicyRetains'),
+      ...each('Keep', 'ReclaimPolicyRetains ReclaimPolicyUnknown EditOrderUnknown'),
+      ...each('Destroy', 'PolicyDeletes ReclaimPolicyDeletes ClassDeletes'),
+    ],
+  },
+  judgeDestruction: {
+    file: 'controller/deletion/judge-destruction.ts',
+    describe: ({ status, reason }) => join(status, reason),
+    verdicts: [
+      ...each('False', 'CrdDeleted Retained ClaimExists PoolNotFound DeletionHeld VolumeIDInUse'),
+      ...['False PersistentVolumeRemains', 'True Approved'],
+    ],
+  },
+  judgeRelease: {
+    file: 'controller/deletion/judge-release.ts',
+    describe: ({ action, swept, record, finding }) => join(action, swept && 'swept', record, finding?.reason),
+    verdicts: [
+      ...['Destroy', 'Release', 'Release swept'],
+      ...each('Release', 'Retained NodeRemoved StorageMissing'),
+      ...each('Release swept', 'NodeRemoved StorageMissing'),
+      ...each('Wait', 'ClaimExists WaitingForAgent StorageMissing NodeRemoved AgentSilent'),
+    ],
+  },
+  judgeEviction: {
+    file: 'controller/deletion/judge-eviction.ts',
+    describe: ({ action }) => action,
+    verdicts: ['Keep', 'Brake', 'Wait', 'Evict'],
+  },
+  judgeBinding: {
+    file: 'controller/publish/judge-binding.ts',
+    describe: String,
+    verdicts: ['Keep', 'Record', 'Publish', 'Blocked'],
+  },
+  tripsBrake: { file: 'controller/deletion/judge-eviction.ts', ...yesOrNo },
+  mayReclaim: { file: 'controller/deletion/judge-reclaim.ts', ...yesOrNo },
+  mayDestroy: { file: 'agent/may-destroy.ts', ...yesOrNo },
+};
+
+export const allVerdicts = Object.entries(decisions).flatMap(([name, { verdicts }]) =>
+  verdicts.map((verdict) => `${name}: ${verdict}`),
+);
+
+/** Call it before the source is loaded. The result tells how often each verdict has been given. */
+export function countVerdicts(): Record<string, number> {
+  const counts: Record<string, number> = {};
+  for (const [name, { file, describe }] of Object.entries(decisions)) {
+    wrap(file, name, (decide) => (...facts) => {
+      const verdict = decide(...facts);
+      const key = `${name}: ${describe(verdict)}`;
+      counts[key] = (counts[key] ?? 0) + 1;
+      return verdict;
+    });
+  }
+  return counts;
+}
