@@ -162,4 +162,19 @@ describe('an actor with a stale view', function () {
     await thaw(agent);
     expect(stored().map(({ owner }) => owner.uid)).to.deep.equal([former.metadata.uid]);
   });
+
+  it('publishes no PV for a Node that goes during the pass', async () => {
+    create();
+    await world.rest();
+    controller.trap('stall', ({ verb, kind }) => verb === 'get' && kind === 'LocalVolume');
+    force(world, pv());
+    await work();
+    expect(controller.isStalled).to.equal(true);
+    world.store.delete(only('Node'));
+    await work();
+    await world.rest();
+    world.boot(world.machines[0]!);
+    await world.rest();
+    expect(pv().spec.nodeAffinity.required.nodeSelectorTerms[0].matchExpressions[0].values).to.deep.equal(['a']);
+  });
 });

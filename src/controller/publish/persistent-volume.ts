@@ -20,6 +20,8 @@ export async function createPersistentVolume(context: Context, volume: LocalVolu
   const { client } = context;
   const live = justWritten ? volume : await client.get(localVolumes, volume.metadata);
   if (live?.metadata.uid !== volume.metadata.uid || live.metadata.generation !== volume.metadata.generation) return;
+  // The Node or its label may have gone while this pass waited, and a PV's affinity can never be corrected.
+  if (!inSharedPool(context, volume) && topologyValue(context, volume.spec.nodeName) === undefined) return;
   return client.create(persistentVolumes, draftOf(context, volume));
 }
 
