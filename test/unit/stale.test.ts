@@ -177,4 +177,31 @@ describe('an actor with a stale view', function () {
     await world.rest();
     expect(pv().spec.nodeAffinity.required.nodeSelectorTerms[0].matchExpressions[0].values).to.deep.equal(['a']);
   });
+
+  it('places a claim again on a node whose agent was silent and is back', async () => {
+    world.powerOff(world.machines[0]!);
+    createClaim(world, NAME);
+    await world.wait(60_000);
+    expect(volume()).to.equal(undefined);
+    world.boot(world.machines[0]!);
+    await world.rest();
+    expect(claim().status.phase).to.equal('Bound');
+  });
+
+  /** The controller hears of the node's new disk before it hears that the volume on the old one has failed. */
+  async function replaceDiskUnderNewClaim() {
+    const machine = world.machines[0]!;
+    agent.freeze();
+    createClaim(world, NAME);
+    await work();
+    controller.lag('LocalVolume');
+    world.plug(machine, machine.disks[1]);
+    await thaw(agent);
+    await world.rest(GRACE_MS + 5000);
+  }
+
+  it('places a claim again on a node that has reported a new disk since the claim was placed', async () => {
+    await replaceDiskUnderNewClaim();
+    expect(claim().status.phase).to.equal('Bound');
+  });
 });

@@ -26,8 +26,11 @@ export class Placement {
   readonly #context: Context;
   /** By claim: room that is set aside until the claim's volume shows in the cache. */
   readonly #reserved = new Map<string, { claim: Claim; poolName: string; maker: string }>();
-  /** By claim, then node: an agent's refusal, which stands until that agent reports something new. */
-  readonly #refusals = new Map<string, Map<string, { reportVersion?: string; message: string }>>();
+  /**
+   * By claim, then node: the version of the node's report on which the claim was placed there, and the agent's refusal
+   * if one came. That stands only as long as the report does, because any later one may show the cause gone.
+   */
+  readonly #attempts = new Map<string, Map<string, { reportVersion?: string; refusal?: string }>>();
 
   constructor(context: Context) {
     this.#context = context;
@@ -37,11 +40,14 @@ export class Placement {
   reserve(provisioning: Provisioning, nodeName: string): void {
     const place = { poolName: provisioning.pool.metadata.name, maker: makerOf(provisioning.pool, nodeName) };
     for (const claim of this.#together(provisioning)) this.#reserved.set(keyOf(claim.metadata), { claim, ...place });
+    const key = keyOf(provisioning.claim.metadata);
+    const attempts = this.#attempts.get(key) ?? new Map<string, { reportVersion?: string }>();
+    this.#attempts.set(key, attempts.set(nodeName, { reportVersion: this.#reportVersion(nodeName) }));
   }
 
-  noteRefusal(claimKey: string, nodeName: string, message: string): void {
-    const refusals = this.#refusals.get(claimKey) ?? new Map<string, { reportVersion?: string; message: string }>();
-    this.#refusals.set(claimKey, refusals.set(nodeName, { reportVersion: this.#reportVersion(nodeName), message }));
+  noteRefusal(claimKey: string, nodeName: string, refusal: string): void {
+    const attempt = this.#attempts.get(claimKey)?.get(nodeName);
+    if (attempt) attempt.refusal = refusal;
   }
 
   unreserve(claimKey: string): void {
@@ -50,7 +56,7 @@ export class Placement {
 
   forget(claimKey: string): void {
     this.#reserved.delete(claimKey);
-    this.#refusals.delete(claimKey);
+    this.#attempts.delete(claimKey);
   }
 
   /** Why the claim cannot have its volume on this node, if it cannot. */
@@ -61,8 +67,8 @@ export class Placement {
     if (!isAllowed(storageClass, this.#context.view.nodes.get(nodeName))) {
       return `Node ${nodeName} is outside the allowedTopologies of StorageClass ${storageClass.metadata.name}.`;
     }
-    const earlier = this.#refusals.get(keyOf(claim.metadata))?.get(nodeName);
-    if (earlier && earlier.reportVersion === this.#reportVersion(nodeName)) return earlier.message;
+    const earlier = this.#attempts.get(keyOf(claim.metadata))?.get(nodeName);
+    if (earlier?.refusal && earlier.reportVersion === this.#reportVersion(nodeName)) return earlier.refusal;
     return this.#lackOfRoom(provisioning, nodeName);
   }
 

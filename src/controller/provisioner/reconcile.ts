@@ -137,21 +137,22 @@ async function superviseVolume(
   const ready = findCondition(volume, 'Ready');
   placement.unreserve(key);
   if (!ready || ready.status === 'True' || isUnderWay(ready) || isDeleting(volume)) return undefined;
-  if (volumeID || source || !isWrongNode(volume)) return ready.message;
-  placement.noteRefusal(key, nodeName, ready.message);
+  const refused = isRefusedByAgent(volume);
+  if (volumeID || source || !(refused || isOutOfReach(volume))) return ready.message;
+  // A node that is gone or silent needs no note: it is passed over until it is back, which changes none of its reports.
+  if (refused) placement.noteRefusal(key, nodeName, ready.message);
   await discard(context, volume);
   return handBack(context, claim, ready.message);
 }
 
-function isWrongNode(volume: LocalVolume): boolean {
+function isRefusedByAgent(volume: LocalVolume): boolean {
   const storageReady = currentCondition(volume, 'StorageReady');
+  return hasReason(storageReady, 'NoRoom', 'NodeNotSelected') || isStorageAway(storageReady);
+}
+
+function isOutOfReach(volume: LocalVolume): boolean {
   const ready = findCondition(volume, 'Ready');
-  return (
-    hasReason(storageReady, 'NoRoom', 'NodeNotSelected') ||
-    isStorageAway(storageReady) ||
-    hasReason(ready, 'NodeNotFound') ||
-    (hasReason(ready, 'AgentSilent') && !storageID(volume))
-  );
+  return hasReason(ready, 'NodeNotFound') || (hasReason(ready, 'AgentSilent') && !storageID(volume));
 }
 
 async function handBack(context: Context, claim: Claim, cause: string): Promise<string> {
