@@ -1,6 +1,8 @@
 import { fails, type Finding } from '../api/conditions.ts';
 import { formatVolumeID } from '../api/identity.ts';
+import type { LeakedVolume } from '../api/leaked-volume.ts';
 import type { LocalVolume } from '../api/local-volume.ts';
+import { Annotation } from '../api/names.ts';
 import type { Owner } from '../storage/backend.ts';
 import type { Context } from './context.ts';
 import { volumesOf } from './pool.ts';
@@ -16,12 +18,16 @@ export function previousData({ view, pools }: Context, volume: LocalVolume): Fin
   const isNamesake = (owner?: Owner) => owner?.name === name && !owner.namespace && owner.uid !== uid;
   const recorded = view.leaks().filter((leak) => isNamesake(leak.spec.formerOwner));
   const onDisk = [...pools.values()].flatMap(({ reading }) => volumesOf(reading));
+  // Only an unbound claim is provisioned for, so an earlier attempt that the controller released was never used.
+  const provisioned = volume.metadata.annotations?.[Annotation.provisionedFor] !== undefined;
+  const isUnwanted = ({ spec }: LeakedVolume) =>
+    spec.deletionPolicy === 'Delete' || (provisioned && spec.reason !== 'Unreferenced');
   const kept = [
     ...recorded.map(({ spec }) => spec),
     ...onDisk
       .filter((stored) => isNamesake(stored.owner))
       .map((stored) => ({ ...stored, volumeID: formatVolumeID(stored) })),
-  ].find(({ volumeID }) => !view.leaksOfStorage(volumeID).some((leak) => leak.spec.deletionPolicy === 'Delete'));
+  ].find(({ volumeID }) => !view.leaksOfStorage(volumeID).some(isUnwanted));
   if (!kept) return undefined;
 
   const { volumeID, poolName } = kept;

@@ -204,4 +204,11 @@ describe('an actor with a stale view', function () {
     await replaceDiskUnderNewClaim();
     expect(claim().status.phase).to.equal('Bound');
   });
+
+  it('does not take the record of a failed attempt for earlier data of the claim', async () => {
+    await start({ classPolicy: 'Retain' });
+    await replaceDiskUnderNewClaim();
+    expect(only('LeakedVolume').spec.deletionPolicy).to.equal('Retain');
+    expect(claim().status.phase).to.equal('Bound');
+  });
 });
