@@ -24,7 +24,7 @@ export const Annotation = {
   provisionedFor: `${GROUP}/provisioned-for`,
   /** On a LocalVolume that follows its PV's reclaim policy: the policy last seen there. */
   reclaimPolicySeen: `${GROUP}/reclaim-policy-seen`,
-  /** On a LocalVolume that does not follow its PV's reclaim policy: that policy was Delete when last seen. */
+  /** On a LocalVolume that does not follow its PV's reclaim policy, or on an imported PV: it was last seen as Delete. */
   reclaimable: `${GROUP}/reclaimable`,
   /** On a LocalVolume under Retain: its UID and generation when its PV was last known to say Retain too. */
   retainConfirmed: `${GROUP}/retain-confirmed`,

@@ -176,6 +176,33 @@ describe('kubectl localvolume import', () => {
     ),
   );
 
+  alongside('ends with Retain when the PV is switched to that while an import or an undo is cut off', () => {
+    const policyOf = async (name) => (await pvOf(name))?.spec.persistentVolumeReclaimPolicy;
+    const retain = (name) =>
+      lab.api.patch('PersistentVolume', name, { spec: { persistentVolumeReclaimPolicy: 'Retain' } });
+    return together(
+      async function theImport() {
+        const { name } = await foreign.topolvm('retain-in');
+        await interrupted(2, name);
+        while ((await policyOf(name)) !== 'Delete') expect(await interrupted(1, name)).to.equal(true);
+        expect((await volume(name)).spec.deletionPolicy).to.equal('Retain');
+        await retain(name);
+        await run(name);
+        expect([await policyOf(name), (await volume(name)).spec.deletionPolicy]).to.deep.equal(['Retain', 'Retain']);
+      },
+
+      async function theUndo() {
+        const { name } = await foreign.topolvm('retain-out');
+        await run(name);
+        await interrupted(1, name, '--undo');
+        expect(await policyOf(name)).to.equal('Delete');
+        await retain(name);
+        await run(name, '--undo');
+        expect([await policyOf(name), await volume(name)]).to.deep.equal(['Retain', undefined]);
+      },
+    );
+  });
+
   alongside('keeps the LV, on record, when something is deleted half-way', () =>
     together(
       async function theVolume() {

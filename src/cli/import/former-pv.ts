@@ -40,3 +40,20 @@ export function refuseUnknownFinalizers(pv: PersistentVolume): void {
       'Have the owner of that finalizer let go first.',
   );
 }
+
+/**
+ * The policy with which an unfinished import or undo is to end. The plugin marks our PV for as long as it has left it
+ * under Delete, so a Retain on a marked PV is the user's, and overrides the Delete that was saved.
+ */
+export function pendingReclaimPolicy(volume: LocalVolume, pv: PersistentVolume | undefined): string | undefined {
+  const saved = savedReclaimPolicy(volume);
+  const switched =
+    pv?.metadata.annotations?.[Annotation.reclaimable] && pv.spec.persistentVolumeReclaimPolicy === 'Retain';
+  return saved && switched ? 'Retain' : saved;
+}
+
+/** Sets the reclaim policy of our PV together with that mark. */
+export function markedPolicy(policy: 'Delete' | 'Retain') {
+  const annotations = { [Annotation.reclaimable]: policy === 'Delete' ? 'true' : null };
+  return { metadata: { annotations }, spec: { persistentVolumeReclaimPolicy: policy } };
+}

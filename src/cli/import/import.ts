@@ -12,7 +12,14 @@ import { keyOf, persistentVolumes, type PersistentVolume } from '../../kube/type
 import type { Plan, Step } from '../shared/plan.ts';
 import { retryOnConflict, type Progress } from '../shared/progress.ts';
 import { draftVolume, type ImportOptions } from './draft.ts';
-import { formerPVOf, isOurs, savedReclaimPolicy, policyToRestore } from './former-pv.ts';
+import {
+  formerPVOf,
+  isOurs,
+  markedPolicy,
+  pendingReclaimPolicy,
+  policyToRestore,
+  savedReclaimPolicy,
+} from './former-pv.ts';
 import { findProductVolume, lvNameOf } from './products.ts';
 import { ImportTarget, readyMessage } from './target.ts';
 import { restorePolicy, untagAndDelete } from './undo.ts';
@@ -171,13 +178,16 @@ export async function finish(target: ImportTarget, progress: Progress): Promise<
     // The PV is read first, so that its patch fails if it has changed since the saved policy was read.
     const pv = await target.pv();
     const volume = await target.requireVolume();
-    const wanted = savedReclaimPolicy(volume);
+    const wanted = pendingReclaimPolicy(volume, pv);
     if (!wanted) return undefined;
     if (!pv) throw new Error(`PersistentVolume ${target.name} was deleted meanwhile. Run this command again.`);
     const policy = (await target.safePolicy(pv, wanted, progress)) === 'Delete' ? 'Delete' : 'Retain';
+    const { metadata, spec } = markedPolicy(policy);
+    // The mark stays under Retain, or the next run would take the user's Retain for the plugin's own.
+    const annotations = policy === 'Delete' ? metadata.annotations : undefined;
     await client.patch(persistentVolumes, pv, {
-      metadata: { labels: formerPVOf(volume)?.metadata.labels },
-      spec: { persistentVolumeReclaimPolicy: policy },
+      metadata: { annotations, labels: formerPVOf(volume)?.metadata.labels },
+      spec,
     });
     return policy;
   });

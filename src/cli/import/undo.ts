@@ -10,7 +10,14 @@ import type { Draft } from '../../kube/client.ts';
 import { keyOf, persistentVolumes, type PersistentVolume } from '../../kube/types.ts';
 import type { Plan, Step } from '../shared/plan.ts';
 import { retryOnConflict, type Progress } from '../shared/progress.ts';
-import { formerPVOf, isOurs, savedReclaimPolicy, refuseUnknownFinalizers } from './former-pv.ts';
+import {
+  formerPVOf,
+  isOurs,
+  markedPolicy,
+  pendingReclaimPolicy,
+  refuseUnknownFinalizers,
+  savedReclaimPolicy,
+} from './former-pv.ts';
 import { findProductVolume, productOf } from './products.ts';
 import { readyMessage, type ImportTarget } from './target.ts';
 
@@ -69,12 +76,19 @@ async function refuseUnsafeUndo(target: ImportTarget, volume: LocalVolume, pv: P
 function policyToEndWith(volume: LocalVolume, pv: PersistentVolume | undefined): string {
   const kept = pv?.spec.persistentVolumeReclaimPolicy === 'Retain' || volume.spec.deletionPolicy === 'Retain';
   const former = formerPVOf(volume)?.spec.persistentVolumeReclaimPolicy;
-  return savedReclaimPolicy(volume) ?? (kept ? undefined : former) ?? 'Retain';
+  return pendingReclaimPolicy(volume, pv) ?? (kept ? undefined : former) ?? 'Retain';
 }
 
 function requestUndo(target: ImportTarget, undo: NonNullable<ImportSpec['undo']>): Promise<unknown> {
   return retryOnConflict(async () => {
     const [volume, pv] = await Promise.all([target.requireVolume(), target.pv()]);
+    if (
+      isOurs(pv) &&
+      pv?.spec.persistentVolumeReclaimPolicy === 'Delete' &&
+      !pv.metadata.annotations?.[Annotation.reclaimable]
+    ) {
+      await target.client.patch(persistentVolumes, pv, markedPolicy('Delete'));
+    }
     const annotations = { [Annotation.importing]: policyToEndWith(volume, pv), [Annotation.reclaimPolicySeen]: null };
     return target.client.patch(localVolumes, volume, {
       metadata: { annotations },
@@ -100,7 +114,11 @@ async function restoreFormer(target: ImportTarget, progress: Progress): Promise<
       const [volume, pv] = await Promise.all([target.requireVolume(), target.pv()]);
       if (pv && !isOurs(pv)) return undefined;
       await refuseUnsafeUndo(target, volume, pv);
-      const replaced = await replacePersistentVolume(client, pv, restoredDraft(volume, pv));
+      // The PV is about to go, so what it says of the policy is saved first.
+      if (policyToEndWith(volume, pv) !== savedReclaimPolicy(volume)) await requestUndo(target, 'Withdraw');
+      const deletes = pv?.spec.persistentVolumeReclaimPolicy === 'Delete';
+      const retained = deletes ? await client.patch(persistentVolumes, pv, markedPolicy('Retain')) : pv;
+      const replaced = await replacePersistentVolume(client, retained, restoredDraft(volume, pv));
       return replaced ? undefined : 'the finalizers of our PersistentVolume';
     }),
   );

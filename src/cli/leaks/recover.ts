@@ -62,8 +62,17 @@ async function snapshotRecovery(
     description: `Create ${describeOwner(owner)} with the record's volumeID`,
     run: () => client.create(localSnapshots, { metadata: owner, spec: { ...spec, deletionPolicy: 'Retain' } }),
   };
+  const retain: Step[] =
+    namesake?.spec.deletionPolicy === 'Delete'
+      ? [
+          {
+            description: `Set deletionPolicy Retain on ${describeOwner(owner)}`,
+            run: () => patchShown(client, localSnapshots, namesake, { spec: { deletionPolicy: 'Retain' } }),
+          },
+        ]
+      : [];
   const next = 'A claim restores it through dataSourceRef.';
-  return { owner, attach: namesake ? [] : [create], bind: [], warnings: [], next };
+  return { owner, attach: namesake ? retain : [create], bind: [], warnings: [], next };
 }
 
 function awaitAttachment({ client }: Session, leak: LeakedVolume, name: ObjectName): Step {
