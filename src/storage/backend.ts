@@ -1,17 +1,30 @@
 // The one interface between the agent and the disks. Sizes are bytes.
 
+/** A volume is given to a pod as a mounted filesystem or as a raw device. */
 export type VolumeMode = 'Filesystem' | 'Block';
+/** These are the filesystems that can be made, cloned and imported. */
 export type FilesystemType = 'ext4' | 'xfs';
+/**
+ * Says how a device's old data is made unreadable: by zeroing it, discarding it, or erasing only
+ * its signatures.
+ */
 export type WipeMethod = 'Zero' | 'Discard' | 'Signatures';
 
-/** Only preparing storage is ever formatted, and destroying storage is never attached. */
+/**
+ * Storage passes through these states in order. It is formatted only while `preparing`, and never
+ * attached once `destroying`.
+ */
 export type StorageState = 'preparing' | 'ready' | 'destroying';
 
+/** Holds the settings of one pool. Exactly one of `lvm`, `directory` and `discovery` is set. */
 export interface PoolConfig {
   name: string;
   reserveBytes: number;
   wipe: WipeMethod;
-  /** The identity last reported for this pool on this node, which outlives the node's own disks. */
+  /**
+   * The identity last reported for this pool on this node. It is known even while the disks are
+   * away.
+   */
   knownIdentity?: string;
   lvm?: {
     volumeGroup: string;
@@ -27,7 +40,9 @@ export interface PoolConfig {
 export interface DiscoveryPoolRef {
   name: string;
   path: string;
-  /** The pool is known to have volumes here, so a missing directory does not mean that it has none. */
+  /**
+   * The pool is known to have volumes here, so a missing directory does not mean that it has none.
+   */
   hasVolumes: boolean;
 }
 
@@ -38,10 +53,11 @@ export interface DiscoveryScope {
   devices: { volumeName: string; path: string }[];
 }
 
+/** Names the volume or snapshot object that a piece of storage belongs to. */
 export interface Owner {
   uid: string;
   name: string;
-  /** Set for snapshots alone. */
+  /** This is set only for snapshots. */
   namespace?: string;
 }
 
@@ -51,6 +67,7 @@ export interface StorageRef {
   key: string;
 }
 
+/** Describes one piece of our storage as it was found on the disks. */
 export interface StoredVolume extends StorageRef {
   poolName: string;
   owner: Owner;
@@ -60,33 +77,43 @@ export interface StoredVolume extends StorageRef {
   path: string;
   volumeMode: VolumeMode;
   fsType?: FilesystemType;
-  /** False when `activate` has work to do. */
+  /** This is false when the volume cannot be opened until `activate` is called. */
   active: boolean;
   /** Whether a pod that writes past the size is stopped. */
   sizeEnforced: boolean;
-  /** What has it open, in words that name a mount point, device or process. Undefined when that cannot be seen. */
+  /**
+   * The mount points, devices and processes that have it open, or undefined when that cannot be
+   * seen.
+   */
   holders: string[] | undefined;
   /** Foreign mounts inside the volume. */
   nestedMounts: string[];
-  /** Set when the record is here but the data cannot be reached: a disk is gone, unmounted or swapped. */
+  /**
+   * This says why, when the record is here but the data cannot be reached: its disk is gone,
+   * unmounted or swapped.
+   */
   unavailable?: string;
-  /** Set, with the remedy, while device-mapper holds back the volume's reads and writes. */
+  /** This gives the remedy while device-mapper holds back the volume's reads and writes. */
   suspended?: string;
-  /** With `unavailable`: an error hid the data, so it may well be there. */
+  /** The volume is `unavailable` only because an error hid its data, which may well be there. */
   unexamined?: boolean;
   /** The data is provably gone, and only its record is left to destroy. */
   dataGone?: boolean;
-  /** Set for storage that we took over: the name that it came with and keeps. */
+  /** The name that imported storage came with, and keeps. */
   importedName?: string;
 }
 
-/** Storage that bears our mark in a form that this release cannot read. It is reported and never touched. */
+/**
+ * Names storage that has our tags or record in a form that this release cannot read. It is reported
+ * and never touched.
+ */
 export interface UnreadableVolume {
   name: string;
   key?: string;
   problem: string;
 }
 
+/** Says what became of a discovery entry, or of a disk that `lvm.devices` matches. */
 export interface DiskReport {
   /** The discovery entry, or the stable device path. */
   name: string;
@@ -96,6 +123,7 @@ export interface DiskReport {
   volumeMode?: VolumeMode;
 }
 
+/** Describes a pool whose disks were found and read. */
 export interface PoolPresent {
   present: true;
   /** The VG UUID, or a directory's marker. Letters, digits and dashes. */
@@ -107,7 +135,12 @@ export interface PoolPresent {
   largestVolumeBytes: number;
   /** Why no new volume can be made or the pool needs care, if so. */
   problem?: string;
-  thin?: { dataBytes: number; dataUsedBytes: number; metadataBytes: number; metadataUsedBytes: number };
+  thin?: {
+    dataBytes: number;
+    dataUsedBytes: number;
+    metadataBytes: number;
+    metadataUsedBytes: number;
+  };
   groupMetadata?: { sizeBytes: number; freeBytes: number };
   /** All of our storage on these disks, also that of other pools which share them. */
   volumes: StoredVolume[];
@@ -115,29 +148,36 @@ export interface PoolPresent {
   disks: DiskReport[];
 }
 
+/** Describes a pool whose volume group or directory is provably not there. */
 export interface PoolAbsent {
   present: false;
   problem: string;
   disks: DiskReport[];
 }
 
+/** Holds the result of reading a pool's disks. */
 export type Inventory = PoolPresent | PoolAbsent;
 
+/** Describes the storage to make. */
 export interface CreateRequest extends StorageRef {
   owner: Owner;
   sizeBytes: number;
   volumeMode: VolumeMode;
   fsType: FilesystemType;
   mkfsOptions: string[];
-  /** Start as a copy of this ready storage in the same pool. An owner with a namespace gets a snapshot. */
+  /**
+   * The ready storage in the same pool to start as a copy of. If the owner has a namespace, the
+   * copy is a snapshot.
+   */
   source?: StorageRef;
-  /** Discovery pools: the offered entry to take. */
+  /** The offered entry to take, in a discovery pool. */
   disk?: string;
 }
 
+/** Describes existing storage to take over. */
 export interface ImportRequest extends StorageRef {
   owner: Owner;
-  /** Of the existing storage in the pool. */
+  /** The name of the existing storage in the pool. */
   name: string;
   /** Smaller storage is refused, not grown. */
   leastBytes: number;
@@ -146,7 +186,9 @@ export interface ImportRequest extends StorageRef {
   fsType?: FilesystemType;
 }
 
-/** Says how far a destruction has got. `withdrawn` means that `isStillApproved` stopped the step. */
+/**
+ * Says how far a destruction has got. `withdrawn` means that `isStillApproved` stopped the step.
+ */
 export type DestroyProgress = { done: true } | { done: false; wipedBytes: number; withdrawn?: true };
 
 /** Lets the caller take part when a step of a destruction has to wait for other wipes. */
@@ -157,37 +199,53 @@ export interface QueueHooks {
   isStillApproved(): Promise<boolean>;
 }
 
+/** Names something that the host lacks, and says how to mend it. */
 export interface HostCheck {
   name: string;
   message: string;
 }
 
 /**
- * Every method is idempotent, has a deadline, and may run beside any other for a different key. Each one that
- * changes storage first confirms the pool's identity and the owner on the disk itself. Failures are StorageErrors.
+ * Gives access to one pool on this host. Every method is idempotent, has a deadline, and may run
+ * beside any other for a different key. Each one that changes storage first confirms the pool's
+ * identity and the owner on the disk itself. Failures are StorageErrors.
  */
 export interface Backend {
-  /** Makes what the configuration asks for and is missing: a group from blank disks, a thin pool, a marker. */
+  /**
+   * Makes what the configuration asks for and is missing: a group from blank disks, a thin pool, a
+   * marker.
+   */
   setUp(): Promise<void>;
   /**
-   * Reads the disks and changes nothing. It throws rather than guess: a volume that it leaves out is not there.
-   * Right after a change that succeeded, the reading that confirmed it, or a later one, may serve again.
+   * Reads the disks and changes nothing. It throws rather than guess, so a volume that it leaves
+   * out is not there. With `afterChange`, it may reuse the listing that confirmed the last change,
+   * or a later one.
    */
   inspect(options?: { afterChange: boolean }): Promise<Inventory>;
-  /** What this pool needs of the host and does not find. */
+  /** Lists what this pool needs of the host and does not find. */
   failedChecks(): Promise<HostCheck[]>;
-  /** Allocates, prepares and marks ready; resumes storage left preparing, and leaves ready storage as it is. */
+  /**
+   * Allocates, prepares and marks ready; resumes storage left preparing, and leaves ready storage
+   * as it is.
+   */
   create(request: CreateRequest): Promise<void>;
+  /** Makes the volume's path exist, as is needed after a boot. */
   activate(ref: StorageRef): Promise<void>;
-  /** Never shrinks. The kubelet grows the filesystem. */
+  /** Enlarges the storage, and never shrinks it. The kubelet grows the filesystem. */
   grow(ref: StorageRef, ownerUID: string, sizeBytes: number): Promise<void>;
-  /** Hands ready storage from one owner to the next, and to this pool, without touching the data. */
+  /**
+   * Hands ready storage from one owner to the next, and to this pool, without touching the data.
+   */
   changeOwner(ref: StorageRef, formerUID: string, owner: Owner): Promise<void>;
-  /** One bounded step of marking, wiping and removing; progress is kept on the disk. Call it until it is done. */
+  /**
+   * Takes one bounded step of marking, wiping and removing, and keeps its progress on the disk.
+   * Call it until it is done. A step may first wait for other wipes, without a deadline; see
+   * `QueueHooks`.
+   */
   destroyStep(ref: StorageRef, ownerUID: string, hooks?: QueueHooks): Promise<DestroyProgress>;
 }
 
-/** A backend that can take over storage made by others. Neither method writes to the data. */
+/** Adds the means to take over storage made by others. Neither method writes to the data. */
 export interface ImportingBackend extends Backend {
   /** Marks closed, foreign storage as ours and ready, in one step. */
   importVolume(request: ImportRequest): Promise<void>;
@@ -195,6 +253,7 @@ export interface ImportingBackend extends Backend {
   undoImport(ref: StorageRef, ownerUID: string): Promise<void>;
 }
 
+/** Says whether a backend can take over storage made by others. */
 export function canImport(backend: Backend): backend is ImportingBackend {
   return 'importVolume' in backend;
 }

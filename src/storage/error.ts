@@ -1,3 +1,4 @@
+/** Says why a call to a backend failed. */
 export type StorageErrorReason =
   /** The pool cannot give this much. Nothing was allocated. */
   | 'NoRoom'
@@ -16,7 +17,10 @@ export type StorageErrorReason =
   | 'CommandFailed'
   | 'CommandTimedOut';
 
-/** The reason becomes a condition's reason, and the message is shown to users. */
+/**
+ * Every backend fails with this error. Its reason becomes a condition's reason, and its message is
+ * shown to users.
+ */
 export class StorageError extends Error {
   readonly reason: StorageErrorReason;
 

@@ -6,38 +6,39 @@ import { deviceNumber, parseMounts, readMounts } from './mounts.ts';
 type Found = (device: string | undefined, holder: string) => void;
 
 /**
- * Names what has each block device (`major:minor`) or one of its partitions open. A device's list is empty only if
- * nothing was found anywhere, but it may be incomplete: the costly search of every process is made only for devices
- * that nothing else explains.
+ * Names what has each block device (`major:minor`) or one of its partitions open. An empty list
+ * means that nothing was found anywhere. A list that is not empty may be incomplete, because each
+ * slower search is made only for the devices for which the faster ones found no holder.
  */
 export async function findHolders(host: Host, devices: string[]): Promise<Map<string, string[]>> {
   const holders = new Map(devices.map((device) => [device, new Set<string>()]));
   const wholeDevice = new Map<string, string>();
   const found: Found = (device = '', holder) => holders.get(wholeDevice.get(device) ?? device)?.add(holder);
-  const unexplained = () => [...holders].filter(([, names]) => names.size === 0).map(([device]) => device);
+  const withoutHolder = () => [...holders].filter(([, names]) => names.size === 0).map(([device]) => device);
 
   if (devices.length > 0) await findMounts(host, found);
-  if (unexplained().length > 0) {
-    for (const device of unexplained()) {
+  if (withoutHolder().length > 0) {
+    for (const device of withoutHolder()) {
       for (const partition of await partitionsOf(host, device)) wholeDevice.set(partition, device);
     }
     await Promise.all([
       findMounts(host, found),
       findSwap(host, found),
       findLoopDevices(host, found),
-      ...[...unexplained(), ...wholeDevice.keys()].map((device) => findStackedDevices(host, device, found)),
+      ...[...withoutHolder(), ...wholeDevice.keys()].map((device) => findStackedDevices(host, device, found)),
     ]);
   }
-  if (unexplained().length > 0) await findProcesses(host, found);
+  if (withoutHolder().length > 0) await findProcesses(host, found);
   return new Map([...holders].map(([device, names]) => [device, [...names]]));
 }
 
-/** `major:minor` of the block device at a path of this process, if there is one. */
+/** Returns `major:minor` of the block device at a path as this process sees it, if there is one. */
 export async function blockDeviceAt(path: string): Promise<string | undefined> {
   const stats = await unlessGone(stat(path, { bigint: true }));
   return stats?.isBlockDevice() ? deviceNumber(stats.rdev) : undefined;
 }
 
+/** Returns `major:minor` of each partition of a device. */
 export async function partitionsOf(host: Host, device: string): Promise<string[]> {
   const directory = host.file(`/sys/dev/block/${device}`);
   const entries = (await unlessGone(readdir(directory, { withFileTypes: true }))) ?? [];
@@ -47,7 +48,7 @@ export async function partitionsOf(host: Host, device: string): Promise<string[]
 
 async function findMounts(host: Host, found: Found): Promise<void> {
   for (const { device, fsType, source, mountPoint } of await readMounts(host)) {
-    // btrfs shows a made-up device number.
+    // A btrfs mount shows a device number that no disk has, so its source is looked up by name.
     found(fsType === 'btrfs' ? await blockDeviceAt(host.file(source)) : device, `mount ${mountPoint}`);
   }
 }
@@ -97,7 +98,9 @@ async function findProcesses(host: Host, found: Found): Promise<void> {
   }
 }
 
-/** Looks only at files under /dev, because a stat of one on a dead network filesystem never returns. */
+/**
+ * Looks only at files under /dev, because a stat of one on a dead network filesystem never returns.
+ */
 async function openedDevice(link: string): Promise<string | undefined> {
   return (await unlessGone(readlink(link)))?.startsWith('/dev/') ? blockDeviceAt(link) : undefined;
 }
@@ -122,7 +125,10 @@ const GONE_OR_PRIVATE = new Set([
   'EPERM',
 ]);
 
-/** Processes and devices come and go during the search. */
+/**
+ * Returns undefined for a file that has vanished or is private, since processes and devices come
+ * and go during the search.
+ */
 async function unlessGone<T>(reading: Promise<T>): Promise<T | undefined> {
   try {
     return await reading;

@@ -70,10 +70,11 @@ export class Host {
   /** Runs a command without a shell, and waits for it to exit. It throws if the command fails. */
   async run(argv: string[], options: RunOptions = {}): Promise<CommandResult> {
     const prefix = [
-      ...(options.idlePriority && (await this.canLowerIoPriority()) ? IONICE : []),
+      ...(options.idlePriority && (await this.#canLowerIoPriority()) ? IONICE : []),
       ...(this.options.nsenter ? NSENTER : []),
     ];
-    // A failure would be reported as a fault of the disks, so the caller waits until the process ends.
+    // A failure would be reported as a fault of the disks, so the caller waits until the process
+    // ends.
     if (this.#stopped) await new Promise(() => undefined);
     const started = performance.now();
     const report = (failure?: string) =>
@@ -93,7 +94,7 @@ export class Host {
   }
 
   /** Says whether `ionice` works here. Without it, commands run at the normal IO priority. */
-  canLowerIoPriority(): Promise<boolean> {
+  #canLowerIoPriority(): Promise<boolean> {
     return (this.#hasIonice ??= this.#spawn([], [...IONICE, 'ionice'], {}).then(
       ({ code }) => code === 0,
       () => false,
@@ -102,7 +103,8 @@ export class Host {
 
   /**
    * Starts no more commands, and settles once each running one has exited or passed its deadline.
-   * Call it before the process ends: an LVM command that is killed midway can leave an LV suspended.
+   * Call it before the process ends: an LVM command that is killed midway can leave an LV
+   * suspended.
    */
   async stop(): Promise<void> {
     this.#stopped = true;
@@ -127,7 +129,8 @@ export class Host {
       const output = { stdout: '', stderr: '' };
       child.stdout.setEncoding('utf8').on('data', (text: string) => (output.stdout += text));
       child.stderr.setEncoding('utf8').on('data', (text: string) => (output.stderr += text));
-      // A process stuck on a dead disk outlives SIGKILL, so the deadline does not wait for its exit.
+      // A process stuck on a dead disk outlives SIGKILL, so the deadline does not wait for its
+      // exit.
       const deadline = setTimeout(() => {
         killGroup(child.pid);
         reject(new StorageError('CommandTimedOut', `${commandName(argv)} did not finish within ${timeoutMs / 1000}s`));
@@ -135,7 +138,11 @@ export class Host {
       child.on('error', (error) => {
         clearTimeout(deadline);
         onExit?.();
-        reject(new StorageError('CommandFailed', `cannot run ${program}: ${error.message}`, { cause: error }));
+        reject(
+          new StorageError('CommandFailed', `cannot run ${program}: ${error.message}`, {
+            cause: error,
+          }),
+        );
       });
       child.on('close', (code, signal) => {
         clearTimeout(deadline);

@@ -2,6 +2,7 @@ import { readFile } from 'node:fs/promises';
 import { StorageError } from './error.ts';
 import type { Host } from './host.ts';
 
+/** Holds one line of the mount table. */
 export interface Mount {
   id: number;
   parentID: number;
@@ -10,16 +11,20 @@ export interface Mount {
   /** The directory of that filesystem which is mounted: `/`, unless this is a bind mount. */
   root: string;
   mountPoint: string;
-  /** Those of the mount, then those of its filesystem. */
+  /** The options of the mount, followed by those of its filesystem. */
   options: string[];
   fsType: string;
   source: string;
 }
 
-// The kernel escapes only space, tab, newline and backslash, so other white space is part of a name.
+// The kernel escapes only space, tab, newline and backslash, so other white space is part of a
+// name.
 const MOUNT_LINE = /^(\d+) (\d+) (\d+:\d+) ([^ ]+) ([^ ]+) ([^ ]+)(?: [^ ]+)*? - ([^ ]+) ([^ ]*) (.*)$/s;
 
-/** Parses /proc/PID/mountinfo. A line that it cannot read is an error: a mount left out could be wiped. */
+/**
+ * Parses /proc/PID/mountinfo. A line that it cannot read is an error, because a mount that was left
+ * out could be wiped.
+ */
 export function parseMounts(text: string): Mount[] {
   return text
     .split('\n')
@@ -42,12 +47,15 @@ export function parseMounts(text: string): Mount[] {
     });
 }
 
-/** The host's mounts, oldest first. */
+/** Returns the host's mounts, oldest first. */
 export async function readMounts(host: Host): Promise<Mount[]> {
   return parseMounts(await readFile(host.mountTableFile, 'utf8'));
 }
 
-/** By device: where something is mounted inside that device's filesystem, by way of any of its mounts. */
+/**
+ * Maps each device to the mount points that lie inside its filesystem, under any of the places
+ * where it is mounted.
+ */
 export function nestedMountsByDevice(mounts: Mount[]): Map<string, string[]> {
   const byID = new Map(mounts.map((mount) => [mount.id, mount]));
   const nested = new Map<string, string[]>();
@@ -60,17 +68,18 @@ export function nestedMountsByDevice(mounts: Mount[]): Map<string, string[]> {
   return nested;
 }
 
-/** The topmost mount on exactly this resolved path. */
+/** Returns the topmost mount on exactly this path, whose links must be resolved. */
 export function mountAt(mounts: Mount[], path: string): Mount | undefined {
   const stack = mounts.filter((mount) => mount.mountPoint === path);
   return stack.findLast((mount) => !stack.some((other) => other !== mount && other.parentID === mount.id));
 }
 
+/** Says whether a path lies inside a directory, and is not the directory itself. */
 export function isBelow(path: string, directory: string): boolean {
   return path !== directory && path.startsWith(directory.endsWith('/') ? directory : `${directory}/`);
 }
 
-/** `major:minor` for the `dev` or `rdev` of a stat made with `bigint: true`. */
+/** Returns `major:minor` for the `dev` or `rdev` of a stat made with `bigint: true`. */
 export function deviceNumber(dev: bigint): string {
   const major = ((dev >> 8n) & 0xfffn) | ((dev >> 32n) & 0xfffff000n);
   const minor = (dev & 0xffn) | ((dev >> 12n) & 0xffffff00n);

@@ -2,6 +2,7 @@ import type { DestroyProgress, WipeMethod } from './backend.ts';
 import { StorageError } from './error.ts';
 import type { Host } from './host.ts';
 
+/** Describes a device to wipe, and how far that has got. */
 export interface WipeRequest {
   /** A block device of the host. */
   path: string;
@@ -15,7 +16,10 @@ const STEP_MS = 10_000;
 const FIRST_CHUNK_BYTES = 32 * 2 ** 20;
 const QUICK_CHUNK_MS = 1000;
 
-/** Wipes for about `stepMs`. The tools open the device exclusively, so the kernel refuses one that is mounted. */
+/**
+ * Wipes for about `stepMs`. The tools open the device exclusively, so the kernel refuses one that
+ * is mounted.
+ */
 export async function wipeStep(host: Host, request: WipeRequest, stepMs = STEP_MS): Promise<DestroyProgress> {
   const { path, sizeBytes, method } = request;
   const stopAt = performance.now() + stepMs;
@@ -23,7 +27,8 @@ export async function wipeStep(host: Host, request: WipeRequest, stepMs = STEP_M
   if (wipedBytes === 0) await eraseSignatures(host, path);
   if (method === 'Signatures') return { done: true };
 
-  // Disks differ a thousandfold in speed, so chunks grow for as long as they stay quick.
+  // Disks differ a thousandfold in speed, so the chunk size doubles for as long as a chunk takes
+  // under a second.
   let chunkBytes = FIRST_CHUNK_BYTES;
   while (wipedBytes < sizeBytes) {
     const started = performance.now();
@@ -36,6 +41,7 @@ export async function wipeStep(host: Host, request: WipeRequest, stepMs = STEP_M
   return { done: true };
 }
 
+/** Erases the signatures by which filesystems, RAID members and partition tables are recognised. */
 export async function eraseSignatures(host: Host, path: string): Promise<void> {
   await runExclusively(host, ['wipefs', '--all', '--quiet', '--', path]);
 }
@@ -45,7 +51,7 @@ async function wipeRange(host: Host, method: WipeMethod, range: string[]): Promi
     try {
       return await runExclusively(host, ['blkdiscard', ...range]);
     } catch (error) {
-      // A disk that cannot discard is zeroed instead, which promises more.
+      // A disk that cannot discard is zeroed instead, which is at least as safe.
       if (!/not supported/i.test((error as Error).message)) throw error;
     }
   }

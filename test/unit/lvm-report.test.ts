@@ -104,7 +104,7 @@ describe('free space for stripes', () => {
   ] as const) {
     it(`of ${stripes} on disks with ${free.join(', ')} is ${expected}`, () => {
       const disks = free.map((allocatableBytes) => ({ path: '', sizeBytes: 10, allocatableBytes }));
-      expect(stripedFreeBytes({ disks }, stripes)).to.equal(expected);
+      expect(stripedFreeBytes({ physicalVolumes: disks }, stripes)).to.equal(expected);
     });
   }
 });

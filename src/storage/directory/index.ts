@@ -23,7 +23,7 @@ import { hasProjectQuota, Quota, QUOTA_TOOLS } from './quota.ts';
 /** Any user of a pod can write to it; the directory above keeps the host's users out. */
 const VOLUME_MODE = 0o777;
 
-/** Volumes as directories: PATH/IDENTITY/KEY, each with its record PATH/IDENTITY/KEY.json. */
+/** Makes each volume a directory PATH/IDENTITY/KEY, with its record in PATH/IDENTITY/KEY.json. */
 export class DirectoryBackend implements Backend {
   readonly #config: PoolConfig;
   readonly #root: PoolRoot;
@@ -106,7 +106,7 @@ export class DirectoryBackend implements Backend {
     const path = `${pool.identityDirectory}/${ref.key}`;
     await this.#requireDirectory(path);
     await this.#withRoom(pool, sizeBytes - record.sizeBytes, async () => {
-      // The limit goes first: once the record has the new size, nobody asks again.
+      // The quota is raised first, because growth is not retried once the record has the new size.
       if (record.projectID && hasProjectQuota(pool.mount)) {
         await new Quota(this.#files, pool.mount).limit(path, record.projectID, sizeBytes);
       }
@@ -131,13 +131,17 @@ export class DirectoryBackend implements Backend {
     const path = `${pool.identityDirectory}/${ref.key}`;
     const exists = await this.#exists(path);
     await this.#root.confirm(pool);
-    if (!record && exists) throw new StorageError('NotOwner', `${path} has no record, so its owner is unknown`);
+    if (!record && exists) {
+      throw new StorageError('NotOwner', `${path} has no record, so its owner is unknown`);
+    }
     if (!record) return { done: true };
     requireOwner(record, ownerUID);
     requireUnused(path, new MountIndex(pool.mounts).of(pool.mount, path));
     if (exists) await this.#requireDirectory(path);
     if (record.state !== 'destroying') await records.markDestroying(record);
-    if (record.projectID) await (await Quota.ifUsable(this.#files, pool.mount))?.lift(record.projectID);
+    if (record.projectID) {
+      await (await Quota.ifUsable(this.#files, pool.mount))?.lift(record.projectID);
+    }
     if (exists) {
       const { empty, removedBytes } = await this.#files.cleanStep(path, pool.mount.id);
       if (!empty) return { done: false, wipedBytes: removedBytes };

@@ -6,16 +6,24 @@ import type { OpenPool } from '../files/pool-root.ts';
 import type { RecordListing } from '../files/records.ts';
 import { hasProjectQuota, isEnforced } from './quota.ts';
 
-/** Sizes are promises: neither more than the filesystem has left to promise, nor more than it has free. */
+/**
+ * Returns what new volumes can get: the smaller of the space that no volume's size accounts for and
+ * the free space, less the reserve.
+ */
 export function availableBytes(space: Space, records: DirectoryRecord[], reserveBytes: number): number {
   const promised = records.reduce((sum, record) => sum + record.sizeBytes, 0);
   return Math.max(0, Math.min(space.totalBytes - promised, space.freeBytes) - reserveBytes);
 }
 
+/** Tells users that the pool's filesystem is read-only, if it is. */
 export function whyReadOnly({ mount }: OpenPool): string | undefined {
   return mount.options.includes('ro') ? `The filesystem at ${mount.mountPoint} is read-only.` : undefined;
 }
 
+/**
+ * Joins the records with the state of their directories. A directory that has no record is reported
+ * as unreadable.
+ */
 export async function describeVolumes(
   files: HostFiles,
   pool: OpenPool,
@@ -48,6 +56,10 @@ export async function describeVolumes(
   });
   const unrecorded = unrecordedKeys
     .filter((_, index) => !seen[records.length + index]?.problem)
-    .map((key) => ({ name: pathOf(key), key, problem: `the directory has no record (${key}.json)` }));
+    .map((key) => ({
+      name: pathOf(key),
+      key,
+      problem: `the directory has no record (${key}.json)`,
+    }));
   return { volumes, unreadable: [...unreadable, ...unrecorded] };
 }

@@ -1,12 +1,15 @@
 import type { HostFiles } from '../files/host-files.ts';
 import type { BlockDevice } from '../files/tasks/index.ts';
 
-/** `number` is `major:minor`. Undefined for a filesystem that is on no block device. */
+/**
+ * Describes the device `major:minor`. It returns undefined for the number of a filesystem that is
+ * on no block device.
+ */
 export function readBlockDevice(files: HostFiles, number: string): Promise<BlockDevice | undefined> {
   return files.run('readSysfs', files.host.file(`/sys/dev/block/${number}`));
 }
 
-/** Whether two IDs name one device, or a disk and a partition of it. */
+/** Says whether two IDs name one device, or a disk and a partition of it. */
 export function overlap(a: string, b: string): boolean {
   return a === b || a.startsWith(`${b} partition@`) || b.startsWith(`${a} partition@`);
 }

@@ -4,16 +4,20 @@ import { wipeStep } from '../wipe.ts';
 import type { Disk } from './probe.ts';
 import { LOST_AND_FOUND } from './scan.ts';
 
+/** The host needs these tools to examine and wipe disks. */
 export const ERASE_TOOLS = ['wipefs', 'blkdiscard'];
 const LONGEST_WIPE_STEP_MS = 10_000;
 
 interface Erased {
   progress: DestroyProgress;
-  /** For the record, so that the next step goes on from here. */
+  /** The progress to store in the record, so that the next step goes on from there. */
   wipe?: DiscoveryRecord['wipe'];
 }
 
-/** One step of emptying a filesystem or wiping a device. What it reports as done survives a power cut. */
+/**
+ * Takes one step of emptying a filesystem or wiping a device. What it reports as done survives a
+ * power cut.
+ */
 export async function eraseStep(disk: Disk, record: DiscoveryRecord, method: WipeMethod): Promise<Erased> {
   const { files, location, mount, sizeBytes } = disk;
   const { host } = files;

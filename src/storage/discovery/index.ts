@@ -29,7 +29,9 @@ import { EntryScan } from './scan.ts';
 import { requestedEntry, requireFit, requireFreeInOtherPools, requireOffered } from './take-checks.ts';
 import { diskPathOf, recordPathOn, VOLUME_DIRECTORY_PREFIX, volumeDirectoryOf } from './volume-directory.ts';
 
-/** Offers each entry of a directory as one volume, with its record in PATH/.localvolume/IDENTITY. */
+/**
+ * Offers each entry of a directory as one volume, with its record in PATH/.localvolume/IDENTITY.
+ */
 export class DiscoveryBackend implements Backend {
   readonly #host: Host;
   readonly #config: PoolConfig;
@@ -41,7 +43,9 @@ export class DiscoveryBackend implements Backend {
     this.#root = new PoolRoot(host, 'discovery', config.discovery?.path ?? '', config.knownIdentity);
   }
 
-  /** Writes the marker, and removes links of ours that lead to another disk, as after a hot swap. */
+  /**
+   * Writes the marker, and removes links of ours that lead to another disk, as after a hot swap.
+   */
   async setUp(): Promise<void> {
     await this.#root.setUp();
     const pool = await this.#root.find();
@@ -84,7 +88,9 @@ export class DiscoveryBackend implements Backend {
   }
 
   async create(request: CreateRequest): Promise<void> {
-    if (request.source) throw new StorageError('Unsupported', 'A discovery pool cannot clone or snapshot.');
+    if (request.source) {
+      throw new StorageError('Unsupported', 'A discovery pool cannot clone or snapshot.');
+    }
     const pool = await this.#root.open(request);
     await this.#withScan(pool, async (scan, stored) => {
       const records = this.#records(pool);
@@ -96,7 +102,11 @@ export class DiscoveryBackend implements Backend {
       const { files, location } = (await locateDisk(scan, record)).disk;
       await files.run('makeSubdirectory', this.#host.file(location.path), {
         ...(record.top ?? location),
-        ...{ name: posix.basename(directory), mountID: location.mountID, replaces: VOLUME_DIRECTORY_PREFIX },
+        ...{
+          name: posix.basename(directory),
+          mountID: location.mountID,
+          replaces: VOLUME_DIRECTORY_PREFIX,
+        },
       });
       await records.write({ ...record, state: 'ready' });
     });
@@ -127,8 +137,11 @@ export class DiscoveryBackend implements Backend {
           ? { path: recordPathOn(path, request.key), top: { mode, uid, gid } }
           : { path: await stableName(disk, request) }),
       };
-      // Nothing is awaited between this check and the update, so no other pool can come between them.
-      if (diskOwners.find(idsOf(disk))) throw new StorageError('NoRoom', `Another pool has just taken ${name}.`);
+      // Nothing is awaited between this check and the update, so no other pool can come between
+      // them.
+      if (diskOwners.find(idsOf(disk))) {
+        throw new StorageError('NoRoom', `Another pool has just taken ${name}.`);
+      }
       diskOwners.update(pool.path, [...stored.records, record]);
       await this.#root.makeIdentityDirectory(pool);
       await this.#records(pool).write(record);
@@ -166,7 +179,8 @@ export class DiscoveryBackend implements Backend {
 
   async destroyStep(ref: StorageRef, ownerUID: string, hooks?: QueueHooks): Promise<DestroyProgress> {
     const record = await this.#records(await this.#root.open(ref)).read(ref.key);
-    // Partitions of one disk share its limit. So do all volumes of the pool whose hardware is unstored.
+    // Partitions of one disk share its limit. So do all volumes of the pool whose hardware is
+    // unstored.
     const disks = (record && physicalDiskOf(record.diskID)) ?? ref.poolIdentity;
     return this.#host.state.ioLimits.wipe(disks, hooks, () => this.#eraseStep(ref, ownerUID));
   }

@@ -31,8 +31,12 @@ export async function reportEntry(
   const record = stored.records.find(({ diskID }) => disk.ids.includes(diskID));
   const names = scan.entriesFor(record?.diskID ?? disk.ids[0]).map((entry) => entry.name);
   const first = names.find((other) => other === record?.entry) ?? names[0] ?? name;
-  if (name !== first) return { ...report, state: 'Rejected', reason: `it is a second name for the disk ${first}` };
-  if (record) return { ...report, state: 'Taken', reason: `it belongs to volume ${record.owner.name}` };
+  if (name !== first) {
+    return { ...report, state: 'Rejected', reason: `it is a second name for the disk ${first}` };
+  }
+  if (record) {
+    return { ...report, state: 'Taken', reason: `it belongs to volume ${record.owner.name}` };
+  }
   try {
     const reason = whyReserved(scan, name, disk, stored) ?? whyUnfit(disk) ?? (await whyUsed(scan, disk));
     return reason ? { ...report, state: 'Rejected', reason } : { ...report, state: 'Offered' };
@@ -48,9 +52,13 @@ function whyReserved(
   disk: Disk,
   { records, unreadable }: DiscoveryRecords,
 ): string | undefined {
-  if (unreadable[0]) return `it may belong to the volume whose record is unreadable, ${unreadable[0].name}`;
+  if (unreadable[0]) {
+    return `it may belong to the volume whose record is unreadable, ${unreadable[0].name}`;
+  }
   const sharer = scan.host.state.diskOwners.find(idsOf(disk));
-  if (sharer) return `it shares its disk with volume ${sharer.owner.name} of pool ${sharer.poolName}`;
+  if (sharer) {
+    return `it shares its disk with volume ${sharer.owner.name} of pool ${sharer.poolName}`;
+  }
   const former = records.find((record) => diskPathOf(record) === disk.location.path || record.entry === name);
   if (former && scan.entriesFor(former.diskID).length > 0) {
     return `volume ${former.owner.name} was found under this name or path; give it another`;

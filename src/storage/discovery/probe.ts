@@ -22,7 +22,9 @@ export interface Disk {
 /** Holds a disk, or why a path leads to none. With `unexamined`, an error hid the answer. */
 export type Probe = { disk: Disk } | { problem: string; unexamined?: boolean };
 
-const wipefsReport = z.object({ signatures: z.array(z.object({ type: z.string(), uuid: z.string().nullable() })) });
+const wipefsReport = z.object({
+  signatures: z.array(z.object({ type: z.string(), uuid: z.string().nullable() })),
+});
 
 /** Returns the IDs of a disk's filesystem, if it is mounted, and of its device. */
 export function idsOf(disk: Disk): string[] {
@@ -36,7 +38,9 @@ export async function probe(host: Host, path: string, mounts: Mount[]): Promise<
     const location = await files.locate(path);
     switch (location.kind) {
       case 'missing':
-        return { problem: location.path === path ? 'it does not exist' : `it is a broken link to ${location.path}` };
+        return {
+          problem: location.path === path ? 'it does not exist' : `it is a broken link to ${location.path}`,
+        };
       case 'loop':
         return { problem: 'it is a loop of symbolic links' };
       case 'other':
@@ -47,7 +51,9 @@ export async function probe(host: Host, path: string, mounts: Mount[]): Promise<
         return await probeFilesystem(files, location, mounts);
     }
   } catch (error) {
-    if (error instanceof StorageError) return { problem: `it cannot be examined: ${error.message}`, unexamined: true };
+    if (error instanceof StorageError) {
+      return { problem: `it cannot be examined: ${error.message}`, unexamined: true };
+    }
     throw error;
   }
 }
@@ -76,19 +82,29 @@ async function probeDevice(files: HostFiles, location: Location): Promise<Probe>
   const device = await readBlockDevice(files, deviceNumber(location.rdev));
   if (!device?.sizeBytes) return { problem: `there is no disk behind ${location.path}` };
   const [id, ...others] = device.ids;
-  if (!id) return { problem: `${location.path} has no WWN or serial number to tell it from another disk` };
+  if (!id) {
+    return { problem: `${location.path} has no WWN or serial number to tell it from another disk` };
+  }
   return { disk: { files, location, device, ids: [id, ...others], sizeBytes: device.sizeBytes } };
 }
 
 async function probeFilesystem(files: HostFiles, location: Location, mounts: Mount[]): Promise<Probe> {
   const mount = mountOf(location, mounts);
-  if (mount.mountPoint !== location.path) return { problem: 'it is a plain directory, not a mount point' };
-  if (mount.device === mountAt(mounts, '/')?.device) return { problem: 'it is on the root filesystem' };
-  if (mount.root !== '/') return { problem: `it shows only ${mount.root} of a filesystem, not a whole disk` };
+  if (mount.mountPoint !== location.path) {
+    return { problem: 'it is a plain directory, not a mount point' };
+  }
+  if (mount.device === mountAt(mounts, '/')?.device) {
+    return { problem: 'it is on the root filesystem' };
+  }
+  if (mount.root !== '/') {
+    return { problem: `it shows only ${mount.root} of a filesystem, not a whole disk` };
+  }
   const device = (await readBlockDevice(files, mount.device)) ?? (await sourceDevice(files, mount));
   const signatures = device ? await readSignatures(files.host, device.node) : [];
   const { uuid } = signatures.find(({ type }) => type === mount.fsType) ?? signatures[0] ?? {};
-  if (!device || !uuid) return { problem: `its ${mount.fsType} filesystem has no UUID to tell it from another` };
+  if (!device || !uuid) {
+    return { problem: `its ${mount.fsType} filesystem has no UUID to tell it from another` };
+  }
   const { totalBytes } = await files.space(location.path);
   return { disk: { files, location, device, mount, ids: [`uuid:${uuid}`], sizeBytes: totalBytes } };
 }

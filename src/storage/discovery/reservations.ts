@@ -1,6 +1,6 @@
-// A Block volume that no pod has open can look exactly like a blank disk. So before any pool takes a
-// disk, it asks here. The answers are read from the discovery pools' directories, and so hold even
-// when the agent has not scanned those pools yet.
+// A Block volume that no pod has open can look exactly like a blank disk. So before any pool takes
+// a disk, it asks here. The answers are read from the discovery pools' directories, and so hold
+// even when the agent has not scanned those pools yet.
 import type { DiscoveryPoolRef } from '../backend.ts';
 import { StorageError } from '../error.ts';
 import { discoveryRecordSchema, type DiscoveryRecord } from '../files/format.ts';
@@ -26,7 +26,10 @@ export async function readPoolRecords(host: Host, pool: DiscoveryPoolRef): Promi
     const root = new PoolRoot(host, 'discovery', pool.path, undefined);
     const open = await root.find();
     if ('problem' in open) {
-      return { records: [], problem: pool.hasVolumes ? mayBelongTo(pool, open.problem) : undefined };
+      return {
+        records: [],
+        problem: pool.hasVolumes ? mayBelongTo(pool, open.problem) : undefined,
+      };
     }
     const { identity, identityDirectory } = open;
     const stored = new Records<DiscoveryRecord>(root.files, discoveryRecordSchema, identityDirectory, identity);
@@ -42,7 +45,9 @@ export async function readPoolRecords(host: Host, pool: DiscoveryPoolRef): Promi
 export async function whyReservedForDiscovery(host: Host, device: string): Promise<string | undefined> {
   const { pools = [], devices = [] } = host.options.discovery?.() ?? {};
   for (const { volumeName, path } of devices) {
-    if (await leadsTo(new HostFiles(host, path), path, device)) return `it is published as volume ${volumeName}`;
+    if (await leadsTo(new HostFiles(host, path), path, device)) {
+      return `it is published as volume ${volumeName}`;
+    }
   }
   for (const pool of pools) {
     const reason = await whyReservedBy(host, pool, device).catch((error: unknown) => problemOf(pool, error));

@@ -62,7 +62,9 @@ export class EntryScan {
     const entries = this.entriesFor(diskID);
     const atPath =
       entries.find(({ disk }) => disk.location.path === path) ?? (await probe(this.host, path, this.#pool.mounts));
-    if ('disk' in atPath && atPath.disk.ids.includes(diskID)) return { disk: atPath.disk, active: true };
+    if ('disk' in atPath && atPath.disk.ids.includes(diskID)) {
+      return { disk: atPath.disk, active: true };
+    }
     const elsewhere = entries[0]?.disk;
     if (elsewhere && isOwnLink(path)) return { disk: elsewhere, active: false };
     const found = 'disk' in atPath ? `another disk is there, ${atPath.disk.ids[0]}` : atPath.problem;

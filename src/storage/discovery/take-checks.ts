@@ -14,7 +14,9 @@ export function requestedEntry(scan: EntryScan, request: CreateRequest): { name:
     throw new StorageError('Unsupported', 'A discovery pool makes no volumes on request. Claim one that it offers.');
   }
   const entry = scan.entries.find(({ name }) => name === request.disk);
-  if (!entry) throw new StorageError('NotFound', `The pool's directory has no entry ${request.disk}.`);
+  if (!entry) {
+    throw new StorageError('NotFound', `The pool's directory has no entry ${request.disk}.`);
+  }
   if ('problem' in entry.probe) throw notOffered(entry.name, entry.probe.problem);
   return { name: entry.name, disk: entry.probe.disk };
 }
@@ -30,7 +32,9 @@ export function requireFit(name: string, disk: Disk, request: CreateRequest): vo
   if (modeOf(disk) !== request.volumeMode) {
     throw new StorageError('Unsupported', `${name} can only be a ${modeOf(disk)} volume.`);
   }
-  if (request.sizeBytes > disk.sizeBytes) throw new StorageError('NoRoom', `${name} has only ${disk.sizeBytes} bytes.`);
+  if (request.sizeBytes > disk.sizeBytes) {
+    throw new StorageError('NoRoom', `${name} has only ${disk.sizeBytes} bytes.`);
+  }
 }
 
 /** Reads the records of the other discovery pools, which the agent may not have scanned yet. */
@@ -44,7 +48,9 @@ export async function requireFreeInOtherPools(
     const { identity, records, problem } = await readPoolRecords(host, pool);
     if (identity === ownIdentity) continue;
     const owner = ownerAmong(records, idsOf(disk))?.owner;
-    if (owner) throw notOffered(name, `it shares its disk with volume ${owner.name} of pool ${pool.name}`);
+    if (owner) {
+      throw notOffered(name, `it shares its disk with volume ${owner.name} of pool ${pool.name}`);
+    }
     // Files on a filesystem have been looked for, but raw data on a device cannot be seen.
     if (problem && !disk.mount) throw notOffered(name, problem);
   }

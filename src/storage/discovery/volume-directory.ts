@@ -19,7 +19,9 @@ export function recordPathOn(mountPoint: string, key: string): string {
   return `${mountPoint}/${VOLUME_DIRECTORY_PREFIX}${key}${PARENT}`;
 }
 
-/** Returns the volume's subdirectory, or undefined if the volume is a device or a bare mount point. */
+/**
+ * Returns the volume's subdirectory, or undefined if the volume is a device or a bare mount point.
+ */
 export function volumeDirectoryOf({ path }: DiscoveryRecord): string | undefined {
   return path.endsWith(PARENT) ? path.slice(0, -PARENT.length) : undefined;
 }

@@ -2,9 +2,17 @@
 import * as z from 'zod';
 import type { Owner, StorageRef } from '../backend.ts';
 
+/**
+ * This is the version of markers and records. A new field does not raise it; a changed meaning of
+ * an old field does.
+ */
 export const FORMAT_VERSION = 1;
+/** A key must match this, so that it is safe as a file name. */
 export const KEY_PATTERN = /^[A-Za-z0-9][\w-]{0,199}$/;
-/** Random digits, then how many names the path of the pool's mount point had when the marker was made. */
+/**
+ * A pool's identity is random digits, then the depth of the mount point that the pool was made on.
+ * If the path is later on a shallower mount, the pool's filesystem is not mounted.
+ */
 export const IDENTITY_PATTERN = /^[0-9a-f]{20}-m(\d+)$/;
 
 const version = z.literal(FORMAT_VERSION);
@@ -12,10 +20,18 @@ const identity = z.string().regex(IDENTITY_PATTERN);
 const text = z.string().min(1);
 const absolutePath = z.string().startsWith('/');
 const whole = z.int().nonnegative();
-/** Fields in this object may be ignored, and are kept on a rewrite. All others must be understood. */
+/**
+ * Fields in this object may be ignored, and are kept on a rewrite. All others must be understood.
+ */
 const optional = z.record(z.string(), z.unknown()).optional();
 
-export const markerSchema = z.strictObject({ version, kind: z.enum(['directory', 'discovery']), identity, optional });
+/** This describes pool.json, the marker that gives a directory its identity as a pool. */
+export const markerSchema = z.strictObject({
+  version,
+  kind: z.enum(['directory', 'discovery']),
+  identity,
+  optional,
+});
 
 const recordFileSchema = z.strictObject({
   version,
@@ -26,31 +42,49 @@ const recordFileSchema = z.strictObject({
   sizeBytes: z.int().positive(),
 });
 
-export const directoryRecordSchema = recordFileSchema.extend({ projectID: z.int().positive().optional(), optional });
+/** This describes the record of a volume in a directory pool. */
+export const directoryRecordSchema = recordFileSchema.extend({
+  projectID: z.int().positive().optional(),
+  optional,
+});
 
+/** This describes the record of a volume in a discovery pool. */
 export const discoveryRecordSchema = recordFileSchema.extend({
   entry: text,
+  /**
+   * The published path, or for a subdirectory of a mount point, the form that `volume-directory.ts`
+   * describes.
+   */
   path: absolutePath,
   /** What tells this disk from any other: a filesystem's UUID, or a device's WWN or serial. */
   diskID: text,
   volumeMode: z.enum(['Filesystem', 'Block']),
-  /** How a filesystem's top directory was found, and is left. */
+  /**
+   * The permissions that the filesystem's top directory had when it was taken, and gets back after
+   * cleaning.
+   */
   top: z.strictObject({ mode: whole, uid: whole, gid: whole }).optional(),
   wipe: z.strictObject({ method: z.enum(['Zero', 'Discard', 'Signatures']), doneBytes: whole }).optional(),
   optional,
 });
 
+/** Holds the content of a pool's marker. */
 export type Marker = z.infer<typeof markerSchema>;
+/** Holds the fields that the records of directory and discovery pools share. */
 export type RecordFile = z.infer<typeof recordFileSchema>;
+/** Holds a directory volume's record, with its volume ID split into its parts. */
 export type DirectoryRecord = z.infer<typeof directoryRecordSchema> & StorageRef;
+/** Holds a discovered volume's record, with its volume ID split into its parts. */
 export type DiscoveryRecord = z.infer<typeof discoveryRecordSchema> & StorageRef;
+/** Holds a value, or why it could not be read. */
 export type Parsed<Value> = { value: Value } | { problem: string };
 
+/** Joins a reference into the one string that a record stores. */
 export function volumeID({ poolIdentity, key }: StorageRef): string {
   return `${poolIdentity}:${key}`;
 }
 
-/** What a new record starts with. */
+/** Returns the fields that every new record starts with. */
 export function newRecord({ poolIdentity, key, owner }: StorageRef & { owner: Owner }, poolName: string) {
   const ref = { poolIdentity, key };
   return {
@@ -62,12 +96,15 @@ export function newRecord({ poolIdentity, key, owner }: StorageRef & { owner: Ow
   } as const;
 }
 
+/** Returns the text of a marker or a record. */
 export function serialize(value: Marker | RecordFile, indent = 2): string {
-  // The volume ID holds both.
+  // The identity and the key are stored only as the volume ID.
   return `${JSON.stringify({ ...value, poolIdentity: undefined, key: undefined }, null, indent)}\n`;
 }
 
-/** A problem reads on from the file's name. */
+/**
+ * Reads a marker or a record. A problem is worded to follow the file's name, as in "is damaged".
+ */
 export function parse<Value>(schema: z.ZodType<Value>, content: string): Parsed<Value> {
   let json: unknown;
   try {
@@ -84,7 +121,9 @@ export function parse<Value>(schema: z.ZodType<Value>, content: string): Parsed<
     issue.code === 'unrecognized_keys' ? issue.keys.map((key) => [...issue.path, key].join('.')) : [],
   );
   if (issues.every(({ code }) => code === 'unrecognized_keys')) {
-    return { problem: `needs a newer release: this one does not know the field ${unknown.join(', ')}` };
+    return {
+      problem: `needs a newer release: this one does not know the field ${unknown.join(', ')}`,
+    };
   }
   const faults = issues.map(({ path, message }) => [...path.map(String), message].join(': '));
   return { problem: `is damaged: ${faults.join('; ')}` };

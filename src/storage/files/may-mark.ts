@@ -1,9 +1,10 @@
 import { isBelow } from '../mounts.ts';
 import { IDENTITY_PATTERN } from './format.ts';
 
+/** This subdirectory of a pool holds its marker. */
 export const CONTROL_DIRECTORY = '.localvolume';
 
-/** What is known of a pool's directory that has no marker. */
+/** Holds what is known of a pool's directory that has no marker. */
 export interface Unmarked {
   path: string;
   /** The mount point of the filesystem that the path is on now. */
@@ -18,27 +19,36 @@ export interface Unmarked {
   newPoolRequested: boolean;
 }
 
+/** Counts the names in a path, so that `/` has depth 0. */
 export function depthOf(path: string): number {
   return path.split('/').filter(Boolean).length;
 }
 
-/** Why a new marker may not go here, if so. An unmounted pool is missing, not empty. */
+/**
+ * Says why no new marker may be written here, if so. Marking the directory beneath an unmounted
+ * pool would make it look like an empty pool.
+ */
 export function whyNotMark(facts: Unmarked): string | undefined {
   const { path, mountPoint } = facts;
   const [leftover] = facts.leftovers;
-  if (leftover) return `${leftover} has lost its marker. Restore ${path}/${CONTROL_DIRECTORY}/pool.json.`;
+  if (leftover) {
+    return `${leftover} has lost its marker. Restore ${path}/${CONTROL_DIRECTORY}/pool.json.`;
+  }
   if (facts.newPoolRequested) return undefined;
   const alternative = `To start a new, empty pool here instead, run: mkdir -p ${path}/${CONTROL_DIRECTORY}`;
   const unmounted = facts.expectedMountPoints.find(
     (expected) => isBelow(expected, mountPoint) && (expected === path || isBelow(path, expected)),
   );
-  if (unmounted) return `${unmounted} is in /etc/fstab but is not mounted. Mount it. ${alternative}`;
+  if (unmounted) {
+    return `${unmounted} is in /etc/fstab but is not mounted. Mount it. ${alternative}`;
+  }
   const formerDepths = facts.formerIdentities.map((identity) => Number(IDENTITY_PATTERN.exec(identity)?.[1] ?? 0));
   if (formerDepths.every((depth) => depth <= depthOf(mountPoint))) return undefined;
   const formerMountPoint = path.split('/', Math.max(...formerDepths) + 1).join('/');
   return `The pool's filesystem is no longer mounted at ${formerMountPoint}. Mount it. ${alternative}`;
 }
 
+/** Returns the mount points that the text of /etc/fstab lists. */
 export function fstabMountPoints(fstab: string): string[] {
   return fstab
     .split('\n')

@@ -2,14 +2,16 @@ import { posix } from 'node:path';
 import { StorageError } from '../error.ts';
 import type { Mount } from '../mounts.ts';
 
+/** Lists the mounts that show a directory, and those that lie inside it. */
 export interface Usage {
   holders: string[];
   nestedMounts: string[];
 }
 
 /**
- * Which mounts show a directory, and which are attached inside it. It compares places within filesystems rather
- * than paths, so it also finds what was mounted beneath a pod's bind mount and did not propagate.
+ * Finds the mounts that show a directory, and those that lie inside it. It compares positions
+ * within filesystems rather than paths, so it also finds what was mounted beneath a pod's bind
+ * mount and did not propagate.
  */
 export class MountIndex {
   readonly #showing = new Map<string, Mount[]>();
@@ -24,7 +26,10 @@ export class MountIndex {
     }
   }
 
-  /** `path` is resolved and lies on `mount`. Mounts on the `ownMountPoints` do not count as holders. */
+  /**
+   * Returns the usage of `path`, which must be resolved and lie on `mount`. Mounts at
+   * `ownMountPoints` do not count as holders.
+   */
   of(mount: Mount, path: string, ownMountPoints: string[] = []): Usage {
     const location = mount.device + inside(mount, path);
     const mountPoints = (found: Mount[] = []) => [...new Set(found.map(({ mountPoint }) => mountPoint))];
@@ -37,21 +42,26 @@ export class MountIndex {
   }
 }
 
+/** Puts a usage into words, or returns undefined if nothing uses the directory. */
 export function describeUsage({ holders, nestedMounts }: Usage): string | undefined {
   return [...holders, ...nestedMounts.map((path) => `${path} is mounted inside it`)].join('; ') || undefined;
 }
 
+/** Throws if anything uses the directory. */
 export function requireUnused(path: string, use: Usage): void {
   const described = describeUsage(use);
   if (described) throw new StorageError('InUse', `${path} is in use: ${described}`);
 }
 
-/** A path, counted from the top of the filesystem that `mount` shows a part of. */
+/** Rewrites a path below `mount` as a path from the top of the mounted filesystem. */
 function inside(mount: Mount, path: string): string {
   return posix.join(mount.root, posix.relative(mount.mountPoint, path));
 }
 
-/** Files the mount under the place and under each directory above it. */
+/**
+ * Adds the mount to the index under this directory of the device, and under each directory above
+ * it.
+ */
 function index(places: Map<string, Mount[]>, device: string, path: string, mount: Mount): void {
   for (let at = path, last = ''; at !== last; last = at, at = posix.dirname(at)) {
     const list = places.get(device + at);

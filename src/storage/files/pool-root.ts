@@ -9,17 +9,21 @@ import { HostFiles } from './host-files.ts';
 import { CONTROL_DIRECTORY, depthOf, fstabMountPoints, whyNotMark } from './may-mark.ts';
 import type { Location } from './tasks/index.ts';
 
+/** Describes a directory or discovery pool whose marker has just been read. */
 export interface OpenPool {
   identity: string;
-  /** Resolved. */
+  /** The pool's directory, with its links resolved. */
   path: string;
-  /** Where the records are. Its name is the identity, so no other filesystem has this path. */
+  /**
+   * The directory of the records. It is named after the identity, so the path exists on no other
+   * filesystem.
+   */
   identityDirectory: string;
   mount: Mount;
   mounts: Mount[];
 }
 
-/** A pool's directory, and the marker in it that gives the pool its identity. */
+/** Reads and sets up a pool's directory, and the marker in it that gives the pool its identity. */
 export class PoolRoot {
   readonly files: HostFiles;
   readonly #path: string;
@@ -27,14 +31,16 @@ export class PoolRoot {
   readonly #knownIdentity: string | undefined;
 
   constructor(host: Host, kind: Marker['kind'], path: string, knownIdentity: string | undefined) {
-    if (!path.startsWith('/')) throw new StorageError('Unsupported', `a pool's path must be absolute: ${path}`);
+    if (!path.startsWith('/')) {
+      throw new StorageError('Unsupported', `a pool's path must be absolute: ${path}`);
+    }
     this.files = new HostFiles(host, path);
     this.#path = path;
     this.#kind = kind;
     this.#knownIdentity = knownIdentity;
   }
 
-  /** Writes the marker on first use. Where it may not, `find` says why. */
+  /** Writes the marker on first use. If it may not, it does nothing, and `find` says why. */
   async setUp(): Promise<void> {
     const location = await this.files.locate(this.#path);
     if (this.#whyUnusable(location) || (await this.#readMarker(location)) !== undefined) return;
@@ -46,6 +52,7 @@ export class PoolRoot {
     await this.find();
   }
 
+  /** Returns the pool, or why it is absent. It throws when it cannot tell. */
   async find(): Promise<OpenPool | { problem: string }> {
     const location = await this.files.locate(this.#path);
     const unusable = this.#whyUnusable(location);
@@ -54,13 +61,19 @@ export class PoolRoot {
     const mounts = await readMounts(this.files.host);
     const mount = mountOf(location, mounts);
     if (content === undefined) {
-      return { problem: (await this.#whyNotMark(location, mount)) ?? `${this.#path} has not been set up as a pool.` };
+      return {
+        problem: (await this.#whyNotMark(location, mount)) ?? `${this.#path} has not been set up as a pool.`,
+      };
     }
     const marker = parse(markerSchema, content);
-    // Unknown is not absent: the volumes may all be there.
-    if ('problem' in marker) throw new StorageError('WrongState', `${markerFile(location.path)} ${marker.problem}`);
+    // A damaged marker must not make the pool count as absent, since its volumes may all be there.
+    if ('problem' in marker) {
+      throw new StorageError('WrongState', `${markerFile(location.path)} ${marker.problem}`);
+    }
     const { identity, kind } = marker.value;
-    if (kind !== this.#kind) return { problem: `${this.#path} is a ${kind} pool. Choose another path.` };
+    if (kind !== this.#kind) {
+      return { problem: `${this.#path} is a ${kind} pool. Choose another path.` };
+    }
     this.files.host.state.poolIdentities.set(this.#path, identity);
     return {
       identity,
@@ -71,7 +84,7 @@ export class PoolRoot {
     };
   }
 
-  /** The pool, if it is the one that the reference names. */
+  /** Returns the pool, and throws unless it has the identity that the reference names. */
   async open({ poolIdentity }: Pick<StorageRef, 'poolIdentity'>): Promise<OpenPool> {
     const pool = await this.find();
     if ('problem' in pool) throw new StorageError('PoolMissing', pool.problem);
@@ -79,12 +92,16 @@ export class PoolRoot {
     throw new StorageError('PoolMissing', `${this.#path} holds pool ${pool.identity}, not ${poolIdentity}`);
   }
 
-  /** Call it before believing that something is not there: the filesystem may have gone since it was opened. */
+  /**
+   * Throws if the pool's filesystem has gone since it was opened. Call it before concluding that a
+   * file does not exist.
+   */
   async confirm(pool: OpenPool): Promise<void> {
     if ((await this.files.locate(pool.identityDirectory)).mountID === pool.mount.id) return;
     throw new StorageError('PoolMissing', `${this.#path} was unmounted or covered while it was being read`);
   }
 
+  /** Makes the directory of the records, which only its owner may enter. */
   async makeIdentityDirectory(pool: OpenPool): Promise<void> {
     await this.files.run('makeDirectory', this.files.host.file(pool.identityDirectory), 0o700);
   }
@@ -96,7 +113,9 @@ export class PoolRoot {
 
   #whyUnusable({ kind }: Location): string | undefined {
     if (kind === 'loop') return `${this.#path} is a loop of symbolic links.`;
-    if (kind === 'missing') return this.#kind === 'discovery' ? `${this.#path} does not exist.` : undefined;
+    if (kind === 'missing') {
+      return this.#kind === 'discovery' ? `${this.#path} does not exist.` : undefined;
+    }
     return kind === 'directory' ? undefined : `${this.#path} is not a directory.`;
   }
 
@@ -106,7 +125,8 @@ export class PoolRoot {
 
   async #whyNotMark(location: Location, { mountPoint }: Mount): Promise<string | undefined> {
     const fstab = await this.files.readIfPresent((await this.files.locate('/etc/fstab')).path);
-    // Resolving each of fstab's paths would wait for other people's dead mounts, so only our own are resolved.
+    // Resolving a path on a dead mount hangs, so only the mount points at or above the pool are
+    // resolved.
     const ours = fstabMountPoints(fstab ?? '').map((path) => posix.resolve(path));
     const expectedMountPoints = await Promise.all(
       ours.map(async (path) => (`${this.#path}/`.startsWith(`${path}/`) ? (await this.files.locate(path)).path : path)),
@@ -126,6 +146,7 @@ export class PoolRoot {
   }
 }
 
+/** Returns the mount that holds a location. */
 export function mountOf({ path, mountID }: Location, mounts: Mount[]): Mount {
   const mount = mounts.find(({ id }) => id === mountID);
   if (mount) return mount;

@@ -6,6 +6,7 @@ import type { HostFiles } from './host-files.ts';
 
 const SUFFIX = '.json';
 
+/** Holds all that a directory of records contains. */
 export interface RecordListing<Stored> {
   records: Stored[];
   unreadable: UnreadableVolume[];
@@ -13,7 +14,7 @@ export interface RecordListing<Stored> {
   unrecordedKeys: string[];
 }
 
-/** A directory that holds one KEY.json for each volume. */
+/** Reads and writes a directory that holds one KEY.json for each volume. */
 export class Records<Stored extends RecordFile & StorageRef> {
   readonly #directory: string;
   readonly #files: HostFiles;
@@ -32,6 +33,10 @@ export class Records<Stored extends RecordFile & StorageRef> {
     this.#identity = identity;
   }
 
+  /**
+   * Reads every record. One that cannot be read is listed as unreadable, and does not fail the
+   * call.
+   */
   async list(): Promise<RecordListing<Stored>> {
     const names = (await this.#files.list(this.#directory)).map((name) => name.replace(/\.json$/, ''));
     const keys = [...new Set(names)].filter((key) => KEY_PATTERN.test(key));
@@ -41,41 +46,59 @@ export class Records<Stored extends RecordFile & StorageRef> {
       const parsed = this.#parse(key, contents[index]);
       if (!parsed) listing.unrecordedKeys.push(key);
       else if ('value' in parsed) listing.records.push(parsed.value);
-      else listing.unreadable.push({ name: this.#file(key), key, problem: `the record ${parsed.problem}` });
+      else
+        listing.unreadable.push({
+          name: this.#file(key),
+          key,
+          problem: `the record ${parsed.problem}`,
+        });
     }
     return listing;
   }
 
+  /** Returns undefined if there is no such record, and throws if it cannot be read. */
   async read(key: string): Promise<Stored | undefined> {
     const parsed = this.#parse(key, (await this.#readFiles([key]))[0]);
-    if (parsed && 'problem' in parsed) throw new StorageError('WrongState', `${this.#file(key)} ${parsed.problem}`);
+    if (parsed && 'problem' in parsed) {
+      throw new StorageError('WrongState', `${this.#file(key)} ${parsed.problem}`);
+    }
     return parsed?.value;
   }
 
+  /** Returns a record, and throws unless it exists and is ready. */
   async readReady(key: string): Promise<Stored> {
     const record = await this.read(key);
     if (!record) throw new StorageError('NotFound', `${this.#directory} has no record of ${key}`);
-    if (record.state !== 'ready') throw new StorageError('WrongState', `${key} is ${record.state}, not ready`);
+    if (record.state !== 'ready') {
+      throw new StorageError('WrongState', `${key} is ${record.state}, not ready`);
+    }
     return record;
   }
 
-  /** The record that an earlier attempt at this request left, if any. */
+  /** Returns the record that an earlier attempt at this request left, if any. */
   async readForCreate({ key, owner }: CreateRequest): Promise<Stored | undefined> {
     const record = await this.read(key);
     if (record) requireOwner(record, owner.uid);
-    if (record?.state === 'destroying') throw new StorageError('WrongState', `${key} is being destroyed`);
+    if (record?.state === 'destroying') {
+      throw new StorageError('WrongState', `${key} is being destroyed`);
+    }
     return record;
   }
 
-  /** On the disk, whole, when this returns. */
+  /** Replaces a record in one step. It is on the disk when this returns. */
   async write(record: Stored): Promise<void> {
     const content = serialize(record);
     const checked = parse(this.#schema, content);
-    if ('problem' in checked) throw new StorageError('Unsupported', `a record of this request ${checked.problem}`);
+    if ('problem' in checked) {
+      throw new StorageError('Unsupported', `a record of this request ${checked.problem}`);
+    }
     await this.#files.run('replaceFile', this.#files.host.file(this.#directory), record.key + SUFFIX, content);
   }
 
-  /** Works on a full filesystem too, which only a deletion can relieve. */
+  /**
+   * Sets the state to destroying. This works on a full filesystem too, since a deletion is what
+   * frees space.
+   */
   async markDestroying(record: Stored): Promise<void> {
     const marked: Stored = { ...record, state: 'destroying' };
     try {
@@ -87,10 +110,12 @@ export class Records<Stored extends RecordFile & StorageRef> {
     }
   }
 
+  /** Removes a record durably. */
   async remove(key: string): Promise<void> {
     await this.#files.run('replaceFile', this.#files.host.file(this.#directory), key + SUFFIX, undefined);
   }
 
+  /** Gives a ready volume to another owner and pool. */
   async changeOwner(ref: StorageRef, formerUID: string, { uid, name }: Owner, poolName: string): Promise<void> {
     const record = await this.readReady(ref.key);
     if (record.owner.uid !== uid) requireOwner(record, formerUID);
@@ -116,11 +141,16 @@ export class Records<Stored extends RecordFile & StorageRef> {
     const parsed = parse(this.#schema, content.value);
     if ('problem' in parsed) return parsed;
     const ref = { poolIdentity: this.#identity, key };
-    if (parsed.value.volumeID === volumeID(ref)) return { value: { ...parsed.value, ...ref } as Stored };
+    if (parsed.value.volumeID === volumeID(ref)) {
+      return { value: { ...parsed.value, ...ref } as Stored };
+    }
     return { problem: `is a copy: it describes volume ${parsed.value.volumeID}` };
   }
 }
 
+/** Throws unless the record names this owner. */
 export function requireOwner({ key, owner }: RecordFile & StorageRef, uid: string): void {
-  if (owner.uid !== uid) throw new StorageError('NotOwner', `${key} belongs to ${owner.name} (UID ${owner.uid})`);
+  if (owner.uid !== uid) {
+    throw new StorageError('NotOwner', `${key} belongs to ${owner.name} (UID ${owner.uid})`);
+  }
 }

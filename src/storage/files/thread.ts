@@ -5,11 +5,16 @@ import { basename } from 'node:path';
 import { parentPort, Worker, workerData } from 'node:worker_threads';
 import * as tasks from './tasks/index.ts';
 
+/** A task is named after its function in `tasks/`. */
 export type TaskName = keyof typeof tasks;
+/** These are the parameters of a task. */
 export type TaskArguments<Name extends TaskName> = Parameters<(typeof tasks)[Name]>;
+/** This is what a task returns. */
 export type TaskResult<Name extends TaskName> = ReturnType<(typeof tasks)[Name]>;
 
-/** At `idle` priority, the kernel serves a thread's IO only when the disk has nothing else to do. */
+/**
+ * At `idle` priority, the kernel serves a thread's IO only when the disk has nothing else to do.
+ */
 export type IoPriority = 'normal' | 'idle';
 
 /** A file thread receives one of these for each call. */
@@ -39,7 +44,9 @@ function runTask({ name, args }: TaskRequest): TaskReply {
   }
 }
 
-/** Linux keeps an IO priority for each thread. Without `ionice`, the thread keeps the normal one. */
+/**
+ * Linux keeps an IO priority for each thread. Without `ionice`, the thread keeps the normal one.
+ */
 function lowerIoPriority(): void {
   const threadID = basename(readlinkSync('/proc/thread-self'));
   spawnSync('ionice', ['-c', '3', '-p', threadID], { stdio: 'ignore' });

@@ -1,7 +1,10 @@
 import type { StorageError } from '../error.ts';
 import type { Host } from '../host.ts';
 
-/** Those that the host cannot run. Each must know -V, which BusyBox's cut-down namesakes do not. */
+/**
+ * Returns the tools that the host cannot run. Each must accept -V, which BusyBox's reduced versions
+ * do not.
+ */
 export async function missingTools(host: Host, tools: string[]): Promise<string[]> {
   const missing: string[] = [];
   for (const tool of tools) {

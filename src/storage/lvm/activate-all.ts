@@ -6,10 +6,13 @@ import { VolumeGroup } from './volume-group.ts';
 import { parseGroupNames } from './report.ts';
 import { isSnapshot } from './tags.ts';
 
-/** Activates our volumes in every group. It tries them all before it throws for those that failed. */
+/**
+ * Activates our volumes in every group. It tries them all before it throws for those that failed.
+ */
 export async function activateOwnedVolumes(host: Host): Promise<void> {
   if (host.options.metadataOnly) return;
-  // --readonly takes no locks, so one stuck group does not hide the rest; nor does code 5, for one that is unreadable.
+  // One bad group must not hide the rest. So --readonly avoids waiting for a stuck group's lock,
+  // and exit code 5, which an unreadable group causes, is accepted.
   const args = ['vgs', '--readonly', '--reportformat', 'json', '--options', 'vg_name'];
   const { code, stdout, stderr } = await new LvmCommands(host).run(args, { expectedCodes: [5] });
   const failures = new Set(code === 0 ? [] : [stderr.trim()]);

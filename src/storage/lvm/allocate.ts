@@ -1,4 +1,5 @@
-// The two commands that take space. Neither can select by UUID, so each stands between two listings that check it.
+// Runs lvcreate and lvextend. They cannot select a group or an LV by UUID, so the UUIDs are checked
+// in a listing before each command and in one after it.
 import { StorageError } from '../error.ts';
 import { allocationSize, requireRoom, type LvmPool } from './capacity.ts';
 import type { VolumeGroup } from './volume-group.ts';
@@ -11,13 +12,17 @@ import {
 } from './ownership.ts';
 import { formatTags, volumeName, type LvRecord } from './tags.ts';
 
-/** A pool, and the listing of its group that has just arrived. Room is checked and promised before any other does. */
+/**
+ * Says where to allocate. Nothing may have been awaited since the listing arrived: space is then
+ * checked and reserved before a newer listing can make this one wrong.
+ */
 export interface AllocationTarget {
   pool: LvmPool;
   group: VolumeGroup;
   listing: GroupListing;
 }
 
+/** Runs `lvcreate` with our tags, and returns a listing taken after it. */
 export async function allocate(
   target: AllocationTarget,
   record: LvRecord,
@@ -38,6 +43,7 @@ export async function allocate(
   ]);
 }
 
+/** Grows a volume to at least this size, unless it is that large already. */
 export async function extend(target: AllocationTarget, volume: OwnedVolume, wantedBytes: number): Promise<OwnedVolume> {
   const { pool, group, listing } = target;
   const { lv, record } = volume;
@@ -52,10 +58,13 @@ export async function extend(target: AllocationTarget, volume: OwnedVolume, want
   requireRoom(pool, listing, group.reservations, bytes - lv.sizeBytes);
   const command = ['lvextend', '--size', `${bytes}b`, `${group.name}/${lv.name}`];
   const grown = requireVolume(await runReserved(target, record.key, bytes, command), record);
-  if (grown.lv.sizeBytes < bytes) throw new StorageError('CommandFailed', `LVM did not grow ${lv.name}`);
+  if (grown.lv.sizeBytes < bytes) {
+    throw new StorageError('CommandFailed', `LVM did not grow ${lv.name}`);
+  }
   return grown;
 }
 
+/** Holds a reservation for the space until a listing shows what the command has allocated. */
 async function runReserved(
   { pool, group }: AllocationTarget,
   key: string,

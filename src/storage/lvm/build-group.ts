@@ -1,4 +1,4 @@
-// `lvm.devices`: builds a missing volume group from blank disks.
+// Builds a missing volume group from the blank disks that `lvm.devices` matches.
 import { randomBytes } from 'node:crypto';
 import { globSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
@@ -31,7 +31,10 @@ interface Match {
   rejection?: string;
 }
 
-/** Call it only after LVM has answered that there is no such group. */
+/**
+ * Builds the group from the blank disks that match. Call it only after LVM has answered that there
+ * is no such group.
+ */
 export async function buildGroup(group: VolumeGroup, patterns: string[]): Promise<void> {
   const disks = await reportDisks(group.host, patterns, undefined);
   const blank = disks.filter(({ state }) => state === 'Offered').map(({ name }) => name);
@@ -49,7 +52,10 @@ export async function buildGroup(group: VolumeGroup, patterns: string[]): Promis
   if (labelled.length > 0) await group.change(['vgcreate', group.name, ...labelled]);
 }
 
-/** Makes a blank disk a physical volume. It returns false if a discovery pool has got the disk since. */
+/**
+ * Makes a blank disk a physical volume. It returns false if a discovery pool has got the disk
+ * since.
+ */
 async function label(group: VolumeGroup, path: string): Promise<boolean> {
   const { host } = group;
   const device = await blockDeviceAt(host.file(path));
@@ -65,24 +71,34 @@ async function label(group: VolumeGroup, path: string): Promise<boolean> {
   });
 }
 
-/** Undefined when LVM sees no label of its own on the disk. */
+/**
+ * Returns a physical volume's UUID, attributes and group, or undefined when LVM sees no label on
+ * the disk.
+ */
 async function readLabel(host: Host, path: string): Promise<string | undefined> {
   const args = ['pvs', '--readonly', '--noheadings', '--options', 'pv_uuid,pv_attr,vg_name', path];
   const { code, stdout } = await new LvmCommands(host).run(args, { expectedCodes: [5] });
   return code === 0 ? stdout.trim() : undefined;
 }
 
-/** What a crash between `pvcreate` and `vgcreate` leaves. Anyone else's label counts as a signature. */
+/**
+ * Says whether a disk is one that we labelled and that is in no group, as a crash between
+ * `pvcreate` and `vgcreate` leaves it.
+ */
 async function isOurUnusedLabel(host: Host, path: string): Promise<boolean> {
   return new RegExp(`^${LABEL_PREFIX}\\S+ +---$`).test((await readLabel(host, path)) ?? '');
 }
 
+/**
+ * Says for each disk that matches whether it is in the group, could build the missing group, or is
+ * rejected.
+ */
 export async function reportDisks(
   host: Host,
   patterns: string[],
   listing: GroupListing | undefined,
 ): Promise<DiskReport[]> {
-  const members = await Promise.all((listing?.disks ?? []).map(({ path }) => blockDeviceAt(host.file(path))));
+  const members = await Promise.all((listing?.physicalVolumes ?? []).map(({ path }) => blockDeviceAt(host.file(path))));
   const reports: DiskReport[] = [];
   for (const { name, device, rejection } of await matchDisks(host, patterns)) {
     if (!device || rejection) {
@@ -130,7 +146,9 @@ function whyNotStable(path: string): string | undefined {
 
 async function whyNotBlank(host: Host, path: string, device: string, sizeBytes: number): Promise<string | undefined> {
   if (sizeBytes < MIN_DISK_BYTES) return 'it is smaller than 64Mi';
-  if ((await readFile(host.file(`/sys/dev/block/${device}/ro`), 'utf8')).trim() !== '0') return 'it is read-only';
+  if ((await readFile(host.file(`/sys/dev/block/${device}/ro`), 'utf8')).trim() !== '0') {
+    return 'it is read-only';
+  }
   if ((await partitionsOf(host, device)).length > 0) return 'it has partitions';
   const holders = (await findHolders(host, [device])).get(device) ?? [];
   if (holders.length > 0) return `it is held by ${holders.join(', ')}`;

@@ -1,23 +1,26 @@
-// How much a pool can still give.
+// Works out how much an LVM pool can still allocate.
 import type { PoolConfig, PoolPresent } from '../backend.ts';
 import { StorageError } from '../error.ts';
 import type { Reservation } from './volume-group.ts';
 import { missingDisksProblem, type GroupListing } from './ownership.ts';
 import type { LogicalVolume } from './report.ts';
 
+/** Holds the settings of a pool that is known to be an LVM pool. */
 export type LvmPool = PoolConfig & { lvm: NonNullable<PoolConfig['lvm']> };
+/** Holds the part of an inventory that tells how full the pool is. */
 export type Capacity = Pick<PoolPresent, 'sizeBytes' | 'availableBytes' | 'problem' | 'thin'>;
 type Reservations = ReadonlyMap<string, Reservation>;
 
 const THIN_DATA_FULL_PERCENT = 95;
 const THIN_METADATA_FULL_PERCENT = 80;
 
-// Deleting a volume makes the group's metadata longer before it makes it shorter: each volume gains a progress tag,
-// and LVM stores up to 2 KiB of the last command line.
+// Deleting a volume makes the group's metadata longer before it makes it shorter: each volume gains
+// a progress tag, and LVM stores up to 2 KiB of the last command line.
 const METADATA_PER_NEW_VOLUME = 1536;
 const METADATA_PER_DELETION = 64;
 const METADATA_MARGIN = 4096;
 
+/** Works out what the pool can still give. A pool with a problem can give nothing. */
 export function capacity(pool: LvmPool, listing: GroupListing, reservations: Reservations): Capacity {
   const { thin } = pool.lvm;
   const space = thin ? thinCapacity(pool, thin, listing, reservations) : thickCapacity(pool, listing, reservations);
@@ -26,6 +29,7 @@ export function capacity(pool: LvmPool, listing: GroupListing, reservations: Res
   return { ...space, availableBytes, ...(problem && { problem }) };
 }
 
+/** Throws unless the pool can give this much more. */
 export function requireRoom(pool: LvmPool, listing: GroupListing, reservations: Reservations, bytes: number): void {
   const { availableBytes, problem } = capacity(pool, listing, reservations);
   if (problem) throw new StorageError('NoRoom', problem);
@@ -37,6 +41,7 @@ export function requireRoom(pool: LvmPool, listing: GroupListing, reservations: 
   }
 }
 
+/** Rounds a size up to what LVM will allocate for it. */
 export function allocationSize(pool: LvmPool, listing: GroupListing, bytes: number): number {
   if (!Number.isSafeInteger(bytes) || bytes <= 0) {
     throw new StorageError(bytes > 0 ? 'NoRoom' : 'Unsupported', `cannot allocate ${bytes} bytes`);
@@ -45,9 +50,9 @@ export function allocationSize(pool: LvmPool, listing: GroupListing, bytes: numb
   return Math.ceil(bytes / unit) * unit;
 }
 
-/** The free space that can be laid out over `stripes` different disks at every point. */
-export function stripedFreeBytes({ disks }: Pick<GroupListing, 'disks'>, stripes: number): number {
-  const free = disks.map((disk) => disk.allocatableBytes).sort((a, b) => b - a);
+/** Returns how much of the free space can be spread evenly over `stripes` different disks. */
+export function stripedFreeBytes({ physicalVolumes }: Pick<GroupListing, 'physicalVolumes'>, stripes: number): number {
+  const free = physicalVolumes.map((pv) => pv.allocatableBytes).sort((a, b) => b - a);
   if (stripes === 1) return sum(free);
   let total = 0;
   for (let width = free[stripes - 1]; width; width = free[stripes - 1]) {
@@ -58,10 +63,12 @@ export function stripedFreeBytes({ disks }: Pick<GroupListing, 'disks'>, stripes
   return total;
 }
 
+/** Returns the `lvcreate` arguments for the pool's stripes. */
 export function stripeArguments({ lvm: { stripes = 1 } }: LvmPool): string[] {
   return stripes > 1 ? ['--stripes', String(stripes)] : [];
 }
 
+/** Rounds down to a multiple of `unit`. */
 export function roundDown(bytes: number, unit: number): number {
   return Math.floor(bytes / unit) * unit;
 }
@@ -73,11 +80,14 @@ function allocationUnit({ lvm }: LvmPool, listing: GroupListing): number {
 function thickCapacity(pool: LvmPool, listing: GroupListing, reservations: Reservations): Capacity {
   const stripes = pool.lvm.stripes ?? 1;
   const free = Math.min(listing.freeBytes - pool.reserveBytes, stripedFreeBytes(listing, stripes));
-  const space = { sizeBytes: listing.sizeBytes, availableBytes: free - reservedBytes(listing, reservations) };
-  if (stripes <= listing.disks.length) return space;
+  const space = {
+    sizeBytes: listing.sizeBytes,
+    availableBytes: free - reservedBytes(listing, reservations),
+  };
+  if (stripes <= listing.physicalVolumes.length) return space;
   return {
     ...space,
-    problem: `${stripes} stripes need as many disks, and ${listing.name} has ${listing.disks.length}`,
+    problem: `${stripes} stripes need as many disks, and ${listing.name} has ${listing.physicalVolumes.length}`,
   };
 }
 
@@ -113,7 +123,10 @@ function thinCapacity(
   };
 }
 
-/** LVM itself makes no thin volume unless 4 MiB or a quarter of the metadata is free, which in a small area comes first. */
+/**
+ * LVM makes no thin volume unless 4 MiB or a quarter of the metadata is free. In a small metadata
+ * area, that limit is reached before ours.
+ */
 function metadataFullPercent({ metadataBytes }: LogicalVolume): number {
   return Math.min(THIN_METADATA_FULL_PERCENT, 100 * (1 - Math.min(0.25, (4 * 2 ** 20) / metadataBytes)));
 }
@@ -132,6 +145,10 @@ function thinProblem(lv: LogicalVolume): string | undefined {
   return zeroesNewBlocks ? undefined : 'would show old data to new volumes; run lvchange --zero y on it';
 }
 
+/**
+ * Says so if one more volume would leave too little of the group's metadata area to delete them
+ * all.
+ */
 export function metadataProblem(listing: GroupListing, reservations: Reservations): string | undefined {
   const unfinished = [...listing.owned.values()].filter(({ record }) => record.state === 'preparing').length;
   const coming = [...reservations.keys()].filter((key) => !listing.owned.has(key)).length;

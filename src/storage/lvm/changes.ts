@@ -1,6 +1,6 @@
-// Changes to LVs that exist. Each command selects its LV by UUID and by the tags last seen, which LVM
-// compares under its own lock. LVM silently skips an LV that does not match, so a change counts only
-// when the command has succeeded and a new listing shows the result.
+// Changes to LVs that exist. Each command selects its LV by UUID and by the tags last seen, which
+// LVM compares under its own lock. LVM silently skips an LV that does not match, so a change counts
+// only when the command has succeeded and a new listing shows the result.
 import { batch } from '../../concurrency/batch.ts';
 import { StorageError } from '../error.ts';
 import { isTimeout } from './command.ts';
@@ -10,7 +10,9 @@ import { formatTags, isOptionalTag, tag, VERSION, type LvRecord } from './tags.t
 import type { VolumeGroup } from './volume-group.ts';
 
 const BATCH_SIZE = 100;
-/** Whatever the host's lvm.conf says, a RAID LV may lack a leg, and no LV may lack part of its data. */
+/**
+ * Whatever the host's lvm.conf says, a RAID LV may lack a leg, and no LV may lack part of its data.
+ */
 const ACTIVATE = ['lvchange', '--activate', 'y', '--activationmode', 'degraded'];
 
 /** Says how a command for one or more volumes ended. */
@@ -30,7 +32,9 @@ interface Change {
   batched?: boolean;
 }
 
-/** Changes fields of a volume's record. Tags that do not change, known or not, are left in place. */
+/**
+ * Changes fields of a volume's record. Tags that do not change, known or not, are left in place.
+ */
 export async function retag(group: VolumeGroup, volume: OwnedVolume, update: Partial<LvRecord>): Promise<OwnedVolume> {
   const before = formatTags(volume.record);
   const after = formatTags({ ...volume.record, ...update });
@@ -142,7 +146,8 @@ async function run(group: VolumeGroup, command: string[], volumes: OwnedVolume[]
     return `(lv_uuid="${lv.uuid}" && vg_uuid="${record.poolIdentity}" && lv_tags={${tags}})`;
   });
   const names = volumes.map(({ lv }) => `${group.name}/${lv.name}`);
-  // lvchange would write LVM's backup file once for each LV, and the lvremove that follows writes it anyway.
+  // lvchange would write LVM's backup file once for each LV, and the lvremove that follows writes
+  // it anyway.
   const skipBackup = command.includes(tag('state', 'destroying'));
   let failure;
   try {

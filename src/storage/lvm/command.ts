@@ -3,7 +3,8 @@ import { StorageError } from '../error.ts';
 import type { CommandResult, Host, RunOptions } from '../host.ts';
 
 const SETTINGS = [
-  // LVM would keep a file for every change of the last 30 days. Its backup of the current metadata stays on.
+  // LVM would keep a file for every change of the last 30 days. Its backup of the current metadata
+  // stays on.
   'backup/archive=0',
   // The host's preferences must not change what we parse.
   'log/silent=0',
@@ -14,8 +15,12 @@ const SETTINGS = [
 ];
 const MAX_STUCK_PROCESSES = 8;
 
+/** Says how to run one LVM command. */
 export interface LvmOptions extends RunOptions {
-  /** Neither checks nor rewrites LVM's backup file, which is 40% of a command's work in a large group. */
+  /**
+   * LVM is neither to check nor to rewrite its backup file, which is 40% of a command's work in a
+   * large group.
+   */
   skipBackup?: boolean;
 }
 
@@ -28,6 +33,7 @@ export class LvmCommands {
     this.#host = host;
   }
 
+  /** Runs `lvm` with settings that make its output predictable. */
   async run([subcommand = '', ...args]: string[], { skipBackup, ...options }: LvmOptions = {}): Promise<CommandResult> {
     if (this.#stuck.size >= MAX_STUCK_PROCESSES) {
       throw new StorageError(
@@ -46,7 +52,10 @@ export class LvmCommands {
       this.#stuck.delete(child);
     };
     try {
-      return await this.#host.run(['lvm', subcommand, ...overrides, ...args], { ...options, onExit });
+      return await this.#host.run(['lvm', subcommand, ...overrides, ...args], {
+        ...options,
+        onExit,
+      });
     } catch (error) {
       if (isTimeout(error) && !child.exited) this.#stuck.add(child);
       throw error;
@@ -54,11 +63,12 @@ export class LvmCommands {
   }
 }
 
+/** Says whether an error means that a command passed its deadline. */
 export function isTimeout(error: unknown): boolean {
   return error instanceof StorageError && error.reason === 'CommandTimedOut';
 }
 
-/** Keeps a name from acting as a flag, a tag or a path. */
+/** Returns the name, or throws if LVM could take it for a flag, a tag or a path. */
 export function checkName(kind: string, name: string): string {
   if (/^[\w+][\w.+-]{0,126}$/.test(name)) return name;
   throw new StorageError('Unsupported', `${JSON.stringify(name)} is not a valid name for a ${kind}`);

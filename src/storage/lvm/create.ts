@@ -18,6 +18,10 @@ import {
 } from './ownership.ts';
 import { isSnapshot, type LvRecord } from './tags.ts';
 
+/**
+ * Allocates a volume or snapshot, prepares it and marks it ready. It resumes one that was left
+ * preparing.
+ */
 export async function create(pool: LvmPool, group: VolumeGroup, request: CreateRequest): Promise<void> {
   let listing = await group.read();
   const isResumed = lookUp(listing, request) !== undefined;
@@ -91,14 +95,18 @@ function newRecord(
 
 async function prepareBlank(group: VolumeGroup, volume: OwnedVolume, request: CreateRequest, isResumed: boolean) {
   const { fsType } = volume.record;
-  if (volume.lv.origin) throw new StorageError('WrongState', `${volume.lv.name} is a copy, and is never formatted`);
+  if (volume.lv.origin) {
+    throw new StorageError('WrongState', `${volume.lv.name} is a copy, and is never formatted`);
+  }
   if (group.host.options.metadataOnly) return;
   const prepare = async (waited: boolean) => {
     const current = waited ? requireVolume(await group.read(), volume.record) : volume;
     const path = await openForWriting(group, current, request.owner.uid);
     // lvcreate erases old signatures after it has written the tags, and may not have got that far.
     if (isResumed) await eraseSignatures(group.host, path);
-    if (fsType) await format(group.host, path, fsType, checkMkfsOptions(fsType, request.mkfsOptions));
+    if (fsType) {
+      await format(group.host, path, fsType, checkMkfsOptions(fsType, request.mkfsOptions));
+    }
   };
   await (fsType ? group.host.state.ioLimits.format(group.name, prepare) : prepare(false));
 }

@@ -22,18 +22,22 @@ export interface DestroyRequest {
   method: WipeMethod;
 }
 
-/** Marks a volume as destroying, wipes it for a bounded time, and removes it once it is all wiped. */
+/**
+ * Marks a volume as destroying, wipes it for a bounded time, and removes it once it is all wiped.
+ */
 export async function destroyStep(
   group: VolumeGroup,
   request: DestroyRequest,
   hooks?: QueueHooks,
 ): Promise<DestroyProgress> {
   let volume = await findDestroyable(group, request);
-  // A thin pool zeroes each block as it hands it out again; writing zeroes here would only fill the pool.
+  // A thin pool zeroes each block as it hands it out again; writing zeroes here would only fill the
+  // pool.
   if (volume && (volume.lv.thinPool || group.host.options.metadataOnly)) {
     volume = await retag(group, volume, { state: 'destroying' });
   } else if (volume) {
-    // The mark is set only when the wipe has its turn, so a volume that still waits can be kept whole.
+    // The mark is set only when the wipe has its turn, so a volume that still waits can be kept
+    // whole.
     const progress = await group.host.state.ioLimits.wipe(group.name, hooks, async (waited) => {
       if (waited) volume = await findDestroyable(group, request);
       if (!volume) return { done: true };
@@ -75,7 +79,10 @@ async function removeClosed(group: VolumeGroup, volume: OwnedVolume): Promise<vo
   }
 }
 
-/** A thin snapshot of a thin volume stands alone. Any other kind would be ruined by the wipe or removed with it. */
+/**
+ * Throws if the LV has a snapshot that its wipe would ruin or its removal would take along. Only a
+ * thin snapshot in the same thin pool is independent.
+ */
 function requireNoDependents(listing: GroupListing, { lv }: OwnedVolume): void {
   const dependents = listing.volumes.filter(
     (other) => other.origin === lv.name && !(lv.thinPool && other.thinPool === lv.thinPool),

@@ -11,11 +11,15 @@ const UNKNOWN_HOLDER = 'a user that has no mount or process, such as a lazily un
 const UDEV_PATIENCE_MS = 3000;
 const UDEV_POLL_MS = 100;
 
+/** Returns the path at which an active LV appears on the host. */
 export function devicePath(group: VolumeGroup, lv: LogicalVolume): string {
   return `/dev/${group.name}/${lv.name}`;
 }
 
-/** The kernel's open count says whether a volume is held; the search only finds the names. */
+/**
+ * Returns a function that names the holders of each of these LVs. The kernel's open count decides
+ * whether an LV is held, and the search only supplies the names.
+ */
 export async function describeHolders(host: Host, lvs: LogicalVolume[]): Promise<(lv: LogicalVolume) => string[]> {
   const devices = lvs.filter((lv) => lv.open).map((lv) => lv.device);
   const found = await findHolders(host, devices);
@@ -25,6 +29,10 @@ export async function describeHolders(host: Host, lvs: LogicalVolume[]): Promise
   };
 }
 
+/**
+ * Returns the volume once nothing has it open. It throws if it stays open, or changes owner or
+ * state meanwhile.
+ */
 export async function requireClosed(group: VolumeGroup, seen: OwnedVolume): Promise<OwnedVolume> {
   if (group.host.options.metadataOnly) return seen;
   let volume = seen;
@@ -37,7 +45,10 @@ export async function requireClosed(group: VolumeGroup, seen: OwnedVolume): Prom
   return volume;
 }
 
-/** udev opens a device for a moment after each write to it, which is waited out. Any other holder is an error. */
+/**
+ * Waits while udev has an LV open, as it does for a moment after each write. Any other holder is an
+ * error.
+ */
 export async function untilClosed(group: VolumeGroup, seen: LogicalVolume, reread: () => Promise<LogicalVolume>) {
   const giveUpAt = performance.now() + UDEV_PATIENCE_MS;
   let lv = seen;
@@ -56,7 +67,10 @@ export async function untilClosed(group: VolumeGroup, seen: LogicalVolume, rerea
   return lv;
 }
 
-/** The path of an active volume, once it is known not to be a stale link to some other device. */
+/**
+ * Returns the path of an active LV. It throws if the LV is suspended, or the path is a stale link
+ * to another device.
+ */
 export async function verifiedPath(group: VolumeGroup, lv: LogicalVolume): Promise<string> {
   requireNotSuspended(group.name, lv);
   const path = devicePath(group, lv);

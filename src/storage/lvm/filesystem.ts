@@ -3,17 +3,29 @@ import { StorageError } from '../error.ts';
 import { LONGEST_COMMAND_MS, type Host } from '../host.ts';
 import { mountAt, readMounts } from '../mounts.ts';
 
-/** mkfs.xfs refuses less than 300 MiB, and mkfs.ext4 leaves out the journal below 2 MiB. */
-export const MINIMUM_BYTES: Record<FilesystemType, number> = { ext4: 4 * 2 ** 20, xfs: 300 * 2 ** 20 };
+/**
+ * These are the smallest volumes: mkfs.xfs refuses less than 300 MiB, and mkfs.ext4 leaves out the
+ * journal below 2 MiB.
+ */
+export const MINIMUM_BYTES: Record<FilesystemType, number> = {
+  ext4: 4 * 2 ** 20,
+  xfs: 300 * 2 ** 20,
+};
 
 const OVERWRITE: Record<FilesystemType, string> = { ext4: '-F', xfs: '-f' };
 
-/** `options` come from `checkMkfsOptions`. */
+/**
+ * Makes a filesystem, over whatever the device holds. `options` must come from `checkMkfsOptions`.
+ */
 export async function format(host: Host, path: string, fsType: FilesystemType, options: string[]): Promise<void> {
   await run(host, [`mkfs.${fsType}`, '-q', OVERWRITE[fsType], ...options, path]);
 }
 
-/** Mounting replays the journal of a source that was in use, and growth while mounted is safe against a crash. */
+/**
+ * Grows a clone's filesystem to fill its LV, and makes it mountable beside its source. This is done
+ * while it is mounted, because mounting replays the journal of a source that was in use, and online
+ * growth is safe against a crash.
+ */
 export async function adaptClone(host: Host, path: string, fsType: FilesystemType, key: string): Promise<void> {
   const directory = workDirectory(key);
   const options = fsType === 'xfs' ? 'nouuid,nosuid,nodev,noexec' : 'nosuid,nodev,noexec';
@@ -27,7 +39,7 @@ export async function adaptClone(host: Host, path: string, fsType: FilesystemTyp
   if (fsType === 'xfs') await renewXfsUUID(host, path);
 }
 
-/** Undoes the mount of `adaptClone`, also one that a crash has left. */
+/** Undoes the mount that `adaptClone` makes, also one that a crash has left. */
 export async function unmountClone(host: Host, key: string): Promise<void> {
   const directory = workDirectory(key);
   if (mountAt(await readMounts(host), directory)) await run(host, ['umount', directory]);
@@ -39,7 +51,9 @@ async function renewXfsUUID(host: Host, path: string): Promise<void> {
   const uuid = crypto.randomUUID();
   // Some releases of xfs_admin exit with 0 after refusing.
   const { stdout, stderr } = await run(host, ['xfs_admin', '-U', uuid, path]);
-  if (!stdout.includes(uuid)) throw new StorageError('FormatFailed', `xfs_admin kept the UUID: ${stdout} ${stderr}`);
+  if (!stdout.includes(uuid)) {
+    throw new StorageError('FormatFailed', `xfs_admin kept the UUID: ${stdout} ${stderr}`);
+  }
 }
 
 function workDirectory(key: string): string {

@@ -26,13 +26,17 @@ const UDEV_RULES = ['/usr/lib', '/lib', '/etc'].flatMap((prefix) =>
   ),
 );
 
-/** Leaves out the tools that the host lacks. */
+/** Returns the version of each storage tool that the host has. */
 export async function toolVersions(host: Host): Promise<Record<string, string>> {
   const names = Object.keys(TOOLS) as ToolName[];
   const versions = await Promise.all(names.map(async (name) => [name, await versionOf(host, name)] as const));
   return Object.fromEntries(versions.flatMap(([name, version]) => (version ? [[name, version]] : [])));
 }
 
+/**
+ * Lists the tools and kernel targets that the pool lacks, and what would keep its group inactive
+ * after a boot.
+ */
 export async function failedChecks(host: Host, pool: LvmPool): Promise<HostCheck[]> {
   const failures = await missingTools(host, pool);
   if (host.options.metadataOnly || failures.some(({ name }) => name === 'lvm')) return failures;
@@ -52,7 +56,10 @@ async function missingTools(host: Host, { lvm }: LvmPool): Promise<HostCheck[]> 
   const versions = await Promise.all(needed.map((name) => versionOf(host, name)));
   return needed
     .filter((_, index) => !versions[index])
-    .map((name) => ({ name, message: `${name} does not run on the host; install ${TOOLS[name].package}` }));
+    .map((name) => ({
+      name,
+      message: `${name} does not run on the host; install ${TOOLS[name].package}`,
+    }));
 }
 
 /** LVM loads a module when it first needs it, so one that could be loaded is enough. */
@@ -64,7 +71,10 @@ async function missingTargets(host: Host, { lvm }: LvmPool): Promise<HostCheck[]
   for (const { target, module } of needed) {
     if (targets.split(/\s+/).includes(target) || (await unlessFailed(host.run(['modprobe', '--dry-run', module]))))
       continue;
-    failures.push({ name: module, message: `the kernel lacks device-mapper's ${target} target; install ${module}` });
+    failures.push({
+      name: module,
+      message: `the kernel lacks device-mapper's ${target} target; install ${module}`,
+    });
   }
   return failures;
 }

@@ -14,6 +14,10 @@ const DATA_VOLUME = /^[-VrRmMo]/;
 const BLKID_FOUND_NOTHING = 2;
 const BLKID_FOUND_SEVERAL = 8;
 
+/**
+ * Tags a closed, foreign LV as ours and ready, after checking that it holds what the request
+ * expects.
+ */
 export async function importVolume(pool: LvmPool, group: VolumeGroup, request: ImportRequest): Promise<void> {
   const { poolIdentity, key, owner, volumeMode, name } = request;
   checkName('logical volume', name);
@@ -34,10 +38,18 @@ export async function importVolume(pool: LvmPool, group: VolumeGroup, request: I
     lv = await untilClosed(group, await activateForeign(group, lv, poolIdentity), reread);
     if (fsType) fsType = await filesystemOn(group, lv, request.fsType);
   }
-  const identity = { poolIdentity, key, owner, poolName: pool.name, lvUUID: lv.uuid, importedName: name };
+  const identity = {
+    poolIdentity,
+    key,
+    owner,
+    poolName: pool.name,
+    lvUUID: lv.uuid,
+    importedName: name,
+  };
   await tagForeign(group, lv, { ...identity, state: 'ready', volumeMode, fsType });
 }
 
+/** Removes our tags from an imported LV. */
 export async function undoImport(group: VolumeGroup, ref: StorageRef, ownerUID: string): Promise<void> {
   const listing = await group.read();
   const volume = lookUp(listing, ref);
@@ -45,7 +57,9 @@ export async function undoImport(group: VolumeGroup, ref: StorageRef, ownerUID: 
   requireOwner(volume, ownerUID);
   requireState(volume, 'ready');
   requireNoMissingDisks(listing);
-  if (!volume.record.importedName) throw new StorageError('Unsupported', `${volume.lv.name} was not imported`);
+  if (!volume.record.importedName) {
+    throw new StorageError('Unsupported', `${volume.lv.name} was not imported`);
+  }
   await untag(group, volume);
 }
 
@@ -58,16 +72,20 @@ function foreignVolume(listing: GroupListing, name: string, uuid?: string): Logi
   throw new StorageError('NotOwner', `${listing.name}/${name} cannot be imported: ${cause}`);
 }
 
-/** Why this LV could not do all that the pool's own volumes do. */
+/** Says why this LV could not do all that the pool's own volumes do, if so. */
 function importObstacle({ name, lvm }: LvmPool, groupName: string, lv: LogicalVolume, leastBytes: number) {
   const { attributes, thinPool, sizeBytes } = lv;
   const mend = (option: string) => `run lvchange ${option} ${groupName}/${lv.name}`;
-  if (!DATA_VOLUME.test(attributes)) return `is not a plain, thin, RAID or mirrored volume (lv_attr ${attributes})`;
+  if (!DATA_VOLUME.test(attributes)) {
+    return `is not a plain, thin, RAID or mirrored volume (lv_attr ${attributes})`;
+  }
   if (thinPool !== lvm.thin?.name) {
     return `is ${thinPool ? `in thin pool ${thinPool}` : 'thick'}, unlike pool ${name}; import it into a pool that is too`;
   }
   if (attributes[1] !== 'w') return `is read-only; ${mend('--permission rw')}`;
-  if (attributes[9] === 'k') return `would not be activated at boot; ${mend('--setactivationskip n')}`;
+  if (attributes[9] === 'k') {
+    return `would not be activated at boot; ${mend('--setactivationskip n')}`;
+  }
   return sizeBytes < leastBytes ? `has ${sizeBytes} bytes, less than the ${leastBytes} asked for` : undefined;
 }
 
@@ -78,7 +96,9 @@ async function filesystemOn(group: VolumeGroup, lv: LogicalVolume, expected?: Fi
     expectedCodes,
   });
   // blkid also answers "nothing" for a device that it cannot open.
-  if (code === BLKID_FOUND_NOTHING && stderr.trim()) throw new StorageError('CommandFailed', stderr.trim());
+  if (code === BLKID_FOUND_NOTHING && stderr.trim()) {
+    throw new StorageError('CommandFailed', stderr.trim());
+  }
   const found = /^TYPE=(.*)$/m.exec(stdout)?.[1];
   if ((found === 'ext4' || found === 'xfs') && found === (expected ?? found)) return found;
   const seen = code === BLKID_FOUND_SEVERAL ? 'several signatures' : (found ?? 'no filesystem');

@@ -41,18 +41,25 @@ export { toolVersions } from './host-checks.ts';
 
 const MOST_NAMES = 5;
 
-/** Makes each volume a logical volume of one volume group, and keeps its record in the LV's tags. */
+/**
+ * Makes each volume a logical volume of one volume group, and keeps its record in the LV's tags.
+ */
 export class LvmBackend implements ImportingBackend {
   readonly #host: Host;
   readonly #pool: LvmPool;
 
   constructor(host: Host, config: PoolConfig) {
-    if (!config.lvm) throw new StorageError('Unsupported', `pool ${config.name} is not an LVM pool`);
+    if (!config.lvm) {
+      throw new StorageError('Unsupported', `pool ${config.name} is not an LVM pool`);
+    }
     this.#host = host;
     this.#pool = { ...config, lvm: config.lvm };
   }
 
-  /** A bad name fails each call rather than the constructor, so that it is reported like any other pool problem. */
+  /**
+   * A bad name fails each call rather than the constructor, so that it is reported like any other
+   * pool problem.
+   */
   get #group(): VolumeGroup {
     const { volumeGroup, thin } = this.#pool.lvm;
     if (thin) checkName('thin pool', thin.name);

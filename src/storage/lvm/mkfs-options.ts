@@ -1,5 +1,5 @@
-// mkfs runs as root on the host, and several of its options read or write other files and devices. Only those that
-// shape the new filesystem are let through.
+// mkfs runs as root on the host, and several of its options read or write other files and devices.
+// Only those that shape the new filesystem are let through.
 import type { FilesystemType } from '../backend.ts';
 import { StorageError } from '../error.ts';
 
@@ -49,10 +49,14 @@ const ALLOWED: Record<FilesystemType, Record<string, RegExp | null>> = {
   },
 };
 
-/** Takes `-m 0` as one item or two, or as `-m0`, and returns flags and values as separate arguments. */
+/**
+ * Takes `-m 0` as one item or two, or as `-m0`, and returns flags and values as separate arguments.
+ */
 export function checkMkfsOptions(fsType: FilesystemType, options: string[]): string[] {
   const words = options.flatMap((option) => option.split(/\s+/)).filter(Boolean);
-  if (words.length > MAX_WORDS) throw new StorageError('Unsupported', `mkfsOptions has more than ${MAX_WORDS} words`);
+  if (words.length > MAX_WORDS) {
+    throw new StorageError('Unsupported', `mkfsOptions has more than ${MAX_WORDS} words`);
+  }
   const checked: string[] = [];
   for (let word = words.shift(); word !== undefined; word = words.shift()) {
     const flag = word.slice(0, 2);

@@ -4,18 +4,23 @@ import { StorageError } from '../error.ts';
 import type { GroupReport, LogicalVolume } from './report.ts';
 import { guessKey, isOurTag, keyOfName, nameOf, parseTags, volumeName, type LvRecord } from './tags.ts';
 
+/** Pairs an LV of ours with the record that its tags hold. */
 export interface OwnedVolume {
   lv: LogicalVolume;
   record: LvRecord;
 }
 
+/** Adds to LVM's report of a group which of its LVs are ours. */
 export interface GroupListing extends GroupReport {
-  /** By key. */
+  /** Our volumes, by key. */
   owned: Map<string, OwnedVolume>;
   unreadable: UnreadableVolume[];
 }
 
-/** Parsing tags is most of the work, so those that the `previous` listing had are not parsed again. */
+/**
+ * Sorts a group's LVs into ours, unreadable and foreign. Tags that are unchanged since the
+ * `previous` listing are not parsed again, since that is most of the work.
+ */
 export function classifyVolumes(report: GroupReport, previous?: GroupListing): GroupListing {
   const known = new Map(previous?.owned.values().map((volume) => [volume.lv.uuid, volume]));
   const listing: GroupListing = { ...report, owned: new Map(), unreadable: [] };
@@ -27,7 +32,11 @@ export function classifyVolumes(report: GroupReport, previous?: GroupListing): G
   return listing;
 }
 
-/** Undefined for a foreign LV. An unreadable one has a key whenever it could be, or stand in for, that key's data. */
+/**
+ * Decides whether an LV is ours, and returns undefined for a foreign one. An unreadable LV is given
+ * a key whenever it might hold that key's data or has its name, so that the key never counts as
+ * absent.
+ */
 export function identify(
   lv: LogicalVolume,
   groupUUID: string,
@@ -39,20 +48,33 @@ export function identify(
     return keyByName ? { name, key: keyByName, problem: 'it is named like our volumes but lacks our tags' } : undefined;
   }
   const record = before?.lv.tags.join() === lv.tags.join() ? before.record : parseTags(lv.tags);
-  if ('problem' in record) return { name, key: keyByName ?? guessKey(lv.tags), problem: record.problem };
+  if ('problem' in record) {
+    return { name, key: keyByName ?? guessKey(lv.tags), problem: record.problem };
+  }
   if (record.poolIdentity !== groupUUID) {
-    return { name, key: keyByName, problem: `its tags were written in another volume group, ${record.poolIdentity}` };
+    return {
+      name,
+      key: keyByName,
+      problem: `its tags were written in another volume group, ${record.poolIdentity}`,
+    };
   }
   if (record.lvUUID !== undefined && record.lvUUID !== lv.uuid) {
     return { name, key: keyByName, problem: `its tags were copied from ${nameOf(record)}` };
   }
   if (name !== nameOf(record)) {
-    return { name, key: record.key, problem: `it was renamed; lvrename it back to ${nameOf(record)}` };
+    return {
+      name,
+      key: record.key,
+      problem: `it was renamed; lvrename it back to ${nameOf(record)}`,
+    };
   }
   return { lv, record };
 }
 
-/** Undefined only when the listing proves that the storage is not there. */
+/**
+ * Finds a volume. It returns undefined only when the listing proves that the storage is not there,
+ * and throws when it cannot tell.
+ */
 export function lookUp(listing: GroupListing, ref: StorageRef): OwnedVolume | undefined {
   if (listing.uuid !== ref.poolIdentity) {
     throw new StorageError(
@@ -67,19 +89,24 @@ export function lookUp(listing: GroupListing, ref: StorageRef): OwnedVolume | un
   return volume;
 }
 
+/** Does the same as `lookUp`, but throws if the volume is not there. */
 export function requireVolume(listing: GroupListing, ref: StorageRef): OwnedVolume {
   const volume = lookUp(listing, ref);
   if (!volume) throw new StorageError('NotFound', `volume group ${listing.name} has no ${volumeName(ref.key)}`);
   return volume;
 }
 
+/** Throws unless the volume's tags name this owner. */
 export function requireOwner({ lv, record: { owner } }: OwnedVolume, uid: string): void {
   if (owner.uid === uid) return;
   throw new StorageError('NotOwner', `${lv.name} belongs to ${owner.name} (UID ${owner.uid}), not to UID ${uid}`);
 }
 
+/** Throws unless the volume's tags name this state. */
 export function requireState({ lv, record }: OwnedVolume, state: LvRecord['state']): void {
-  if (record.state !== state) throw new StorageError('WrongState', `${lv.name} is ${record.state}, not ${state}`);
+  if (record.state !== state) {
+    throw new StorageError('WrongState', `${lv.name} is ${record.state}, not ${state}`);
+  }
 }
 
 /** Tells users that an LV is suspended, and how to resume it. */
@@ -95,11 +122,13 @@ export function requireNotSuspended(groupName: string, lv: LogicalVolume): void 
   if (problem) throw new StorageError('Suspended', problem);
 }
 
+/** Tells users that the group lacks disks, if it does. */
 export function missingDisksProblem({ name, missingDisks }: GroupReport): string | undefined {
   if (missingDisks === 0) return undefined;
   return `volume group ${name} is missing ${missingDisks} of its disks; nothing is changed until it is whole again`;
 }
 
+/** Throws while the group lacks a disk. LVM changes no metadata then. */
 export function requireNoMissingDisks(listing: GroupListing): void {
   const problem = missingDisksProblem(listing);
   if (problem) throw new StorageError('PoolMissing', problem);

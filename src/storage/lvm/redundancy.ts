@@ -8,7 +8,7 @@ export interface LayoutRow {
   pool_lv: string;
 }
 
-/** The rows of one group by name. Hidden LVs are named without their brackets. */
+/** Holds the rows of one group by name. Hidden LVs are named without their brackets. */
 export type LayoutRows = ReadonlyMap<string, LayoutRow>;
 
 const PARITY_LEGS = { raid4: 1, raid5: 1, raid6: 2 };
@@ -35,7 +35,9 @@ export function isMissingData(rows: LayoutRows, name: string): boolean {
   if (lost.length === 0) return true;
   if (layout.includes('raid1') || layout.includes('mirror')) return lost.every(Boolean);
   // LVM's raid10 mirrors legs 0 and 1, legs 2 and 3, and so on.
-  if (layout.includes('raid10')) return lost.some((isLost, leg) => isLost && (lost[leg ^ 1] ?? true));
+  if (layout.includes('raid10')) {
+    return lost.some((isLost, leg) => isLost && (lost[leg ^ 1] ?? true));
+  }
   const parity = Object.entries(PARITY_LEGS).find(([level]) => layout.includes(level))?.[1] ?? 0;
   return lost.filter(Boolean).length > parity;
 }

@@ -21,7 +21,12 @@ const groupRow = z.object({
   vg_missing_pv_count: count,
   lv_count: count,
 });
-const diskRow = z.object({ pv_name: z.string(), pv_size: count, pv_free: count, pv_attr: z.string() });
+const diskRow = z.object({
+  pv_name: z.string(),
+  pv_size: count,
+  pv_free: count,
+  pv_attr: z.string(),
+});
 const volumeRow = z.object({
   lv_name: z.string(),
   lv_uuid: z.string().regex(/^[A-Za-z0-9!#-]+$/),
@@ -43,6 +48,7 @@ const reportSchema = z.object({
 
 const columns = (row: z.ZodObject) => ['--options', Object.keys(row.shape).join(',')];
 
+/** These arguments make `lvm fullreport` print what `parseReport` reads. */
 export const REPORT_ARGUMENTS = [
   // With --all, the report includes hidden LVs, such as the legs of a RAID LV.
   ...['--all', '--reportformat', 'json', '--units', 'b', '--nosuffix'],
@@ -54,9 +60,14 @@ export const REPORT_ARGUMENTS = [
   ...['--configreport', 'pvseg', '--options', 'pvseg_start', '--select', 'pvseg_size=0'],
 ];
 
+/** Describes one visible LV, ours or not. */
 export type LogicalVolume = ReturnType<typeof toLogicalVolume>;
+/** Describes one volume group, with its physical and logical volumes. */
 export type GroupReport = ReturnType<typeof parseReport>;
 
+/**
+ * Reads a report, and throws unless it is complete: an LV that was left out would count as absent.
+ */
 export function parseReport(text: string) {
   const [{ vg, pv, lv }] = parseJson(text, reportSchema).report;
   const [group] = vg;
@@ -76,7 +87,7 @@ export function parseReport(text: string) {
     extentBytes: group.vg_extent_size,
     metadata: { sizeBytes: group.vg_mda_size, freeBytes: group.vg_mda_free },
     missingDisks: group.vg_missing_pv_count,
-    disks: pv.map((row) => ({
+    physicalVolumes: pv.map((row) => ({
       path: row.pv_name,
       sizeBytes: row.pv_size,
       allocatableBytes: row.pv_attr.startsWith('a') ? row.pv_free : 0,
@@ -85,13 +96,17 @@ export function parseReport(text: string) {
   };
 }
 
+/** Reads the names out of the JSON report of `vgs`. */
 export function parseGroupNames(text: string): string[] {
-  const schema = z.object({ report: z.tuple([z.object({ vg: z.array(z.object({ vg_name: z.string() })) })]) });
+  const schema = z.object({
+    report: z.tuple([z.object({ vg: z.array(z.object({ vg_name: z.string() })) })]),
+  });
   return parseJson(text, schema).report[0].vg.map((row) => row.vg_name);
 }
 
 function toLogicalVolume(row: z.infer<typeof volumeRow>, rows: LayoutRows) {
-  // The positions are those of lvs(8). X stands for a state that LVM could not ask the kernel about.
+  // lvs(8) explains each letter of lv_attr. X stands for a state that LVM could not ask the kernel
+  // about.
   const [, , , , state, open, , zeroes, health = '-'] = row.lv_attr;
   const thin = row.lv_layout.includes('thin');
   return {
@@ -109,7 +124,7 @@ function toLogicalVolume(row: z.infer<typeof volumeRow>, rows: LayoutRows) {
     /** Device-mapper holds back all of its IO. */
     suspended: isSuspended(row) || (thin && isSuspended(rows.get(row.pool_lv))),
     origin: row.origin || undefined,
-    /** The thin pool that this volume lives in. */
+    /** The thin pool that this LV is in. */
     thinPool: thin && row.pool_lv ? row.pool_lv : undefined,
     isThinPool: thin && row.lv_layout.includes('pool'),
     zeroesNewBlocks: zeroes === 'z',
@@ -129,6 +144,8 @@ function parseJson<T>(text: string, schema: z.ZodType<T>): T {
   } catch (error) {
     const issue = error instanceof z.ZodError ? error.issues[0] : undefined;
     const detail = issue ? `${issue.path.join('.')}: ${issue.message}` : (error as Error).message;
-    throw new StorageError('CommandFailed', `cannot read LVM's report: ${detail}`, { cause: error });
+    throw new StorageError('CommandFailed', `cannot read LVM's report: ${detail}`, {
+      cause: error,
+    });
   }
 }

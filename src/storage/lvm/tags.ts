@@ -1,4 +1,5 @@
-// What we write on a logical volume. docs/lvm.md describes the format; version 1 must stay readable for good.
+// What we write on a logical volume. docs/lvm.md describes the format; version 1 must stay readable
+// for good.
 import * as z from 'zod';
 import type { FilesystemType, Owner, StorageRef, StorageState, VolumeMode, WipeMethod } from '../backend.ts';
 import { StorageError } from '../error.ts';
@@ -7,15 +8,23 @@ const PREFIX = 'localvolume.io/';
 /** Tags under this prefix may be ignored. Those under `PREFIX` must all be understood. */
 const OPTIONAL_PREFIX = 'optional.localvolume.io/';
 const NAME_PREFIX = 'localvolume-';
+/**
+ * This is the version of the tag format. A new tag does not raise it; a changed meaning of an old
+ * tag does.
+ */
 export const VERSION = '1';
 
+/** Holds what our tags on one LV say. */
 export interface LvRecord extends StorageRef {
   poolName: string;
   owner: Owner;
   state: StorageState;
   volumeMode: VolumeMode;
   fsType?: FilesystemType;
-  /** The LV that these tags were written for. LVM picks it, so it is added when the volume becomes ready. */
+  /**
+   * The LV that these tags were written for. LVM picks it, so it is added when the volume becomes
+   * ready.
+   */
   lvUUID?: string;
   /** The name that an imported LV came with, and has in place of ours. */
   importedName?: string;
@@ -44,22 +53,27 @@ const fieldsSchema = z
   .refine(({ state, lv }) => state !== 'ready' || lv !== undefined, { path: ['lv'] })
   .refine(({ mode, fs }) => (mode === 'Filesystem') === (fs !== undefined), { path: ['fs'] });
 
+/** Returns the name of the LV that we make for a key. */
 export function volumeName(key: string): string {
   return NAME_PREFIX + key;
 }
 
+/** Returns the name that the LV with this record must have. */
 export function nameOf(record: LvRecord): string {
   return record.importedName ?? volumeName(record.key);
 }
 
+/** Returns the key in an LV's name, if it is named like ours. */
 export function keyOfName(name: string): string | undefined {
   return name.startsWith(NAME_PREFIX) ? name.slice(NAME_PREFIX.length) : undefined;
 }
 
+/** Returns the tag for one field. */
 export function tag(field: keyof z.infer<typeof fieldsSchema>, value: string): string {
   return `${PREFIX}${field}=${value}`;
 }
 
+/** Says whether a tag is one of ours that must be understood. */
 export function isOurTag(text: string): boolean {
   return text.startsWith(PREFIX);
 }
@@ -69,11 +83,12 @@ export function isOptionalTag(text: string): boolean {
   return text.startsWith(OPTIONAL_PREFIX);
 }
 
-/** The key in the ID tag, for tags that `parseTags` refuses. */
+/** Returns the key in the ID tag, for use when `parseTags` refuses the tags as a whole. */
 export function guessKey(tags: string[]): string | undefined {
   return tags.find((text) => text.startsWith(tag('id', '')))?.split(':')[1];
 }
 
+/** Returns the tags for a record, and throws if a value cannot be part of a tag. */
 export function formatTags(record: LvRecord): string[] {
   const fields = {
     version: VERSION,
@@ -94,7 +109,10 @@ export function formatTags(record: LvRecord): string[] {
   return Object.entries(fields).flatMap(([name, value]) => (value === undefined ? [] : `${PREFIX}${name}=${value}`));
 }
 
-/** Other people's tags are ignored. */
+/**
+ * Reads the record out of an LV's tags, or says why it cannot. Optional tags and other people's are
+ * ignored.
+ */
 export function parseTags(tags: string[]): LvRecord | { problem: string } {
   const pairs = tags.filter(isOurTag).map((text) => {
     const [name = '', ...value] = text.slice(PREFIX.length).split('=');
@@ -102,9 +120,13 @@ export function parseTags(tags: string[]): LvRecord | { problem: string } {
   });
   const raw = Object.fromEntries(pairs);
   if (raw.version !== undefined && raw.version !== VERSION) {
-    return { problem: `its tags have format version ${raw.version}, and this release reads version ${VERSION}` };
+    return {
+      problem: `its tags have format version ${raw.version}, and this release reads version ${VERSION}`,
+    };
   }
-  if (Object.keys(raw).length !== pairs.length) return { problem: 'its tags are damaged: one has two values' };
+  if (Object.keys(raw).length !== pairs.length) {
+    return { problem: 'its tags are damaged: one has two values' };
+  }
   const { data: fields, error } = fieldsSchema.safeParse(raw);
   if (error) return { problem: describeFaults(error) };
   const [poolIdentity = '', key = ''] = fields.id.split(':');
@@ -113,7 +135,11 @@ export function parseTags(tags: string[]): LvRecord | { problem: string } {
     poolIdentity,
     key,
     poolName: fields.pool,
-    owner: { uid: fields.owner, name: fields.name, ...(fields.namespace && { namespace: fields.namespace }) },
+    owner: {
+      uid: fields.owner,
+      name: fields.name,
+      ...(fields.namespace && { namespace: fields.namespace }),
+    },
     state: fields.state,
     volumeMode: fields.mode,
     ...(fields.fs && { fsType: fields.fs }),
@@ -123,6 +149,7 @@ export function parseTags(tags: string[]): LvRecord | { problem: string } {
   };
 }
 
+/** Says whether storage is a snapshot, which is the only kind whose owner has a namespace. */
 export function isSnapshot(record: { owner: Owner }): boolean {
   return record.owner.namespace !== undefined;
 }
@@ -130,6 +157,8 @@ export function isSnapshot(record: { owner: Owner }): boolean {
 function describeFaults({ issues }: z.ZodError): string {
   const show = (names: PropertyKey[]) => names.map((name) => PREFIX + String(name)).join(', ');
   const unknown = issues.flatMap((issue) => (issue.code === 'unrecognized_keys' ? issue.keys : []));
-  if (unknown.length > 0) return `it needs a newer release: this one does not know the tag ${show(unknown)}`;
+  if (unknown.length > 0) {
+    return `it needs a newer release: this one does not know the tag ${show(unknown)}`;
+  }
   return `its tags are damaged: see ${show(issues.flatMap(({ path }) => path))}`;
 }

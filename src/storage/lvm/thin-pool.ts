@@ -5,10 +5,11 @@ import { requireNoMissingDisks, type GroupListing } from './ownership.ts';
 
 const MIN_METADATA_BYTES = 8 * 2 ** 20;
 const MAX_METADATA_BYTES = 15 * 2 ** 30;
-// Twice what mapping every 64 KiB chunk takes, since snapshots map chunks again.
+// This gives twice the metadata needed to map every 64 KiB chunk, since snapshots map chunks again.
 const DATA_PER_METADATA_BYTE = 512;
 const TIMEOUT_MS = 5 * 60_000;
 
+/** Makes the thin pool if it is missing, and activates it if it is inactive. */
 export async function setUpThinPool(
   pool: LvmPool,
   group: VolumeGroup,
@@ -36,7 +37,7 @@ export async function setUpThinPool(
 }
 
 /** Leaves room for the metadata, for LVM's spare copy of it, and for both to double. */
-function thinPoolLayout(listing: Pick<GroupListing, 'disks' | 'extentBytes'>, stripes: number) {
+function thinPoolLayout(listing: Pick<GroupListing, 'physicalVolumes' | 'extentBytes'>, stripes: number) {
   const { extentBytes } = listing;
   const free = stripedFreeBytes(listing, stripes);
   const wanted = Math.min(MAX_METADATA_BYTES, Math.max(MIN_METADATA_BYTES, free / DATA_PER_METADATA_BYTE));

@@ -10,13 +10,17 @@ import { parseReport, REPORT_ARGUMENTS } from './report.ts';
 const CONCURRENT_CHANGES = 4;
 const BACKUP_FAILED = /Backup of volume group \S+ metadata failed/;
 
-/** Holds space for a volume from the start of its `lvcreate` or `lvextend` until a listing shows it. */
+/**
+ * Holds space for a volume from the start of its `lvcreate` or `lvextend` until a listing shows it.
+ */
 export interface Reservation {
   sizeBytes: number;
   thinPool: string | undefined;
 }
 
-/** Runs the commands for one volume group. Every pool and backend that names the group shares it. */
+/**
+ * Runs the commands for one volume group. Every pool and backend that names the group shares it.
+ */
 export class VolumeGroup {
   readonly host: Host;
   readonly name: string;
@@ -32,7 +36,9 @@ export class VolumeGroup {
   backupProblem: string | undefined;
   readonly #commands: LvmCommands;
   readonly #changes = pLimit(CONCURRENT_CHANGES);
-  /** Each `lvcreate` waits here first, so that a burst of them does not fill the queue of changes. */
+  /**
+   * Each `lvcreate` waits here first, so that a burst of them does not fill the queue of changes.
+   */
   readonly #creations = pLimit(CONCURRENT_CHANGES);
   readonly #list = batch(async (): Promise<GroupListing | undefined> => {
     let listing;

@@ -20,7 +20,9 @@ export interface CleanResult {
   removedBytes: number;
 }
 
-/** Removes some of what a directory holds. It stores no progress: the next step takes what is left. */
+/**
+ * Removes some of what a directory holds. It stores no progress: the next step takes what is left.
+ */
 export function clean(top: string, limits: CleanLimits): CleanResult {
   const walk = new CleaningWalk(top, limits);
   try {
@@ -29,7 +31,9 @@ export function clean(top: string, limits: CleanLimits): CleanResult {
   } catch (error) {
     const { message, code } = error as NodeJS.ErrnoException;
     const cause = message.replace(/, .*/s, '');
-    throw Object.assign(new Error(`cannot remove ${walk.current.slice(0, 500)}: ${cause}`), { code });
+    throw Object.assign(new Error(`cannot remove ${walk.current.slice(0, 500)}: ${cause}`), {
+      code,
+    });
   }
 }
 

@@ -94,7 +94,9 @@ export function restoreAndSync(path: string, permissions: Permissions | undefine
   });
 }
 
-/** Names something in a directory, not counting empty subdirectories whose names match `ignored`. */
+/**
+ * Names something in a directory, not counting empty subdirectories whose names match `ignored`.
+ */
 export function firstFile(top: string, ignored: RegExp): string | undefined {
   for (const entry of entriesOf(top)) {
     if (!entry.isDirectory() || !ignored.test(entry.name)) return entry.name;

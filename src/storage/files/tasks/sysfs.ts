@@ -4,7 +4,10 @@ import * as fs from 'node:fs';
 export interface BlockDevice {
   /** The kernel's name for it, which can change at any boot. */
   node: string;
-  /** The WWN, serial and other IDs that tell it from any other device, best first. There may be none. */
+  /**
+   * The WWN, serial and other IDs that tell it from any other device, best first. There may be
+   * none.
+   */
   ids: string[];
   partitions: string[];
   sizeBytes: number;
@@ -18,7 +21,9 @@ export function readSysfs(device: string): BlockDevice | undefined {
       return fs.readFileSync(path, 'utf8').trim();
     } catch (error) {
       // With ENXIO or EINVAL, a driver says that the hardware has no such number.
-      if (['ENOENT', 'ENXIO', 'EINVAL'].includes((error as NodeJS.ErrnoException).code ?? '')) return '';
+      if (['ENOENT', 'ENXIO', 'EINVAL'].includes((error as NodeJS.ErrnoException).code ?? '')) {
+        return '';
+      }
       throw error;
     }
   };
