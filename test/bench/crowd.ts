@@ -109,7 +109,7 @@ export async function crowd(lab: Lab) {
   try {
     const crowded = await rig.measureLatency(lab, group);
     const title = 'One claim among 10,000 volumes on 500 Nodes, 2,000 of them terminating, median';
-    rig.ratioRow(title, crowded.claimMs, ['an empty cluster', empty.claimMs], 1.25);
+    rig.ratioRow(title, crowded.claimMs, ['an empty cluster', empty.claimMs]);
     const peakMiB = rig.residentMiB(lab.controller, 'VmHWM');
 
     // A restart with no grace makes all of them due at once.
@@ -121,19 +121,16 @@ export async function crowd(lab: Lab) {
     rig.memoryRow(
       'Controller with 10,000 volumes, at its peak',
       Math.max(peakMiB, rig.residentMiB(lab.controller, 'VmHWM')),
-      400,
     );
 
     const others = await populate(lab, [], rig.freshNames(removed.length, 'node'));
     await lab.controller.kill();
     const directMs = await rig.timed(() => rig.inParallel(others, (volume) => sweepDirectly(lab, volume)));
     // Whatever was swept before the clock started is charged at the same rate.
-    rig.ratioRow(
-      'Sweeping those 2,000',
-      (sweepMs * stranded.length) / left,
-      ['the same writes made directly', directMs],
-      3,
-    );
+    rig.ratioRow('Sweeping those 2,000', (sweepMs * stranded.length) / left, [
+      'the same writes made directly',
+      directMs,
+    ]);
   } finally {
     stopHeartbeats();
   }

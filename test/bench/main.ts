@@ -14,7 +14,7 @@ if (unknown) throw new Error(`there is no benchmark ${unknown}; choose from ${Ob
 if (!isRoot) throw new Error('the benchmarks need root, for loop devices');
 
 console.log(`${cpus().length} × ${cpus()[0]?.model}, ${Math.round(totalmem() / Gi)} GiB\n`);
-console.log('| Measure | Result | Target | |\n|---|---|---|---|');
+console.log('| Measure | Result |\n|---|---|');
 for (const name of chosen) {
   // Kubernetes' own default, in place of the lab's impatient one.
   const lab = await new Lab().start({ controllerManagerFlags: ['--pvclaimbinder-sync-period=15s'] });

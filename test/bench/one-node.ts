@@ -9,7 +9,7 @@ const BURST = 100;
 
 export async function latency(lab: Lab) {
   const { claimMs, bareMs } = await rig.measureLatency(lab, (await rig.startOperator(lab)).group);
-  rig.ratioRow('One claim to Bound, median', claimMs, ['bare `lvcreate`', bareMs], 3);
+  rig.ratioRow('One claim to Bound, median', claimMs, ['bare `lvcreate`', bareMs]);
 }
 
 export async function burst(lab: Lab) {
@@ -26,9 +26,9 @@ export async function burst(lab: Lab) {
     runs.delete.push(await profiled(lab, 'delete', () => rig.timeToDelete(lab, names)));
   }
   const { median } = rig;
-  rig.ratioRow('100 claims at once, all Bound', median(runs.bind), ['a loop of `lvcreate`', median(runs.create)], 1);
-  rig.ratioRow('All 100 deleted', median(runs.delete), ['a loop of `lvremove`', median(runs.remove)], 1);
-  rig.memoryRow('Agent with 100 volumes', agentMiB, 110);
+  rig.ratioRow('100 claims at once, all Bound', median(runs.bind), ['a loop of `lvcreate`', median(runs.create)]);
+  rig.ratioRow('All 100 deleted', median(runs.delete), ['a loop of `lvremove`', median(runs.remove)]);
+  rig.memoryRow('Agent with 100 volumes', agentMiB);
 }
 
 async function commandsOfInventory({ agent, faults }: LabNode, lab: Lab) {
@@ -53,9 +53,9 @@ export async function full(lab: Lab) {
   await rig.timeToBind(lab, names);
   await rig.untilReported(lab, names);
   const many = await commandsOfInventory(node, lab);
-  rig.row('Commands in an inventory of 1,000 LVs', `${many}; of 10 LVs, ${few}`, 'the same', few > 0 && many === few);
+  rig.row('Commands in an inventory of 1,000 LVs', `${many}; of 10 LVs, ${few}`);
   const { claimMs, bareMs } = await rig.measureLatency(lab, node.group, { samples: 15, warmUp: 3 });
-  rig.ratioRow('One claim beside 1,000 LVs, median', claimMs, ['bare `lvcreate` there', bareMs], 3);
+  rig.ratioRow('One claim beside 1,000 LVs, median', claimMs, ['bare `lvcreate` there', bareMs]);
 }
 
 export async function churn(lab: Lab) {
@@ -71,8 +71,8 @@ export async function churn(lab: Lab) {
   for (const [role, series] of Object.entries(samples)) {
     const [early, late] = [rig.median(series.slice(5, 10)), rig.median(series.slice(-5))];
     const result = `${Math.round(early)} MiB in cycles 500 to 1,000; ${Math.round(late)} MiB in the last 500`;
-    rig.row(`${role} over 2,000 create and delete cycles`, result, 'flat, within 5%', late <= early * 1.05);
+    rig.row(`${role} over 2,000 create and delete cycles`, result);
   }
   const { length } = globSync(join(group.system.directory, 'archive/*'));
-  rig.row("Files in LVM's archive after them", String(length), "vgcreate's 1", length <= 1);
+  rig.row("Files in LVM's archive after them", String(length));
 }

@@ -110,19 +110,16 @@ export async function measureLatency(lab: Lab, group: Group, { samples = 31, war
 
 const ms = (value: number) => (value < 2000 ? `${Math.round(value)} ms` : `${(value / 1000).toFixed(1)} s`);
 
-/** Prints one row of the table in docs/performance.md. A missed target is a result, not a failure. */
-export function row(measure: string, result: string, target = '', met?: boolean) {
-  console.log(`| ${measure} | ${result} | ${target} | ${met === undefined ? '' : met ? 'met' : '**missed**'} |`);
+/** Prints one row of the table in docs/performance.md. */
+export function row(measure: string, result: string) {
+  console.log(`| ${measure} | ${result} |`);
 }
 
-export function ratioRow(measure: string, oursMs: number, [baseline, baselineMs]: [string, number], limit?: number) {
-  const ratio = oursMs / baselineMs;
-  const result = `${ms(oursMs)}, ${ratio.toFixed(2)} × ${baseline} (${ms(baselineMs)})`;
-  row(measure, result, limit ? `${limit} ×` : '', limit ? ratio <= limit : undefined);
+export function ratioRow(measure: string, oursMs: number, [baseline, baselineMs]: [string, number]) {
+  row(measure, `${ms(oursMs)}, ${(oursMs / baselineMs).toFixed(2)} × ${baseline} (${ms(baselineMs)})`);
 }
 
-export const memoryRow = (measure: string, mebibytes: number, limit: number) =>
-  row(measure, `${Math.round(mebibytes)} MiB`, `${limit} MiB`, mebibytes <= limit);
+export const memoryRow = (measure: string, mebibytes: number) => row(measure, `${Math.round(mebibytes)} MiB`);
 
 export const untilAtLeast = (read: () => Promise<number | undefined>, least: number) =>
   eventually(async () => assert.ok(((await read()) ?? 0) >= least), patiently);

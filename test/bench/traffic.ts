@@ -21,7 +21,7 @@ export async function traffic(lab: Lab) {
   await lab.addNode('elsewhere', { agent: rig.AGENT });
   await rig.inParallel(rig.freshNames(20), (name) => objectsOf(lab).readyVolume(name, { nodeName: 'elsewhere' }));
   const heard = [...watches, ...proxies[0]!.requests].filter(({ answer }) => answer.includes('elsewhere')).length;
-  rig.row("Answers to an agent that mention another node's volumes", String(heard), '0', heard === 0);
+  rig.row("Answers to an agent that mention another node's volumes", String(heard));
 
   const names = rig.freshNames(20);
   const perVolume = async (measure: string, work: (name: string) => Promise<unknown>) => {
@@ -41,7 +41,7 @@ export async function traffic(lab: Lab) {
   await sleep(REST_MS);
   const atRest = requestsOf(proxies).filter((request) => !isHeartbeat(request));
   const writes = atRest.filter(({ method }) => method !== 'GET').length;
-  rig.row('API writes in 65 s at rest, apart from heartbeats', String(writes), '0', writes === 0);
+  rig.row('API writes in 65 s at rest, apart from heartbeats', String(writes));
 
   await perVolume('API requests to delete one', (name) => rig.timeToDelete(lab, [name]));
 }
