@@ -94,7 +94,14 @@ export function addRoleCommands(program: Command): void {
       durationFlag('--scan-interval', 'how often the disks are read when nothing happens', '60s', { least: '100ms' }),
     )
     .addOption(durationFlag('--command-timeout', 'the deadline of one command on the host', '2m'))
-    .addOption(parsedFlag('--max-volumes <count>', 'how many volumes and snapshots the node takes', parseCount, '2000'))
+    .addOption(
+      parsedFlag(
+        '--max-volumes <count>',
+        'the most volumes and snapshots that the node accepts; a volume group may hold fewer',
+        parseCount,
+        '2000',
+      ),
+    )
     .option('--nsenter', "run the host's own tools in the host's namespaces", false)
     .option('--metadata-only', 'for kernels without device-mapper: activate, wipe and format no LV', false)
     .action((flags: AgentFlags) => {

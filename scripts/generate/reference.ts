@@ -5,7 +5,7 @@ const INTRODUCTION = `# Resource reference
 
 <!-- Generated from src/api by \`make generate\`. -->
 
-Group \`localvolume.io/v1\`. \`kubectl explain\` shows the same text. [Conditions](conditions.md) explains a volume's phases and reasons.
+Group \`localvolume.io/v1\`. \`kubectl explain\` shows the same text. [Troubleshooting](troubleshooting.md#phases-and-conditions) explains a volume's phases and reasons.
 `;
 
 function typeOf(schema: OpenAPISchema): string {
