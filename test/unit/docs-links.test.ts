@@ -32,7 +32,7 @@ function relativeLinksOf(page: string) {
 
 function expectToResolve(files: string[], targetsOf: (file: string) => string[]) {
   const references = files.flatMap((file) => targetsOf(file).map((target) => ({ file, target })));
-  expect(references).not.to.be.empty;
+  expect(references).to.have.length.above(0);
   expect(references.filter(({ target }) => !resolves(target))).to.deep.equal([]);
 }
 
