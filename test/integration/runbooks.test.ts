@@ -128,6 +128,7 @@ describe('the runbooks', () => {
     const { group, agent } = lab.node('a');
     const oldDisks = (await group.lvm('pvs', '--noheadings', '-o', 'pv_name')).trim().split(/\s+/);
     const free = async () => (await agent.metrics()).value('localvolume_vg_metadata_free_bytes', { pool: 'default' });
+    await onNode('pool_present', 1);
     expect(await free()).to.be.below(2 ** 20);
     await follow('vgextend', { DISK: (await group.system.addDisk(Gi)).device });
     for (const OLD_DISK of oldDisks) await follow('pvchange', { OLD_DISK });
