@@ -580,7 +580,14 @@ describe('the LVM backend on real lvm2', function () {
         await symlink(device, `${path}/raw`);
         const { deviceLocks } = host.state;
         const lock = deviceLocks.run.bind(deviceLocks);
-        deviceLocks.run = (key, work) => (void faults.clear(), lock(key, work));
+        // pvcreate goes on only if the discovery pool has to wait for the device.
+        deviceLocks.run = (key, work) => {
+          const waiting = setImmediate(() => void faults.clear());
+          return lock(key, () => {
+            clearImmediate(waiting);
+            return work();
+          });
+        };
         await refuses(
           discovery.create(wanted).finally(() => faults.clear()),
           'NoRoom',
