@@ -154,10 +154,9 @@ describe('the LVM backend on a real kernel', function () {
     });
 
     it('runs two wipes and two mkfs at once, the wipes at idle IO priority, and leaves a queued volume whole', async () => {
-      const three = (fields = {}) => Promise.all([1, 2, 3].map(() => pool.create(4, fields)));
       const count = async (state: string) => (await pool.inspect()).volumes.filter((v) => v.state === state).length;
       const started = (tool: string) => vm.sh(`cut -d: -f1 /run/${tool}.started`);
-      const old = await three({ volumeMode: 'Block' });
+      const old = await Promise.all([1, 2, 3].map(() => pool.create(4, { volumeMode: 'Block' })));
       const gate = '#!/bin/sh\nionice >>/run/${0##*/}.started\nexec flock --shared /run/gate /usr/sbin/${0##*/} "$@"\n';
       await vm.sh(
         `cd /usr/local/sbin; cat >blkdiscard; cp blkdiscard mkfs.ext4; chmod +x blkdiscard mkfs.ext4
@@ -166,7 +165,16 @@ describe('the LVM backend on a real kernel', function () {
         until [ -e /run/closed ]; do sleep 0.1; done`,
         { input: gate },
       );
-      const work = Promise.all([three(), ...old.map((volume) => pool.destroy(volume))]);
+      // The driver starts all six, so that they arrive together.
+      const calls = old.flatMap((volume) => {
+        const key = crypto.randomUUID();
+        const fresh = { ...volume, key, owner: { uid: key, name: 'test' }, volumeMode: 'Filesystem' };
+        return [
+          ['create', fresh],
+          ['destroyStep', volume, volume.key],
+        ];
+      });
+      const work = call(pool.config, 'together', ...calls);
       try {
         await eventually(
           async () => {
@@ -176,7 +184,7 @@ describe('the LVM backend on a real kernel', function () {
               'none\nnone',
             ]);
           },
-          { timeout: 100_000 },
+          { timeout: 100_000, interval: 2000 },
         );
         expect([await count('destroying'), await count('ready')]).to.deep.equal([2, 1]);
         expect(await started('mkfs.ext4')).to.equal('none\nnone');

@@ -10,7 +10,10 @@ const host = new Host({ nsenter: true, metadataOnly: false, commandTimeoutMs: 12
 async function answer({ pool, method, args }) {
   try {
     if (method === 'activateOwnedVolumes') return { result: await activateOwnedVolumes(host) };
-    return { result: await new LvmBackend(host, pool)[method](...args) };
+    const backend = new LvmBackend(host, pool);
+    if (method === 'together')
+      return { result: await Promise.all(args.map(([name, ...rest]) => backend[name](...rest))) };
+    return { result: await backend[method](...args) };
   } catch (error) {
     return { error: { reason: (error as { reason?: string }).reason, message: (error as Error).message } };
   }
