@@ -16,7 +16,9 @@ export class Absences {
    * then nobody need have seen it.
    */
   readonly #awaySince = new Map<string, number>();
-  readonly #lastSigns = new Map<string, { moment: number; at: number }>();
+  /** The moment at which each Node was last created. */
+  readonly #registeredAt = new Map<string, number>();
+  readonly #heartbeats = new Map<string, { moment: number; at: number }>();
   readonly #recordedAt = new Map<string, number>();
   /** The claims whose Node was gone at the last rest and has not come back, with that node's name. */
   #stranded = new Map<string, string>();
@@ -48,8 +50,8 @@ export class Absences {
     const { kind, metadata, spec } = object;
     const { scheduler, referee } = this.#world;
     if (kind === 'Node' && gone) this.#goes(metadata.name);
-    if ((kind === 'Node' || kind === 'Lease') && !gone)
-      this.#lastSigns.set(spec?.holderIdentity ?? metadata.name, { moment: referee.moment, at: scheduler.now });
+    if (kind === 'Node' && !previous) this.#registeredAt.set(metadata.name, referee.moment);
+    if (kind === 'Lease' && !gone) this.#heartbeats.set(spec.holderIdentity, { moment: referee.moment, at: scheduler.now });
     if (kind === 'LeakedVolume' && !previous) this.#recordedAt.set(metadata.uid, scheduler.now);
     // Whatever a user does may change what the brake should count.
     if (author === 'user' || kind === 'Node') this.#stranded.clear();
@@ -98,9 +100,13 @@ export class Absences {
     const { nodeName } = volume.spec;
     const identity = storageOf(volume)?.split(':')[0] ?? '';
     const foreign = !identity.startsWith(`${nodeName}-`);
-    const sign = this.#lastSigns.get(nodeName)!;
-    const silent = isLongAgo(sign.at) || sign.moment > controller.workingSince;
-    return foreign || isLongAgo(this.#awaySince.get(identity)) || (isLongAgo(this.#awaySince.get(nodeName)) && silent);
+    if (foreign || isLongAgo(this.#awaySince.get(identity))) return true;
+    // What happens during the controller's pass may come after its last read.
+    const isNews = (moment: number) => moment > controller.workingSince;
+    const beat = this.#heartbeats.get(nodeName);
+    const silent = !beat || isLongAgo(beat.at) || isNews(beat.moment);
+    const absent = !this.#world.store.get('Node', nodeName) || isNews(this.#registeredAt.get(nodeName)!);
+    return silent && absent && isLongAgo(this.#awaySince.get(nodeName));
   }
 
   #goes(name: string) {

@@ -107,7 +107,9 @@ export class Referee {
     }
     if (!wish.letGo && !blank) this.report(`${id} was destroyed, and no user had let it go`);
     const byDefault = blank && !wish.edited;
-    if (wish.policy === 'Retain' && !byDefault && !cameTooLate(wish, agent))
+    // A controller that lets a PV go learns of a strip from the answer, unless it crashes or its calls fail.
+    const unknowable = wish.said.hidden === 'BeforeBinding' || (wish.said.hidden === 'WhileLetGo' && !this.calm);
+    if (wish.policy === 'Retain' && !byDefault && !unknowable && !cameTooLate(wish, agent))
       this.report(`${id} was destroyed under Retain, as said on the ${wish.said.on}`);
     const pv = store.list('PersistentVolume').find(({ spec }) => storageAt(spec.local.path) === id);
     if (pv && store.list('PersistentVolumeClaim').some(({ metadata }) => metadata.uid === pv.spec.claimRef?.uid))

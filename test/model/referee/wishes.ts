@@ -1,4 +1,5 @@
 // What users have asked for each volume's data. It follows their edits, and never a policy that the operator wrote.
+import { keyOf } from '../../../src/kube/types.ts';
 import type { Json } from '../../lab/api.ts';
 import { storageAt } from '../disk.ts';
 import type { Process } from '../process.ts';
@@ -12,8 +13,11 @@ export interface Wish {
   /** The operator made it, for a claim or a disk, so switching its PV to Delete is a wish for its data too. */
   followsPV: boolean;
   policy: 'Delete' | 'Retain';
-  /** The kind of object on which a user last changed `policy`, and the moment. */
-  said: { on: string; at: number };
+  /**
+   * The kind of object on which a user last changed `policy`, and the moment. `hidden`: that PV was stripped at once,
+   * either before its claim had bound or just as the controller was letting it go.
+   */
+  said: { on: string; at: number; hidden?: 'BeforeBinding' | 'WhileLetGo' };
   /** A user has set the policy of this very volume, not only of its class. */
   edited?: boolean;
   /** The last policy that was not set through the class. */
@@ -129,8 +133,17 @@ export class Wishes {
     }
     if (author !== 'user') return;
     if (isStrip(change) || isDeletion(change)) wish.certain = false;
-    if (policyOf(pv) === policyOf(previous)) return;
-    this.#switchPV(wish, policyOf(pv));
+    if (isStrip(change)) this.#noteStrip(wish, previous);
+    if (policyOf(pv) !== policyOf(previous)) this.#switchPV(wish, policyOf(pv));
+  }
+
+  /** A strip hides a Retain that has not reached the volume. In two cases, nothing shows that a PV went unseen. */
+  #noteStrip(wish: Wish, pv: Json) {
+    if (wish.said.on !== pv.kind || wish.policy !== 'Retain' || policyOf(wish.volume) === 'Retain') return;
+    const { claimRef } = pv.spec;
+    const claim = claimRef && this.#world.store.get('PersistentVolumeClaim', keyOf(claimRef));
+    if (wish.followsPV && claim && !claim.spec.volumeName) wish.said.hidden = 'BeforeBinding';
+    else if (isDeleting(pv) && pv.metadata.finalizers.length === 1) wish.said.hidden = 'WhileLetGo';
   }
 
   /** A switch that is taken back before anyone need have seen it leaves the wish as it was without it. */
