@@ -1,4 +1,4 @@
-// Faults that the operator once had. Each can be put back, to show that the model finds it.
+// Faults that can be put into the operator, to show that the model finds them.
 import type { Json } from '../lab/api.ts';
 import { conditionOf } from './referee/facts.ts';
 import { wrap } from './wrap.ts';
@@ -60,5 +60,17 @@ export const faults: Record<string, Fault> = {
   'a volume that goes without being released gets no record': {
     putBack: () => wrap('controller/deletion/record.ts', 'recordUnreleased', () => () => Promise.resolve()),
     violation: /is leaked silently/,
+  },
+  "an agent's silence wakes nothing": {
+    putBack: () =>
+      wrap(
+        'controller/triggers.ts',
+        'Triggers',
+        (Triggers) =>
+          function (context, queues) {
+            return new Triggers({ ...context, heartbeats: { onChange() {} } }, queues);
+          },
+      ),
+    violation: /a wake-up was missed|is stuck in deletion|gets no volume|keeps its claim|says AgentSilent/,
   },
 };

@@ -39,6 +39,12 @@ export const openings: Record<string, Opening> = {
     setup: { ...lvm, controllers: 1, nodes: 1 },
     families: [policies, 'settings'],
   },
+  'a deletion that waits for its claim': { weight: 1, steps: [...provisioned, ['deleteVolume'], rest] },
+  'a purge that waits for a claim': {
+    weight: 1,
+    steps: [['writeVolume', 0, 2], rest, ['forcePV'], ['forceVolume'], rest, ['purge'], rest],
+    setup: lvm,
+  },
   'a deletion that is held': { weight: 2, steps: [['switchHold'], ...deleted, rest], setup: lvm },
   'a deletion whose pool is gone': { weight: 1, steps: [...deleted, ['forcePool'], ['wait']], setup: lvm },
   'a deletion that no agent has heard of': {
@@ -75,7 +81,7 @@ export const openings: Record<string, Opening> = {
   },
   'two ephemeral nodes that are both gone': {
     weight: 1,
-    steps: [...onTwoNodes, nodeGoes, ['removeNode', 1]],
+    steps: [...onTwoNodes, nodeGoes, ['removeNode', 1], rest, ['waitOutGrace']],
     setup: { ...lvm, ...ephemeral, nodes: 2 },
   },
   'a disk whose class has yet to come': {

@@ -1,5 +1,6 @@
 // Judges what the controller gives up because a node or a disk is away. All times here are true times.
 import type { Json } from '../../lab/api.ts';
+import { storageAt } from '../disk.ts';
 import type { Process } from '../process.ts';
 import { GRACE_MS, RETENTION_MS } from '../roles.ts';
 import type { Change } from '../store.ts';
@@ -20,7 +21,7 @@ export class Absences {
   readonly #registeredAt = new Map<string, number>();
   readonly #heartbeats = new Map<string, { moment: number; at: number }>();
   readonly #recordedAt = new Map<string, number>();
-  /** The claims whose Node was gone at the last rest and has not come back, with that node's name. */
+  /** The volumes that have had a bound claim and no Node ever since the last rest, each with its node's name. */
   #stranded = new Map<string, string>();
 
   constructor(world: World) {
@@ -41,7 +42,9 @@ export class Absences {
     }
     for (const volume of store.list('LocalVolume').filter(({ spec }) => !store.get('Node', spec.nodeName))) {
       const pv = store.get('PersistentVolume', volume.metadata.name);
-      if (pv?.status.phase === 'Bound') this.#stranded.set(pv.spec.claimRef.uid, volume.spec.nodeName);
+      const usable = pv?.status.phase === 'Bound' && !isDeleting(pv) && !isDeleting(volume);
+      if (usable && storageAt(pv.spec.local.path) === storageOf(volume))
+        this.#stranded.set(volume.metadata.name, volume.spec.nodeName);
     }
   }
 
@@ -51,15 +54,16 @@ export class Absences {
     const { scheduler, referee } = this.#world;
     if (kind === 'Node' && gone) this.#goes(metadata.name);
     if (kind === 'Node' && !previous) this.#registeredAt.set(metadata.name, referee.moment);
-    if (kind === 'Lease' && !gone) this.#heartbeats.set(spec.holderIdentity, { moment: referee.moment, at: scheduler.now });
+    if (kind === 'Lease' && !gone)
+      this.#heartbeats.set(spec.holderIdentity, { moment: referee.moment, at: scheduler.now });
     if (kind === 'LeakedVolume' && !previous) this.#recordedAt.set(metadata.uid, scheduler.now);
-    // Whatever a user does may change what the brake should count.
-    if (author === 'user' || kind === 'Node') this.#stranded.clear();
-    if (kind === 'PersistentVolumeClaim' && isDeleting(object)) this.#stranded.delete(metadata.uid);
-    if (!isController(author) || referee.wasRewound) return;
-    if (kind === 'PersistentVolumeClaim' && isDeletion(change)) this.#judgeEviction(object, author);
-    if (kind === 'LeakedVolume' && !previous) this.#judgeSweep(object, author);
-    if (kind === 'LeakedVolume' && gone) this.#judgeExpiry(object);
+    if (isController(author) && !referee.wasRewound) {
+      if (kind === 'PersistentVolumeClaim' && isDeletion(change)) this.#judgeEviction(object, author);
+      if (kind === 'LeakedVolume' && !previous) this.#judgeSweep(object, author);
+      if (kind === 'LeakedVolume' && gone) this.#judgeExpiry(object);
+    }
+    if (kind === 'Node') this.#stranded.clear();
+    if (gone || isDeleting(object)) this.#stranded.delete(spec?.volumeName ?? metadata.name);
   }
 
   #judgeEviction(claim: Json, controller: Process) {
@@ -73,8 +77,8 @@ export class Absences {
     if (referee.heldSince < controller.workingSince) referee.report(`${evicted} while the pool held deletion`);
     if (!volume) return;
     if (!this.#isGivenUp(volume, controller)) referee.report(`${evicted} before the grace had passed`);
-    const bothStranded = [...this.#stranded.values()].some((nodeName) => nodeName !== volume.spec.nodeName);
-    if (bothStranded && !store.get('Node', volume.spec.nodeName)) referee.report(`${evicted} in spite of the brake`);
+    const braked = this.#stranded.has(volume.metadata.name) && new Set(this.#stranded.values()).size > 1;
+    if (braked) referee.report(`${evicted} in spite of the brake`);
   }
 
   #judgeSweep({ spec }: Json, controller: Process) {
