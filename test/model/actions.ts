@@ -58,6 +58,8 @@ const remove = ({ store }: World, object: Json) => store.delete(object);
 const strip = ({ store }: World, object: Json) => store.patch(object, { metadata: { finalizers: null } });
 const switchPolicy = ({ store }: World, object: Json) =>
   store.patch(object, { spec: { deletionPolicy: other(object.spec.deletionPolicy) } });
+const switchReclaimPolicy = ({ store }: World, pv: Json) =>
+  store.patch(pv, { spec: { persistentVolumeReclaimPolicy: other(pv.spec.persistentVolumeReclaimPolicy) } });
 
 export function force(world: World, object: Json) {
   const deleting = remove(world, object);
@@ -98,17 +100,14 @@ export const families: Record<string, Family> = {
   policies: {
     switchVolume: [5, on('LocalVolume', switchPolicy)],
     switchVolumeAndBack: [3, on('LocalVolume', (world, volume) => switchPolicy(world, switchPolicy(world, volume)))],
-    switchPV: [
-      7,
-      on('PersistentVolume', ({ store }, pv) =>
-        store.patch(pv, { spec: { persistentVolumeReclaimPolicy: other(pv.spec.persistentVolumeReclaimPolicy) } }),
-      ),
-    ],
+    switchPV: [7, on('PersistentVolume', switchReclaimPolicy)],
     switchRecord: [2, on('LeakedVolume', switchPolicy)],
   },
   force: {
     deletePV: [2, on('PersistentVolume', remove)],
-    forcePV: [3, on('PersistentVolume', force)],
+    forcePV: [2, on('PersistentVolume', force)],
+    switchAndForcePV: [2, on('PersistentVolume', (world, pv) => force(world, switchReclaimPolicy(world, pv)))],
+    switchAndForceVolume: [1, on('LocalVolume', (world, volume) => force(world, switchPolicy(world, volume)))],
     forceVolume: [2, on('LocalVolume', force)],
     stripPV: [1, on('PersistentVolume', strip)],
     stripVolume: [1, on('LocalVolume', strip)],

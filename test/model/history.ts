@@ -20,7 +20,7 @@ const QUIET_MS = RETENTION_MS + 5000;
 /** How likely a history is to draw on a family of actions, where that differs from the others. */
 const FAMILY_CHANCES = { life: 1, policies: 0.6, force: 0.4, machines: 0.15, restores: 0.1, uninstalls: 0.1 };
 /** No event tells an agent of a changed disk, or of storage that it finished making after the owner had gone. */
-const SEEN_ONLY_BY_SCAN = ['swapDisk', 'rewind', 'forceVolume', 'stripVolume', 'deleteCrd'];
+const SEEN_ONLY_BY_SCAN = ['swapDisk', 'rewind', 'forceVolume', 'switchAndForceVolume', 'stripVolume', 'deleteCrd'];
 
 const weightsOf = (family: (typeof families)[string]) =>
   Object.entries(family).map(([name, [weight]]): [string, number] => [name, weight]);

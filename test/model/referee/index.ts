@@ -76,6 +76,7 @@ export class Referee {
 
   rested() {
     this.rests++;
+    this.wishes.rested();
     this.#absences.rested();
     this.#accounts.rested();
   }
@@ -102,15 +103,17 @@ export class Referee {
     const blank = wish.followsPV && !this.#published.has(id);
     if (blank) this.reached.add('discarded');
     if (this.wasRewound) {
-      if (!wish.everDoomed && !blank) this.report(`${id} was destroyed, and no user ever asked for that`);
+      const { saidDelete, reclaiming, claimDeleted } = wish.ever;
+      const asked = saidDelete && (wish.letGo || (reclaiming && claimDeleted));
+      if (!asked && !blank) this.report(`${id} was destroyed, and no user ever asked for that`);
       return;
     }
-    if (!wish.letGo && !blank) this.report(`${id} was destroyed, and no user had let it go`);
     const byDefault = blank && !wish.edited;
     // A controller that lets a PV go learns of a strip from the answer, unless it crashes or its calls fail.
     const unknowable = wish.said.hidden === 'BeforeBinding' || (wish.said.hidden === 'WhileLetGo' && !this.calm);
     if (wish.policy === 'Retain' && !byDefault && !unknowable && !cameTooLate(wish, agent))
       this.report(`${id} was destroyed under Retain, as said on the ${wish.said.on}`);
+    if (!wish.letGo && !blank) this.report(`${id} was destroyed, and no user had let it go`);
     const pv = store.list('PersistentVolume').find(({ spec }) => storageAt(spec.local.path) === id);
     if (pv && store.list('PersistentVolumeClaim').some(({ metadata }) => metadata.uid === pv.spec.claimRef?.uid))
       this.report(`${id} was destroyed under a bound claim`);

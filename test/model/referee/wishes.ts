@@ -20,6 +20,8 @@ export interface Wish {
   said: { on: string; at: number; hidden?: 'BeforeBinding' | 'WhileLetGo' };
   /** A user has set the policy of this very volume, not only of its class. */
   edited?: boolean;
+  /** A user has set the policy in the face of the class's Retain, so saying that Retain again changes nothing. */
+  overridesClass?: boolean;
   /** The last policy that was not set through the class. */
   beforeClass?: Wish['policy'];
   /** The last reclaim policy that a user or the class gave its PV. */
@@ -29,8 +31,8 @@ export interface Wish {
   claimDeleted: boolean;
   /** A user has deleted the volume, or its claim under the reclaim policy Delete, or has asked for a purge. */
   letGo: boolean;
-  /** Both keys to destroying have been in place at once, so a restore of etcd may bring that state back. */
-  everDoomed: boolean;
+  /** What has been so at some time, and may be again after a restore of etcd. */
+  ever: { saidDelete?: boolean; reclaiming?: boolean; claimDeleted?: boolean };
   /** When the controller last wrote an approval, on which kind of object, and when that pass began. */
   approval?: { on: string; at: number; passBegan: number };
   /** Nothing has happened that leaves the operator in doubt, so it must follow Delete as well as Retain. */
@@ -50,6 +52,8 @@ export class Wishes {
   readonly #claimsUnderDelete = new Set<string>();
   /** The last moment at which the class stopped saying Delete. */
   #deleteEndedAt = 0;
+  /** The class has said Retain, and the operator need not have seen it say Delete since. */
+  #classRetained = false;
 
   constructor(world: World) {
     this.#world = world;
@@ -63,6 +67,12 @@ export class Wishes {
     return [...this.#wishes.values()];
   }
 
+  rested() {
+    if (!this.#classSaysDelete()) return;
+    this.#classRetained = false;
+    for (const wish of this.#wishes.values()) wish.overridesClass = false;
+  }
+
   observe(change: Change) {
     const { object } = change;
     if (object.kind === 'LocalVolume') this.#volumeChanged(change);
@@ -73,7 +83,9 @@ export class Wishes {
     else return;
     for (const wish of this.#wishes.values()) {
       wish.letGo ||= wish.claimDeleted && wish.reclaimPolicy === 'Delete';
-      wish.everDoomed ||= wish.letGo && wish.policy === 'Delete';
+      wish.ever.saidDelete ||= wish.policy === 'Delete';
+      wish.ever.reclaiming ||= wish.reclaimPolicy === 'Delete';
+      wish.ever.claimDeleted ||= wish.claimDeleted;
     }
   }
 
@@ -95,7 +107,7 @@ export class Wishes {
   #firstWish({ object: volume, author }: Change): Wish {
     const { store, referee } = this.#world;
     const said = { on: volume.kind, at: referee.moment };
-    const fresh = { volume, said, claimDeleted: false, letGo: false, everDoomed: false, touchedAfter: referee.rests };
+    const fresh = { volume, said, claimDeleted: false, letGo: false, ever: {}, touchedAfter: referee.rests };
     const pv = store.get('PersistentVolume', volume.metadata.name);
     const namesake = this.all().findLast((other) => other.volume.metadata.name === volume.metadata.name);
     if (author === 'user' || volume.spec.volumeID) {
@@ -144,6 +156,7 @@ export class Wishes {
     const claim = claimRef && this.#world.store.get('PersistentVolumeClaim', keyOf(claimRef));
     if (wish.followsPV && claim && !claim.spec.volumeName) wish.said.hidden = 'BeforeBinding';
     else if (isDeleting(pv) && pv.metadata.finalizers.length === 1) wish.said.hidden = 'WhileLetGo';
+    if (wish.said.hidden) wish.reclaimPolicy = 'Delete';
   }
 
   /** A switch that is taken back before anyone need have seen it leaves the wish as it was without it. */
@@ -187,6 +200,7 @@ export class Wishes {
 
   #classChanged({ object, gone }: Change) {
     if (gone && object.reclaimPolicy === 'Delete') this.#deleteEndedAt = this.#world.referee.moment;
+    this.#classRetained ||= object.reclaimPolicy === 'Retain';
     const saysDelete = !gone && this.#classSaysDelete();
     if (saysDelete)
       for (const claim of this.#world.store.list('PersistentVolumeClaim'))
@@ -195,6 +209,7 @@ export class Wishes {
       wish.certain = false;
       // Once the volume has gone, its record alone says what becomes of the data.
       if (this.#world.store.get('LocalVolume', wish.volume.metadata.name) !== wish.volume) continue;
+      if (wish.overridesClass) continue;
       // A class that goes says nothing, but its Retain may have been seen by nobody.
       if (gone && policyOf(wish.volume) === 'Retain') continue;
       const beforeClass = wish.beforeClass ?? wish.policy;
@@ -215,6 +230,7 @@ export class Wishes {
     wish.beforeClass = undefined;
     if (wish.lastSwitch) wish.lastSwitch.policyWithout = policy;
     wish.edited ||= on !== 'StorageClass';
+    wish.overridesClass = on !== 'StorageClass' && this.#classRetained;
     if (policy === 'Delete' || wish.policy === 'Delete') wish.said = { on, at: this.#world.referee.moment };
     wish.policy = policy;
   }
