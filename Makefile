@@ -20,7 +20,7 @@ MODULES := node_modules/.package-lock.json
 SHOWCASE_PACKAGES := $(if $(filter 0,$(shell id -u)),host-packages)
 
 .PHONY: help build generate format lint unit integration test crash mutants soak bench demo lab host-packages promtool clean
-.PHONY: cluster-tests host-tests logged-checks alone chaos slice backlog
+.PHONY: cluster-tests host-tests logged-checks alone decision-mutants chaos slice backlog
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -89,8 +89,11 @@ slice: build host-packages guest-packages ## Crash each operation at its essenti
 backlog: build host-packages ## Sweep 2,000 abandoned volumes while a new one is made (needs root)
 	mocha --timeout 120s test/soak/backlog.test.ts $(MOCHA)
 
-mutants: build host-packages ## Take out each safety check in turn, and see a test fail (needs root)
-	mocha test/soak/mutants.test.ts $(MOCHA)
+decision-mutants: $(TOOLS) $(MODULES) ## Take out each condition of the dangerous decisions in turn, and see a table fail
+	mocha --reporter dot test/mutants/decisions.test.ts $(MOCHA)
+
+mutants: decision-mutants build host-packages ## The same, then each of the other safety checks (needs root)
+	mocha test/mutants/checks.test.ts $(MOCHA)
 
 soak: build host-packages ## Play 100,000 random histories, then chaos against the lab (needs root)
 	HISTORIES=$(HISTORIES) mocha --timeout 120s test/unit/model.test.ts test/soak/faults.test.ts test/soak/chaos.test.ts $(MOCHA)

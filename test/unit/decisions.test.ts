@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import { mayDestroy } from '../../src/agent/may-destroy.ts';
-import { decideFate } from '../../src/controller/deletion/fate.ts';
+import { decideFate, policyOf } from '../../src/controller/deletion/fate.ts';
 import { judgeBinding } from '../../src/controller/publish/judge-binding.ts';
 import { judgeDestruction } from '../../src/controller/deletion/judge-destruction.ts';
 import { judgeHealth } from '../../src/controller/volume/judge-health.ts';
@@ -81,6 +81,11 @@ describe('the fate of data', () => {
     ["a record's former owner now says Retain", { formerOwnerPolicy: 'Retain' }, 'Keep FormerOwnerRetains'],
     ["a record's former owner says Delete", { formerOwnerPolicy: 'Delete' }, 'Destroy PolicyDeletes'],
   ]);
+
+  it('is written as the policy that means the same', () => {
+    for (const deletionPolicy of ['Delete', 'Retain'] as const)
+      expect(policyOf(decideFate({ deletionPolicy }))).to.equal(deletionPolicy);
+  });
 });
 
 describe("the controller's key to destroying", () => {
@@ -193,6 +198,14 @@ describe('releasing a finalizer', () => {
     ['Retain with the disk away', { fate: KEEP, storageAwaySince: 999 }, ['Release', 'StorageMissing']],
     ['Retain with no storage', { fate: KEEP, ...untouched }, ['Release', undefined]],
   ]);
+
+  it('announces a record only where one will be written', () => {
+    const announces = (facts) => JSON.stringify(judgeRelease({ ...base, ...facts })).includes('LeakedVolume');
+    expect([announces({ storageAwaySince: 999 }), announces({ ...untouched, deletedAt: 999 })]).to.deep.equal([
+      true,
+      false,
+    ]);
+  });
 });
 
 describe('reclaiming a released PV', () => {
@@ -232,6 +245,19 @@ describe('who may use a volume', () => {
     ['the claimRef was removed while bound', { wanted: undefined, bound: true }, 'Record'],
     ["the PV's claimRef was cleared", { actual: undefined }, 'Publish'],
     ['a backup tool restored the PV without the UID', { actual: reserved }, 'Keep'],
+    ['another claim was named with its UID while bound', { wanted: { ...two, uid: 'u2' }, bound: true }, 'Blocked'],
+    ['another UID was named while bound', { wanted: { ...one, uid: 'u2' }, bound: true }, 'Keep'],
+    ['reserved, and not bound yet', { wanted: reserved, actual: reserved, published: { claimRef: reserved } }, 'Keep'],
+    [
+      'reserved, then another claim was named',
+      { wanted: two, actual: reserved, published: { claimRef: reserved } },
+      'Publish',
+    ],
+    [
+      'the PV was edited, and another claim has bound it',
+      { wanted: reserved, actual: { ...two, uid: 'u2' }, published: { claimRef: reserved }, bound: true },
+      'Keep',
+    ],
     ['a new object names no claim', { wanted: undefined, published: undefined }, 'Record'],
     ['a new object names the same claim', { wanted: reserved, published: undefined }, 'Record'],
     ['a new object names another claim', { wanted: two, published: undefined }, 'Publish'],

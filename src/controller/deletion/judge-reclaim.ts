@@ -18,8 +18,7 @@ export function mayReclaim(facts: ReclaimFacts): boolean {
   return (
     facts.reclaimPolicy === 'Delete' &&
     facts.persistentVolumePhase === 'Released' &&
-    facts.releasedClaimUID !== undefined &&
-    facts.knownClaimUIDs.includes(facts.releasedClaimUID) &&
+    facts.knownClaimUIDs.some((uid) => uid === facts.releasedClaimUID) &&
     !facts.claimed &&
     facts.poolOpen
   );

@@ -1,0 +1,167 @@
+// The safety checks outside the pure decisions: the function that has each, how to take it out, and the test that must
+// then fail.
+import type { Selection } from './copy.ts';
+import { always, call, expression, never, value, type Mutation } from './mutate.ts';
+
+type Row = [functionName: string, mutation: Mutation, test: Selection];
+
+const inFile = (file: string, ...rows: Row[]) =>
+  rows.map(([functionName, mutation, test]) => ({ file: `src/${file}`, functionName, mutation, test }));
+
+const unit = (file: string, title?: string): Selection => [`unit/${file}.test.ts`, title];
+const real = (file: string, title: string): Selection => [`integration/${file}.test.ts`, title];
+const stale = unit('stale');
+const lvm = (title: string) => real('lvm-backend', title);
+
+const policies = [
+  ...inFile(
+    'controller/deletion/follow-policy.ts',
+    ['followPolicyIfBehind', call('livePolicySources', 'cachedPolicySources(context, volume)'), stale],
+    ['notesFor', call('when', 'null', 'deletes true'), real('retain', 'written by hand')],
+  ),
+  ...inFile(
+    'controller/deletion/policy-facts.ts',
+    ['policyFacts', value('volumeEdited', 'false'), real('retain', 'in an order that nobody saw')],
+    ['policyFacts', always('isKnownUnpublished'), real('retain', 'went unseen')],
+    ['ownFacts', value('evicted', 'false'), real('ephemeral', 'moves a StatefulSet on')],
+    ['followedClass', never('disk'), real('discovery-classes', 'published as Delete')],
+  ),
+  ...inFile(
+    'controller/publish/unpublish.ts',
+    ['unpublish', always('reclaimPolicyOf'), real('retain', 'was provisioned, up to its last moment')],
+    ['unpublish', call('retractNote', 'undefined'), real('retain', 'overtakes')],
+    ['removeOwnerless', call('recordUnreleased', 'undefined'), real('unreleased', 'from its PV')],
+  ),
+  ...inFile('controller/deletion/tombstones.ts', [
+    'reconcileTombstone',
+    call('recordUnreleased', 'undefined'),
+    real('unreleased', 'last copy'),
+  ]),
+  ...inFile('controller/deletion/record.ts', ['writeRecord', never('record Retain'), stale]),
+  ...inFile('controller/volume/rebuild.ts', [
+    'rebuildVolume',
+    value('deletionPolicy', "'Delete'"),
+    real('restore', 'deleting the CRDs'),
+  ]),
+];
+
+const controller = [
+  ...inFile('api/conditions.ts', ['currentCondition', always('observedGeneration'), unit('decisions')]),
+  ...inFile('controller/deletion/approval.ts', [
+    'judgeApproval',
+    call('observeLive', 'observeCache(context, candidate)'),
+    real('deletion', 'reads claims live'),
+  ]),
+  ...inFile('controller/deletion/reconcile.ts', ['advance', never('crdDeleted'), real('restore', 'deleting the CRDs')]),
+  ...inFile(
+    'controller/deletion/sweeper.ts',
+    ['release', call('confirmNodeGone', 'true'), real('sweeper', 'trusts only a live 404')],
+    ['release', call('writeRecord', 'undefined'), real('leaks', 'records a volume deleted under Retain')],
+  ),
+  ...inFile('controller/deletion/reclaim.ts', ['reclaim', never('judge livePV'), stale]),
+  ...inFile('controller/deletion/leak.ts', [
+    'expire',
+    never('Retain ephemeral'),
+    real('leaks', 'expires a Delete record'),
+  ]),
+  ...inFile('controller/publish/persistent-volume.ts', ['createPersistentVolume', never('uid generation'), stale]),
+  ...inFile(
+    'controller/provisioner/reconcile.ts',
+    ['provision', call('reservation', 'undefined'), real('provisioning', 'makes no blank volume')],
+    ['provision', call('isCurrent', 'true'), real('retain', 'made anew')],
+  ),
+  ...inFile('controller/provisioner/source.ts', [
+    'volumeOfClaim',
+    never('isBound'),
+    real('snapshots', "through a claim's name"),
+  ]),
+  ...inFile(
+    'binding/claims.ts',
+    ['provisionedClaimUID', never('parseVolumeID'), real('provisioning', 'after a restore')],
+    ['seenClaimUID', always('seenBy'), stale],
+  ),
+  ...inFile('binding/annotation.ts', ['mayPublish', never('hasFinalizer'), real('binding', 'annotation is damaged')]),
+];
+
+const agent = [
+  ...inFile(
+    'agent/destroy.ts',
+    ['hasBothKeys', call('get', 'object', 'definitionOf'), real('deletion', 're-reads the approval live')],
+    ['hasBothKeys', call('get', "view.pools.get('default')", 'localPools'), stale],
+  ),
+  ...inFile(
+    'agent/create.ts',
+    ['createStorage', call('recordVolumeID', 'owner'), real('disk-faults', 'on record before it exists')],
+    ['recordVolumeID', always('unchanged hasFinalizer'), stale],
+    ['planCreation', call('previousData', 'undefined'), real('leaks', 'applied again wait')],
+  ),
+  ...inFile('agent/owner.ts', ['reconcileOwner', never('hasFinalizer'), stale]),
+  ...inFile(
+    'agent/attach.ts',
+    ['attachRefusal', never('namespace metadata'), real('snapshots', "another namespace's volumeID")],
+    ['attachRefusal', never('liveOwner uid'), stale],
+    ['liveOwner', always('isReleased'), real('deletion', 'another volume names the ID')],
+  ),
+  ...inFile('agent/locate.ts', [
+    'locateVolume',
+    never('identity poolIdentity'),
+    real('sweeper', 'records StorageMissing'),
+  ]),
+  ...inFile('agent/leak.ts', [
+    'recordUnreferenced',
+    call('createRecord', 'undefined'),
+    unit('model', 'random histories'),
+  ]),
+  ...inFile('agent/agent.ts', [
+    '#wake',
+    call('addUnlessBackingOff', 'this.#queueOf(object).add(keyOf(object.metadata))'),
+    real('back-off', 'CommandFailed'),
+  ]),
+];
+
+const storage = [
+  ...inFile(
+    'storage/lvm/ownership.ts',
+    ['identify', never('groupUUID'), unit('lvm-tags')],
+    ['identify', never('lvUUID uuid'), unit('lvm-tags')],
+    ['identify', never('name nameOf'), unit('lvm-tags')],
+    ['lookUp', never('uuid poolIdentity'), lvm('no empty replacement')],
+    ['lookUp', value('unreadable', 'undefined'), lvm('does not take a renamed LV for absent')],
+    ['requireOwner', always('uid'), lvm('refuses every change by another owner')],
+    ['requireState', never('state'), lvm('once its destruction has begun')],
+    ['missingDisksProblem', always('missingDisks'), lvm('while a disk is missing')],
+  ),
+  ...inFile('storage/lvm/changes.ts', [
+    'run',
+    expression('uuid poolIdentity tags', '`lv_uuid="${lv.uuid}"`'),
+    lvm('lets LVM refuse a removal'),
+  ]),
+  ...inFile('storage/lvm/report.ts', ['parseReport', never('lv_count'), unit('lvm-report')]),
+  ...inFile('storage/lvm/volume-group.ts', [
+    '#runListing',
+    always('stderr includes'),
+    lvm('proves nothing when its listing'),
+  ]),
+  ...inFile('storage/lvm/mkfs-options.ts', ['checkMkfsOptions', never('test'), unit('lvm-mkfs-options')]),
+  ...inFile(
+    'storage/files/tasks/clean.ts',
+    ['#withEntry', never('mountIDOf'), real('directory-backend', 'never crosses a bind mount')],
+    ['#withEntry', expression('O_NOFOLLOW', '0'), real('directory-backend', 'follows no link')],
+  ),
+];
+
+const kube = [
+  ...inFile(
+    'kube/client.ts',
+    ['withPreconditions', value('metadata', 'patch.metadata'), real('kube', 'neither a newer version nor a namesake')],
+    ['delete', value('preconditions', '{}'), real('kube', 'neither a newer version nor a namesake')],
+  ),
+  ...inFile('kube/errors.ts', ['isGone', always('details'), real('kube', 'only a 404 for the very object')]),
+  ...inFile('kube/election.ts', [
+    '#acquire',
+    call('get', 'this.#client.get(leases, name)'),
+    real('kube', 'a burst of slow requests'),
+  ]),
+];
+
+export const checks = [...policies, ...controller, ...agent, ...storage, ...kube];

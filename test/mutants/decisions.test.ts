@@ -1,0 +1,41 @@
+import { expect } from 'chai';
+import { checks } from './checks.ts';
+import { useCopy } from './copy.ts';
+import { mutate, withoutEachCondition } from './mutate.ts';
+
+/** The files of pure decisions, and the unit test with their tables. */
+const tables = {
+  'controller/deletion/fate.ts': 'decisions',
+  'controller/deletion/judge-destruction.ts': 'decisions',
+  'controller/deletion/judge-release.ts': 'decisions',
+  'controller/deletion/judge-reclaim.ts': 'decisions',
+  'controller/deletion/judge-eviction.ts': 'eviction',
+  'controller/publish/judge-binding.ts': 'decisions',
+  'agent/may-destroy.ts': 'decisions',
+  'storage/files/may-mark.ts': 'directory-marking',
+};
+
+describe("a decision's table fails without any one of its conditions", function () {
+  this.timeout(60_000);
+  const expectCaught = useCopy();
+  for (const [file, table] of Object.entries(tables)) {
+    for (const mutant of withoutEachCondition(`src/${file}`)) {
+      it(mutant.title, () => expectCaught(mutant, [`unit/${table}.test.ts`]));
+    }
+  }
+});
+
+describe('the list of the other safety checks', () => {
+  it('fits the source', function () {
+    this.timeout(60_000);
+    const misfits = checks.flatMap(({ file, functionName, mutation }) => {
+      try {
+        mutate(file, functionName, mutation);
+        return [];
+      } catch (error) {
+        return [(error as Error).message];
+      }
+    });
+    expect(misfits).to.deep.equal([]);
+  });
+});
