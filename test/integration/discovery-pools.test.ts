@@ -117,8 +117,11 @@ describe('discovery pools', () => {
   it('empties a released filesystem before it offers it again', async () => {
     const former = await volumeOf('files');
     await release('files');
-    await volumeFor('linked', former);
-    expect(fs.readdirSync(linked.path).filter((name) => name !== 'lost+found')).to.deep.equal([]);
+    const { metadata } = await volumeFor('linked', former);
+    expect(fs.readdirSync(linked.path, { recursive: true })).to.have.members([
+      `localvolume-${metadata.uid}`,
+      'lost+found',
+    ]);
     expect((await use('next', { size: '80Mi' })).spec.disk).to.equal('linked');
   });
 
