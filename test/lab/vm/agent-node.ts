@@ -8,15 +8,20 @@ import { eventually } from '../wait.ts';
 import { API_ADDRESS, networkTo, NODE_ADDRESS } from './node.ts';
 import { Vm } from './vm.ts';
 
-const FAULTS = '/opt/faults';
+/** First on the agent's PATH, so a program in it stands in for the guest's own. */
+export const FAULTS = '/opt/faults';
 
-/** A lab node whose agent runs in a guest, with device-mapper, udev and mkfs, but with no kubelet. */
-export async function startAgentNode(lab: Lab, name: string, apiURL = lab.cluster.url) {
-  const vm = await Vm.start({ disks: { data: '8G' }, network: networkTo(new URL(apiURL).port) });
+export type AgentNode = Awaited<ReturnType<typeof startAgentNode>>;
+
+/**
+ * A lab node whose agent runs in a guest, with device-mapper, udev and mkfs, but with no kubelet.
+ * It has the volume group `data`, and any further `disks` are blank.
+ */
+export async function startAgentNode(lab: Lab, name: string, apiURL = lab.cluster.url, disks = {}) {
+  const vm = await Vm.start({ disks: { data: '8G', ...disks }, network: networkTo(new URL(apiURL).port) });
   try {
     const kubeconfig = lab.cluster.writeKubeconfig(lab.installation.agentCredentials(name), `https://${API_ADDRESS}`);
     await vm.copyIn(kubeconfig, '/opt/kubeconfig');
-    await vm.copyIn(join(repository, 'dist/localvolume.js'), '/opt/localvolume.mjs');
     await vm.writeFile(`${FAULTS}/lvm`, wrapper(FAULTS, '/usr/sbin/lvm'));
     await vm.sh(`
       chmod +x ${FAULTS}/lvm
@@ -33,17 +38,25 @@ export async function startAgentNode(lab: Lab, name: string, apiURL = lab.cluste
 }
 
 function agentIn(vm: Vm, name: string) {
-  const flags = `--node-name ${name} --namespace ${namespace} --kubeconfig /opt/kubeconfig --listen 127.0.0.1:8080`;
+  const common = `--node-name ${name} --namespace ${namespace} --kubeconfig /opt/kubeconfig --listen 127.0.0.1:8080`;
   const isReady = `exec 3<>/dev/tcp/127.0.0.1/8080; printf 'GET /readyz HTTP/1.0\\r\\n\\r\\n' >&3; grep ' 200 ' <&3`;
+  let copied: string | undefined;
   return {
-    async start() {
+    /** Runs the program of the built checkout `source`. The `flags` follow the lab's own, and so override them. */
+    async start({ source = repository, flags = [] as string[] } = {}) {
+      if (source !== copied) await vm.copyIn(join(source, 'dist/localvolume.js'), '/opt/localvolume.mjs');
+      copied = source;
       // Only the agent itself is killed: a command that it has begun runs on, as on the host.
       await vm.sh(`
         systemd-run --unit agent --collect --property KillMode=process --setenv PATH=${FAULTS}:$PATH \\
-          --setenv NODE_COMPILE_CACHE=/opt/cache node /opt/localvolume.mjs agent ${flags} --scan-interval 1h`);
+          --setenv NODE_COMPILE_CACHE=/opt/cache node /opt/localvolume.mjs agent ${common} \\
+          --scan-interval 1h ${flags.join(' ')}`);
       await eventually(() => vm.sh(isReady), { timeout: 120_000, interval: 500 });
     },
     kill: () => vm.sh('systemctl kill --signal KILL --kill-whom main agent; systemctl stop agent || true'),
+    /** Also kills the commands that it has begun, as the end of its container would. */
+    killWithCommands: () => vm.sh('systemctl kill --signal KILL agent; systemctl stop agent || true'),
+    log: () => vm.sh('journalctl --unit agent --output cat --lines 60'),
     get running() {
       return vm.run(['test', '-L', '/run/systemd/units/invocation:agent.service']).then(({ code }) => code === 0);
     },
