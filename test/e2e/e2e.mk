@@ -1,5 +1,4 @@
 IMAGE ?= localvolume-operator:$(shell sed -n 's/^appVersion: *//p' config/chart/Chart.yaml | tr -d "\"'")
-# The operator's files share one cluster and run in order, so the first failure ends the run.
 E2E ?= 'test/e2e/*.test.ts' 'test/e2e/operator/*.test.ts'
 
 .PHONY: image e2e guest-packages

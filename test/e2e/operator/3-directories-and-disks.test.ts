@@ -16,6 +16,7 @@ describe('directories and discovered disks under real pods', () => {
       ln -s /srv/disk /mnt/disks/mounted
       ln -s "$(realpath /dev/disk/by-id/virtio-raw)" /mnt/disks/raw`);
     const discovery = { path: '/mnt/disks', storageClassName: 'disks' };
+    await site.api.create('StorageClass', 'disks', { provisioner: 'kubernetes.io/no-provisioner' });
     await site.api.create('LocalPool', 'disks', { spec: { discovery } });
     await site.api.create('LocalPool', 'directories', { spec: { directory: { path: '/var/lib/localvolume' } } });
     await e2e.createClaimedVolume('directory', { poolName: 'directories' });
@@ -24,6 +25,7 @@ describe('directories and discovered disks under real pods', () => {
     const script = 'for to in /directory/file /mounted/file /raw; do echo secret >$to; done; sync; echo done';
     written = await e2e.runPod('tenant', claims, script);
     for (const claim of claims) volumes[claim] = await e2e.volumeOfClaim(claim);
+    await e2e.remove('Pod', 'tenant');
   });
 
   const publishedPath = async (claim) =>
@@ -34,19 +36,16 @@ describe('directories and discovered disks under real pods', () => {
     expect(await site.vm.sh(`cat ${await publishedPath('directory')}/file`)).to.equal('secret');
   });
 
-  it("publishes a symlinked mount below the link's target, and a symlinked device by a stable name", async () => {
+  it('leaves no mount behind once the pod has ended', async () => {
+    await until(async () => expect(await site.vm.sh('cat /proc/mounts')).not.to.include('local-volume'));
+  });
+
+  it('publishes a symlinked mount and device by their real names, and cleans and offers them once released', async () => {
     expect(await publishedPath('mounted')).to.match(/^\/srv\/disk(\/|$)/);
     expect(await site.vm.sh(`cat ${await publishedPath('mounted')}/file`)).to.equal('secret');
     expect(await publishedPath('raw')).to.equal('/dev/disk/by-id/virtio-raw');
     expect(await site.vm.sh('head -n 1 /dev/disk/by-id/virtio-raw')).to.equal('secret');
-  });
 
-  it('lets the pod terminate and leave no mount behind', async () => {
-    await e2e.remove('Pod', 'tenant');
-    await until(async () => expect(await site.vm.sh('cat /proc/mounts')).not.to.include('local-volume'));
-  });
-
-  it('cleans released disks and offers them again', async () => {
     await e2e.remove('PersistentVolumeClaim', 'mounted', 'raw');
     await until(async () => {
       const offered = (await site.api.list('PersistentVolume')).filter((pv) => pv.spec.storageClassName === 'disks');
@@ -59,19 +58,13 @@ describe('directories and discovered disks under real pods', () => {
   it('keeps the agent running on a node tainted for disk pressure, where it frees the space', async () => {
     const taints = async () => ((await site.api.get('Node', NODE)).spec.taints ?? []).map(({ key }) => key);
     const [agent] = await site.operatorPods('agent');
-    const filler = `${await publishedPath('directory')}/filler`;
+    await e2e.createVolume('hog', { poolName: 'directories' });
+    const filler = `${(await e2e.untilReady('hog')).status.path}/filler`;
     await site.vm.sh(`fallocate --length $(($(df --block-size 1M --output=avail / | tail -n 1) - 500))M ${filler}`);
     await until(async () => expect(await taints()).to.include('node.kubernetes.io/disk-pressure'));
 
-    await e2e.removeClaimedVolumes('directory');
+    await e2e.remove('LocalVolume', 'hog');
     await until(async () => expect(await taints()).to.eql([]));
     expect((await site.operatorPods('agent'))[0].status.containerStatuses).to.eql(agent.status.containerStatuses);
-  });
-
-  it('lets the pools go with their volumes', async () => {
-    await site.api.delete('LocalPool', 'disks');
-    await e2e.remove('LocalVolume', ...(await site.api.list('LocalVolume')).map(({ metadata }) => metadata.name));
-    await e2e.remove('LocalPool', 'disks', 'directories');
-    expect(await site.api.list('LeakedVolume')).to.eql([]);
   });
 });

@@ -18,7 +18,8 @@ describe('an agent that was away', () => {
   let agent;
   const cutOff = (verb) => site.vm.sh(`ip rule ${verb} from ${agent.status.podIP} to ${API_ADDRESS} prohibit`);
 
-  it('leaves deletions waiting while it and the kubelet are down', async () => {
+  /** It leaves deletions waiting while it and the kubelet are down. */
+  async function deleteWhileAgentAndKubeletAreDown() {
     [agent] = await site.operatorPods('agent');
     await site.vm.sh(`systemctl stop kubelet; kill -KILL ${e2e.mainProcess(agent)}`);
     await site.vm.sh(`mount --mkdir ${paths.open} /mnt/forgotten; echo kept >/mnt/forgotten/file`);
@@ -30,9 +31,10 @@ describe('an agent that was away', () => {
       for (const name of ['used', 'open']) expect((await e2e.getVolume(name)).status.phase).to.equal('Deleting');
     });
     expect(await site.logicalVolumes()).to.include.members([paths.used, paths.open]);
-  });
+  }
 
-  it('activates its volumes and serves metrics when started with the API server unreachable', async () => {
+  /** It activates its volumes and serves metrics when started with the API server unreachable. */
+  async function startWithoutAPIServer() {
     await site.vm.sh(`lvchange --activate n ${paths.idle}; test ! -e ${paths.idle}`);
     await cutOff('add');
     await site.vm.sh('systemctl start kubelet');
@@ -46,24 +48,27 @@ describe('an agent that was away', () => {
     const metrics = await until(() => site.metrics(agent));
     expect(metrics.value('localvolume_build_info', { role: 'agent' })).to.equal(1);
     expect(e2e.isReady((await site.operatorPods('agent'))[0])).to.equal(false);
-  });
+  }
 
-  it('catches up once the API server is reachable', async () => {
+  /** It catches up once the API server is reachable. */
+  async function catchUp() {
     await e2e.createVolume('meanwhile');
     await cutOff('delete');
     const { status } = await e2e.untilReady('meanwhile');
     expect(await site.logicalVolumes()).to.include(status.path);
-  });
+  }
 
-  it('cleans up the volume that was deleted in its absence', async () => {
+  it('starts without the API server, catches up, and finishes each deletion once nothing holds the volume', async () => {
+    await deleteWhileAgentAndKubeletAreDown();
+    await startWithoutAPIServer();
+    await catchUp();
+
     await e2e.untilGone('LocalVolume', 'used');
     expect(await site.logicalVolumes()).not.to.include(paths.used);
-  });
 
-  it('keeps the one that is still open and names its holder, until that lets go', async () => {
     await e2e.untilHeldBy('open', '/mnt/forgotten');
     expect(await site.vm.sh('cat /mnt/forgotten/file; umount /mnt/forgotten')).to.equal('kept');
-    await e2e.remove('LocalVolume', 'open', 'idle', 'meanwhile');
+    await e2e.untilGone('LocalVolume', 'open');
     expect(await site.logicalVolumes()).not.to.include(paths.open);
   });
 });

@@ -33,7 +33,7 @@ describe('a node that is killed and deleted', () => {
 
   after(() => standby?.kill());
 
-  it('has its deleted volume swept and recorded, and the other kept', async () => {
+  it('has its deleted volume swept and recorded, and the other kept, and finishes the deletion when it is back', async () => {
     await site.vm.powerCut();
     await site.api.delete('Node', NODE);
     await e2e.remove('LocalVolume', 'doomed');
@@ -46,9 +46,7 @@ describe('a node that is killed and deleted', () => {
       expect((await e2e.getVolume('kept')).status.phase).to.equal('Orphaned');
       expect((await standby.metrics()).value('localvolume_leaked_volumes', { reason: 'NodeRemoved' })).to.equal(1);
     });
-  });
 
-  it('finishes the deletion when it boots again', async () => {
     await site.vm.boot();
     expect(await site.logicalVolumes()).to.include(doomed.status.path);
 

@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import { join } from 'node:path';
 import { startControlPlane, type ControlPlane } from '../../lab/control-plane.ts';
-import { namespace } from '../../lab/installation.ts';
+import { customKinds, namespace } from '../../lab/installation.ts';
 import { Metrics } from '../../lab/metrics.ts';
 import { repository, run } from '../../lab/process.ts';
 import { startNode } from '../../lab/vm/node.ts';
@@ -14,24 +14,37 @@ export const NODE_GRACE = '10s';
 /** `eventually`, with the patience that emulation needs, and pauses that leave the processors to the guest. */
 export const until = <T>(check: () => T | Promise<T>) => eventually(check, { timeout: 300_000, interval: 500 });
 
-const disks = { thick: '2G', thin: '1G', tiny: '128M', mounted: '64M', raw: '16M' };
+const disks = { thick: '2G', thin: '1G', tiny: '128M', crowded: '128M', mounted: '64M', raw: '16M' };
 
 const probes = { timeoutSeconds: 60, startupSeconds: 600 };
+/** The latest release is installed with these too, so a value that only this chart knows goes into `install`'s call. */
 const values = {
   volumeGroup: 'data',
   pools: [{ name: 'thin', spec: { lvm: { volumeGroup: 'sparse', thin: { name: 'thin', overcommitPercent: 300 } } } }],
   storageClasses: [{ name: 'thin-xfs', parameters: { poolName: 'thin', fsType: 'xfs' } }],
-  image: { repository: 'localhost/localvolume', tag: 'e2e', pullPolicy: 'Never' },
+  image: { repository: 'localhost/localvolume', pullPolicy: 'Never' },
   nodeGrace: NODE_GRACE,
   scanInterval: '15s',
-  controller: { probes },
+  // Under emulation, each further replica makes every roll-out and reboot slower.
+  controller: { probes, replicas: 1 },
   agent: { probes },
 };
 
-/** A control plane and one virtual machine, on which Helm has installed the operator. */
+/** A checkout, and the tag of the image that the guest has of it. */
+export interface Build {
+  source: string;
+  tag: 'current' | 'released';
+}
+
+export const thisBuild: Build = { source: repository, tag: 'current' };
+
+export const chartOf = ({ source }: Build) => join(source, 'config/chart');
+
+/** A control plane and one virtual machine, on which Helm installs the operator. */
 export class Site {
   cluster!: ControlPlane;
   vm!: Vm;
+  isInstalled = false;
 
   get api() {
     return this.cluster.api;
@@ -41,12 +54,12 @@ export class Site {
     this.cluster = await startControlPlane({ nodeLifecycle: true });
     this.vm = await startNode(this.cluster, NODE, disks);
     await this.vm.sh('vgcreate data /dev/disk/by-id/virtio-thick; vgcreate sparse /dev/disk/by-id/virtio-thin');
-    await this.install();
   }
 
   async stop() {
     await this.vm?.stop();
     await this.cluster?.stop();
+    this.isInstalled = false;
   }
 
   helm(args: string[], input?: string) {
@@ -55,20 +68,39 @@ export class Site {
     return run('helm', [...args, '--namespace', namespace], { env, input, timeout: 400_000 });
   }
 
-  /** Installs or upgrades, and waits until only the new pods are left, all ready. */
-  async install(...settings: string[]) {
-    const release = ['localvolume', join(repository, 'config/chart'), '--create-namespace', '--values', '-'];
-    const overrides = settings.flatMap((setting) => ['--set', setting]);
+  /** Installs or upgrades with the lab's values and these `settings`, and waits for the pods. */
+  async install(build = thisBuild, ...settings: string[]) {
+    const release = ['localvolume', chartOf(build), '--create-namespace', '--values', '-'];
+    const overrides = [`image.tag=${build.tag}`, ...settings].flatMap((setting) => ['--set', setting]);
     await this.helm(['upgrade', '--install', ...release, ...overrides], JSON.stringify(values));
-    await until(async () => {
+    this.isInstalled = true;
+    await this.untilRunning(build);
+  }
+
+  /** Waits until only the pods of this build are left, all ready. */
+  untilRunning({ tag }: Build) {
+    return until(async () => {
       const deployment = await this.api.get('Deployment', 'localvolume-controller', { namespace });
       const pods = await this.api.list('Pod', { namespace });
-      const { image } = deployment.spec.template.spec.containers[0];
       const seen = pods.map((pod) => [pod.spec.containers[0].image, isReady(pod)]);
       expect(seen, 'the images and readiness of the pods').to.eql(
-        Array(deployment.spec.replicas + 1).fill([image, true]),
+        Array(deployment.spec.replicas + 1).fill([`${values.image.repository}:${tag}`, true]),
       );
     });
+  }
+
+  async uninstall() {
+    await this.helm(['uninstall', 'localvolume']);
+    this.isInstalled = false;
+    await until(async () => expect(await this.api.list('Pod', { namespace })).to.eql([]));
+  }
+
+  /** Also removes the CRDs and the CSIDriver, in the documented order, so that the next install is a first one. */
+  async uninstallCompletely() {
+    const definitions = customKinds.map((kind) => `${kind.toLowerCase()}s.localvolume.io`);
+    await this.cluster.kubectl(['delete', 'crd', ...definitions], { timeout: 300_000 });
+    await this.uninstall();
+    await this.api.delete('CSIDriver', 'localvolume.io');
   }
 
   operatorPods(role: 'agent' | 'controller') {

@@ -42,11 +42,6 @@ export async function remove(kind: string, ...names: string[]) {
   await untilGone(kind, ...names);
 }
 
-export async function removeClaimedVolumes(...names: string[]) {
-  await remove('PersistentVolumeClaim', ...names);
-  await remove('LocalVolume', ...names);
-}
-
 /** Starts a pod that runs `script` and then idles. It sees each claim, filesystem or device, as /CLAIM. */
 export async function createPod(name: string, claims: string[], script = 'true') {
   const modeOf = async (claim) => (await site.api.get('PersistentVolumeClaim', claim)).spec.volumeMode;
@@ -119,4 +114,26 @@ export function untilEvent(name: string, pattern: RegExp) {
     const events = await site.api.list('Event', { query: { fieldSelector: `involvedObject.name=${name}` } });
     expect(events.map(({ reason, message }) => `${reason}: ${message}`).join('\n')).to.match(pattern);
   });
+}
+
+/** What must never change: which objects there are, and which storage they stand for. */
+export async function identities() {
+  const kinds = ['LocalPool', 'LocalVolume', 'PersistentVolume', 'PersistentVolumeClaim', 'LeakedVolume'];
+  const objects = (await Promise.all(kinds.map((kind) => site.api.list(kind)))).flat();
+  return objects.map(({ metadata, spec }) => [
+    ...[metadata.name, metadata.uid, metadata.deletionTimestamp],
+    ...[spec.volumeID, spec.deletionPolicy, spec.persistentVolumeReclaimPolicy, spec.local?.path],
+  ]);
+}
+
+export async function containerOf(pod: string) {
+  return (await site.api.get('Pod', pod)).status.containerStatuses[0].containerID;
+}
+
+/** The claims `thick`, `thin` and `device`, of which the last is a raw device. */
+export async function createClaimOfEachKind() {
+  await createClaimedVolume('thick');
+  await createClaimedVolume('device', { volumeMode: 'Block' });
+  await createClaim('thin', '300Mi', { storageClassName: 'thin-xfs' });
+  return ['thick', 'thin', 'device'];
 }

@@ -1,11 +1,12 @@
 #!/usr/bin/env bash
-# Usage: build-images.sh OUTPUT_FOLDER TOOLS_FOLDER ROOT_IMAGE_FOLDER
-# Writes containerd.img, a guest's /var/lib/containerd with two images: busybox, and the project's Dockerfile.
-# Both start from this machine's own programs, so no image registry is needed.
+# Usage: build-images.sh OUTPUT_FOLDER TOOLS_FOLDER ROOT_IMAGE_FOLDER RELEASE_FOLDER
+# Writes containerd.img, a guest's /var/lib/containerd with three images: busybox, this checkout's Dockerfile, and
+# that of the release in RELEASE_FOLDER. All start from this machine's own programs, so no image registry is needed.
 set -euo pipefail
 output=$1
 tools=$2
 guest=$3
+release=$4
 here=$(cd "$(dirname "$0")" && pwd)
 work=$output/work
 
@@ -46,10 +47,17 @@ mkdir -p "$cache"
   cat "$(npm config get userconfig)" 2>/dev/null || true
   printf '\nregistry=%s\ncafile=/opt/ca.crt\ncache=/opt/npm-cache\nprefer-offline=true\n' "$(npm config get registry)"
 } >"$work/npmrc"
-BUILDER=buildah BASE_IMAGE=localhost/base:e2e "$here/../../../scripts/build-image.sh" localhost/localvolume:e2e \
-  --pull-never --volume "$tools/lib/node_modules/npm:/opt/npm:ro" --volume "$work/npmrc:/root/.npmrc:ro" \
-  --volume "${NODE_EXTRA_CA_CERTS:-/etc/ssl/certs/ca-certificates.crt}:/opt/ca.crt:ro" --volume "$cache:/opt/npm-cache"
-buildah push --quiet localhost/localvolume:e2e "docker-archive:$work/operator.tar:localhost/localvolume:e2e"
+
+# Usage: build_operator CHECKOUT TAG
+build_operator() {
+  local image=localhost/localvolume:$2
+  BUILDER=buildah BASE_IMAGE=localhost/base:e2e "$1/scripts/build-image.sh" "$image" \
+    --pull-never --volume "$tools/lib/node_modules/npm:/opt/npm:ro" --volume "$work/npmrc:/root/.npmrc:ro" \
+    --volume "${NODE_EXTRA_CA_CERTS:-/etc/ssl/certs/ca-certificates.crt}:/opt/ca.crt:ro" --volume "$cache:/opt/npm-cache"
+  buildah push --quiet "$image" "docker-archive:$work/$2.tar:$image"
+}
+build_operator "$here/../../.." current
+build_operator "$release" released
 
 # The guest's own containerd unpacks the images here, in seconds; under emulation that takes a minute.
 socket=$(mktemp -d)
@@ -65,9 +73,7 @@ daemon=$!
 trap 'kill "$daemon" 2>/dev/null || true; rm -rf "$socket"' EXIT
 until [ -S "$socket/containerd" ]; do kill -0 "$daemon" && sleep 0.1 || exit 1; done
 ctr=("$guest/ctr" --address "$socket/containerd" --namespace k8s.io images)
-"${ctr[@]}" import "$work/busybox.tar"
-"${ctr[@]}" import "$work/operator.tar"
-"${ctr[@]}" tag localhost/localvolume:e2e localhost/localvolume:e2e-next
+for archive in busybox current released; do "${ctr[@]}" import "$work/$archive.tar"; done
 kill "$daemon"
 wait "$daemon"
 mke2fs -q -t ext4 -E lazy_itable_init=0,lazy_journal_init=0 -d "$work/store" "$output/containerd.img" 4G

@@ -3,6 +3,7 @@ import { existsSync, realpathSync } from 'node:fs';
 import { mkdir, mkdtemp, readFile, rename } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { repository, run } from '../process.ts';
+import { buildRelease, latestRelease } from '../release.ts';
 
 const TOOLS = realpathSync(join(repository, '.tools/env'));
 const CACHE = join(repository, '.lab');
@@ -41,7 +42,7 @@ export async function containerImages() {
     'images',
     'build-images.sh',
     inputs.map((file) => join(repository, file)),
-    [await rootImage()],
+    await Promise.all([rootImage(), buildRelease(latestRelease)]),
   );
 }
 
