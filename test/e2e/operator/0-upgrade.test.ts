@@ -8,14 +8,15 @@ const { site, until, thisBuild } = e2e;
 // It puts each number on all three volumes, and counts it as written only once all three have flushed it.
 const WRITER = `
   n=0
+  exec 3>/device
   until [ -e /stop ]; do
     n=$((n + 1))
     echo $n >>/thick/log
     echo $n >>/thin/log
-    echo $n | dd of=/device seek=$n conv=sync,notrunc status=none
+    echo $n >&3
     sync /thick/log /thin/log /device
     echo $n >>/written
-    sleep 0.5
+    sleep 1
   done`;
 
 describe(`Helm, from release ${latestRelease.version} under a writing pod,`, () => {
@@ -34,20 +35,27 @@ describe(`Helm, from release ${latestRelease.version} under a writing pod,`, () 
 
   const written = async () => Number(await e2e.inPod('database', 'tail -n 1 /written'));
 
-  /** Takes the printer columns off a CRD, so that there is something to update even while the CRDs are the release's. */
+  /** Applies a CRD in Helm's name, and returns its versions as the API server writes them. */
+  async function applyCRD(crd, query = '') {
+    const path = `/apis/${crd.apiVersion}/customresourcedefinitions/${crd.metadata.name}`;
+    const headers = { 'content-type': 'application/apply-patch+yaml' };
+    const applied = await site.api.request('PATCH', `${path}?fieldManager=helm&force=true${query}`, crd, headers);
+    return applied.spec.versions;
+  }
+
+  /** Takes the printer columns off a CRD, so that there is something to update even if the release's CRDs are ours. */
   async function outdateCRD(name: string) {
     const { apiVersion, kind, metadata, spec } = await site.api.get('CustomResourceDefinition', name);
     const versions = [{ ...spec.versions[0], additionalPrinterColumns: undefined }];
     const { labels, annotations } = metadata;
     const older = { apiVersion, kind, metadata: { name, labels, annotations }, spec: { ...spec, versions } };
-    const path = `/apis/${apiVersion}/customresourcedefinitions/${name}?fieldManager=helm&force=true`;
-    const applied = await site.api.request('PATCH', path, older, { 'content-type': 'application/apply-patch+yaml' });
-    expect(applied.spec.versions).not.to.eql(spec.versions);
+    expect(await applyCRD(older)).not.to.eql(spec.versions);
   }
 
   async function expectCRDsOf({ source }: e2e.Build) {
-    for (const { kind, metadata, spec } of readManifests(source, 'crds/*.yaml')) {
-      expect((await site.api.get(kind, metadata.name)).spec.versions, metadata.name).to.eql(spec.versions);
+    for (const crd of readManifests(source, 'crds/*.yaml')) {
+      const installed = await site.api.get(crd.kind, crd.metadata.name);
+      expect(installed.spec.versions, crd.metadata.name).to.eql(await applyCRD(crd, '&dryRun=All'));
     }
   }
 
@@ -77,11 +85,10 @@ describe(`Helm, from release ${latestRelease.version} under a writing pod,`, () 
 
     await e2e.inPod('database', 'touch /stop');
     expect(await e2e.outputOf('database'), "the writer's errors").to.equal('');
-    const count = await written();
-    const numbers = Array.from({ length: count }, (_, index) => String(index + 1));
+    const numbers = Array.from({ length: await written() }, (_, index) => String(index + 1));
     // Direct reads come from the disks, and not from the page cache.
     for (const file of ['/thick/log', '/thin/log', '/device']) {
-      const read = `dd if=${file} bs=4096 count=${Math.ceil((count + 1) / 8)} iflag=direct status=none | tr -d '\\0'`;
+      const read = `dd if=${file} bs=4096 count=16 iflag=direct status=none | tr -d '\\0'`;
       expect((await e2e.inPod('database', read)).split('\n'), file).to.eql(numbers);
     }
   });

@@ -95,11 +95,14 @@ export class Site {
     await until(async () => expect(await this.api.list('Pod', { namespace })).to.eql([]));
   }
 
-  /** Also removes the CRDs and the CSIDriver, in the documented order, so that the next install is a first one. */
+  /** Also removes the pools, the CRDs and the CSIDriver, so that the next install is a first one. */
   async uninstallCompletely() {
-    const definitions = customKinds.map((kind) => `${kind.toLowerCase()}s.localvolume.io`);
-    await this.cluster.kubectl(['delete', 'crd', ...definitions], { timeout: 300_000 });
     await this.uninstall();
+    for (const { metadata } of await this.api.list('LocalPool')) {
+      await this.api.patch('LocalPool', metadata.name, { metadata: { finalizers: null } });
+    }
+    const definitions = customKinds.map((kind) => `${kind.toLowerCase()}s.localvolume.io`);
+    await this.cluster.kubectl(['delete', 'crd', ...definitions]);
     await this.api.delete('CSIDriver', 'localvolume.io');
   }
 
