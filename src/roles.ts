@@ -51,6 +51,11 @@ function parseNodeLimit(text: string): NodeLimit {
 }
 
 export function addRoleCommands(program: Command): void {
+  addControllerCommand(program);
+  addAgentCommand(program);
+}
+
+function addControllerCommand(program: Command): void {
   roleCommand(program, 'controller', 'Run the controller, which sees the cluster.')
     .option('--no-leader-elect', 'work at once, without taking the Lease; for a single replica')
     .addOption(durationFlag('--lease-duration', 'how long a silent leader keeps the Lease', '15s'))
@@ -87,7 +92,9 @@ export function addRoleCommands(program: Command): void {
         runController(role, settings, signal),
       );
     });
+}
 
+function addAgentCommand(program: Command): void {
   roleCommand(program, 'agent', "Run the agent, which sees one node's disks.")
     .addOption(parsedFlag('--node-name <name>', 'the Node that this machine is', parseName).makeOptionMandatory())
     .addOption(

@@ -68,7 +68,7 @@ const controller = [
   ...inFile(
     'controller/provisioner/reconcile.ts',
     ['provision', call('reservation', 'undefined'), real('provisioning', 'makes no blank volume')],
-    ['provision', call('isCurrent', 'true'), real('retain', 'made anew')],
+    ['provision', call('hasStaleDelete', 'false'), real('retain', 'made anew')],
   ),
   ...inFile('controller/provisioner/source.ts', [
     'volumeOfClaim',

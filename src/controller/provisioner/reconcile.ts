@@ -17,6 +17,10 @@ import { resolveSource, type Copy } from './source.ts';
 
 const selectedNode = (claim: Claim) => claim.metadata.annotations?.[KubernetesAnnotation.selectedNode];
 
+/** Kubernetes adds this annotation once it has found no existing PV to bind. */
+const isHandedToUs = (claim: Claim) =>
+  claim.metadata.annotations?.[KubernetesAnnotation.storageProvisioner] === PROVISIONER;
+
 /** Makes a LocalVolume for a claim of one of our StorageClasses, or says on the claim why not. */
 export async function reconcileClaim(context: Context, placement: Placement, key: string): Promise<Requeue> {
   const claim = context.view.claims.get(key);
@@ -52,18 +56,17 @@ async function provision(context: Context, placement: Placement, claim: Claim): 
   if (storageClass.volumeBindingMode === 'WaitForFirstConsumer' && !selectedNode(claim)) {
     return awaitPod(context, placement, provisioning, copy);
   }
-  // Kubernetes adds this annotation once it has found no existing PV to bind.
-  if (claim.metadata.annotations?.[KubernetesAnnotation.storageProvisioner] !== PROVISIONER) return undefined;
-  // A class is edited by making it anew, and the volume must not copy Delete from the one that it replaces.
-  if (request.deletionPolicy === 'Delete' && !(await isCurrent(context, storageClass))) return undefined;
+  if (!isHandedToUs(claim)) return undefined;
+  if (await hasStaleDelete(context, storageClass)) return undefined;
   // A copy is made beside its source, whichever node was selected; the PV's affinity then brings the pod there.
   return copy
     ? create(context, claim, { ...request, ...copy, mkfsOptions: undefined })
     : place(context, placement, provisioning, request);
 }
 
-async function isCurrent({ live }: Context, { metadata }: StorageClass): Promise<boolean> {
-  return (await live.storageClass(metadata.name))?.metadata.uid === metadata.uid;
+/** A class is edited by making it anew, and no volume may copy Delete from the one that has been replaced. */
+async function hasStaleDelete({ live }: Context, { metadata, reclaimPolicy }: StorageClass): Promise<boolean> {
+  return reclaimPolicy !== 'Retain' && (await live.storageClass(metadata.name))?.metadata.uid !== metadata.uid;
 }
 
 /** A pod with spec.nodeName never meets the scheduler, so we select its node in the scheduler's place. */

@@ -37,15 +37,12 @@ export async function reconcileVolume(context: Context, name: string): Promise<R
   const adopted = await adopt(context, await assignAgent(context, followed, localVolumes));
   const publishing = !namesake && isPublishable(context, adopted);
   const volume = publishing ? await beginPublishing(context, adopted) : adopted;
-  const published = await reportingFailure(
-    async () =>
-      reconcilePublication(
-        context,
-        volume,
-        publishing ? await createPersistentVolume(context, volume, volume !== cached) : namesake,
-      ),
-    (cause) =>
-      reportHealth(context, volume, fails('PublishFailed', `A write failed, and will be tried again: ${cause}`)),
+  const publish = async () => {
+    const pv = publishing ? await createPersistentVolume(context, volume, volume !== cached) : namesake;
+    return reconcilePublication(context, volume, pv);
+  };
+  const published = await reportingFailure(publish, (cause) =>
+    reportHealth(context, volume, fails('PublishFailed', `A write failed, and will be tried again: ${cause}`)),
   );
   return (published && (await evictIfGone(context, published.volume, published.pv))) ?? firstReportInMs;
 }
