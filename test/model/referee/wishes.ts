@@ -247,6 +247,8 @@ export class Wishes {
   }
 
   #hasClaim(uid: string) {
-    return this.#world.store.list('PersistentVolumeClaim').some((claim) => claim.metadata.uid === uid);
+    return this.#world.store
+      .list('PersistentVolumeClaim')
+      .some((claim) => claim.metadata.uid === uid && !isDeleting(claim));
   }
 }
