@@ -104,7 +104,8 @@ export class Process implements Actor {
           const result = effect();
           return () => resolve(result);
         } catch (error) {
-          return () => reject(error);
+          const failure = error as Error;
+          return () => reject(failure);
         }
       };
       const outcomes: Record<Mishap, () => unknown> = {
