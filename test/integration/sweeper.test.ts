@@ -89,12 +89,10 @@ describe('the sweeper', () => {
     const { status } = await volume('db');
     condition({ status }, 'NodePresent').lastTransitionTime = anHourAgo;
     await lab.api.patchStatus('LocalVolume', 'db', status);
-    await lab.api.patch(
-      'Lease',
-      'agent-a',
-      { spec: { renewTime: anHourAgo.replace('Z', '000Z') } },
-      { namespace: 'localvolume-system' },
-    );
+    const inSystem = { namespace: 'localvolume-system' };
+    const { metadata } = await lab.api.get('Lease', 'agent-a', inSystem);
+    const managedFields = metadata.managedFields.map((entry) => ({ ...entry, time: anHourAgo }));
+    await lab.api.patch('Lease', 'agent-a', { metadata: { managedFields } }, inSystem);
     await lab.controller.start();
     await untilGone('LocalVolume', 'db');
     expect((await onlyLeak()).spec.reason).to.equal('NodeRemoved');

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import type { Api } from './api.ts';
 import type { ControlPlane } from './control-plane.ts';
 import { LvmFaults } from './faults.ts';
-import type { Installation } from './installation.ts';
+import { namespace, type Installation } from './installation.ts';
 import { Program, type ProgramOptions } from './program.ts';
 import { VolumeGroup } from './volume-group.ts';
 
@@ -100,6 +100,16 @@ export class LabNode {
   async vanish() {
     await this.agent.kill();
     await this.unregister();
+    await this.#shortenLease();
+  }
+
+  /** A dead agent's Lease lasts four more seconds, which many tests would only wait out. */
+  async #shortenLease() {
+    const { api } = this.#cluster;
+    const name = `agent-${this.name}`;
+    if (!(await api.get('Lease', name, { namespace }))) return;
+    const spec = { leaseDurationSeconds: 1, renewTime: new Date().toISOString().replace('Z', '000Z') };
+    await api.patch('Lease', name, { spec }, { namespace });
   }
 
   async comeBack() {

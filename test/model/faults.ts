@@ -10,7 +10,7 @@ interface Fault {
 }
 
 const changeFateFacts = (change: (facts: Json) => object) => () =>
-  wrap('controller/deletion/fate.ts', 'decideFate', (decide) => (facts) => decide({ ...facts, ...change(facts) }));
+  wrap('binding/fate.ts', 'decideFate', (decide) => (facts) => decide({ ...facts, ...change(facts) }));
 
 export const faults: Record<string, Fault> = {
   "a discovered volume ignores its class's Retain": {
@@ -25,7 +25,7 @@ export const faults: Record<string, Fault> = {
   },
   'a PV that went unseen is taken to have kept its policy': {
     putBack: () =>
-      wrap('controller/deletion/policy-facts.ts', 'policyFacts', (gather) => (volume, sources) => {
+      wrap('binding/policy-facts.ts', 'policyFacts', (gather) => (volume, sources) => {
         const facts = gather(volume, sources);
         if (facts.reclaimPolicy.now === 'Unknown') facts.reclaimPolicy.now = facts.reclaimPolicy.seen;
         return facts;

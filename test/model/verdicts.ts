@@ -14,7 +14,7 @@ const yesOrNo = { describe: String, verdicts: ['true', 'false'] };
 
 export const decisions: Record<string, Decision> = {
   decideFate: {
-    file: 'controller/deletion/fate.ts',
+    file: 'binding/fate.ts',
     describe: ({ action, reason }) => join(action, reason),
     verdicts: [
       ...each('Keep', 'CrdDeleted Evicted Unreleased ClassRetains ClassNotFound FormerOwnerRetains PolicyRetains'),

@@ -20,7 +20,7 @@ const policies = [
     ['notesFor', call('when', 'null', 'deletes true'), real('retain', 'written by hand')],
   ),
   ...inFile(
-    'controller/deletion/policy-facts.ts',
+    'binding/policy-facts.ts',
     ['policyFacts', value('volumeEdited', 'false'), real('retain', 'in an order that nobody saw')],
     ['policyFacts', always('isKnownUnpublished'), real('retain', 'went unseen')],
     ['ownFacts', value('evicted', 'false'), real('ephemeral', 'moves a StatefulSet on')],

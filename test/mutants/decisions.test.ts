@@ -5,7 +5,7 @@ import { mutate, withoutEachCondition } from './mutate.ts';
 
 /** The files of pure decisions, and the unit test with their tables. */
 const tables = {
-  'controller/deletion/fate.ts': 'decisions',
+  'binding/fate.ts': 'decisions',
   'controller/deletion/judge-destruction.ts': 'decisions',
   'controller/deletion/judge-release.ts': 'decisions',
   'controller/deletion/judge-reclaim.ts': 'decisions',

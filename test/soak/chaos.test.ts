@@ -138,12 +138,21 @@ describe('chaos', () => {
       );
     }
     const volumes = await lab.api.list('LocalVolume');
+    // A controller that dies around the making or the removal of a PV cannot know its last policy, and says so.
+    const warnings = controllers.flatMap((controller) => controller.logEntries());
+    const inDoubt = warnings.filter(({ reason }) => reason === 'ReclaimPolicyUnknown').map(({ name }) => name);
+    const mayStay = (name, claim) => claim.name.startsWith('kept') || inDoubt.includes(name);
     const left = volumes.filter(
-      ({ spec }) => !wanted.has(spec.claimRef.name) && !spec.claimRef.name.startsWith('kept'),
+      ({ metadata, spec }) => !wanted.has(spec.claimRef.name) && !mayStay(metadata.name, spec.claimRef),
     );
     expect(left, 'volumes of deleted claims').to.deep.equal([]);
     expect(volumes.filter(({ status }) => status?.phase !== 'Ready')).to.deep.equal([]);
-    expect(await lab.api.list('LeakedVolume')).to.deep.equal([]);
+    // Under Retain, even an attempt that was given up on another node is kept.
+    const records = await lab.api.list('LeakedVolume');
+    const unexplained = records.filter(
+      ({ spec }) => spec.deletionPolicy !== 'Retain' || !mayStay(spec.formerOwner.name, spec.formerClaim),
+    );
+    expect(unexplained, 'records').to.deep.equal([]);
   }
 
   const names = Object.keys(faults);

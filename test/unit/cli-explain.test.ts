@@ -373,6 +373,15 @@ describe('what explain says of the data of a deleted claim', () => {
   const reclaimed = set('pv.spec.persistentVolumeReclaimPolicy', 'Delete');
   const retained = set('volume.spec.deletionPolicy', 'Retain');
   const annotated = (name, value) => set('volume.metadata.annotations', { [`localvolume.io/${name}`]: value });
+  const confirmedAt =
+    (generationOffset) =>
+    ({ volume: { metadata } }) => {
+      metadata.generation = 2;
+      metadata.annotations = {
+        'localvolume.io/reclaim-policy-seen': 'Retain',
+        'localvolume.io/retain-confirmed': `${metadata.uid}/${2 + generationOffset}`,
+      };
+    };
   const evicted = annotated('evicted-claim', 'data-uid');
   const diagnosed = (changes) => {
     const facts = healthy();
@@ -384,7 +393,8 @@ describe('what explain says of the data of a deleted claim', () => {
     ['a PV under Delete', [reclaimed], 'destroys the data'],
     ['a deleted volume whose PV is under Retain', [deleted], 'destroys the data'],
     ['a volume under Retain whose PV is under Delete', [reclaimed, retained], 'the data stays'],
-    ['a PV just switched to Delete', [reclaimed, retained, annotated('reclaim-policy-seen', 'Retain')], 'destroys'],
+    ['a PV just switched to Delete', [reclaimed, retained, confirmedAt(0)], 'destroys'],
+    ['the same after an edit of the volume', [reclaimed, retained, confirmedAt(-1)], 'the data stays'],
     ['an evicted volume', [reclaimed, evicted], 'the data stays'],
   ];
   for (const [situation, changes, expected] of cases) {

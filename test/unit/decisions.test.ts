@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import { mayDestroy } from '../../src/agent/may-destroy.ts';
-import { decideFate, policyOf } from '../../src/controller/deletion/fate.ts';
+import { decideFate, policyOf } from '../../src/binding/fate.ts';
 import { judgeBinding } from '../../src/controller/publish/judge-binding.ts';
 import { judgeDestruction } from '../../src/controller/deletion/judge-destruction.ts';
 import { judgeHealth } from '../../src/controller/volume/judge-health.ts';

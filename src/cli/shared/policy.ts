@@ -1,19 +1,19 @@
-// What the plugin tells users about their data. Where the controller has yet to decide, it assumes the worst.
+// What the plugin tells users about their data. It asks the same function as the controller does.
 import type { LocalVolume } from '../../api/local-volume.ts';
-import { Annotation } from '../../api/names.ts';
 import { isDeleting } from '../../api/owner.ts';
+import { decideFate } from '../../binding/fate.ts';
+import { ownFacts, policyFacts } from '../../binding/policy-facts.ts';
 import type { PersistentVolume } from '../../kube/types.ts';
 
 /** Whether the claim is being evicted because its disk is gone. The data is then kept under any policy. */
-export function isEvicted({ metadata }: LocalVolume): boolean {
-  return metadata.annotations?.[Annotation.evictedClaim] !== undefined;
+export function isEvicted(volume: LocalVolume): boolean {
+  return ownFacts(volume).cause === 'Evicted';
 }
 
 export function mayBeDestroyedWithClaim(volume: LocalVolume | undefined, pv: PersistentVolume | undefined): boolean {
   const reclaimed = pv?.spec.persistentVolumeReclaimPolicy === 'Delete';
   if (!volume) return reclaimed;
-  if (isEvicted(volume)) return false;
-  if (volume.spec.deletionPolicy === 'Delete') return reclaimed || isDeleting(volume);
-  // The controller may be about to carry the PV's switch to Delete over to the volume.
-  return reclaimed && volume.metadata.annotations?.[Annotation.reclaimPolicySeen] === 'Retain';
+  if (!reclaimed && !isDeleting(volume)) return false;
+  const facts = policyFacts(volume, { namesake: pv, claimPending: false });
+  return decideFate({ ...facts, ...ownFacts(volume) }).action === 'Destroy';
 }

@@ -6,9 +6,9 @@ import { localSnapshots } from '../../api/local-snapshot.ts';
 import { describeOwner, isReleased, storageID, type StorageOwner } from '../../api/owner.ts';
 import { isBeingImported, mayPublish } from '../../binding/annotation.ts';
 import { isBound } from '../../binding/claims.ts';
+import { decideFate, type FateFacts } from '../../binding/fate.ts';
 import { keyOf, persistentVolumes, type Claim, type ObjectName, type PersistentVolume } from '../../kube/types.ts';
 import type { Context } from '../context.ts';
-import { decideFate, type FateFacts } from './fate.ts';
 import { judgeDestruction } from './judge-destruction.ts';
 
 export interface Candidate {

@@ -1,20 +1,19 @@
 // Carries a user's wish over from a PersistentVolume or StorageClass to the volume, whose deletionPolicy then shows it.
 import { localVolumes, type LocalVolume } from '../../api/local-volume.ts';
 import { Annotation } from '../../api/names.ts';
-import type { Patch } from '../../kube/client.ts';
-import { persistentVolumes, type PersistentVolume } from '../../kube/types.ts';
-import type { Context } from '../context.ts';
-import { decideFate, policyOf, type Fate } from './fate.ts';
+import { decideFate, policyOf, type Fate } from '../../binding/fate.ts';
 import {
-  cachedPolicySources,
   generationStamp,
   isKnownUnpublished,
-  livePolicySources,
   ownPersistentVolume,
   policyFacts,
   reclaimPolicyOf,
   type PolicySources,
-} from './policy-facts.ts';
+} from '../../binding/policy-facts.ts';
+import type { Patch } from '../../kube/client.ts';
+import { persistentVolumes, type PersistentVolume } from '../../kube/types.ts';
+import type { Context } from '../context.ts';
+import { cachedPolicySources, livePolicySources } from './policy-sources.ts';
 
 export interface Followed {
   volume: LocalVolume;

@@ -1,5 +1,5 @@
 import { fails, holds, type Finding } from '../../api/conditions.ts';
-import type { Fate } from './fate.ts';
+import type { Fate } from '../../binding/fate.ts';
 
 export interface DestructionFacts {
   fate: Fate;

@@ -1,7 +1,7 @@
 import { fails, type Finding } from '../../api/conditions.ts';
 import type { LeakedVolumeSpec } from '../../api/leaked-volume.ts';
 import type { Reason } from '../../api/reasons.ts';
-import type { Fate } from './fate.ts';
+import type { Fate } from '../../binding/fate.ts';
 import { claimInTheWay } from './judge-destruction.ts';
 
 /** Times are milliseconds since the epoch, on the API server's clock. */

@@ -2,14 +2,14 @@ import { endOfSecond, fails, findCondition, holds, withFindings, type Finding } 
 import { leakedVolumes, type LeakedVolume } from '../../api/leaked-volume.ts';
 import { isDeleting, servingNode } from '../../api/owner.ts';
 import { isStorageAway } from '../../api/reasons.ts';
+import { decideFate, policyOf } from '../../binding/fate.ts';
+import { classPolicyOf, seenClassPolicy } from '../../binding/policy-facts.ts';
 import { updateStatus } from '../../kube/changes.ts';
 import type { Requeue } from '../../kube/queue.ts';
 import { formatDuration } from '../../runtime/duration.ts';
 import type { Context } from '../context.ts';
 import { assignAgent } from '../volume/status.ts';
 import { formerOwnerPolicy, judgeApproval } from './approval.ts';
-import { decideFate, policyOf } from './fate.ts';
-import { classPolicyOf, seenClassPolicy } from './policy-facts.ts';
 
 /** Approves the purge of a LeakedVolume that an agent can reach, and expires one that none can. */
 export async function reconcileLeak(context: Context, name: string): Promise<Requeue> {

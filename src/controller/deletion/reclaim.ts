@@ -2,10 +2,10 @@
 import type { LocalPool } from '../../api/local-pool.ts';
 import { localVolumes, type LocalVolume } from '../../api/local-volume.ts';
 import { liveBoundClaim, provisionedClaimUID, seenClaimUID } from '../../binding/claims.ts';
+import { seenReclaimPolicy } from '../../binding/policy-facts.ts';
 import { claims, keyOf, persistentVolumes, type Claim, type PersistentVolume } from '../../kube/types.ts';
 import type { Context } from '../context.ts';
 import { mayReclaim } from './judge-reclaim.ts';
-import { seenReclaimPolicy } from './policy-facts.ts';
 
 /** Deletes the volume if its PV has been released under the policy Delete. Returns whether it did. */
 export async function reclaim(context: Context, volume: LocalVolume, pv: PersistentVolume): Promise<boolean> {

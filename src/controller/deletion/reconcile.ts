@@ -5,6 +5,8 @@ import { hasFinalizer, isDeleting, isVolume, ownerDefinition, servingNode, stora
 import { hasReason } from '../../api/reasons.ts';
 import { followsPolicy, mayPublish, publishes } from '../../binding/annotation.ts';
 import { liveBoundClaim } from '../../binding/claims.ts';
+import { decideFate } from '../../binding/fate.ts';
+import { ownFacts } from '../../binding/policy-facts.ts';
 import { isNodeSilent } from '../../kube/objects.ts';
 import type { Requeue } from '../../kube/queue.ts';
 import type { PersistentVolume } from '../../kube/types.ts';
@@ -14,11 +16,10 @@ import { unpublish } from '../publish/unpublish.ts';
 import { removalReportDelay } from '../volume/debounce.ts';
 import { assignAgent, report, reportingFailure } from '../volume/status.ts';
 import { claimOn, judgeApproval, waitsOnlyForPV } from './approval.ts';
-import { decideFate } from './fate.ts';
 import { followPolicy, isBehindOnPolicy } from './follow-policy.ts';
 import { persistentVolumeInTheWay } from './judge-destruction.ts';
 import { judgeRelease, type ReleaseFacts } from './judge-release.ts';
-import { livePolicySources, ownFacts } from './policy-facts.ts';
+import { livePolicySources } from './policy-sources.ts';
 import { release, releaseWithCrd } from './sweeper.ts';
 
 const WAY_OUT = 'To let it go now and keep the data, set deletionPolicy to Retain.';

@@ -4,10 +4,10 @@ import { leakName } from '../../api/identity.ts';
 import { leakedVolumes, type LeakedVolume, type LeakedVolumeSpec } from '../../api/leaked-volume.ts';
 import { Annotation } from '../../api/names.ts';
 import { describeOwner, isReleased, isVolume, storageID, type StorageOwner } from '../../api/owner.ts';
+import { decideFate, policyOf, type Fate } from '../../binding/fate.ts';
 import type { Draft } from '../../kube/client.ts';
 import { isConflict } from '../../kube/errors.ts';
 import type { Context } from '../context.ts';
-import { decideFate, policyOf, type Fate } from './fate.ts';
 
 /** A volume or snapshot, or what a PersistentVolume remembers of one. */
 export interface FormerOwner {

@@ -1,6 +1,7 @@
 // Lets go of a deleted volume or snapshot: first the record, then the PV, then the finalizer.
 import { FINALIZER, PV_PROTECTION_FINALIZER } from '../../api/names.ts';
 import { hasFinalizer, ownerDefinition, servingNode, type StorageOwner } from '../../api/owner.ts';
+import type { Fate } from '../../binding/fate.ts';
 import { removeFinalizer } from '../../kube/changes.ts';
 import type { Requeue } from '../../kube/queue.ts';
 import { keyOf, type PersistentVolume } from '../../kube/types.ts';
@@ -9,7 +10,6 @@ import { confirmNodeGone } from '../node/absence.ts';
 import { unpublish } from '../publish/unpublish.ts';
 import { removalReportDelay } from '../volume/debounce.ts';
 import { report } from '../volume/status.ts';
-import type { Fate } from './fate.ts';
 import { persistentVolumeInTheWay } from './judge-destruction.ts';
 import type { ReleaseVerdict } from './judge-release.ts';
 import { formerOwnerOf, writeRecord } from './record.ts';

@@ -7,9 +7,9 @@ import { localVolumes } from '../../api/local-volume.ts';
 import { Annotation, FINALIZER } from '../../api/names.ts';
 import { isDeleting } from '../../api/owner.ts';
 import { hasReason } from '../../api/reasons.ts';
+import { decideFate, policyOf } from '../../binding/fate.ts';
+import { classPolicyOf } from '../../binding/policy-facts.ts';
 import type { Context } from '../context.ts';
-import { decideFate, policyOf } from '../deletion/fate.ts';
-import { classPolicyOf } from '../deletion/policy-facts.ts';
 import { discard } from '../deletion/reclaim.ts';
 
 type Disks = NonNullable<PoolReport['disks']>;

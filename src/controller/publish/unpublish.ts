@@ -4,11 +4,11 @@ import { Annotation, FINALIZER } from '../../api/names.ts';
 import { hasFinalizer, isDeleting, type StorageOwner } from '../../api/owner.ts';
 import { readVolumeAnnotation } from '../../binding/annotation.ts';
 import { claimRefOf } from '../../binding/claims.ts';
+import { decideFate } from '../../binding/fate.ts';
+import { ownFacts, reclaimPolicyOf } from '../../binding/policy-facts.ts';
 import { removeFinalizer } from '../../kube/changes.ts';
 import { persistentVolumes, type PersistentVolume } from '../../kube/types.ts';
 import type { Context } from '../context.ts';
-import { decideFate } from '../deletion/fate.ts';
-import { ownFacts, reclaimPolicyOf } from '../deletion/policy-facts.ts';
 import { recordUnreleased } from '../deletion/record.ts';
 
 export interface Unpublished<T> {

@@ -1,20 +1,13 @@
-// Gathers what a volume, its PersistentVolume and its StorageClass say about the fate of its data.
-import { findCondition } from '../../api/conditions.ts';
-import type { DeletionPolicy } from '../../api/fields.ts';
-import type { LocalVolume } from '../../api/local-volume.ts';
-import { Annotation } from '../../api/names.ts';
-import { isDeleting, storageID, type StorageOwner } from '../../api/owner.ts';
-import { hasReason } from '../../api/reasons.ts';
-import { followsPolicy, mayPublish } from '../../binding/annotation.ts';
-import { claimRefOf, provisionedClaimUID } from '../../binding/claims.ts';
-import {
-  claims,
-  persistentVolumes,
-  type KubeObject,
-  type PersistentVolume,
-  type StorageClass,
-} from '../../kube/types.ts';
-import type { Context } from '../context.ts';
+// Works out what a volume, its PersistentVolume and its StorageClass say about the fate of its data.
+import { findCondition } from '../api/conditions.ts';
+import type { DeletionPolicy } from '../api/fields.ts';
+import type { LocalVolume } from '../api/local-volume.ts';
+import { Annotation } from '../api/names.ts';
+import { isDeleting, storageID, type StorageOwner } from '../api/owner.ts';
+import { hasReason } from '../api/reasons.ts';
+import type { KubeObject, PersistentVolume, StorageClass } from '../kube/types.ts';
+import { followsPolicy, mayPublish } from './annotation.ts';
+import { claimRefOf } from './claims.ts';
 import type { ClassPolicy, FateFacts } from './fate.ts';
 
 /** The objects beside a volume that have a say in its policy. */
@@ -24,30 +17,6 @@ export interface PolicySources {
   classPolicy?: ClassPolicy;
   /** Whether the claim that the volume was provisioned for exists and has never been bound. */
   claimPending: boolean;
-}
-
-export function cachedPolicySources({ view }: Context, volume: LocalVolume): PolicySources {
-  const className = followedClass(volume);
-  return {
-    namesake: view.persistentVolumes.get(volume.metadata.name),
-    classPolicy: className ? classPolicyOf(view.classes.get(className)) : undefined,
-    // The claim may have been bound and used since the cache saw it.
-    claimPending: false,
-  };
-}
-
-export async function livePolicySources({ client, live }: Context, volume: LocalVolume): Promise<PolicySources> {
-  const className = followedClass(volume);
-  const [namesake, classPolicy] = await Promise.all([
-    client.get(persistentVolumes, volume.metadata),
-    className ? live.storageClass(className).then(classPolicyOf) : undefined,
-  ]);
-  const { claimRef } = volume.spec;
-  const matters = !namesake && seenReclaimPolicy(volume) === 'Delete' && !isKnownUnpublished(volume);
-  const claim = matters && claimRef ? await client.get(claims, claimRef) : undefined;
-  const claimPending =
-    claim !== undefined && claim.metadata.uid === provisionedClaimUID(volume) && !claim.spec.volumeName;
-  return { namesake, classPolicy, claimPending };
 }
 
 export function classPolicyOf(storageClass: StorageClass | undefined): ClassPolicy {

@@ -1,5 +1,5 @@
 // The one place that says whether data is kept or destroyed. Everything else gathers facts for it, or acts on its answer.
-import type { DeletionPolicy } from '../../api/fields.ts';
+import type { DeletionPolicy } from '../api/fields.ts';
 
 export type ClassPolicy = DeletionPolicy | 'NotFound';
 
