@@ -38,6 +38,9 @@ describe('a discovered mount point, across a rollback to the first release', () 
     expect(fs.readFileSync(`${await publishedPath()}/table`, 'utf8')).to.equal('rows');
 
     await switchTo(release);
+    // This build has not seen the first PV go, and so has set the volume to Retain.
+    expect((await lab.api.get('PersistentVolume', name)).spec.persistentVolumeReclaimPolicy).to.equal('Retain');
+    await lab.api.patch('LocalVolume', name, { spec: { deletionPolicy: 'Delete' } });
     await lab.api.delete('LocalVolume', name);
     await eventually(async () => expect(await publishedPath()).to.equal(disk.path));
     expect(fs.readdirSync(disk.path)).to.deep.equal(['lost+found']);
