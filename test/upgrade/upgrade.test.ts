@@ -90,7 +90,7 @@ for (const release of releases) {
 
       await step('After a rollback, the release opens it all, and finishes what was left', async () => {
         // Release 0.1.0 does not know that a discovered mount point may publish a subdirectory, and so misreports it.
-        // See "Rolling back to release 0.1.0" in docs/discovery-pools.md.
+        // See "Rolling back" in docs/install.md.
         if (release.version === '0.1.0') ledger.expectPathChanged('new-mount');
         await stage.replaceController(released);
         await takeOver(released, byThisBuild);
