@@ -54,6 +54,8 @@ export class Triggers {
       const isComing = !change.deleted && isOnItsWay(volume);
       if (wasComing || isComing) this.#capacityChanged(servingNode(volume));
       if (wasComing && !isComing) this.#wakeWaitingClaims();
+      // Its claimRef may have been edited, but the claim that it was made for still waits for its name.
+      addAll(this.#queues.claims, view.unboundClaimsFor(volume.metadata.name));
       if (volume.spec.disk) this.#queues.nodes.add(volume.spec.nodeName);
       for (const ref of [volume.spec.claimRef, change.previous?.spec.claimRef])
         if (ref) this.#wakeClaimUsers(keyOf(ref));

@@ -6,6 +6,7 @@ import { localVolumes } from '../api/local-volume.ts';
 import { Annotation, Label } from '../api/names.ts';
 import { servingNode, storageID, type StorageOwner } from '../api/owner.ts';
 import { readVolumeAnnotation } from '../binding/annotation.ts';
+import { provisionedName } from '../binding/request.ts';
 import { claimRefOf, isBound } from '../binding/claims.ts';
 import { claimKeysOf } from '../kube/objects.ts';
 import * as kube from '../kube/types.ts';
@@ -67,6 +68,8 @@ export function createView(role: Role, namespace: string) {
     ),
     /** Under the empty name are the claims that still wait for a volume. */
     claimsNaming: claims.index((claim) => claim.spec.volumeName ?? ''),
+    /** By the name that the volume provisioned for it has, or will have. */
+    unboundClaimsFor: claims.index((claim) => (claim.spec.volumeName ? undefined : provisionedName(claim))),
     clonesOfClaim: claims.index(
       ({ metadata, spec }) => spec.dataSource && kube.keyOf({ ...metadata, ...spec.dataSource }),
     ),

@@ -188,6 +188,16 @@ describe('an actor with a stale view', function () {
     expect(claim().status.phase).to.equal('Bound');
   });
 
+  it('provisions anew for a claim whose unpublished volume was pointed at another', async () => {
+    agent.freeze();
+    createClaim(world, NAME);
+    await work();
+    world.store.patch(volume(), { spec: { claimRef: { name: 'other', uid: null } } });
+    await thaw(agent);
+    await world.rest();
+    expect(claim().status.phase).to.equal('Bound');
+  });
+
   /** The controller hears of the node's new disk before it hears that the volume on the old one has failed. */
   async function replaceDiskUnderNewClaim() {
     const machine = world.machines[0]!;
