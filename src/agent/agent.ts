@@ -75,7 +75,6 @@ export class Agent {
     for (const related of [...view.ownersOfStorage(volumeID), ...view.leaksOfStorage(volumeID)]) this.#wake(related);
     // Other objects may be waiting for this one: a volume for the LeakedVolume of its name to go, a clone for its
     // source to be ready, or a new volume for room on the node.
-    // new volume for room on the node.
     const reasons: Reason[] = ['PreviousDataFound', 'SourceNotReady'];
     if (deleted) reasons.push('NoRoom');
     for (const owner of reasons.flatMap(view.ownersWaitingFor)) this.#wake(owner);

@@ -1,5 +1,7 @@
+import { parseVolumeID } from '../api/identity.ts';
 import { isVolume } from '../api/owner.ts';
 import type { DiscoveryScope } from '../storage/backend.ts';
+import { IDENTITY_PATTERN } from '../storage/files/format.ts';
 import type { View } from './view.ts';
 
 /** Collects, from the objects alone, what the discovery pools have on this node. It needs no scan. */
@@ -21,5 +23,13 @@ export function discoveryScope(view: View): DiscoveryScope {
       const path = spec.disk && spec.volumeMode === 'Block' ? status?.path : undefined;
       return path ? { volumeName: metadata.name, path } : [];
     });
-  return { pools, devices };
+  const record = view
+    .leaks()
+    .find(
+      ({ spec }) =>
+        spec.volumeMode === 'Block' &&
+        !view.pools.get(spec.poolName) &&
+        IDENTITY_PATTERN.test(parseVolumeID(spec.volumeID).poolIdentity),
+    );
+  return { pools, devices, unlocated: record && { recordName: record.metadata.name, poolName: record.spec.poolName } };
 }

@@ -1,6 +1,7 @@
 // Works out what a volume, its PersistentVolume and its StorageClass say about the fate of its data.
 import { findCondition } from '../api/conditions.ts';
 import type { DeletionPolicy } from '../api/fields.ts';
+import { parseVolumeID } from '../api/identity.ts';
 import type { LocalVolume } from '../api/local-volume.ts';
 import { Annotation } from '../api/names.ts';
 import { isDeleting, storageID, type StorageOwner } from '../api/owner.ts';
@@ -15,8 +16,8 @@ export interface PolicySources {
   /** The PV that has the volume's name, whatever storage it stands for. */
   namesake?: PersistentVolume;
   classPolicy?: ClassPolicy;
-  /** Whether the claim that the volume was provisioned for exists and has never been bound. */
-  claimPending: boolean;
+  /** Whether the volume is known to be waiting for a PV that has yet to be created. */
+  neverPublished: boolean;
 }
 
 export function classPolicyOf(storageClass: StorageClass | undefined): ClassPolicy {
@@ -72,9 +73,12 @@ export function policyFacts(volume: LocalVolume, sources: PolicySources) {
   const { metadata, spec } = volume;
   const pv = ownPersistentVolume(volume, sources);
   const seen = seenReclaimPolicy(volume);
-  const withoutPV = sources.claimPending || isKnownUnpublished(volume) ? seen : 'Unknown';
+  const withoutPV = sources.neverPublished || isKnownUnpublished(volume) ? seen : 'Unknown';
   // Filling in the volumeID is the one change that the spec of an unused volume has had.
-  const unused = metadata.generation === (spec.volumeID ? 2 : 1) && !claimRefOf(pv);
+  const unedited = metadata.generation === (spec.volumeID ? 2 : 1);
+  // A restored copy counts its generations anew, but did not make its storage.
+  const original = !spec.volumeID || parseVolumeID(spec.volumeID).key === metadata.uid;
+  const unused = unedited && original && !spec.claimRef && !claimRefOf(pv);
   return {
     deletionPolicy: spec.deletionPolicy,
     reclaimPolicy: {

@@ -31,5 +31,10 @@ export interface Context {
   outages: Outages;
   brake: Brake;
   tombstones: Tombstones;
+  /**
+   * By name, the UIDs of the volumes whose PV this process set out to create and certainly did not. Noting that on
+   * the volume would wake it, and so undo the back-off.
+   */
+  uncreatedPVs: Map<string, string>;
   sweeps: Counter;
 }

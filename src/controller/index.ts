@@ -64,6 +64,9 @@ function createContext(role: Role, settings: Settings): Context {
   const { client, log, registry } = role;
   const view = createView(role, settings.namespace);
   const now = () => client.now();
+  const uncreatedPVs = new Map<string, string>();
+  view.persistentVolumes.onChange(({ metadata }, { deleted }) => deleted || uncreatedPVs.delete(metadata.name));
+  view.volumes.onChange(({ metadata }, { deleted }) => deleted && uncreatedPVs.delete(metadata.name));
   const heartbeats = new Heartbeats(view.agentLeases, now);
   return {
     settings,
@@ -76,6 +79,7 @@ function createContext(role: Role, settings: Settings): Context {
     outages: new Outages(view, heartbeats, now),
     brake: new Brake(view, heartbeats, settings.maxMissingNodes),
     tombstones: new Tombstones(view),
+    uncreatedPVs,
     sweeps: new Counter({
       name: 'localvolume_finalizers_released_total',
       help: 'Finalizers that the sweeper released because no agent could finish the deletion.',

@@ -51,6 +51,8 @@ export interface DiscoveryScope {
   pools: DiscoveryPoolRef[];
   /** The device paths that have been published for their Block volumes. */
   devices: { volumeName: string; path: string }[];
+  /** Kept Block storage whose pool has been deleted, so that nothing can say which disk it is on. */
+  unlocated?: { recordName: string; poolName: string };
 }
 
 /** Names the volume or snapshot object that a piece of storage belongs to. */

@@ -77,6 +77,17 @@ describe("a discovered disk and its StorageClass's reclaim policy", () => {
     await volumeIn('late', used);
   });
 
+  it('stays under Delete while the API server refuses its PV', async () => {
+    const proxy = await lab.startProxy();
+    const createsPV = ({ method, path }) => method === 'POST' && path.endsWith('/persistentvolumes');
+    let refusals = 3;
+    proxy.beforeWrite = (request) => (createsPV(request) && refusals-- > 0 ? 403 : undefined);
+    await lab.controller.restart({ proxy });
+    await createClass('refused', 'Delete');
+    expect((await discover('refused')).spec.deletionPolicy).to.equal('Delete');
+    expect(refusals).to.be.below(0);
+  });
+
   it('keeps the data when the class is made anew as Retain', async () => {
     await createClass('edited', 'Delete');
     await discover('edited');

@@ -9,7 +9,7 @@ import { consistently, eventually, useLab } from '../lab/use-lab.ts';
 
 describe("an agent's disks", () => {
   const lab = useLab({ nodes: { a: { agent: false } }, controller: true });
-  const { createVolume, volume, untilPhase, untilGone, untilPoolReport } = claimsOf(lab);
+  const { createVolume, volume, untilPhase, untilGone, untilReason, untilPoolReport } = claimsOf(lab);
   let scratch: Scratch, links: string;
   const ownLinks = new Set<string>();
 
@@ -17,6 +17,7 @@ describe("an agent's disks", () => {
   async function discover(devices: string[]) {
     fs.mkdirSync(`${scratch.path}/disks`);
     for (const [index, device] of devices.entries()) fs.symlinkSync(device, `${scratch.path}/disks/raw${index}`);
+    await lab.api.create('StorageClass', 'disks', { provisioner: 'kubernetes.io/no-provisioner' });
     await lab.addPool('disks', { discovery: { path: `${scratch.path}/disks`, storageClassName: 'disks' } });
     await lab.node('a').agent.start({ env: { PATH: process.env.PATH } });
     return eventually(async () => {
@@ -54,6 +55,22 @@ describe("an agent's disks", () => {
       }),
     );
     expect(await group.lvm('pvs', '--noheadings', '-o', 'vg_name')).not.to.include('built');
+  });
+
+  it('are not taken by an LVM pool while one may hold a kept volume of a deleted discovery pool', async () => {
+    const { device } = await lab.node('a').group.system.addDisk(128 * 2 ** 20);
+    const { name } = (await discover([device]))[0].metadata;
+    await lab.api.delete('LocalPool', 'disks');
+    await lab.api.patch('LocalVolume', name, { spec: { deletionPolicy: 'Retain' } });
+    await lab.api.delete('LocalVolume', name);
+    await untilGone('LocalPool', 'disks');
+    const [record] = await lab.api.list('LeakedVolume');
+    await untilReason(record.metadata.name, 'PoolNotFound', 'StorageReady', 'LeakedVolume');
+    fs.symlinkSync(device, `${links}/disk`);
+    await lab.addPool('built', { lvm: { volumeGroup: 'built', devices: [`${links}/*`] } });
+    await untilPoolReport('a', 'built', ({ disks }) =>
+      expect(disks[0].reason).to.contain(`may hold LeakedVolume ${record.metadata.name}`),
+    );
   });
 
   it('keep the data of a volume that is set to Retain while it waits for other wipes', async () => {

@@ -1,6 +1,7 @@
 import { expect } from 'chai';
 import { mayDestroy } from '../../src/agent/may-destroy.ts';
 import { decideFate, policyOf } from '../../src/binding/fate.ts';
+import { policyFacts } from '../../src/binding/policy-facts.ts';
 import { judgeBinding } from '../../src/controller/publish/judge-binding.ts';
 import { judgeDestruction } from '../../src/controller/deletion/judge-destruction.ts';
 import { judgeHealth } from '../../src/controller/volume/judge-health.ts';
@@ -86,6 +87,21 @@ describe('the fate of data', () => {
     for (const deletionPolicy of ['Delete', 'Retain'] as const)
       expect(policyOf(decideFate({ deletionPolicy }))).to.equal(deletionPolicy);
   });
+});
+
+describe('a discovered volume counts as unused', () => {
+  const decide = ({ generation, ...spec }) =>
+    policyFacts({ kind: 'LocalVolume', metadata: { uid: 'me', generation }, spec } as never, {
+      classPolicy: 'Delete',
+      neverPublished: true,
+    }).classPolicy?.unused;
+  table(decide, { generation: 2, volumeID: 'disks:me' }, [
+    ['when only its ID has been filled in', {}, true],
+    ['before that', { generation: 1, volumeID: undefined }, true],
+    ['not after an edit', { generation: 3 }, false],
+    ['not with a claim', { claimRef: { namespace: 'db', name: 'data' } }, false],
+    ['not as a restored copy', { volumeID: 'disks:former' }, false],
+  ]);
 });
 
 describe("the controller's key to destroying", () => {

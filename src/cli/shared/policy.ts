@@ -14,6 +14,6 @@ export function mayBeDestroyedWithClaim(volume: LocalVolume | undefined, pv: Per
   const reclaimed = pv?.spec.persistentVolumeReclaimPolicy === 'Delete';
   if (!volume) return reclaimed;
   if (!reclaimed && !isDeleting(volume)) return false;
-  const facts = policyFacts(volume, { namesake: pv, claimPending: false });
+  const facts = policyFacts(volume, { namesake: pv, neverPublished: false });
   return decideFate({ ...facts, ...ownFacts(volume) }).action === 'Destroy';
 }

@@ -11,17 +11,19 @@ import {
 import { claims, persistentVolumes } from '../../kube/types.ts';
 import type { Context } from '../context.ts';
 
-export function cachedPolicySources({ view }: Context, volume: LocalVolume): PolicySources {
+export function cachedPolicySources({ view, uncreatedPVs }: Context, volume: LocalVolume): PolicySources {
   const className = followedClass(volume);
   return {
     namesake: view.persistentVolumes.get(volume.metadata.name),
     classPolicy: className ? classPolicyOf(view.classes.get(className)) : undefined,
-    // The claim may have been bound and used since the cache saw it.
-    claimPending: false,
+    neverPublished: uncreatedPVs.get(volume.metadata.name) === volume.metadata.uid,
   };
 }
 
-export async function livePolicySources({ client, live }: Context, volume: LocalVolume): Promise<PolicySources> {
+export async function livePolicySources(
+  { client, live, uncreatedPVs }: Context,
+  volume: LocalVolume,
+): Promise<PolicySources> {
   const className = followedClass(volume);
   const [namesake, classPolicy] = await Promise.all([
     client.get(persistentVolumes, volume.metadata),
@@ -30,7 +32,9 @@ export async function livePolicySources({ client, live }: Context, volume: Local
   const { claimRef } = volume.spec;
   const matters = !namesake && seenReclaimPolicy(volume) === 'Delete' && !isKnownUnpublished(volume);
   const claim = matters && claimRef ? await client.get(claims, claimRef) : undefined;
+  // A claim that is still unbound has never had the data. Only a live read shows that.
   const claimPending =
     claim !== undefined && claim.metadata.uid === provisionedClaimUID(volume) && !claim.spec.volumeName;
-  return { namesake, classPolicy, claimPending };
+  const uncreated = uncreatedPVs.get(volume.metadata.name) === volume.metadata.uid;
+  return { namesake, classPolicy, neverPublished: uncreated || claimPending };
 }

@@ -6,7 +6,7 @@ import { hasReason } from '../../api/reasons.ts';
 import { followsPolicy, mayPublish, publishes } from '../../binding/annotation.ts';
 import { liveBoundClaim } from '../../binding/claims.ts';
 import { decideFate } from '../../binding/fate.ts';
-import { ownFacts } from '../../binding/policy-facts.ts';
+import { classPolicyOf, followedClass, ownFacts, seenClassPolicy } from '../../binding/policy-facts.ts';
 import { isNodeSilent } from '../../kube/objects.ts';
 import type { Requeue } from '../../kube/queue.ts';
 import type { PersistentVolume } from '../../kube/types.ts';
@@ -109,9 +109,21 @@ async function seekApproval(
   if (pv && approval.reason === 'PersistentVolumeRemains') return removePV(context, owner, pv);
   if (approval.status !== 'True') return wait(context, owner, approval);
   // The PV has gone since this pass read it, so the next pass must first find out with which policy it went.
-  if (mayPublish(namesake, candidate.volumeID)) return 0;
+  if (mayPublish(namesake, candidate.volumeID) || (await hasClassTurnedToKeep(context, owner))) return 0;
   await report(context, owner, 'Deleting', { Ready: agentProgress(owner), DeletionApproved: approval });
   return undefined;
+}
+
+/** The approval's listings can take seconds, during which a discovered disk's class may have been made anew. */
+async function hasClassTurnedToKeep({ live }: Context, owner: StorageOwner): Promise<boolean> {
+  const className = isVolume(owner) ? followedClass(owner) : undefined;
+  if (!className) return false;
+  const classPolicy = {
+    seen: seenClassPolicy(owner),
+    now: classPolicyOf(await live.storageClass(className)),
+    unused: false,
+  };
+  return decideFate({ ...ownFacts(owner), classPolicy }).action === 'Keep';
 }
 
 /** The PV's going wakes the next pass, which approves. */

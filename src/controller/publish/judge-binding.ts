@@ -32,7 +32,7 @@ function dropsBoundUID({ wanted, actual, published }: BindingFacts): boolean {
 }
 
 function wasEdited({ wanted, actual, published }: BindingFacts): boolean {
-  // A manifest applied anew that names no claim, or the same one, is no provisioning to rebind.
+  // A manifest applied anew that names no claim, or the same one, is no wish to rebind.
   if (!published) return wanted !== undefined && !sameClaimName(wanted, actual);
   return !sameClaimName(wanted, published.claimRef) || wanted?.uid !== published.claimRef?.uid;
 }

@@ -5,6 +5,7 @@ import { Annotation, FINALIZER, KubernetesAnnotation, Label, PROVISIONER } from 
 import { isDeleting } from '../../api/owner.ts';
 import { formatVolumeAnnotation } from '../../binding/annotation.ts';
 import type { Draft } from '../../kube/client.ts';
+import { ApiError, isConflict } from '../../kube/errors.ts';
 import { keyOf, persistentVolumes, type Node, type PersistentVolume } from '../../kube/types.ts';
 import type { Context } from '../context.ts';
 import { localPublisher } from './local.ts';
@@ -17,12 +18,22 @@ const publisher: Publisher = localPublisher;
  * approved, so unless this pass has just written the volume, it is read again, and nothing is made if it has changed.
  */
 export async function createPersistentVolume(context: Context, volume: LocalVolume, justWritten: boolean) {
-  const { client } = context;
+  const { client, uncreatedPVs } = context;
+  const { name, uid } = volume.metadata;
+  // A copy that may be stale proves nothing: another controller may have published it since.
+  if (justWritten) uncreatedPVs.set(name, uid);
   const live = justWritten ? volume : await client.get(localVolumes, volume.metadata);
   if (live?.metadata.uid !== volume.metadata.uid || live.metadata.generation !== volume.metadata.generation) return;
   // The Node or its label may have gone while this pass waited, and a PV's affinity can never be corrected.
   if (!inSharedPool(context, volume) && topologyValue(context, volume.spec.nodeName) === undefined) return;
-  return client.create(persistentVolumes, draftOf(context, volume));
+  uncreatedPVs.delete(name);
+  try {
+    return await client.create(persistentVolumes, draftOf(context, volume));
+  } catch (error) {
+    // After any other failure, the PV may exist.
+    if (error instanceof ApiError && error.code < 500 && !isConflict(error)) uncreatedPVs.set(name, uid);
+    throw error;
+  }
 }
 
 /** Drops the volume's notes on a former PV. From this write on, a PV may exist whose policy has not been seen. */

@@ -21,11 +21,11 @@ import { missingTools } from '../files/tools.ts';
 import type { Host } from '../host.ts';
 import { physicalDiskOf } from './block-device.ts';
 import { describeVolume } from './describe.ts';
-import { eraseStep, ERASE_TOOLS } from './erase.ts';
-import { reportEntry, modeOf, type DiscoveryRecords } from './offers.ts';
+import { ERASE_TOOLS, eraseStep } from './erase.ts';
+import { modeOf, reportEntry, type DiscoveryRecords } from './offers.ts';
 import { idsOf, probe } from './probe.ts';
-import { isOwnLink, link, stableName, unlink } from './stable-name.ts';
 import { EntryScan } from './scan.ts';
+import { isOwnLink, link, stableName, unlink } from './stable-name.ts';
 import { requestedEntry, requireFit, requireFreeInOtherPools, requireOffered } from './take-checks.ts';
 import { diskPathOf, recordPathOn, VOLUME_DIRECTORY_PREFIX, volumeDirectoryOf } from './volume-directory.ts';
 
@@ -180,7 +180,7 @@ export class DiscoveryBackend implements Backend {
   async destroyStep(ref: StorageRef, ownerUID: string, hooks?: QueueHooks): Promise<DestroyProgress> {
     const record = await this.#records(await this.#root.open(ref)).read(ref.key);
     // Partitions of one disk share its limit. So do all volumes of the pool whose hardware is
-    // unstored.
+    // unknown.
     const disks = (record && physicalDiskOf(record.diskID)) ?? ref.poolIdentity;
     return this.#host.state.ioLimits.wipe(disks, hooks, () => this.#eraseStep(ref, ownerUID));
   }

@@ -53,7 +53,14 @@ export async function whyReservedForDiscovery(host: Host, device: string): Promi
     const reason = await whyReservedBy(host, pool, device).catch((error: unknown) => problemOf(pool, error));
     if (reason) return reason;
   }
-  return undefined;
+  return whyAnyDiskMayBeKept(host);
+}
+
+/** Says why no blank device may be taken at all, if so. */
+export function whyAnyDiskMayBeKept(host: Host): string | undefined {
+  const { recordName, poolName } = host.options.discovery?.().unlocated ?? {};
+  if (!recordName || !poolName) return undefined;
+  return `it may hold LeakedVolume ${recordName} of the deleted pool ${poolName}; create that pool again, or delete the record`;
 }
 
 async function whyReservedBy(host: Host, pool: DiscoveryPoolRef, device: string): Promise<string | undefined> {

@@ -5,7 +5,7 @@ import type { Host } from '../host.ts';
 import { ownerAmong } from './disk-owners.ts';
 import { modeOf, reportEntry, type DiscoveryRecords } from './offers.ts';
 import { idsOf, type Disk } from './probe.ts';
-import { readPoolRecords } from './reservations.ts';
+import { readPoolRecords, whyAnyDiskMayBeKept } from './reservations.ts';
 import type { Entry, EntryScan } from './scan.ts';
 
 /** Returns the disk behind the entry that a request names. */
@@ -54,6 +54,8 @@ export async function requireFreeInOtherPools(
     // Files on a filesystem have been looked for, but raw data on a device cannot be seen.
     if (problem && !disk.mount) throw notOffered(name, problem);
   }
+  const doubt = disk.mount ? undefined : whyAnyDiskMayBeKept(host);
+  if (doubt) throw notOffered(name, doubt);
 }
 
 function notOffered(name: string, reason: string): StorageError {
