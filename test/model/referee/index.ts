@@ -110,7 +110,7 @@ export class Referee {
     }
     const byDefault = blank && !wish.edited;
     // A controller that lets a PV go learns of a strip from the answer, unless it crashes or its calls fail.
-    const unknowable = wish.said.hidden === 'BeforeBinding' || (wish.said.hidden === 'WhileLetGo' && !this.calm);
+    const unknowable = wish.said.hidden === 'WhileLetGo' ? !this.calm : wish.said.hidden !== undefined;
     if (wish.policy === 'Retain' && !byDefault && !unknowable && !cameTooLate(wish, agent))
       this.report(`${id} was destroyed under Retain, as said on the ${wish.said.on}`);
     if (!wish.letGo && !blank) this.report(`${id} was destroyed, and no user had let it go`);

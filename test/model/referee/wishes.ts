@@ -15,9 +15,9 @@ export interface Wish {
   policy: 'Delete' | 'Retain';
   /**
    * The kind of object on which a user last changed `policy`, and the moment. `hidden`: that PV was stripped at once,
-   * either before its claim had bound or just as the controller was letting it go.
+   * before its claim had bound, just as the controller was letting it go, or when its volume had been forced away too.
    */
-  said: { on: string; at: number; hidden?: 'BeforeBinding' | 'WhileLetGo' };
+  said: { on: string; at: number; hidden?: 'BeforeBinding' | 'WhileLetGo' | 'WithoutVolume' };
   /** A user has set the policy of this very volume, not only of its class. */
   edited?: boolean;
   /** A user has set the policy in the face of the class's Retain, so saying that Retain again changes nothing. */
@@ -149,12 +149,13 @@ export class Wishes {
     if (policyOf(pv) !== policyOf(previous)) this.#switchPV(wish, policyOf(pv));
   }
 
-  /** A strip hides a Retain that has not reached the volume. In two cases, nothing shows that a PV went unseen. */
+  /** A strip hides a Retain that has not reached the volume. In three cases, nothing shows that a PV went unseen. */
   #noteStrip(wish: Wish, pv: Json) {
     if (wish.said.on !== pv.kind || wish.policy !== 'Retain' || policyOf(wish.volume) === 'Retain') return;
     const { claimRef } = pv.spec;
     const claim = claimRef && this.#world.store.get('PersistentVolumeClaim', keyOf(claimRef));
     if (wish.followsPV && claim && !claim.spec.volumeName) wish.said.hidden = 'BeforeBinding';
+    else if (!this.#world.store.get('LocalVolume', pv.metadata.name)) wish.said.hidden = 'WithoutVolume';
     else if (isDeleting(pv) && pv.metadata.finalizers.length === 1) wish.said.hidden = 'WhileLetGo';
     if (wish.said.hidden) wish.reclaimPolicy = 'Delete';
   }
