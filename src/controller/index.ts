@@ -9,6 +9,7 @@ import { EventRecorder } from '../kube/events.ts';
 import { DELETION_THROTTLE, type Role } from '../runtime/role.ts';
 import type { Context, Settings } from './context.ts';
 import { Brake } from './deletion/brake.ts';
+import { CRD_POLL, pollCrd } from './deletion/crd.ts';
 import { reconcileLeak } from './deletion/leak.ts';
 import { reconcileDeletion } from './deletion/reconcile.ts';
 import { Tombstones, reconcileTombstone } from './deletion/tombstones.ts';
@@ -93,7 +94,8 @@ function createQueues(role: Role, context: Context): Queues {
   // An object passes from one queue to another when it is deleted, and must not be worked on by both at once.
   const lock = new KeyedLock();
   role.queue('driver', 1, () => reconcileDriver(context)).add(PROVISIONER);
-  return {
+  const queues: Queues = {
+    crds: role.queue('crds', 1, (kind) => pollCrd(context, kind, queues), CRD_POLL),
     volumes: role.queue('volumes', 16, (key) => lock.run(key, () => reconcileVolume(context, key))),
     snapshots: role.queue('snapshots', 4, (key) => lock.run(key, () => reconcileSnapshot(context, key))),
     deletions: role.queue(
@@ -110,4 +112,5 @@ function createQueues(role: Role, context: Context): Queues {
     // Making one volume changes its node's room three times in quick succession, and one write is enough for them all.
     capacity: role.queue('capacity', 4, (key) => reconcileCapacity(context, key), { intervalMs: 250, burst: 0 }),
   };
+  return queues;
 }

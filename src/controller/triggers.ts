@@ -14,7 +14,7 @@ import { isOnItsWay } from './provisioner/room.ts';
 import { nodeOfCapacity, type View } from './view.ts';
 
 export type Queues = Record<
-  'volumes' | 'snapshots' | 'deletions' | 'leaks' | 'tombstones' | 'claims' | 'pools' | 'nodes' | 'capacity',
+  'volumes' | 'snapshots' | 'deletions' | 'leaks' | 'crds' | 'tombstones' | 'claims' | 'pools' | 'nodes' | 'capacity',
   WorkQueue
 >;
 
@@ -40,6 +40,7 @@ export class Triggers {
     const view = this.#view;
     const ownerChanged = (owner: StorageOwner, change: { previous?: StorageOwner; deleted: boolean }) => {
       this.#wakeOwners([owner]);
+      if (isDeleting(owner)) this.#queues.crds.add(owner.kind);
       // An object that is gone may leave a PV to look after.
       if (change.deleted && isVolume(owner)) this.#queues.volumes.add(owner.metadata.name);
       if (change.deleted || isDeleting(owner) || storageID(owner) !== (change.previous && storageID(change.previous))) {
@@ -105,6 +106,7 @@ export class Triggers {
     view.pools.onChange((pool, { previous, deleted }) => {
       const { name, uid, generation } = pool.metadata;
       this.#queues.pools.add(name);
+      if (isDeleting(pool)) this.#queues.crds.add(pool.kind);
       const reassigned = isShared(pool) && pool.status?.servedBy !== previous?.status?.servedBy;
       if (!deleted && !reassigned && uid === previous?.metadata.uid && generation === previous.metadata.generation)
         return;

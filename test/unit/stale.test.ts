@@ -1,6 +1,7 @@
 // Races that random histories reach too rarely: each lets one actor work on a view that has just become wrong.
 import { expect } from 'chai';
 import { leakName } from '../../src/api/identity.ts';
+import { localVolumes } from '../../src/api/local-volume.ts';
 import { createClaim, createVolume, force } from '../model/actions.ts';
 import { simulateGlobals } from '../model/globals.ts';
 import type { Process } from '../model/process.ts';
@@ -186,6 +187,18 @@ describe('an actor with a stale view', function () {
     world.boot(world.machines[0]!);
     await world.rest();
     expect(claim().status.phase).to.equal('Bound');
+  });
+
+  it('lets go of a deletion that was already waiting when its CRD was deleted', async () => {
+    create();
+    await world.rest();
+    world.store.patch(only('LocalPool'), { spec: { holdDeletion: true } });
+    world.store.delete(volume());
+    await world.wait(120_000);
+    expect(conditionOf(volume(), 'Ready').reason).to.equal('DeletionHeld');
+    world.deleteCrd(localVolumes);
+    await world.wait(61_000);
+    expect([volume().metadata.deletionTimestamp, stored().length]).to.deep.equal([undefined, 1]);
   });
 
   it('provisions anew for a claim whose unpublished volume was pointed at another', async () => {
