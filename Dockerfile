@@ -13,7 +13,7 @@ LABEL org.opencontainers.image.title="localvolume-operator" org.opencontainers.i
 # The image holds no storage tools: the agent runs the host's own, through nsenter.
 RUN ["nsenter", "--version"]
 # Wipes run at idle IO priority.
-RUN ["ionice", "-c", "3", "ionice"]
+RUN ["ionice", "--version"]
 COPY --from=build /build/dist/localvolume.js /opt/localvolume/localvolume.mjs
 COPY LICENSE /opt/localvolume/
 # A number, so that the kubelet can verify runAsNonRoot. The agent's DaemonSet asks for root.

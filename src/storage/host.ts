@@ -93,9 +93,12 @@ export class Host {
     }
   }
 
-  /** Says whether `ionice` works here. Without it, commands run at the normal IO priority. */
+  /**
+   * Says whether util-linux's `ionice` works here. Without it, commands run at the normal IO priority. BusyBox's, which
+   * knows no `--version`, would run its own applets in place of the host's tools.
+   */
   #canLowerIoPriority(): Promise<boolean> {
-    return (this.#hasIonice ??= this.#spawn([], [...IONICE, 'ionice'], {}).then(
+    return (this.#hasIonice ??= this.#spawn([], [...IONICE, 'ionice', '--version'], {}).then(
       ({ code }) => code === 0,
       () => false,
     ));

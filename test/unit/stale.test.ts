@@ -197,7 +197,7 @@ describe('an actor with a stale view', function () {
     await world.wait(120_000);
     expect(conditionOf(volume(), 'Ready').reason).to.equal('DeletionHeld');
     world.deleteCrd(localVolumes);
-    await world.wait(61_000);
+    await world.wait(90_000);
     expect([volume().metadata.deletionTimestamp, stored().length]).to.deep.equal([undefined, 1]);
   });
 

@@ -26,7 +26,7 @@ mkdir -p "$root"/{bin,etc,root,usr/bin}
 mkdir -m 1777 "$root/tmp"
 cp "$(command -v busybox)" "$root/bin/"
 copy_libraries "$root/bin/busybox" "$root"
-for applet in $(busybox --list | grep -vxE 'busybox|nsenter'); do ln -s busybox "$root/bin/$applet"; done
+for applet in $(busybox --list | grep -vxE 'busybox|nsenter|ionice'); do ln -s busybox "$root/bin/$applet"; done
 ln -s /bin/env "$root/usr/bin/env"
 echo 'root:x:0:0::/root:/bin/sh' >"$root/etc/passwd"
 buildah config --env PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin --cmd 'sleep 2147483647' "$container"
@@ -34,8 +34,10 @@ buildah commit --quiet "$container" "docker-archive:$work/busybox.tar:localhost/
 
 "$here/copy-node.sh" "$tools" "$root"
 copy_libraries "$tools/bin/node" "$root"
-cp "$(command -v nsenter)" "$root/usr/bin/"
-copy_libraries "$root/usr/bin/nsenter" "$root"
+for tool in nsenter ionice; do
+  cp "$(command -v "$tool")" "$root/usr/bin/"
+  copy_libraries "$root/usr/bin/$tool" "$root"
+done
 ln -s /opt/npm/bin/npm-cli.js "$root/usr/local/bin/npm"
 buildah config --cmd '' "$container"
 buildah commit --quiet "$container" localhost/base:e2e
