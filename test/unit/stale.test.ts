@@ -197,8 +197,8 @@ describe('an actor with a stale view', function () {
     await world.wait(120_000);
     expect(conditionOf(volume(), 'Ready').reason).to.equal('DeletionHeld');
     world.deleteCrd(localVolumes);
-    await world.wait(90_000);
-    expect([volume().metadata.deletionTimestamp, stored().length]).to.deep.equal([undefined, 1]);
+    await world.wait(61_000);
+    expect([volume(), stored().length]).to.deep.equal([undefined, 1]);
   });
 
   it('provisions anew for a claim whose unpublished volume was pointed at another', async () => {
