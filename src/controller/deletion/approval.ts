@@ -47,7 +47,7 @@ export function formerOwnerPolicy({ metadata, spec }: Candidate['object'], owner
   return owners.find((owner) => owner.metadata.uid === uid)?.spec.deletionPolicy;
 }
 
-/** The first of the claims that is bound to the storage's PV or names it. */
+/** The first by name of the claims that is bound to the storage's PV or names it. */
 export function claimOn(
   { volumeID, owner }: Pick<Candidate, 'volumeID' | 'owner'>,
   namesake: PersistentVolume | undefined,
@@ -55,8 +55,8 @@ export function claimOn(
 ) {
   const name = volumeName(owner);
   if (!name || (namesake && !mayPublish(namesake, volumeID))) return undefined;
-  const claim = claims.find((candidate) => candidate.spec.volumeName === name || isBound(namesake, candidate));
-  return claim && keyOf(claim.metadata);
+  const users = claims.filter((claim) => claim.spec.volumeName === name || isBound(namesake, claim));
+  return users.map(({ metadata }) => keyOf(metadata)).sort()[0];
 }
 
 function volumeName(owner: ObjectName | undefined): string | undefined {
@@ -66,7 +66,7 @@ function volumeName(owner: ObjectName | undefined): string | undefined {
 function judge({ view }: Context, candidate: Candidate, observed: Observed): Finding {
   const { object, volumeID } = candidate;
   const { pool, namesake, claims, owners } = observed;
-  const other = owners.find(
+  const others = owners.filter(
     (owner) => owner.metadata.uid !== object.metadata.uid && storageID(owner) === volumeID && !isReleased(owner),
   );
   const elsewhere = view
@@ -82,7 +82,8 @@ function judge({ view }: Context, candidate: Candidate, observed: Observed): Fin
     poolName: object.spec.poolName ?? '',
     pool: pool ? poolState : 'Missing',
     claim: claimOn(candidate, namesake, claims),
-    otherOwner: other && describeOwner(other.metadata),
+    // Always the same one of several, so that the message does not change for nothing.
+    otherOwner: others.map(({ metadata }) => describeOwner(metadata)).sort()[0],
     persistentVolume: (mayPublish(namesake, volumeID) || isBeingImported(namesake) ? namesake : elsewhere)?.metadata
       .name,
   });
