@@ -8,9 +8,11 @@ MOCHA ?=
 BENCH ?=
 HISTORIES ?= 100000
 INTEGRATION := $(sort $(shell find test/integration -name '*.test.ts'))
+# These follow the manual's longer procedures from end to end, and are left out of `make test` to keep it short.
+GUIDE_TESTS := $(patsubst %,test/integration/%.test.ts,import monitoring package restore runbooks samples)
 # One control plane runs at a time, so these files go one after another, and all the rest beside them.
-CLUSTER_TESTS := $(shell grep -lE 'lab/(use-lab|lab|control-plane)\.ts' $(INTEGRATION))
-HOST_TESTS := $(filter-out $(CLUSTER_TESTS),$(INTEGRATION))
+CLUSTER_TESTS := $(filter-out $(GUIDE_TESTS),$(shell grep -lE 'lab/(use-lab|lab|control-plane)\.ts' $(INTEGRATION)))
+HOST_TESTS := $(filter-out $(CLUSTER_TESTS) $(GUIDE_TESTS),$(INTEGRATION))
 # Which files `make alone` runs, such as: make alone FILES=test/integration/leaks.test.ts
 FILES ?= 'test/unit/**/*.test.ts' $(INTEGRATION)
 CHECKS_LOG := dist/checks.log
@@ -20,7 +22,7 @@ MODULES := node_modules/.package-lock.json
 SHOWCASE_PACKAGES := $(if $(filter 0,$(shell id -u)),host-packages)
 
 .PHONY: help build generate format lint unit integration test crash mutants soak bench demo lab host-packages promtool clean
-.PHONY: cluster-tests host-tests logged-checks alone decision-mutants chaos slice backlog
+.PHONY: cluster-tests host-tests logged-checks guides alone decision-mutants chaos slice backlog
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -69,10 +71,13 @@ logged-checks:
 	@mkdir -p $(dir $(CHECKS_LOG)) && $(MAKE) --output-sync --assume-old=build lint unit host-tests >$(CHECKS_LOG) 2>&1 \
 		|| { echo "A check that needs no cluster has failed. See $(CHECKS_LOG), which is printed at the end."; exit 1; }
 
-test: build host-packages promtool ## Run lint, unit and integration; what needs no cluster runs beside what does
+test: build host-packages promtool ## Run lint, unit and all of integration but the guides; what needs no cluster runs beside what does
 	@$(MAKE) --jobs=2 --keep-going --no-print-directory --assume-old=build cluster-tests logged-checks; status=$$?; \
 		cat $(CHECKS_LOG); \
 		if [ $$status = 0 ]; then echo 'Both halves passed.'; else echo 'FAILED: see both halves above.'; fi; exit $$status
+
+guides: build host-packages ## Follow the manual: install the package, import, restore, alerts, runbooks, samples (needs root)
+	mocha --timeout 120s $(GUIDE_TESTS) $(MOCHA)
 
 alone: build host-packages promtool ## Run each test on a set-up of its own, backwards or shuffled by SEED (needs root)
 	@mocha --timeout 120s --require ./test/lab/alone.ts $(FILES) $(MOCHA)

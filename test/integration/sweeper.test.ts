@@ -91,7 +91,12 @@ describe('the sweeper', () => {
     await lab.api.patchStatus('LocalVolume', 'db', status);
     const inSystem = { namespace: 'localvolume-system' };
     const { metadata } = await lab.api.get('Lease', 'agent-a', inSystem);
-    const managedFields = metadata.managedFields.map((entry) => ({ ...entry, time: anHourAgo }));
+    // The API server ignores a write that changes nothing but these times, so the managers get other names too.
+    const managedFields = metadata.managedFields.map((entry) => ({
+      ...entry,
+      manager: `former-${entry.manager}`,
+      time: anHourAgo,
+    }));
     await lab.api.patch('Lease', 'agent-a', { metadata: { managedFields } }, inSystem);
     await lab.controller.start();
     await untilGone('LocalVolume', 'db');
