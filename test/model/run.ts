@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { availableParallelism } from 'node:os';
 import { Worker } from 'node:worker_threads';
 import type { search } from './search.ts';
 
@@ -8,4 +9,29 @@ export type Result = Awaited<ReturnType<typeof search>> & { verdicts: Record<str
 export async function runSearch(workerData: { firstSeed: number; count: number; fault?: string }): Promise<Result> {
   const [result] = await once(new Worker(new URL('worker.ts', import.meta.url), { workerData }), 'message');
   return result;
+}
+
+/** Small enough that all cores end together, and that a failure on one soon stops the others. */
+const SHARD = 10_000;
+
+/** Plays the histories of consecutive seeds on all cores, until one fails. */
+export async function runSearchInShards({ firstSeed, count }: { firstSeed: number; count: number }): Promise<Result> {
+  const total: Result = { played: 0, reached: [], verdicts: {}, failure: undefined };
+  let begun = 0;
+  const work = async () => {
+    while (begun < count && !total.failure) {
+      const shard = { firstSeed: firstSeed + begun, count: Math.min(SHARD, count - begun) };
+      begun += shard.count;
+      const { played, reached, verdicts, failure } = await runSearch(shard);
+      total.played += played;
+      total.reached = [...new Set([...total.reached, ...reached])];
+      total.failure ??= failure;
+      for (const [verdict, times] of Object.entries(verdicts)) {
+        total.verdicts[verdict] = (total.verdicts[verdict] ?? 0) + times;
+      }
+      if (count > SHARD) console.log(`    ${total.played} of ${count} histories played`);
+    }
+  };
+  await Promise.all(Array.from({ length: availableParallelism() }, work));
+  return total;
 }

@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { runSearch, type Result } from '../model/run.ts';
+import { runSearchInShards, type Result } from '../model/run.ts';
 import { allVerdicts, rareVerdicts } from '../model/verdicts.ts';
 
 const count = Number(process.env.HISTORIES ?? 1500);
@@ -10,12 +10,13 @@ describe(`the real controller and agents, in ${count} random histories from seed
 
   before(async function () {
     this.timeout(0);
-    result = await runSearch({ firstSeed, count });
+    result = await runSearchInShards({ firstSeed, count });
   });
 
   it('destroy only what a user asked them to, account for the rest, and finish what they can', () => {
     const { failure } = result;
     if (failure) expect.fail(`${failure.violation}\nPlay it again with SEED=${failure.seed}.\n${failure.trace}`);
+    expect(result.played).to.equal(count);
   });
 
   it('give every verdict of every dangerous decision', function () {
