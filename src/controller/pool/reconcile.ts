@@ -6,6 +6,7 @@ import { localVolumes } from '../../api/local-volume.ts';
 import { FINALIZER, isEvacuated } from '../../api/names.ts';
 import { describeOwner, hasFinalizer, isDeleting, isReleased, type StorageOwner } from '../../api/owner.ts';
 import { matchesSelector } from '../../api/selector.ts';
+import { forEachInSlices } from '../../concurrency/slices.ts';
 import { addFinalizer, removeFinalizer, updateStatus } from '../../kube/changes.ts';
 import { isKindMissing } from '../../kube/errors.ts';
 import type { Resource } from '../../kube/types.ts';
@@ -29,7 +30,7 @@ export async function reconcilePool(context: Context, name: string): Promise<voi
   const wanted = user !== undefined || (isDeleting(cached) && hasFinalizer(cached));
   const pool = await (wanted ? addFinalizer : removeFinalizer)(client, localPools, cached, FINALIZER);
 
-  const nodeNames = workingNodes(context, pool);
+  const { nodeNames, waiting } = await surveyNodes(context, pool);
   const servedBy = isShared(pool)
     ? (nodeNames.find((node) => node === pool.status?.servedBy) ?? nodeNames[0])
     : undefined;
@@ -38,19 +39,27 @@ export async function reconcilePool(context: Context, name: string): Promise<voi
     nodes: nodeNames.length,
     servedBy,
     identity: servedBy && poolReport(view.localNodes.get(servedBy), name)?.identity,
-    waitingNodes: waitingNodes(context, name),
+    waitingNodes: waiting.length > 0 ? waiting : null,
     conditions: withFindings(pool, { Ready: readiness(context, pool, nodeNames, user) }, client.now()),
   });
 }
 
-/** An agent cannot read other nodes' reports, so this is how the holder of a group learns that another node sees it. */
-function waitingNodes({ view }: Context, poolName: string) {
-  const waiting = view.localNodes.list().flatMap((node) => {
-    const [{ name }, heldBy] = [node.metadata, poolReport(node, poolName)?.group?.heldBy];
-    return heldBy && view.nodes.get(name) ? [{ name, heldBy }] : [];
+/**
+ * Finds the working nodes, and those that wait for a group that another holds. An agent cannot read other nodes' reports,
+ * so that is how the holder learns of them. A node that changes meanwhile wakes the pool again.
+ */
+async function surveyNodes(context: Context, pool: LocalPool) {
+  const { nodes, localNodes } = context.view;
+  const nodeNames: string[] = [];
+  const waiting: { name: string; heldBy: string }[] = [];
+  await forEachInSlices(localNodes.list(), (node) => {
+    const { name } = node.metadata;
+    const heldBy = poolReport(node, pool.metadata.name)?.group?.heldBy;
+    if (nodeRefusal(context, pool, name) === undefined) nodeNames.push(name);
+    if (heldBy && nodes.get(name)) waiting.push({ name, heldBy });
   });
   waiting.sort((first, second) => first.name.localeCompare(second.name));
-  return waiting.length > 0 ? waiting.slice(0, MAX_WAITING_NODES) : null;
+  return { nodeNames, waiting: waiting.slice(0, MAX_WAITING_NODES) };
 }
 
 async function isUsed({ client }: Context, poolName: string): Promise<boolean> {
