@@ -6,13 +6,28 @@ import { crowd } from './crowd.ts';
 import { fleet } from './fleet.ts';
 import { guest } from './guest.ts';
 import { kubelet } from './kubelet.ts';
+import { largest } from './largest.ts';
 import { moves } from './moves.ts';
 import { multitude } from './multitude.ts';
 import { burst, churn, full, latency } from './one-node.ts';
 import { traffic } from './traffic.ts';
 import { waiting } from './waiting.ts';
 
-const benchmarks = { latency, burst, crowd, fleet, multitude, waiting, full, churn, traffic, guest, moves, kubelet };
+const benchmarks = {
+  latency,
+  burst,
+  crowd,
+  largest,
+  fleet,
+  multitude,
+  waiting,
+  full,
+  churn,
+  traffic,
+  guest,
+  moves,
+  kubelet,
+};
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(benchmarks);
 const unknown = chosen.find((name) => !(name in benchmarks));
 if (unknown) throw new Error(`there is no benchmark ${unknown}; choose from ${Object.keys(benchmarks).join(', ')}`);

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { claimsOf } from '../lab/claims.ts';
 import type { Lab } from '../lab/lab.ts';
 import type { LabNode } from '../lab/node.ts';
+import { commandsFloor, processorFloors } from './floors.ts';
 import { profiled } from './profile.ts';
 import * as rig from './rig.ts';
 
@@ -32,6 +33,7 @@ export async function latency(lab: Lab) {
   const { group, agent } = await rig.startOperator(lab);
   const { claimMs, bareMs } = await rig.measureLatency(lab, group);
   rig.ratioRow('One claim to Bound', claimMs, ['bare `lvcreate`', bareMs]);
+  await commandsFloor(group, 'A listing, `lvcreate` and `lvchange` in turn, with no operator');
   const direct: number[] = [];
   for (const name of rig.freshNames(15)) direct.push(await timeToBindDirectly(lab, name));
   rig.ratioRow("Of that, Kubernetes' own binding of a claim and a ready PersistentVolume", rig.median(direct), [
@@ -44,24 +46,39 @@ export async function latency(lab: Lab) {
   );
 }
 
+async function measureBurst(lab: Lab, title: string, loopMs: number, work: () => Promise<number>) {
+  let ms = 0;
+  const floors = await profiled(lab, title, () => processorFloors(async () => (ms = await work())));
+  return { ms, loopMs, ...floors };
+}
+type Burst = Awaited<ReturnType<typeof measureBurst>>;
+
+function burstRows(measure: string, loop: string, runs: Burst[]) {
+  const sorted = runs.toSorted((a, b) => a.ms / a.loopMs - b.ms / b.loopMs);
+  const { ms, loopMs, othersMs, allMs } = sorted[Math.floor(sorted.length / 2)]!;
+  rig.ratioRow(measure, ms, [loop, loopMs]);
+  rig.ratioRow('Of that, the processor time of LVM and Kubernetes for each core', othersMs, ['the loop', loopMs]);
+  rig.ratioRow('The same for all programs', allMs, ['the loop', loopMs]);
+}
+
 export async function burst(lab: Lab) {
   const { group, agent } = await rig.startOperator(lab);
-  const runs = { bind: [] as [number, number][], delete: [] as [number, number][], commands: [] as number[] };
+  const runs = { bind: [] as Burst[], delete: [] as Burst[], commands: [] as number[] };
   let agentMiB = 0;
   for (let run = 0; run < rig.RUNS; run++) {
     const names = rig.freshNames(BURST);
     const createMs = await rig.timed(() => rig.inParallel(names, (name) => rig.bareCreate(group, name), 1));
     const removeMs = await rig.timed(() => rig.inParallel(names, (name) => rig.bareRemove(group, name), 1));
-    const bind = async () => runs.bind.push([await profiled(lab, 'bind', () => rig.timeToBind(lab, names)), createMs]);
+    const bind = async () =>
+      runs.bind.push(await measureBurst(lab, 'bind', createMs, () => rig.timeToBind(lab, names)));
     runs.commands.push(await rig.commandsOf(agent, bind));
     await rig.untilReported(lab, names);
     agentMiB = Math.max(agentMiB, rig.residentMiB(agent));
-    runs.delete.push([await profiled(lab, 'delete', () => rig.timeToDelete(lab, names)), removeMs]);
+    runs.delete.push(await measureBurst(lab, 'delete', removeMs, () => rig.timeToDelete(lab, names)));
   }
-  const [[bindMs, createMs], [deleteMs, removeMs]] = [rig.medianRun(runs.bind), rig.medianRun(runs.delete)];
-  rig.ratioRow('100 claims at once, all Bound', bindMs, ['a loop of `lvcreate`', createMs]);
+  burstRows('100 claims at once, all Bound', 'a loop of `lvcreate`', runs.bind);
   rig.row('LVM commands for each of those', (rig.median(runs.commands) / BURST).toFixed(1));
-  rig.ratioRow('All 100 deleted', deleteMs, ['a loop of `lvremove`', removeMs]);
+  burstRows('All 100 deleted', 'a loop of `lvremove`', runs.delete);
   rig.memoryRow('Agent with 100 volumes', agentMiB);
 }
 
@@ -90,6 +107,7 @@ export async function full(lab: Lab) {
   rig.row('Commands in an inventory of 1,000 LVs', `${many}; of 10 LVs, ${few}`);
   const { claimMs, bareMs } = await rig.measureLatency(lab, node.group, { samples: 3, warmUp: 3 });
   rig.ratioRow('One claim beside 1,000 LVs', claimMs, ['bare `lvcreate` there', bareMs]);
+  await commandsFloor(node.group, 'A listing, `lvcreate` and `lvchange` in turn there, with no operator');
 }
 
 export async function churn(lab: Lab) {
