@@ -41,13 +41,14 @@ export async function traffic(lab: Lab) {
     rig.timeToBind(lab, [name]).then(() => rig.untilReported(lab, [name])),
   );
 
-  // The last report of the room may wait for ten seconds.
-  await sleep(11_000);
+  // The next scan reports the group's new sequence number, and a report may wait for ten seconds.
+  await sleep(71_000);
   forget();
   await sleep(REST_MINUTES * 60_000);
   const atRest = requestsOf(proxies).filter((request) => !isHeartbeat(request));
-  const writes = atRest.filter(({ method }) => method !== 'GET').length;
-  rig.row('API writes at rest, apart from heartbeats', String(writes));
+  const writes = atRest.filter(({ method }) => method !== 'GET');
+  if (process.env.PROFILE) console.error(writes.map(({ method, path }) => `${method} ${path}`));
+  rig.row('API writes at rest, apart from heartbeats', String(writes.length));
   const { openWatches, requests } = proxies[0]!;
   rig.row(
     "An idle agent's watches; its requests in a minute",
