@@ -10,11 +10,12 @@ import type { Lab } from '../lab/lab.ts';
 
 const HEARTBEAT_MS = 10_000;
 const TICK_MS = 100;
+const ADDED_VERSIONS = 1e12;
 
 /** By the plural of a kind: how many copies there are, and the JSON of each. */
 export type Copies = Record<string, { count: number; copy: (index: number) => string }>;
 
-export async function startMultiplier({ cluster }: Lab, copies: Copies) {
+export async function startMultiplier({ api, cluster }: Lab, copies: Copies) {
   const agent = new Agent({ keepAlive: true, ca: cluster.ca });
   const writesToCopies: string[] = [];
   let beats = 0;
@@ -23,7 +24,7 @@ export async function startMultiplier({ cluster }: Lab, copies: Copies) {
     const { count, copy } = copies.leases!;
     for (let sent = 0; sent < (count * TICK_MS) / HEARTBEAT_MS; sent++) {
       const object = JSON.parse(copy(beats % count));
-      object.metadata.resourceVersion = String(1e12 + ++beats);
+      object.metadata.resourceVersion = String(ADDED_VERSIONS + ++beats);
       object.spec.renewTime = new Date().toISOString();
       response.write(`${JSON.stringify({ type: 'MODIFIED', object })}\n`);
     }
@@ -43,7 +44,8 @@ export async function startMultiplier({ cluster }: Lab, copies: Copies) {
     }
     const sendsBeats = plural === 'leases' && query.has('watch');
     // The real server does not know the versions of the added heartbeats.
-    if (sendsBeats) query.set('resourceVersion', '0');
+    if (sendsBeats && Number(query.get('resourceVersion')) > ADDED_VERSIONS)
+      query.set('resourceVersion', (await api.request('GET', `${url.pathname}?limit=1`)).metadata.resourceVersion);
     const outgoing = request(url, { method: incoming.method, headers: incoming.headers, agent }).on('error', () =>
       response.destroy(),
     );

@@ -104,6 +104,8 @@ export async function multitude(lab: Lab) {
       'The longest turn of either event loop; the longest garbage collection',
       `${longest('longestTurnMs')}; ${longest('longestCollectionMs')}`,
     );
+    const broken = entries.filter(({ message = '' }) => message.startsWith('cannot follow'));
+    assert.deepEqual(broken.slice(0, 5), [], 'the stand-in keeps every watch going');
     assert.deepEqual(multiplier.writesToCopies.slice(0, 5), [], 'the copies need no write');
   } finally {
     multiplier.stop();
