@@ -1,45 +1,24 @@
 import { globSync } from 'node:fs';
 import { join } from 'node:path';
-import { claimsOf } from '../lab/claims.ts';
 import type { Lab } from '../lab/lab.ts';
 import type { LabNode } from '../lab/node.ts';
+import { timeToBindDirectly } from './binder.ts';
 import { commandsFloor, processorFloors } from './floors.ts';
 import { profiled } from './profile.ts';
 import * as rig from './rig.ts';
 
 const BURST = 100;
 
-/** What a claim takes with no operator: one write of its PersistentVolume, and then Kubernetes' own binder. */
-async function timeToBindDirectly(lab: Lab, name: string) {
-  const isDone = (_, { metadata, status }) => status.phase === 'Bound' && metadata.name === name;
-  return rig.timeUntil(lab, { kind: 'PersistentVolumeClaim', count: 1, isDone }, async () => {
-    const { metadata } = await claimsOf(lab).createClaim(name, { storageClassName: 'direct', size: '8Mi' });
-    const claimRef = { namespace: 'default', name, uid: metadata.uid };
-    const spec = {
-      storageClassName: 'direct',
-      claimRef,
-      accessModes: ['ReadWriteOnce'],
-      capacity: { storage: '8Mi' },
-      hostPath: { path: '/unused' },
-    };
-    await lab.api.create('PersistentVolume', name, {
-      metadata: { annotations: { 'pv.kubernetes.io/provisioned-by': 'example.com/none' } },
-      spec,
-    });
-  });
-}
-
 export async function latency(lab: Lab) {
   const { group, agent } = await rig.startOperator(lab);
   const { claimMs, bareMs } = await rig.measureLatency(lab, group);
   rig.ratioRow('One claim to Bound', claimMs, ['bare `lvcreate`', bareMs]);
   await commandsFloor(group, 'A listing, `lvcreate` and `lvchange` in turn, with no operator');
-  const direct: number[] = [];
-  for (const name of rig.freshNames(15)) direct.push(await timeToBindDirectly(lab, name));
-  rig.ratioRow("Of that, Kubernetes' own binding of a claim and a ready PersistentVolume", rig.median(direct), [
-    'bare `lvcreate`',
-    bareMs,
-  ]);
+  rig.ratioRow(
+    "Of that, Kubernetes' own binding of a claim and a ready PersistentVolume",
+    await timeToBindDirectly(lab),
+    ['bare `lvcreate`', bareMs],
+  );
   rig.row(
     'LVM commands for one volume',
     String(await rig.commandsOf(agent, () => rig.timeToBind(lab, rig.freshNames(1)))),
