@@ -19,6 +19,7 @@ const benchmarks = {
   burst,
   crowd,
   largest,
+  binder,
   fleet,
   multitude,
   waiting,
