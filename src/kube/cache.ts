@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
 import { forEachInSlices } from '../concurrency/slices.ts';
 import type { Client, ListOptions, WatchEvent } from './client.ts';
 import { isKindMissing, messageOf } from './errors.ts';
@@ -142,7 +143,13 @@ export class Cache<T extends KubeObject> {
   }
 
   async #relist(signal: AbortSignal): Promise<void> {
-    const options = { ...this.#options, pageSize: PAGE_SIZE, trim: (object: T) => this.#trim(object) };
+    const trim = (received: T) => {
+      const object = this.#trim(received);
+      const known = this.get(keyOf(object.metadata));
+      // A second copy of every unchanged object would double the memory until the listing ends.
+      return known && isDeepStrictEqual(known, object) ? known : object;
+    };
+    const options = { ...this.#options, pageSize: PAGE_SIZE, trim };
     const { items, resourceVersion } = await this.#client.list(this.#resource, options, signal);
     this.problem = undefined;
     this.listedAt = performance.now();

@@ -7,6 +7,7 @@ import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
 import type { Json } from '../lab/api.ts';
 import type { Lab } from '../lab/lab.ts';
+import { untilAtLeast } from './rig.ts';
 
 const HEARTBEAT_MS = 10_000;
 const TICK_MS = 100;
@@ -18,6 +19,7 @@ export type Copies = Record<string, { count: number; copy: (index: number) => st
 export async function startMultiplier({ api, cluster }: Lab, copies: Copies) {
   const agent = new Agent({ keepAlive: true, ca: cluster.ca });
   const writesToCopies: string[] = [];
+  const listed = new Set<string>();
   let beats = 0;
 
   function beat(response) {
@@ -40,6 +42,7 @@ export async function startMultiplier({ api, cluster }: Lab, copies: Copies) {
       const [start, end] = [Number(from), Math.min(Number(from) + Number(query.get('limit')), extra.count)];
       const items = Array.from({ length: end - start }, (_, index) => extra.copy(start + index));
       const metadata = { resourceVersion, continue: end < extra.count ? `${end}:${resourceVersion}` : undefined };
+      if (!metadata.continue) listed.add(plural);
       return response.end(`{"metadata":${JSON.stringify(metadata)},"items":[${items.join()}]}`);
     }
     const sendsBeats = plural === 'leases' && query.has('watch');
@@ -72,6 +75,13 @@ export async function startMultiplier({ api, cluster }: Lab, copies: Copies) {
   return {
     url: `https://127.0.0.1:${(server.address() as Json).port}`,
     writesToCopies,
+    /** Cuts every watch, as a restart of the API server does, and waits until each kind has been listed again. */
+    async forceNewListings() {
+      const kinds = listed.size;
+      listed.clear();
+      server.closeAllConnections();
+      await untilAtLeast(async () => listed.size, kinds);
+    },
     stop() {
       server.close().closeAllConnections();
       agent.destroy();

@@ -98,13 +98,18 @@ export async function multitude(lab: Lab) {
       `${(takeoverMs / 1000).toFixed(1)} s, with a Lease of 15 s`,
     );
     await untilIdle(standby);
-    const entries = [leader, standby].flatMap((controller) => controller.logEntries());
-    const longest = (field: string) => `${Math.max(...entries.map((entry) => entry[field] ?? 0))} ms`;
+    const entries = () => [leader, standby].flatMap((controller) => controller.logEntries());
+    const broken = entries().filter(({ message = '' }) => message.startsWith('cannot follow'));
+
+    await multiplier.forceNewListings();
+    await rig.timeToBind(lab, rig.freshNames(1));
+    await untilIdle(standby);
+    rig.memoryRow('The new leader at its peak, once it has listed all again', rig.residentMiB(standby, 'VmHWM'));
+    const longest = (field: string) => `${Math.max(...entries().map((entry) => entry[field] ?? 0))} ms`;
     rig.row(
       'The longest turn of either event loop; the longest garbage collection',
       `${longest('longestTurnMs')}; ${longest('longestCollectionMs')}`,
     );
-    const broken = entries.filter(({ message = '' }) => message.startsWith('cannot follow'));
     assert.deepEqual(broken.slice(0, 5), [], 'the stand-in keeps every watch going');
     assert.deepEqual(multiplier.writesToCopies.slice(0, 5), [], 'the copies need no write');
   } finally {

@@ -208,11 +208,14 @@ describe('src/kube against a real API server', () => {
       expect(warnings.join()).to.include('too old');
     });
 
-    it('outlives a restart of the API server', async () => {
+    it('outlives a restart of the API server, and makes no second copy of what has not changed', async () => {
+      await put('same');
       const cache = await watchingCache();
+      const [before] = cache.list();
       await lab.cluster.restartApiServer();
       await put('restarted');
-      await shows(cache, { restarted: '1' });
+      await shows(cache, { same: '1', restarted: '1' });
+      expect(cache.list()).to.include(before);
     });
 
     it('goes back in time with etcd', async () => {

@@ -112,6 +112,18 @@ describe('the LVM backend on real lvm2', function () {
       expect((await inspect()).volumes.map((v) => v.state)).to.deep.equal(['ready']);
     });
 
+    it('is listed anew once it is ready, if the last listing caught it open', async () => {
+      await faults.inject('lvchange', 'hang');
+      const making = made();
+      await struck();
+      const shared = host.state.volumeGroups.get('data')!;
+      // Without device-mapper nothing can hold it open, as mkfs would.
+      shared.amend(shared.latest!.volumes[0]!.uuid, { open: true });
+      await faults.clear();
+      await making;
+      expect(shared.latest!.volumes[0]!.open).not.to.equal(true);
+    });
+
     it('cannot be attached, grown or made again once its destruction has begun', async () => {
       const volume = await made();
       await faults.inject('lvremove', 'fail', { once: true });

@@ -7,7 +7,12 @@ export type Result = Awaited<ReturnType<typeof search>> & { verdicts: Record<str
 
 /** Plays the histories of consecutive seeds until one fails, if need be with one of `faults` put back. */
 export async function runSearch(workerData: { firstSeed: number; count: number; fault?: string }): Promise<Result> {
-  const [result] = await once(new Worker(new URL('worker.ts', import.meta.url), { workerData }), 'message');
+  const worker = new Worker(new URL('worker.ts', import.meta.url), { workerData });
+  // A history that waits for something which never comes ends its worker without an error.
+  const exited = once(worker, 'exit').then(([code]) => {
+    throw new Error(`the search from seed ${workerData.firstSeed} ended with code ${code} and no result`);
+  });
+  const [result] = await Promise.race([once(worker, 'message'), exited]);
   return result;
 }
 

@@ -52,6 +52,8 @@ const controller = [
     call('observeLive', 'observeCache(context, candidate)'),
     real('deletion', 'reads claims live'),
   ]),
+  ...inFile('controller/deletion/approval.ts', ['volumesNaming', call('hasCaughtUp', 'true'), stale]),
+  ...inFile('controller/deletion/reconcile.ts', ['beginReclaiming', call('isCrdDeleted', 'false'), stale]),
   ...inFile('controller/claim-barrier.ts', [
     'proveCurrent',
     call('hasCaughtUp', 'true'),

@@ -203,6 +203,27 @@ describe('an actor with a stale view', function () {
     expect([volume(), stored().length]).to.deep.equal([undefined, 1]);
   });
 
+  it('leaves a released PV alone while the CRD is being deleted', async () => {
+    await releaseUnderDelete();
+    world.deleteCrd(localVolumes);
+    await thaw(controller);
+    expect(pv().metadata).not.to.have.property('deletionTimestamp');
+  });
+
+  it('approves no deletion of storage that a volume unknown to its cache names', async () => {
+    create({ deletionPolicy: 'Delete' });
+    await world.rest();
+    agent.freeze();
+    controller.freeze();
+    const { spec } = world.store.delete(volume());
+    await work();
+    controller.lag('LocalVolume');
+    createVolume(world, 'twin', spec);
+    await thaw(controller);
+    await world.wait(10_000);
+    expect(conditionOf(world.store.get('LocalVolume', NAME), 'DeletionApproved').reason).to.equal('VolumeIDInUse');
+  });
+
   it('provisions anew for a claim whose unpublished volume was pointed at another', async () => {
     agent.freeze();
     createClaim(world, NAME);

@@ -65,8 +65,8 @@ function mayStillBeSaved(owner: StorageOwner): owner is LocalVolume {
  */
 export async function beginReclaiming(context: Context, volume: LocalVolume, pv: PersistentVolume): Promise<void> {
   const isDestroyed = judgeRelease(releaseFacts(context, volume, pv)).action === 'Destroy';
-  if (isDestroyed && !isDeleting(pv) && waitsOnlyForPV(context, candidateOf(volume)))
-    await context.client.delete(persistentVolumes, pv);
+  if (!isDestroyed || isDeleting(pv) || !waitsOnlyForPV(context, candidateOf(volume))) return;
+  if (!(await context.live.isCrdDeleted(volume))) await context.client.delete(persistentVolumes, pv);
 }
 
 /** An approval rests on live reads. While it stands and the agent is at work or done, the caches are enough. */
