@@ -42,14 +42,15 @@ export interface ControllerSettings extends Settings {
 /** Runs until the signal. A standby keeps its caches and collects work, so that it can take over at once. */
 export async function runController(role: Role, settings: ControllerSettings, signal: AbortSignal): Promise<void> {
   const context = createContext(role, settings);
-  new Triggers(context, createQueues(role, context));
+  const triggers = new Triggers(context, createQueues(role, context));
   let leading = false;
   registerMetrics(context, role.registry, () => leading);
   const onChange = (now: boolean) => {
     leading = context.tombstones.isLeading = now;
     if (leading) context.stopwatch.reset();
-    if (leading && !signal.aborted) role.resume();
-    else void role.pause();
+    if (!leading || signal.aborted) return void role.pause();
+    role.resume();
+    triggers.hurryUnboundClaims();
   };
   if (!(await role.load(signal))) return;
 

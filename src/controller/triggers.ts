@@ -61,6 +61,13 @@ export class Triggers {
     watchCsi(view, queues);
   }
 
+  /** A new leader has every object to look at, and would otherwise come to these at any place among them. */
+  hurryUnboundClaims(): void {
+    const unbound = this.#view.claimsNaming('');
+    addAll(this.#queues.claims, unbound);
+    this.#wakeOwners(unbound.flatMap((claim) => this.#view.volumes.get(provisionedName(claim)) ?? []));
+  }
+
   #watchOwners(): void {
     const view = this.#view;
     const ownerChanged = (owner: StorageOwner, change: { previous?: StorageOwner; deleted: boolean }) => {
