@@ -80,7 +80,7 @@ export async function startMultiplier({ api, cluster }: Lab, copies: Copies) {
       const kinds = listed.size;
       listed.clear();
       server.closeAllConnections();
-      await untilAtLeast(async () => listed.size, kinds);
+      await untilAtLeast(() => Promise.resolve(listed.size), kinds);
     },
     stop() {
       server.close().closeAllConnections();
