@@ -211,11 +211,11 @@ describe('an actor with a stale view', function () {
   });
 
   it('approves no deletion of storage that a volume unknown to its cache names', async () => {
-    create({ deletionPolicy: 'Delete' });
-    await world.rest();
+    await releaseUnderDelete();
     agent.freeze();
-    controller.freeze();
     const { spec } = world.store.delete(volume());
+    // With its PV on the way out, the approval lists no volumes unless the cache fails to catch up.
+    world.store.delete(pv());
     await work();
     controller.lag('LocalVolume');
     createVolume(world, 'twin', spec);
