@@ -121,6 +121,8 @@ export class Triggers {
       this.#wakeClaimUsers(key);
       this.#wakeOwners(view.volumesForClaim(key));
       if (claim.spec.volumeName) this.#wakeVolume(claim.spec.volumeName);
+      // Binding writes the PV first, so that may be all that ties a volume to the claim.
+      else for (const pv of view.persistentVolumesForClaim(key)) this.#wakeVolume(pv.metadata.name);
     });
     view.pendingPods.onChange((pod) => {
       for (const key of claimKeysOf(pod)) {
