@@ -80,6 +80,15 @@ const moveOpenings: Record<string, Opening> = {
     ['waitOutSwitch'],
   ]),
   'a kept source': ofMove(0.8, [...provisioned, ...moveTo('finished'), ['write']], delay, ['undeletes', 'reuse']),
+  'a kept source whose delay ends while its successor is gone': ofMove(0.3, [
+    ['writeVolume', 0, 0],
+    rest,
+    ...moveTo('finished'),
+    ['removeNode', 1, 0],
+    ['heal'],
+    ['rest', 0, 0],
+    ['waitOutGrace'],
+  ]),
   'a kept source whose successor is gone': ofMove(0.5, [
     ...written,
     ...moveTo('finished'),
