@@ -47,6 +47,11 @@ const races: [title: string, setup: Partial<Setup>, steps: string][] = [
     { classPolicy: 'Retain', seed: 414_932, scanIntervalMs: 86_400_000 },
     'claim 0 1; writeVolume 1 5; stopBeforeWrite 8 9; disconnect 0 6; deleteVolume 0 10; switchVolume 0 5; deleteClaim 1 0',
   ],
+  [
+    'a claim goes half way through its binding to a deleted volume',
+    { discovery: true, scanIntervalMs: 45_000, seed: 100_909 },
+    'claim 0 5; rest 5 0; swapDisk 0 1; deleteClaim 0 4; rest 3 1; waitForWrite 8 2; rest 6 0; claim 0 7; waitForWrite 1 0; deleteVolume 1 10; deleteClaim 0 0',
+  ],
 ];
 
 function parseStep(text: string): Step {
