@@ -29,6 +29,7 @@ export class Role {
   readonly #neededCaches: AnyCache[] = [];
   readonly #queues: WorkQueue[] = [];
   readonly #crdCheck = new CrdCheck();
+  #isLoaded = false;
   readonly #durations = new Histogram({
     name: 'localvolume_reconcile_duration_seconds',
     help: 'How long one pass over one object took.',
@@ -78,11 +79,13 @@ export class Role {
     void this.#crdCheck.run(this.client, this.log, signal);
     const stopped = Promise.all(this.#caches.map((cache) => cache.run(signal)));
     await Promise.race([stopped, Promise.all(this.#caches.map((cache) => cache.loaded))]);
-    return !signal.aborted;
+    return (this.#isLoaded = !signal.aborted);
   }
 
   problems(): string[] {
-    return [...this.#crdCheck.problems, ...this.#neededCaches.flatMap((cache) => cache.problem ?? [])];
+    // Taking in a large listing lasts seconds, and a rolling update stops the leader as soon as its successor is ready.
+    const filling = this.#isLoaded ? [] : ['the caches are still being filled'];
+    return [...this.#crdCheck.problems, ...this.#neededCaches.flatMap((cache) => cache.problem ?? []), ...filling];
   }
 
   resume(): void {
