@@ -35,8 +35,8 @@ const arrivalKey = ({ metadata }: KubeObject) => `${metadata.uid}/${metadata.res
 /** Finds the objects that have a value. */
 export type LookUp<T extends KubeObject> = ((value: string) => T[]) & Pick<Index<T>, 'first' | 'count'>;
 
-/** While V8 marks a large heap, each allocation pays for a part of that, and a page of 500 could take 250 ms to parse. */
-const PAGE_SIZE = 100;
+/** While V8 marks a large heap, each allocation pays for a part of that, and a page of 100 could take over 100 ms to parse. */
+const PAGE_SIZE = 50;
 const REMEMBERED_EVENTS = 1000;
 const FIRST_RETRY_MS = 100;
 const LAST_RETRY_MS = 5000;
@@ -215,12 +215,14 @@ export class Cache<T extends KubeObject> {
 
   /** Takes in a whole listing one object at a time, as a watch would bring the same changes. */
   async #replace(items: T[]): Promise<void> {
-    const unlisted = new Map(this.#objects);
+    const [before, listed] = [this.list(), new Set<string>()];
     await forEachInSlices(items, (item) => {
-      unlisted.delete(keyOf(item.metadata));
+      if (before.length > 0) listed.add(keyOf(item.metadata));
       this.#notify(this.#store(item, false, true));
     });
-    await forEachInSlices(unlisted.values(), (old) => this.#notify(this.#store(old, true, true)));
+    await forEachInSlices(before, (old) => {
+      if (!listed.has(keyOf(old.metadata))) this.#notify(this.#store(old, true, true));
+    });
     this.#loaded.resolve(undefined);
     this.#listed.resolve(undefined);
   }

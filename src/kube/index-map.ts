@@ -25,6 +25,7 @@ export class Index<T extends KubeObject> {
   }
 
   update(key: string, previous: T | undefined, current: T | undefined): void {
+    if (previous === current) return;
     for (const value of this.#values(previous)) {
       const bucket = this.#buckets.get(value);
       if (bucket instanceof Map) bucket.delete(key);
