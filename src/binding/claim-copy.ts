@@ -25,8 +25,9 @@ export function formatClaimCopy(claim: Claim): string {
 
 /** Returns the copy of the claim that the volume names, if there is one. */
 export function readClaimCopy({ spec, status }: LocalVolume): ClaimCopy | undefined {
+  if (!status?.claimCopy) return undefined;
   try {
-    const copy = claimCopy.parse(JSON.parse(status?.claimCopy ?? ''));
+    const copy = claimCopy.parse(JSON.parse(status.claimCopy));
     return copy.uid === spec.claimRef?.uid ? copy : undefined;
   } catch {
     return undefined;

@@ -43,9 +43,9 @@ export function createLiveReads(client: Client, view: View) {
     [localVolumes, localSnapshots, localPools, leakedVolumes].map((definition) => [
       definition.kind,
       batch(async () => {
-        const crd = await client.get(customResourceDefinitions, { name: crdName(definition) });
-        lastCrds.set(definition.kind, crd?.metadata);
-        return crd?.metadata;
+        const crd = await client.getMetadata(customResourceDefinitions, { name: crdName(definition) });
+        lastCrds.set(definition.kind, crd);
+        return crd;
       }),
     ]),
   );

@@ -19,10 +19,13 @@ export interface Request {
   urgent?: boolean;
   /** A 429 is this request's answer, and is not waited out. */
   impatient?: boolean;
+  /** The answer may leave out all but the object's metadata. */
+  metadataOnly?: boolean;
 }
 
 const DEFAULT_TIMEOUT_MS = 30_000;
 const MAX_CONNECTIONS = 64;
+const METADATA = 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1';
 
 /** HTTP to the API server, on kept connections, with a deadline, and patient with 429. */
 export class Transport {
@@ -101,12 +104,12 @@ export class Transport {
     }
   }
 
-  #send({ method, path, body, urgent }: Request, identity: Identity, signal: AbortSignal) {
+  #send({ method, path, body, urgent, metadataOnly }: Request, identity: Identity, signal: AbortSignal) {
     const agent = this.#agents[urgent ? 'urgent' : 'usual'];
     const payload = body === undefined ? '' : JSON.stringify(body);
     const headers = {
       ...identity.headers,
-      accept: 'application/json',
+      accept: metadataOnly ? METADATA : 'application/json',
       'user-agent': 'localvolume',
       'content-type': method === 'PATCH' ? 'application/merge-patch+json' : 'application/json',
       'content-length': Buffer.byteLength(payload),

@@ -98,7 +98,15 @@ describe('src/kube against a real API server', () => {
       for (const fault of [404, 500, 'drop']) {
         proxy.beforeRequest = () => fault;
         await rejects(client.get(configMaps, { namespace, name: 'absent' }));
+        await rejects(client.getMetadata(configMaps, { namespace, name: 'absent' }));
       }
+    });
+
+    it("reads an object's metadata without being sent the rest", async () => {
+      const { metadata } = await put('large', 'its content');
+      expect(await client.getMetadata(configMaps, metadata)).to.deep.equal(metadata);
+      expect(proxy.requests[0].answer).to.include(metadata.uid).and.not.include('its content');
+      expect(await client.getMetadata(configMaps, { namespace, name: 'absent' })).to.equal(undefined);
     });
 
     it('gives up at its deadline, on silence and on endless 429s', async () => {

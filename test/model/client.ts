@@ -73,6 +73,8 @@ export function createClient(process: Process, { store, workload }: World) {
     now: () => store.now(),
     onWrite: (handler) => writeHandlers.push(handler),
     get: ({ kind }, name) => process.call({ verb: 'get', kind }, () => copyOf(store.get(kind, keyOf(name)))),
+    getMetadata: ({ kind }, name) =>
+      process.call({ verb: 'get', kind }, () => copyOf(store.get(kind, keyOf(name)))?.metadata),
     list: ({ kind }, options: Json = {}) =>
       process.call({ verb: 'list', kind }, () => {
         const items = store.list(kind).filter(selector(options)).map(copyOf);
