@@ -2,7 +2,6 @@
 import { cpus, totalmem } from 'node:os';
 import { Gi, Lab } from '../lab/lab.ts';
 import { isRoot } from '../lab/root.ts';
-import { binder } from './binder.ts';
 import { crowd } from './crowd.ts';
 import { fleet } from './fleet.ts';
 import { guest } from './guest.ts';
@@ -19,7 +18,6 @@ const benchmarks = {
   burst,
   crowd,
   largest,
-  binder,
   fleet,
   multitude,
   waiting,

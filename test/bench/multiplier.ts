@@ -20,16 +20,21 @@ export async function startMultiplier({ api, cluster }: Lab, copies: Copies) {
   const agent = new Agent({ keepAlive: true, ca: cluster.ca });
   const writesToCopies: string[] = [];
   const listed = new Set<string>();
-  let beats = 0;
 
-  function beat(response) {
+  /** Heartbeats are numbered by the clock, so every watch gets each node's, however many watches there are. */
+  function sendBeats(response) {
     const { count, copy } = copies.leases!;
-    for (let sent = 0; sent < (count * TICK_MS) / HEARTBEAT_MS; sent++) {
-      const object = JSON.parse(copy(beats % count));
-      object.metadata.resourceVersion = String(ADDED_VERSIONS + ++beats);
-      object.spec.renewTime = new Date().toISOString();
-      response.write(`${JSON.stringify({ type: 'MODIFIED', object })}\n`);
-    }
+    const due = () => Math.floor((performance.now() * count) / HEARTBEAT_MS);
+    let next = due();
+    const timer = setInterval(() => {
+      for (const end = due(); next < end && !response.writableEnded; next++) {
+        const object = JSON.parse(copy(next % count));
+        object.metadata.resourceVersion = String(ADDED_VERSIONS + next + 1);
+        object.spec.renewTime = new Date().toISOString();
+        response.write(`${JSON.stringify({ type: 'MODIFIED', object })}\n`);
+      }
+    }, TICK_MS);
+    response.once('close', () => clearInterval(timer));
   }
 
   async function serve(incoming, response) {
@@ -45,9 +50,9 @@ export async function startMultiplier({ api, cluster }: Lab, copies: Copies) {
       if (!metadata.continue) listed.add(plural);
       return response.end(`{"metadata":${JSON.stringify(metadata)},"items":[${items.join()}]}`);
     }
-    const sendsBeats = plural === 'leases' && query.has('watch');
+    const watchesLeases = plural === 'leases' && query.has('watch');
     // The real server does not know the versions of the added heartbeats.
-    if (sendsBeats && Number(query.get('resourceVersion')) > ADDED_VERSIONS)
+    if (watchesLeases && Number(query.get('resourceVersion')) > ADDED_VERSIONS)
       query.set('resourceVersion', (await api.request('GET', `${url.pathname}?limit=1`)).metadata.resourceVersion);
     const outgoing = request(url, { method: incoming.method, headers: incoming.headers, agent }).on('error', () =>
       response.destroy(),
@@ -55,9 +60,8 @@ export async function startMultiplier({ api, cluster }: Lab, copies: Copies) {
     response.once('close', () => response.writableFinished || outgoing.destroy());
     const [answer] = await once(incoming.pipe(outgoing), 'response');
     answer.on('error', () => response.destroy());
-    if (sendsBeats) {
-      const timer = setInterval(() => response.writableEnded || beat(response), TICK_MS);
-      response.once('close', () => clearInterval(timer));
+    if (watchesLeases) {
+      sendBeats(response);
       for await (const line of createInterface(answer)) response.write(`${line}\n`);
       return response.end();
     }

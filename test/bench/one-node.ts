@@ -14,11 +14,7 @@ export async function latency(lab: Lab) {
   const { claimMs, bareMs } = await rig.measureLatency(lab, group);
   rig.ratioRow('One claim to Bound', claimMs, ['bare `lvcreate`', bareMs]);
   await commandsFloor(group, 'A listing, `lvcreate` and `lvchange` in turn, with no operator');
-  rig.ratioRow(
-    "Of that, Kubernetes' own binding of a claim and a ready PersistentVolume",
-    await timeToBindDirectly(lab),
-    ['bare `lvcreate`', bareMs],
-  );
+  rig.ratioRow("Kubernetes' own binding, with no operator", await timeToBindDirectly(lab), ['bare `lvcreate`', bareMs]);
   rig.row(
     'LVM commands for one volume',
     String(await rig.commandsOf(agent, () => rig.timeToBind(lab, rig.freshNames(1)))),
