@@ -35,8 +35,11 @@ const arrivalKey = ({ metadata }: KubeObject) => `${metadata.uid}/${metadata.res
 /** Finds the objects that have a value. */
 export type LookUp<T extends KubeObject> = ((value: string) => T[]) & Pick<Index<T>, 'first' | 'count'>;
 
-/** While V8 marks a large heap, each allocation pays for a part of that, and a page of 100 could take over 100 ms to parse. */
-const PAGE_SIZE = 50;
+/**
+ * While V8 marks a large heap, each allocation pays for a part of that, and a page of 500 could take 250 ms to parse.
+ * Smaller pages would slow the start, as etcd counts the remaining keys for each.
+ */
+const PAGE_SIZE = 100;
 const REMEMBERED_EVENTS = 1000;
 const FIRST_RETRY_MS = 100;
 const LAST_RETRY_MS = 5000;

@@ -19,7 +19,9 @@ function createReserved(lab: Lab, { name, namespace, uid }) {
 }
 
 /** A provisioner may begin only when the binder has found no PersistentVolume for the claim, and has said so on it. */
-async function timeToBindOne(lab: Lab, name: string) {
+export async function timeToBindOne(lab: Lab, name: string, provision = () => Promise.resolve()) {
+  const storageClass = { provisioner: PROVISIONER, volumeBindingMode: 'WaitForFirstConsumer' };
+  if (!(await lab.api.get('StorageClass', 'direct'))) await lab.api.create('StorageClass', 'direct', storageClass);
   const handedOver = Promise.withResolvers<Parameters<typeof createReserved>[1]>();
   const isDone = (_, { metadata, status }) => {
     if (metadata.name !== name) return false;
@@ -29,16 +31,13 @@ async function timeToBindOne(lab: Lab, name: string) {
   return rig.timeUntil(lab, { kind: 'PersistentVolumeClaim', count: 1, isDone }, async () => {
     const annotations = { [SELECTED_NODE]: rig.NODE };
     await claimsOf(lab).createClaim(name, { storageClassName: 'direct', size: '8Mi' }, { annotations });
-    await createReserved(lab, await handedOver.promise);
+    const claim = await handedOver.promise;
+    await provision();
+    await createReserved(lab, claim);
   });
 }
 
 export async function timeToBindDirectly(lab: Lab) {
-  if (!(await lab.api.get('StorageClass', 'direct')))
-    await lab.api.create('StorageClass', 'direct', {
-      provisioner: PROVISIONER,
-      volumeBindingMode: 'WaitForFirstConsumer',
-    });
   const times: number[] = [];
   for (const name of rig.freshNames(SAMPLES)) times.push(await timeToBindOne(lab, name));
   return rig.median(times);

@@ -39,8 +39,8 @@ async function listedForDeletion(lab: Lab) {
 export async function largest(lab: Lab) {
   const { group } = await rig.startOperator(lab);
   const empty = await rig.measureLatency(lab, group, SAMPLES);
-  const directWhenEmptyMs = await timeToBindDirectly(lab);
   const [listedWhenEmpty, freeAtFirst] = [await listedForDeletion(lab), freemem()];
+  const directWhenEmptyMs = await timeToBindDirectly(lab);
   for (let volumes = STEP; volumes <= MOST; volumes += STEP) {
     await populate(lab, rig.freshNames(STEP / VOLUMES_A_NODE, 'node'), []);
     const { claimMs } = await rig.measureLatency(lab, group, SAMPLES);
