@@ -4,6 +4,7 @@ import { conditionColumn, define, type Stored } from './definition.ts';
 import * as field from './fields.ts';
 import { Annotation } from './names.ts';
 import { publishing } from './publishing.ts';
+import { successor, type Successor } from './volume-move.ts';
 
 const volumeTemplate = z.object({
   storageClassName: z.string().max(253).describe('Its class.'),
@@ -50,6 +51,7 @@ const spec = z
       .optional()
       .describe('The LocalVolume or LocalSnapshot that the storage belonged to.'),
     formerClaim: z.object(field.namespacedName).optional().describe('The claim that last used it.'),
+    successor: successor.optional().describe('For what a move has left behind: the volume that has the newer data.'),
     volumeMode: field.volumeMode.optional().describe('What the storage was made as.'),
     volumeTemplate: volumeTemplate.optional().describe('With reason Deleted: the LocalVolume to make again.'),
     claimTemplate: claimTemplate.optional().describe('With reason Deleted: the claim to make again.'),
@@ -108,6 +110,12 @@ export const leakedVolumes = define({
 /** Whether the record waits out the delay of a deletion or a move, or has done so. Such a record is no leak. */
 export function isDeletedRecord({ spec }: LeakedVolume): boolean {
   return spec.reason === 'Deleted' || spec.reason === 'Moved';
+}
+
+/** If the record is an older copy that a move has left behind, returns the volume that got the newer data. */
+export function successorOf({ spec }: LeakedVolume): Successor | undefined {
+  // Version 0.2.0 wrote no successor. A kept source's former owner is the volume that has moved.
+  return spec.successor ?? (spec.reason === 'Moved' ? spec.formerOwner : undefined);
 }
 
 export function isKeptForGood({ spec }: LeakedVolume): boolean {

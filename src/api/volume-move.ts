@@ -1,6 +1,6 @@
 // The parts of a LocalVolume's status that moves and copies across nodes use.
 import * as z from 'zod';
-import type { Rule } from './fields.ts';
+import { namespacedName, type Rule } from './fields.ts';
 
 const place = z.object({
   nodeName: z.string().max(253).describe('Its node.'),
@@ -46,14 +46,24 @@ const copyOrder = z.object({
   fence: fence.optional().describe('The source is fenced, so the last pass can begin.'),
 });
 
+export const successor = z.object({
+  name: z.string().max(253).describe('The LocalVolume.'),
+  uid: z.string().max(64).describe('Its UID.'),
+  volumeID: z.string().max(129).optional().describe('The storage that it had then.'),
+  claim: z.object(namespacedName).optional().describe('The claim that it had then.'),
+});
+
 export const moveStatusFields = {
   move: move.optional().describe('Set while a LocalMove has the volume.'),
   fence: fence.optional().describe('Names the fence that the agent has put on the storage, for a move.'),
   copy: copy.optional().describe("On a copy across nodes: the agent's progress."),
   copyOrder: copyOrder.optional().describe("On a move's copy: what the controller asks of the agent."),
+  successor: successor.optional().describe("On a move's copy: the volume that it is a copy of."),
 };
 
 export type VolumeMove = z.output<typeof move>;
+/** The volume whose data is at least as new as that of a move's copy or kept source. */
+export type Successor = z.output<typeof successor>;
 export type CopyProgress = z.output<typeof copy>;
 
 const PLACE = ['nodeName', 'poolName', 'volumeID'];
