@@ -13,7 +13,15 @@ const conditionSchema = z.object({
 
 export type Condition = z.infer<typeof conditionSchema>;
 export type ConditionType =
-  'Ready' | 'NodePresent' | 'DeletionApproved' | 'Reachable' | 'StorageReady' | 'InUse' | 'Degraded' | 'Complete';
+  | 'Ready'
+  | 'NodePresent'
+  | 'DeletionApproved'
+  | 'Reachable'
+  | 'StorageReady'
+  | 'InUse'
+  | 'Degraded'
+  | 'Complete'
+  | 'Superseded';
 /** A condition as a reconciler has worked it out, without the type, generation and time that `withFindings` adds. */
 export type Finding = Pick<Condition, 'status' | 'reason' | 'message'>;
 export type Findings = Partial<Record<ConditionType, Finding>>;

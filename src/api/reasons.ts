@@ -51,7 +51,11 @@ type MoveReason =
   | 'SourceLost'
   | 'TargetLost';
 
+type SupersededReason =
+  'NewerCopyWhole' | 'NewerCopyDeleted' | 'NewerCopyUnproven' | 'NewerCopyLost' | 'NewerCopyReturned';
+
 export type Reason =
+  | SupersededReason
   | MoveReason
   | StorageReason
   | InUseReason

@@ -1,4 +1,4 @@
-import { isDeletedRecord, leakedVolumes, type LeakedVolume } from '../api/leaked-volume.ts';
+import { isDeletedRecord, leakedVolumes, successorOf, type LeakedVolume } from '../api/leaked-volume.ts';
 import { isOver, localMoves, type LocalMove } from '../api/local-move.ts';
 import { localNodes } from '../api/local-node.ts';
 import { localPools } from '../api/local-pool.ts';
@@ -103,6 +103,8 @@ function leakIndexes(leaks: Cache<LeakedVolume>) {
     leaksInPool: leaks.index((leak) => leak.spec.poolName),
     leaksOnNode: leaks.index(servingNode),
     deletedOnNode: leaks.index((leak) => (isDeletedRecord(leak) ? servingNode(leak) : undefined)),
+    /** By the UID or the volume ID of the volume that has newer data. */
+    leaksOfSuccessor: leaks.index((leak) => [successorOf(leak)?.uid ?? [], successorOf(leak)?.volumeID ?? []].flat()),
     leaksOfStorage: leaks.index((leak) => leak.spec.volumeID),
     leaksOfFormerOwner: leaks.index((leak) => leak.spec.formerOwner?.name),
   };

@@ -1093,6 +1093,46 @@ spec:
                       description: The source is fenced, so the last pass can begin.
                       type: string
                       maxLength: 64
+                successor:
+                  description: "On a move's copy: the volume that it is a copy of."
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                      maxLength: 253
+                      description: The LocalVolume.
+                    uid:
+                      type: string
+                      maxLength: 64
+                      description: Its UID.
+                    volumeID:
+                      description: The storage that it had then.
+                      type: string
+                      maxLength: 129
+                    claim:
+                      description: The claim that it had then.
+                      type: object
+                      properties:
+                        namespace:
+                          type: string
+                          maxLength: 253
+                          description: Its namespace.
+                          x-kubernetes-validations:
+                            - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                              message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
+                        name:
+                          type: string
+                          maxLength: 253
+                          description: Its name.
+                          x-kubernetes-validations:
+                            - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                              message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
+                      required:
+                        - namespace
+                        - name
+                  required:
+                    - name
+                    - uid
                 conditions:
                   description: Ready, NodePresent and DeletionApproved from the controller; StorageReady, InUse and, on RAID, Degraded from the agent.
                   x-kubernetes-list-type: map
@@ -2171,6 +2211,46 @@ spec:
                   required:
                     - namespace
                     - name
+                successor:
+                  description: "For what a move has left behind: the volume that has the newer data."
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                      maxLength: 253
+                      description: The LocalVolume.
+                    uid:
+                      type: string
+                      maxLength: 64
+                      description: Its UID.
+                    volumeID:
+                      description: The storage that it had then.
+                      type: string
+                      maxLength: 129
+                    claim:
+                      description: The claim that it had then.
+                      type: object
+                      properties:
+                        namespace:
+                          type: string
+                          maxLength: 253
+                          description: Its namespace.
+                          x-kubernetes-validations:
+                            - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                              message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
+                        name:
+                          type: string
+                          maxLength: 253
+                          description: Its name.
+                          x-kubernetes-validations:
+                            - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                              message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
+                      required:
+                        - namespace
+                        - name
+                  required:
+                    - name
+                    - uid
                 volumeMode:
                   description: What the storage was made as.
                   type: string
