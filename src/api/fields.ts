@@ -89,6 +89,12 @@ export const servedBy = z
   .optional()
   .describe('In a shared pool: the node whose agent does the work at present.');
 
+export const keyFingerprint = z
+  .string()
+  .max(128)
+  .optional()
+  .describe('A short, salted hash of the passphrase that last opened the data.');
+
 /** The status fields that volumes and snapshots have in common. */
 export const storageStatus = {
   phase: phase
@@ -99,6 +105,7 @@ export const storageStatus = {
   volumeMode: volumeMode.optional().describe('What the storage was made as.'),
   fsType: fsType.optional().describe('The filesystem that the agent made on the device, if any.'),
   encrypted: z.boolean().optional().describe('The storage is a LUKS device.'),
+  keyFingerprint,
   servedBy,
 };
 

@@ -77,6 +77,7 @@ export function isUnderWay(ready: WithReason): boolean {
   return hasReason(
     ready,
     'WaitingForAgent',
+    'WaitingForGroup',
     'PersistentVolumeRemains',
     'Publishing',
     'Importing',

@@ -52,7 +52,11 @@ export type StorageReason =
   | 'Fenced'
   /** A move has left this storage behind, so newer data is elsewhere. */
   | 'MovedAway'
-  /** A group of snapshots waits for a member. */
+  /** A snapshot could not be taken in time, or its claim's storage has changed hands. It is not tried again. */
+  | 'NotTaken'
+  /** The snapshots of a group are still arriving, which takes a moment. */
+  | 'WaitingForGroup'
+  /** A group of snapshots has waited longer than that for a member. */
   | 'GroupIncomplete'
   /** It cannot be taken at one instant, and is not tried again. */
   | 'GroupFailed'

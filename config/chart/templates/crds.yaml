@@ -925,6 +925,10 @@ spec:
                 encrypted:
                   description: The storage is a LUKS device.
                   type: boolean
+                keyFingerprint:
+                  description: A short, salted hash of the passphrase that last opened the data.
+                  type: string
+                  maxLength: 128
                 servedBy:
                   description: "In a shared pool: the node whose agent does the work at present."
                   type: string
@@ -1374,6 +1378,10 @@ spec:
                 encrypted:
                   description: The storage is a LUKS device.
                   type: boolean
+                keyFingerprint:
+                  description: A short, salted hash of the passphrase that last opened the data.
+                  type: string
+                  maxLength: 128
                 servedBy:
                   description: "In a shared pool: the node whose agent does the work at present."
                   type: string
