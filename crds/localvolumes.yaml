@@ -514,7 +514,7 @@ spec:
                 claimCopy:
                   description: "Under a deletionDelay: the claim's size, labels and annotations as JSON, for an undelete."
                   type: string
-                  maxLength: 16384
+                  maxLength: 245760
                 boundClaim:
                   description: The claim that the volume was last seen bound to.
                   type: object

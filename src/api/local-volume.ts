@@ -134,7 +134,8 @@ const spec = z
     ),
   });
 
-export const MAX_CLAIM_COPY = 16_384;
+/** The 256 KiB that Kubernetes allows an object's annotations, less room for the rest of an undelete's journal. */
+export const MAX_CLAIM_COPY = 240 * 1024;
 
 const status = z.object({
   ...field.storageStatus,
