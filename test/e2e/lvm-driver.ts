@@ -2,14 +2,24 @@
 import { createServer } from 'node:net';
 import { createInterface } from 'node:readline';
 import { isMainThread } from 'node:worker_threads';
+import type { GroupSettings } from '../../src/storage/disks.ts';
 import { Host } from '../../src/storage/host.ts';
 import { activateOwnedVolumes, LvmBackend } from '../../src/storage/lvm/index.ts';
 
-const host = new Host({ nsenter: true, metadataOnly: false, commandTimeoutMs: 120_000 });
+/** What the last call said of each group. An agent reads this from all the pools that share it. */
+const groups = new Map<string, GroupSettings>();
+const host = new Host({
+  nsenter: true,
+  metadataOnly: false,
+  commandTimeoutMs: 120_000,
+  groupSettings: (name) => groups.get(name) ?? { retire: [], thinPools: [], wipe: 'Zero' },
+});
 
 async function answer({ pool, method, args }) {
   try {
     if (method === 'activateOwnedVolumes') return { result: await activateOwnedVolumes(host) };
+    const { volumeGroup, retire = [], thin } = pool.lvm;
+    groups.set(volumeGroup, { retire, thinPools: thin ? [thin.name] : [], wipe: pool.wipe });
     const backend = new LvmBackend(host, pool);
     if (method === 'together')
       return { result: await Promise.all(args.map(([name, ...rest]) => backend[name](...rest))) };

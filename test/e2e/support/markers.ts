@@ -1,0 +1,44 @@
+// Shows whether a tenant's bytes are still on a disk, or reach the next tenant.
+import { expect } from 'chai';
+import type { Vm } from '../../lab/vm/vm.ts';
+import { callDriver } from './driver.ts';
+
+const MARKER = 'EARLIER-TENANT';
+
+/** Writes the marker over a device, or over what follows its first `fromMi`. */
+export async function fillWithMarker(vm: Vm, path: string, fromMi = 0) {
+  // One line in each 4 KiB keeps both this and the search quick on an emulated processor.
+  await vm.sh(`perl -e 'open(my $out, "+<", $ARGV[0]) or die $!; my $end = sysseek($out, 0, 2);
+    my $mebibyte = pack("a4096", "${MARKER}") x 256;
+    for (my $at = sysseek($out, $ARGV[1] << 20, 0); $at < $end; $at += 1 << 20) { syswrite($out, $mebibyte) or die $! }' \\
+    ${path} ${fromMi}; sync ${path}`);
+}
+
+/** Says whether the marker is anywhere on a device, read past the page cache. */
+export async function hasMarker(vm: Vm, path: string) {
+  const count = await vm.sh(`dd if=${path} bs=1M iflag=direct status=none |
+    perl -e 'my $found = 0; while (read(STDIN, my $chunk, 1 << 20)) { $found++ if index($chunk, "${MARKER}") >= 0 } print $found'`);
+  return Number(count) > 0;
+}
+
+/** Calls the backend until it has no more extents to wipe, as the agent does. */
+export async function untilWiped(step: () => Promise<unknown>) {
+  const isWiping = (error) => (error.reason === 'Wiping' ? true : Promise.reject(error));
+  while (await step().then(() => false, isWiping));
+}
+
+/** Gives all the free space of a group to a new Block volume, which must show no marker, and removes that again. */
+export async function expectNoMarkerInFreeSpace(vm: Vm, port: number, volumeGroup: string) {
+  const pool = { name: 'next-tenant', reserveBytes: 0, wipe: 'Zero', lvm: { volumeGroup } };
+  const call = (method: string, ...args) => callDriver(vm, port, { pool, method, args });
+  const { identity, largestVolumeBytes: sizeBytes, problem } = await call('inspect');
+  expect(sizeBytes, `the free space of ${volumeGroup}. ${problem ?? ''}`).to.be.above(0);
+  const key = crypto.randomUUID();
+  const owner = { uid: key, name: 'next' };
+  await untilWiped(() =>
+    call('create', { poolIdentity: identity, key, owner, sizeBytes, volumeMode: 'Block', mkfsOptions: [] }),
+  );
+  const path = `/dev/${volumeGroup}/localvolume-${key}`;
+  expect(await hasMarker(vm, path), 'the next tenant finds the marker').to.equal(false);
+  await vm.sh(`lvremove -qq --yes ${path}`);
+}
