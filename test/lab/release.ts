@@ -10,7 +10,10 @@ export interface Release {
 }
 
 /** Oldest first. `make upgrade` starts from each of them, and `make e2e` from the last. */
-export const releases: Release[] = [{ version: '0.1.0', commit: '93c71a6cf480d9ece274492c33ae1fe8fcdd0730' }];
+export const releases: Release[] = [
+  { version: '0.1.0', commit: '93c71a6cf480d9ece274492c33ae1fe8fcdd0730' },
+  { version: '0.2.0', commit: '3dca5f8751b987171e24e3976f8d5ab0d20b542e' },
+];
 
 export const latestRelease = releases.at(-1)!;
 
