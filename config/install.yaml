@@ -111,6 +111,10 @@ rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [get, list, watch]
+  # It marks the Nodes that hold data, for autoscalers. The admission policy localvolume-controller allows no more.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [patch]
   # In an ephemeral pool, the pods of a claim whose disk is gone are deleted with it.
   - apiGroups: [""]
     resources: [pods]
@@ -339,7 +343,7 @@ spec:
             runAsUser: 0
             runAsGroup: 0
             readOnlyRootFilesystem: true
-          image: "localvolume-operator:0.1.0"
+          image: "localvolume-operator:0.3.0"
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
           ports:
@@ -424,7 +428,7 @@ spec:
             readOnlyRootFilesystem: true
             allowPrivilegeEscalation: false
             capabilities: {drop: [ALL]}
-          image: "localvolume-operator:0.1.0"
+          image: "localvolume-operator:0.3.0"
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
           ports:
@@ -491,7 +495,7 @@ spec:
     - name: agentFields
       expression: "['volumeID', 'capacity', 'path', 'fsType', 'volumeMode', 'sizeEnforced', 'encrypted', 'keyFingerprint', 'creationTime', 'fence', 'copy', 'conditions']"
     - name: agentConditions
-      expression: "['StorageReady', 'InUse', 'Degraded']"
+      expression: "['StorageReady', 'InUse', 'Degraded', 'FilesystemFault']"
   validations:
     - expression: variables.node != ''
       reason: Forbidden
@@ -530,6 +534,52 @@ spec:
         variables.versions.all(o, o.spec.reason == 'Unreferenced' && o.spec.deletionPolicy == 'Retain')
       reason: Forbidden
       message: an agent may create a LeakedVolume only with reason Unreferenced and deletionPolicy Retain
+---
+# RBAC can only let the controller patch all of a Node. This policy holds it to the marks that keep autoscalers away.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: localvolume-controller
+  labels:
+    app.kubernetes.io/name: localvolume
+    app.kubernetes.io/component: controller
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: ["*"]
+        resources: [nodes]
+        operations: [UPDATE]
+  matchConditions:
+    - name: is-controller
+      expression: request.userInfo.username == 'system:serviceaccount:localvolume-system:localvolume-controller'
+  variables:
+    - name: marks
+      expression: "['karpenter.sh/do-not-disrupt', 'cluster-autoscaler.kubernetes.io/scale-down-disabled']"
+    - name: note
+      expression: "'localvolume.io/protected-by'"
+    - name: before
+      expression: oldObject.metadata.?annotations.orValue({})
+    - name: after
+      expression: object.metadata.?annotations.orValue({})
+  validations:
+    - expression: >-
+        object.spec == oldObject.spec && object.metadata.?labels == oldObject.metadata.?labels &&
+        object.metadata.?finalizers == oldObject.metadata.?finalizers &&
+        object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences
+      reason: Forbidden
+      message: the controller may change only annotations of a Node
+    - expression: >-
+        variables.after.all(key, key == variables.note || variables.before[?key] == variables.after[?key] ||
+          (key in variables.marks && variables.after[key] == 'true'))
+      reason: Forbidden
+      messageExpression: "'the controller may set only these annotations of a Node, to true: ' + variables.marks.join(', ')"
+    - expression: >-
+        variables.before.all(key, key == variables.note || key in variables.after ||
+          (key in variables.marks && key in variables.before[?variables.note].orValue('').split(',')))
+      reason: Forbidden
+      message: the controller may remove only the marks that it has set on a Node
 ---
 # Warns of values that are valid but seldom meant. It refuses nothing, and speaks only when the value is new.
 apiVersion: admissionregistration.k8s.io/v1
@@ -591,6 +641,17 @@ metadata:
     app.kubernetes.io/component: agent
 spec:
   policyName: localvolume-agent
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: localvolume-controller
+  labels:
+    app.kubernetes.io/name: localvolume
+    app.kubernetes.io/component: controller
+spec:
+  policyName: localvolume-controller
   validationActions: [Deny]
 ---
 apiVersion: admissionregistration.k8s.io/v1

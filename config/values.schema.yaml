@@ -64,6 +64,7 @@ properties:
   maxMissingNodes: { type: [string, integer] }
   topologyKey: { type: string }
   capacity: { type: boolean }
+  protectNodes: { type: boolean }
   scanInterval: { type: string }
   logLevel: { enum: [error, warn, info, debug] }
   priorityQuota: { type: boolean }

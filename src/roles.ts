@@ -32,6 +32,7 @@ interface ControllerFlags extends CommonFlags {
   maxMissingNodes: NodeLimit;
   topologyKey: string;
   capacity: boolean;
+  protectNodes: boolean;
 }
 
 interface AgentFlags extends CommonFlags {
@@ -101,6 +102,7 @@ function addControllerCommand(program: Command): void {
       ),
     )
     .option('--no-capacity', 'publish no CSIStorageCapacity objects, which keep cluster-autoscaler from scaling up')
+    .option('--no-protect-nodes', 'let autoscalers remove a node that holds lasting data')
     .action((flags: ControllerFlags) => {
       const { nodeGrace: nodeGraceMs, leakRetention: leakRetentionMs, leaseDuration: leaseDurationMs } = flags;
       const settings = { ...flags, nodeGraceMs, leakRetentionMs, leaseDurationMs, publishCapacity: flags.capacity };

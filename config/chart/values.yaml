@@ -50,6 +50,8 @@ maxMissingNodes: 10%
 topologyKey: kubernetes.io/hostname
 # Tell the scheduler how much room each node has, through CSIStorageCapacity objects.
 capacity: true
+# Mark each Node that holds lasting data, so that neither Karpenter nor cluster-autoscaler removes it as underused.
+protectNodes: true
 # How often an agent compares its disks with the cluster.
 scanInterval: 60s
 logLevel: info

@@ -592,6 +592,48 @@ tests:
               description: 'Pool fast on node a lacks 1 disk(s), and makes no volumes. Run: kubectl localvolume disks'
               runbook_url: docs/runbooks.md#localvolumediskmissing
 
+  - name: A full filesystem has an alert of its own, and one that has failed is Faulty
+    interval: 1m
+    input_series:
+      - { series: 'localvolume_leader', values: '1x60' }
+      - { series: 'localvolume_volume_problems{node="a", pool="fast", reason="FilesystemFull"}', values: '2x60' }
+      - { series: 'localvolume_volume_problems{node="b", pool="fast", reason="FilesystemFailed"}', values: '1x60' }
+    alert_rule_test:
+      - { alertname: LocalVolumeFilesystemFull, eval_time: 1m, exp_alerts: [] }
+      - alertname: LocalVolumeFilesystemFull
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: { severity: warning, node: a, pool: fast, reason: FilesystemFull }
+            exp_annotations:
+              summary: A volume's filesystem is full.
+              description: 'Pool fast on node a has 2 full volume(s), reason FilesystemFull. Run: kubectl localvolume status'
+              runbook_url: docs/runbooks.md#localvolumefilesystemfull
+      - alertname: LocalVolumeFaulty
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: { severity: warning, node: b, pool: fast, reason: FilesystemFailed }
+            exp_annotations:
+              summary: A volume's storage is there, but cannot be used.
+              description: 'Pool fast on node b has 1 faulty volume(s), reason FilesystemFailed. Run: kubectl localvolume status'
+              runbook_url: docs/runbooks.md#localvolumefaulty
+
+  - name: NodeUnprotected fires, and not for a short refusal
+    interval: 1m
+    input_series:
+      - { series: 'localvolume_leader', values: '1x60' }
+      - { series: 'localvolume_node_unprotected{node="a"}', values: '1x60' }
+      - { series: 'localvolume_node_unprotected{node="b"}', values: '1 1 stale' }
+    alert_rule_test:
+      - { alertname: LocalVolumeNodeUnprotected, eval_time: 4m, exp_alerts: [] }
+      - alertname: LocalVolumeNodeUnprotected
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: { severity: warning, node: a }
+            exp_annotations:
+              summary: An autoscaler may remove a node that holds data.
+              description: 'The controller cannot annotate Node a. Run: kubectl events --for node/a'
+              runbook_url: docs/runbooks.md#localvolumenodeunprotected
+
   - name: Degraded fires, and not for a sound pool
     interval: 1m
     input_series:

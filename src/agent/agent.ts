@@ -13,6 +13,7 @@ import { DELETION_THROTTLE, type Role } from '../runtime/role.ts';
 import { labelClaims } from './claim-labels.ts';
 import type { Context } from './context.ts';
 import { sweepBases } from './copy/bases.ts';
+import { watchFilesystems } from './filesystem-watch.ts';
 import { GroupHolder } from './group-holder.ts';
 import { reconcileLeak, recordUnreferenced } from './leak.ts';
 import { NodeReport } from './node-report.ts';
@@ -29,7 +30,7 @@ export class Agent {
   readonly #context: Context;
   readonly #nodeReport: NodeReport;
   readonly #groupHolder: GroupHolder;
-  readonly #queues: Record<'owners' | 'deletions' | 'leaks' | 'scans' | 'thin' | 'node', WorkQueue>;
+  readonly #queues: Record<'owners' | 'deletions' | 'leaks' | 'scans' | 'thin' | 'filesystems' | 'node', WorkQueue>;
 
   constructor(role: Role, context: Context) {
     this.#context = context;
@@ -45,6 +46,7 @@ export class Agent {
       leaks: role.queue('leaks', Infinity, (name) => reconcileLeak(context, name), DELETION_THROTTLE),
       scans: role.queue('scans', Infinity, (name) => this.#scan(name)),
       thin: role.queue('thin', Infinity, (name) => watchThinPool(context.pools.get(name))),
+      filesystems: role.queue('filesystems', Infinity, (name) => watchFilesystems(context, context.pools.get(name))),
       node: role.queue('node', 1, () => this.#nodeReport.write()),
     };
     this.#watch();
@@ -141,6 +143,7 @@ export class Agent {
     this.#reportNode();
     this.#wakeAllIn(name);
     if (!pool) return undefined;
+    this.#queues.filesystems.add(name);
     await recordUnreferenced(this.#context, pool);
     await sweepBases(this.#context, pool).catch(this.#warn('cannot remove the snapshot of a copy', pool));
     const isBusy = await this.#tendDisks(pool);

@@ -20,6 +20,7 @@ export type ConditionType =
   | 'StorageReady'
   | 'InUse'
   | 'Degraded'
+  | 'FilesystemFault'
   | 'Complete'
   | 'Superseded';
 /** A condition as a reconciler has worked it out, without the type, generation and time that `withFindings` adds. */
@@ -47,11 +48,16 @@ export function findCondition(object: Conditioned, type: ConditionType): Conditi
   return object.status?.conditions?.find((condition) => condition.type === type);
 }
 
-/** Returns the Degraded condition if it holds. */
-export function degradation(object: Conditioned): Condition | undefined {
-  const condition = findCondition(object, 'Degraded');
+function trueCondition(object: Conditioned, type: ConditionType): Condition | undefined {
+  const condition = findCondition(object, type);
   return condition?.status === 'True' ? condition : undefined;
 }
+
+/** Returns the Degraded condition if it holds. */
+export const degradation = (object: Conditioned) => trueCondition(object, 'Degraded');
+
+/** Returns the FilesystemFault condition if it holds. */
+export const filesystemFault = (object: Conditioned) => trueCondition(object, 'FilesystemFault');
 
 /** Returns the condition only if it describes the object's present generation, which an edit or a deletion raises. */
 export function currentCondition(object: Conditioned, type: ConditionType): Condition | undefined {

@@ -161,7 +161,7 @@ const status = z.object({
     .describe('While it is being published anew: what the next PersistentVolume takes over from the last, as JSON.'),
   ...moveStatusFields,
   conditions: conditionsField(
-    'Ready, NodePresent and DeletionApproved from the controller; StorageReady, InUse and, on RAID, Degraded from the agent.',
+    'Ready, NodePresent and DeletionApproved from the controller; StorageReady, InUse, Degraded on RAID, and FilesystemFault once there has been one, from the agent.',
   ),
 });
 

@@ -62,6 +62,8 @@ export const Annotation = {
   republished: `${GROUP}/republished`,
   /** On a Node, as "true": it gets no new volumes, and those that it has are moved away. */
   evacuate: `${GROUP}/evacuate`,
+  /** On a Node that holds lasting data: the marks for autoscalers that the controller has set, with commas between. */
+  protectedBy: `${GROUP}/protected-by`,
   /** On a LocalMove that the controller made: the node that is being evacuated. */
   evacuating: `${GROUP}/evacuating`,
   /** On a LocalSnapshot in the operator's namespace, and its record: the VolumeSnapshot, as NAMESPACE/NAME. */

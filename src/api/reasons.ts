@@ -1,5 +1,5 @@
 // The reasons of conditions. They are part of the API: programs act on a reason, and never on a message.
-import type { DegradedReason, InUseReason, StorageReason } from './storage-reasons.ts';
+import type { DegradedReason, FilesystemReason, InUseReason, StorageReason } from './storage-reasons.ts';
 
 type NodeReason = 'NodeExists' | 'NodeNotFound' | 'NodeNotReady' | 'NodeRemoved' | 'AgentSilent' | 'WaitingForAgent';
 
@@ -60,6 +60,7 @@ export type Reason =
   | StorageReason
   | InUseReason
   | DegradedReason
+  | FilesystemReason
   | NodeReason
   | PublicationReason
   | DeletionReason

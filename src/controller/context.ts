@@ -19,6 +19,7 @@ export interface Settings {
   maxMissingNodes: NodeLimit;
   topologyKey: string;
   publishCapacity: boolean;
+  protectNodes: boolean;
 }
 
 /** What every reconciler is given. */

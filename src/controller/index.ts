@@ -23,6 +23,7 @@ import { reconcileEvacuation } from './move/evacuation.ts';
 import { reconcileMove } from './move/reconcile.ts';
 import { Heartbeats } from './node/heartbeats.ts';
 import { Outages } from './node/outages.ts';
+import { NodeProtection } from './node/protection.ts';
 import { reconcileNode } from './node/reconcile.ts';
 import { reconcileCapacity } from './pool/capacity.ts';
 import { reconcilePool } from './pool/reconcile.ts';
@@ -44,7 +45,8 @@ export async function runController(role: Role, settings: ControllerSettings, si
   const context = createContext(role, settings);
   const triggers = new Triggers(context, createQueues(role, context));
   let leading = false;
-  registerMetrics(context, role.registry, () => leading);
+  const protection = settings.protectNodes ? new NodeProtection(role, context) : undefined;
+  registerMetrics(context, role.registry, () => leading, protection);
   const onChange = (now: boolean) => {
     leading = context.tombstones.isLeading = now;
     if (leading) context.stopwatch.reset();

@@ -79,12 +79,17 @@ export function createLiveReads(client: Client, view: View) {
     /** Whether the object's CRD is going, or was forced away and installed again since the object was deleted. */
     isCrdDeleted: async (object: KubeObject) => isDeletedWith(await crds.get(object.kind)?.(), object),
 
+    /** Whether the CRD of this kind is going or gone. */
+    isKindDeleted: async (kind: string) => isGoing(await crds.get(kind)?.()),
+
     /** Whether the last of those reads found it there. */
     wasCrdInPlace: (object: KubeObject) => !isDeletedWith(lastCrds.get(object.kind), object),
   };
 }
 
+const isGoing = (crd: ObjectMeta | undefined) => !crd || crd.deletionTimestamp !== undefined;
+
 function isDeletedWith(crd: ObjectMeta | undefined, { metadata: { deletionTimestamp } }: KubeObject): boolean {
-  if (!crd || crd.deletionTimestamp) return true;
+  if (!crd || isGoing(crd)) return true;
   return deletionTimestamp !== undefined && deletionTimestamp < crd.creationTimestamp;
 }

@@ -1,5 +1,5 @@
 import type { Registry } from '@prometheus-io/client';
-import { findCondition } from '../api/conditions.ts';
+import { filesystemFault, findCondition } from '../api/conditions.ts';
 import { phase } from '../api/fields.ts';
 import { isMoveCopy, type LocalVolume } from '../api/local-volume.ts';
 import { hasFinalizer, isDeleting, isReleased, isVolume, servingNode, type StorageOwner } from '../api/owner.ts';
@@ -8,12 +8,18 @@ import { sampledGauge, type Sample } from '../runtime/metrics.ts';
 import type { Context } from './context.ts';
 import { registerRecordMetrics, type Gauge } from './deletion/metrics.ts';
 import { registerMoveMetrics } from './move/metrics.ts';
+import type { NodeProtection } from './node/protection.ts';
 import { impossibleSize } from './volume/growth.ts';
 
 const UNSETTLED = 'Unsettled';
 
 /** The state of the cluster. Only the leader reports it, so that nothing is counted twice. */
-export function registerMetrics(context: Context, registry: Registry, isLeading: () => boolean): void {
+export function registerMetrics(
+  context: Context,
+  registry: Registry,
+  isLeading: () => boolean,
+  protection?: NodeProtection,
+): void {
   const { view, heartbeats } = context;
   const gauge: Gauge = (name, help, labels, samples) =>
     sampledGauge(registry, `localvolume_${name}`, help, labels, () => (isLeading() ? samples() : []));
@@ -52,7 +58,7 @@ export function registerMetrics(context: Context, registry: Registry, isLeading:
   );
   gauge(
     'volume_problems',
-    'Published volumes whose storage is there, but is faulty or cannot grow.',
+    'Published volumes whose storage is there, but is faulty, is full or cannot grow.',
     ['node', 'pool', 'reason'],
     () => [...suspects()].flatMap((volume) => problemOf(context, volume)),
   );
@@ -64,6 +70,13 @@ export function registerMetrics(context: Context, registry: Registry, isLeading:
       const names = view.pools.list().flatMap(({ metadata, spec }) => (spec.ephemeral ? [metadata.name] : []));
       return names.map((pool) => [{ pool }, Number(context.brake.isTripped(pool))]);
     },
+  );
+  registerNodeMetrics(context, gauge, protection);
+}
+
+function registerNodeMetrics({ view, heartbeats }: Context, gauge: Gauge, protection?: NodeProtection): void {
+  gauge('node_unprotected', 'Whether a Node holds lasting data, and cannot be marked for autoscalers.', ['node'], () =>
+    [...(protection?.unprotected ?? [])].map((node) => [{ node }, 1]),
   );
   gauge('agent_up', 'Whether the agent of an existing Node sends heartbeats.', ['node'], () => {
     const names = heartbeats.nodeNames().filter((node) => view.nodes.get(node));
@@ -87,7 +100,10 @@ function pendingSince(owner: StorageOwner): string {
 function statesOf(owner: StorageOwner): string[] {
   const storageReady = findCondition(owner, 'StorageReady');
   const isWell =
-    phaseOf(owner) === 'Ready' && storageReady?.status === 'True' && storageReady.reason !== 'GrowthFailed';
+    phaseOf(owner) === 'Ready' &&
+    storageReady?.status === 'True' &&
+    storageReady.reason !== 'GrowthFailed' &&
+    !filesystemFault(owner);
   return [...(isReleased(owner) ? [] : [phaseOf(owner)]), ...(isWell ? [] : [UNSETTLED])];
 }
 
@@ -101,8 +117,9 @@ function problemOf({ view }: Context, volume: LocalVolume): Sample<'node' | 'poo
   const claim = view.boundClaim(view.persistentVolumes.get(volume.metadata.name));
   const cannotGrow = hasReason(storageReady, 'GrowthFailed') || (claim && impossibleSize(claim));
   const fault = storageReady.status === 'False' ? storageReady.reason : undefined;
-  const reason = fault ?? (cannotGrow ? 'GrowthFailed' : undefined);
-  return reason ? [[{ node: servingNode(volume), pool: volume.spec.poolName, reason }, 1]] : [];
+  const reasons = fault ? [fault] : [cannotGrow ? 'GrowthFailed' : undefined, filesystemFault(volume)?.reason];
+  const place = { node: servingNode(volume), pool: volume.spec.poolName };
+  return reasons.flatMap((reason) => (reason ? [[{ ...place, reason }, 1]] : []));
 }
 
 function isBeingWiped(owner: StorageOwner): boolean {

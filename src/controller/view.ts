@@ -4,7 +4,7 @@ import { localNodes } from '../api/local-node.ts';
 import { localPools } from '../api/local-pool.ts';
 import { groupKeyOf, type LocalSnapshot, localSnapshots } from '../api/local-snapshot.ts';
 import { isMoveCopy, localVolumes, type LocalVolume } from '../api/local-volume.ts';
-import { Annotation, isEvacuated, Label } from '../api/names.ts';
+import { Annotation, Label } from '../api/names.ts';
 import { hasFinalizer, isReleased, servingNode, storageID, type StorageOwner } from '../api/owner.ts';
 import { readVolumeAnnotation } from '../binding/annotation.ts';
 import { claimRefOf, isBound } from '../binding/claims.ts';
@@ -14,6 +14,7 @@ import { claimKeysOf } from '../kube/objects.ts';
 import * as kube from '../kube/types.ts';
 import type { Role } from '../runtime/role.ts';
 import { createCsiView } from './csi/view.ts';
+import { MARK_ANNOTATIONS } from './node/marks.ts';
 
 export type View = ReturnType<typeof createView>;
 
@@ -131,12 +132,15 @@ export function trimPod({ apiVersion, kind, metadata, spec: { nodeName, volumes 
   return { apiVersion, kind, metadata: { ...metadata, annotations: undefined }, spec };
 }
 
+const NODE_ANNOTATIONS = [Annotation.evacuate, ...MARK_ANNOTATIONS];
+
 function trimNode({ apiVersion, kind, metadata, spec, status }: kube.Node): kube.Node {
   const ready = status?.conditions?.filter(({ type }) => type === 'Ready');
+  const read = Object.entries(metadata.annotations ?? {}).filter(([key]) => NODE_ANNOTATIONS.includes(key));
   return {
     apiVersion,
     kind,
-    metadata: { ...metadata, annotations: isEvacuated({ metadata }) ? { [Annotation.evacuate]: 'true' } : undefined },
+    metadata: { ...metadata, annotations: read.length > 0 ? Object.fromEntries(read) : undefined },
     spec: { unschedulable: spec?.unschedulable, taints: spec?.taints },
     status: { conditions: ready?.map((condition) => ({ type: condition.type, status: condition.status })) },
   };

@@ -14,21 +14,30 @@ const VOLUME_MOUNT = /\/pods\/[^/]+\/volume|\/plugins\/kubernetes\.io/;
 const SEARCH_AGAIN_MS = 10_000;
 const READS_AT_ONCE = 8;
 
+/** Adds the path at which this process sees a mount, whatever namespace that is in. */
+export interface ReachableMount extends Mount {
+  seenAt: string;
+}
+
+const seenUnder = (root: string, mounts: Mount[]) =>
+  mounts.map((mount) => Object.assign(mount, { seenAt: root + mount.mountPoint }));
+
 /** Returns the host's mounts, followed by the volume mounts of any kubelet in another namespace. */
-export async function readAllMounts(host: Host): Promise<Mount[]> {
-  return [...(await readMounts(host)), ...(await readKubeletMounts(host))];
+export async function readAllMounts(host: Host): Promise<ReachableMount[]> {
+  return [...seenUnder(host.file(''), await readMounts(host)), ...(await readKubeletMounts(host))];
 }
 
 /** Returns the volume mounts of any kubelet that is not in the host's mount namespace. */
-export async function readKubeletMounts(host: Host): Promise<Mount[]> {
+export async function readKubeletMounts(host: Host): Promise<ReachableMount[]> {
   const seen = new Set([await unlessGone(readlink(host.mountTableFile.replace(/mountinfo$/, 'ns/mnt')))]);
-  let mounts: Mount[] = [];
+  let mounts: ReachableMount[] = [];
   for (const directory of await findKubelets(host)) {
     const namespace = await unlessGone(readlink(`${directory}/ns/mnt`));
     if (seen.has(namespace)) continue;
     seen.add(namespace);
     const table = parseMounts((await unlessGone(readFile(`${directory}/mountinfo`, 'utf8'))) ?? '');
-    mounts = [...mounts, ...table.filter(({ mountPoint }) => VOLUME_MOUNT.test(mountPoint))];
+    const ofVolumes = table.filter(({ mountPoint }) => VOLUME_MOUNT.test(mountPoint));
+    mounts = [...mounts, ...seenUnder(`${directory}/root`, ofVolumes)];
   }
   return mounts;
 }

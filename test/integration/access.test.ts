@@ -221,7 +221,7 @@ describe('access', () => {
     });
   });
 
-  it('keeps the controller from secrets, from changing Nodes, from starting pods, and from other drivers', async () => {
+  it('keeps the controller from secrets, from deleting Nodes, from starting pods, and from other drivers', async () => {
     const controller = lab.client(lab.installation.controllerCredentials());
     await controller.list('PersistentVolume');
     await rejects(controller.list('Secret'), deniedByRole);

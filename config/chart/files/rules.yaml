@@ -29,6 +29,10 @@ groups:
         expr: |
           max by (node) (localvolume_agent_up)
           or (node:localvolume_agent_up:max unless on () localvolume_leader == 1)
+      - record: node:localvolume_node_unprotected:max
+        expr: |
+          max by (node) (localvolume_node_unprotected)
+          or (node:localvolume_node_unprotected:max unless on () localvolume_leader == 1)
       - record: pool:localvolume_brake_tripped:max
         expr: |
           max by (pool) (localvolume_brake_tripped)
@@ -150,7 +154,7 @@ groups:
           runbook_url: docs/runbooks.md#localvolumegrowthfailing
 
       - alert: LocalVolumeFaulty
-        expr: reason:localvolume_volume_problems:max{reason!="GrowthFailed"} > 0
+        expr: reason:localvolume_volume_problems:max{reason!~"GrowthFailed|FilesystemFull|OutOfInodes"} > 0
         for: 5m
         labels: { severity: warning }
         annotations:
@@ -159,6 +163,27 @@ groups:
             Pool {{ $labels.pool }} on node {{ $labels.node }} has {{ $value }} faulty volume(s), reason
             {{ $labels.reason }}. Run: kubectl localvolume status
           runbook_url: docs/runbooks.md#localvolumefaulty
+
+      - alert: LocalVolumeFilesystemFull
+        expr: reason:localvolume_volume_problems:max{reason=~"FilesystemFull|OutOfInodes"} > 0
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: A volume's filesystem is full.
+          description: >-
+            Pool {{ $labels.pool }} on node {{ $labels.node }} has {{ $value }} full volume(s), reason
+            {{ $labels.reason }}. Run: kubectl localvolume status
+          runbook_url: docs/runbooks.md#localvolumefilesystemfull
+
+      - alert: LocalVolumeNodeUnprotected
+        expr: node:localvolume_node_unprotected:max > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: An autoscaler may remove a node that holds data.
+          description: >-
+            The controller cannot annotate Node {{ $labels.node }}. Run: kubectl events --for node/{{ $labels.node }}
+          runbook_url: docs/runbooks.md#localvolumenodeunprotected
 
       - alert: LocalVolumePending
         expr: node:localvolume_oldest_pending_seconds:max > 15 * 60

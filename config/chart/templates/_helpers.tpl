@@ -123,3 +123,8 @@ subjects:
     namespace: {{ $namespace }}
 {{- end }}
 {{- end }}
+
+{{/* Not empty unless protectNodes is false. After `helm upgrade --reuse-values` from an older chart, it is missing. */}}
+{{- define "localvolume.protectNodes" -}}
+{{- if ne (toString .Values.protectNodes) "false" }}true{{ end }}
+{{- end }}

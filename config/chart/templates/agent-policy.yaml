@@ -38,7 +38,7 @@ spec:
     - name: agentFields
       expression: "['volumeID', 'capacity', 'path', 'fsType', 'volumeMode', 'sizeEnforced', 'encrypted', 'keyFingerprint', 'creationTime', 'fence', 'copy', 'conditions']"
     - name: agentConditions
-      expression: "['StorageReady', 'InUse', 'Degraded']"
+      expression: "['StorageReady', 'InUse', 'Degraded', 'FilesystemFault']"
   validations:
     - expression: variables.node != ''
       reason: Forbidden

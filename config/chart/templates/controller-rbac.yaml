@@ -30,6 +30,12 @@ rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [get, list, watch]
+  {{- if include "localvolume.protectNodes" . }}
+  # It marks the Nodes that hold data, for autoscalers. The admission policy localvolume-controller allows no more.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [patch]
+  {{- end }}
   # In an ephemeral pool, the pods of a claim whose disk is gone are deleted with it.
   - apiGroups: [""]
     resources: [pods]

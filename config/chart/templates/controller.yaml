@@ -59,6 +59,9 @@ spec:
             {{- if not .Values.capacity }}
             - --no-capacity
             {{- end }}
+            {{- if not (include "localvolume.protectNodes" .) }}
+            - --no-protect-nodes
+            {{- end }}
             {{- range $role.extraArgs }}
             - {{ . | quote }}
             {{- end }}

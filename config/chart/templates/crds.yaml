@@ -1138,7 +1138,7 @@ spec:
                     - name
                     - uid
                 conditions:
-                  description: Ready, NodePresent and DeletionApproved from the controller; StorageReady, InUse and, on RAID, Degraded from the agent.
+                  description: Ready, NodePresent and DeletionApproved from the controller; StorageReady, InUse, Degraded on RAID, and FilesystemFault once there has been one, from the agent.
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - type

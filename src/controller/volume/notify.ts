@@ -1,5 +1,5 @@
 // People look at their claims and pods, so what is wrong with a volume is told there too.
-import { degradation, findCondition } from '../../api/conditions.ts';
+import { degradation, filesystemFault, findCondition } from '../../api/conditions.ts';
 import type { LocalVolume } from '../../api/local-volume.ts';
 import { isUnderWay } from '../../api/reasons.ts';
 import { claimRefOf } from '../../binding/claims.ts';
@@ -17,8 +17,10 @@ function faultOf(volume: LocalVolume) {
 export async function notifyUsers(context: Context, before: LocalVolume, volume: LocalVolume, claim: Claim) {
   const { events, view, live } = context;
   const [former, fault] = [faultOf(before), faultOf(volume)];
-  const degraded = degradation(volume);
-  if (degraded) events.warn(claim, 'VolumeDegraded', `Its volume works, but is degraded. ${degraded.message}`);
+  const [unwritable, degraded] = [filesystemFault(volume), degradation(volume)];
+  // Only an object's latest Event is known to be a repeat, so two warnings at once would be written at every pass.
+  if (unwritable && !fault) events.warn(claim, unwritable.reason, unwritable.message);
+  else if (degraded) events.warn(claim, 'VolumeDegraded', `Its volume works, but is degraded. ${degraded.message}`);
   if (!fault) {
     const healed = former && findCondition(volume, 'Ready')?.status === 'True';
     if (healed) events.normal(claim, 'VolumeRecovered', `LocalVolume ${volume.metadata.name} is Ready again.`);
