@@ -57,9 +57,9 @@ async function takeUp(context: Context, owner: StorageOwner, pool: Pool, stored:
     throw error;
   }
   if (stored.stale) context.events.warn(owner, 'Refreshed', REMAPPED);
-  await growAndReport(context, owner, pool, stored);
+  const requeue = await growAndReport(context, owner, pool, stored);
   await followLimits(context, owner, stored);
-  return undefined;
+  return requeue;
 }
 
 async function takeOver(context: Context, owner: StorageOwner, pool: Pool, stored: StoredVolume): Promise<void> {
@@ -70,7 +70,7 @@ async function takeOver(context: Context, owner: StorageOwner, pool: Pool, store
   context.events.normal(owner, 'Attached', `Attached the storage of the former ${describeOwner(stored.owner)}.`);
 }
 
-async function growAndReport(context: Context, owner: StorageOwner, pool: Pool, stored: StoredVolume): Promise<void> {
+async function growAndReport(context: Context, owner: StorageOwner, pool: Pool, stored: StoredVolume) {
   const growthFailure = await grow(context, owner, pool, stored);
   const now = locateVolume(pool.reading, formatVolumeID(stored));
   await reportStorage(
@@ -81,7 +81,9 @@ async function growAndReport(context: Context, owner: StorageOwner, pool: Pool, 
       : now.finding,
     now.stored,
   );
+  if (growthFailure?.finding.reason === 'Wiping') return 0;
   if (growthFailure && !isRefusal(growthFailure.error)) throw growthFailure.error;
+  return undefined;
 }
 
 /**
@@ -148,6 +150,8 @@ async function grow(
     return undefined;
   } catch (error) {
     const failure = failureOf(error);
+    if (failure.reason === 'Wiping')
+      return { finding: holds('Wiping', `It works, and is about to grow to ${size}. ${failure.message}`), error };
     // What has the volume in use, such as a pvmove, ends by itself.
     const advice = failure.reason === 'InUse' ? '' : ' Mend that, or ask for less.';
     const message = `It works, but cannot grow to ${size}. ${failure.message}${advice}`;

@@ -83,6 +83,7 @@ export function isUnderWay(ready: WithReason): boolean {
     'Publishing',
     'Importing',
     'Creating',
+    'Wiping',
     'Copying',
     'Copied',
     'Moving',

@@ -4,6 +4,8 @@
 export type StorageReason =
   | 'Available'
   | 'Creating'
+  /** The extents that a new or growing Block volume is to get are being wiped. A growing one works meanwhile. */
+  | 'Wiping'
   | 'Destroying'
   /** The volume works, at less than the size asked for. */
   | 'GrowthFailed'

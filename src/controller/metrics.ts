@@ -90,7 +90,9 @@ function phaseOf(owner: StorageOwner): string {
 
 /** A copy takes as long as its data needs, and a move has an alert of its own. */
 function isBusyCopying(owner: StorageOwner): boolean {
-  return (isVolume(owner) && isMoveCopy(owner)) || hasReason(findCondition(owner, 'Ready'), 'Copying', 'Moving');
+  return (
+    (isVolume(owner) && isMoveCopy(owner)) || hasReason(findCondition(owner, 'Ready'), 'Copying', 'Moving', 'Wiping')
+  );
 }
 
 function pendingSince(owner: StorageOwner): string {

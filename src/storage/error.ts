@@ -13,6 +13,8 @@ export type StorageErrorReason =
   | 'InUse'
   /** Device-mapper holds back the LV's reads and writes. */
   | 'Suspended'
+  /** The extents that a volume is to get are being wiped. Each further call takes the next step. */
+  | 'Wiping'
   | 'FormatFailed'
   | 'CommandFailed'
   | 'CommandTimedOut';

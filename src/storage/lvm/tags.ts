@@ -115,6 +115,10 @@ export const BUILT_TAG = `${OPTIONAL_PREFIX}built=true`;
 
 /** This tag on a volume group names a disk, by UUID, whose free extents may hold data that was moved away. */
 export const VACATED_TAG = `${OPTIONAL_PREFIX}vacated=`;
+/** This tag on an LV names the volume, by key, that gets the LV's extents once they have been wiped. */
+export const WIPING_FOR_TAG = `${OPTIONAL_PREFIX}wiping-for=`;
+/** This tag on an LV says how far a wipe of its extents has got, as DIGEST:BYTES. */
+export const WIPE_PROGRESS_TAG = `${OPTIONAL_PREFIX}wiped=`;
 
 /** Returns the start of the tag on a volume group that says which disk a retired path stood for. */
 export function retiredAsTag(path?: string): string {
