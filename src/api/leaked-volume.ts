@@ -20,6 +20,7 @@ export const claimTemplate = z.object({
   size: z.string().max(64).optional().describe('The size that it asked for.'),
   labels: z.record(z.string(), z.string()).optional().describe('Its labels.'),
   annotations: z.record(z.string(), z.string()).optional().describe('Its annotations, less those about its binding.'),
+  omitted: z.string().max(1024).optional().describe('Names the labels and annotations that were too large to keep.'),
 });
 
 const spec = z

@@ -24,7 +24,12 @@ export function templatesOf(owner: StorageOwner): Pick<LeakedVolumeSpec, 'volume
   const copy = readClaimCopy(owner);
   return {
     volumeTemplate: { storageClassName, accessModes, fsType, mountOptions, disk, ...policy },
-    claimTemplate: copy && { size: copy.size, labels: copy.labels, annotations: copy.annotations },
+    claimTemplate: copy && {
+      size: copy.size,
+      labels: copy.labels,
+      annotations: copy.annotations,
+      omitted: copy.omitted,
+    },
   };
 }
 
