@@ -57,6 +57,7 @@ const spec = z
     volumeTemplate: volumeTemplate.optional().describe('With reason Deleted: the LocalVolume to make again.'),
     claimTemplate: claimTemplate.optional().describe('With reason Deleted: the claim to make again.'),
     publishing: publishing.optional().describe('If the volume was published through CSI: how.'),
+    keyFingerprint: field.keyFingerprint,
     ephemeral: z.boolean().optional().describe('Its pool is ephemeral: no alert is raised while the disk is away.'),
   })
   .meta({
