@@ -7,6 +7,8 @@ import type { View } from './view.ts';
 
 // Turns LocalPools into what the backends on this node are told.
 
+const MOST_THOROUGH_FIRST = ['Zero', 'Discard', 'Signatures'] as const;
+
 const onNode = (entries: { nodeName: string; device: string }[] | undefined, node: string | undefined) =>
   (entries ?? []).filter(({ nodeName }) => nodeName === node).map(({ device }) => device);
 
@@ -21,9 +23,12 @@ export function configOf({ metadata, spec }: LocalPool, nodeName: string | undef
 
 /** A disk that one pool retires takes no volumes of another that shares its group. */
 export function groupSettings(view: View, nodeName: string, volumeGroup: string): GroupSettings {
-  const sharing = view.pools.list().flatMap(({ spec: { lvm } }) => (lvm?.volumeGroup === volumeGroup ? [lvm] : []));
+  const sharing = view.pools
+    .list()
+    .flatMap(({ spec: { lvm, wipe } }) => (lvm?.volumeGroup === volumeGroup ? [{ ...lvm, wipe }] : []));
   return {
     retire: sharing.flatMap(({ retire }) => onNode(retire, nodeName)),
     thinPools: sharing.flatMap(({ thin }) => thin?.name ?? []),
+    wipe: MOST_THOROUGH_FIRST.find((method) => sharing.some(({ wipe }) => wipe === method)) ?? 'Zero',
   };
 }

@@ -1,4 +1,4 @@
-import type { Backend } from './backend.ts';
+import type { Backend, WipeMethod } from './backend.ts';
 import type { Host } from './host.ts';
 
 // What the agent asks of a backend, and hears from it, about the disks of a volume group.
@@ -11,10 +11,12 @@ export interface GroupSettings {
   retire: string[];
   /** The thin pools that they use. Any other is foreign. */
   thinPools: string[];
+  /** The most thorough of their methods, since a disk has held volumes of them all. */
+  wipe: WipeMethod;
 }
 
 export function settingsOf({ options }: Host, volumeGroup: string): GroupSettings {
-  return options.groupSettings?.(volumeGroup) ?? { retire: [], thinPools: [] };
+  return options.groupSettings?.(volumeGroup) ?? { retire: [], thinPools: [], wipe: 'Zero' };
 }
 
 /** Describes one disk of a volume group. */
@@ -30,11 +32,11 @@ export interface Member {
   usedBytes: number;
   /** The owners of the storage that lies on it, as NAME or NAMESPACE/NAME. Left out in a group of one disk. */
   volumes?: string[];
-  /** What the step of its retirement that is under way has already copied. */
+  /** What the step of its retirement that is under way has already copied or wiped. */
   movedBytes?: number;
   /** Why its retirement waits. */
   obstacle?: string;
-  /** Its retirement was called off, and it takes nothing until its free extents are zeroed. */
+  /** Data was moved off it, and it takes no volume until its free extents are wiped. */
   isBeingWiped?: true;
   /** By how much the disk is larger than what the group uses of it. */
   unusedBytes?: number;

@@ -22,7 +22,10 @@ export async function activateOwnedVolumes(host: Host): Promise<void> {
     const listing = await group.list();
     // A thin pool that is active on two nodes destroys itself.
     if (!listing || listing.heldBy) return;
-    const volumes = [...listing.owned.values()].filter(({ record }) => !isSnapshot(record));
+    // RAID would copy between the legs of a half-wiped LV, and its wipe would have to start over.
+    const volumes = [...listing.owned.values()].filter(
+      ({ record }) => !isSnapshot(record) && record.state !== 'destroying',
+    );
     await Promise.all(volumes.map((volume) => activate(group, volume).catch(note)));
   };
   await Promise.all([...new Set(parseGroupNames(stdout))].map((name) => activateGroup(name).catch(note)));
