@@ -14,7 +14,12 @@ metadata: { name: fast }
 driverName: localvolume.io
 parameters: { writeIOPS: '5000', writeBytesPerSecond: 500Mi }
 ---
-# Each namespace needs a Secret named volume-key, with the key "passphrase".
+# The key has a namespace of its own, so that it outlives the namespaces of the claims. Create it, and back it up:
+#   kubectl create secret generic volume-key -n localvolume-keys --from-file=passphrase=<(head -c 32 /dev/urandom | base64)
+apiVersion: v1
+kind: Namespace
+metadata: { name: localvolume-keys }
+---
 apiVersion: storage.k8s.io/v1
 kind: StorageClass
 metadata: { name: encrypted }
@@ -25,4 +30,4 @@ parameters:
   publish: CSI
   encrypted: 'true'
   csi.storage.k8s.io/node-stage-secret-name: volume-key
-  csi.storage.k8s.io/node-stage-secret-namespace: ${pvc.namespace}
+  csi.storage.k8s.io/node-stage-secret-namespace: localvolume-keys

@@ -9,6 +9,7 @@ import { messageOf } from '../kube/errors.ts';
 import { VERSION } from '../runtime/version.ts';
 import type { StoredVolume } from '../storage/backend.ts';
 import type { Context } from './context.ts';
+import { KeyFingerprints } from './key-fingerprints.ts';
 
 /** Returns the function that stops the plugin. */
 export async function startCsi(context: Context, registry: Registry, addresses: CsiAddresses): Promise<() => void> {
@@ -33,11 +34,17 @@ export async function startCsi(context: Context, registry: Registry, addresses: 
   if (addresses.kubeletRoot) registered.set({ node }, 0);
 
   const volumeOf = (volumeID: string) => view.ownersOfStorage(volumeID).find(isVolume);
+  const fingerprints = new KeyFingerprints(context);
   const plugin: Plugin = {
     ...{ host, nodeName: node, version: VERSION },
     limitsOf(volumeID, published) {
       const volume = volumeOf(volumeID);
       return volume ? effectiveLimits(volume.spec) : published;
+    },
+    onKeyAccepted(stored, passphrase) {
+      fingerprints
+        .note(stored, passphrase)
+        .catch((error: unknown) => log.warn('cannot take the fingerprint of a key', { error: messageOf(error) }));
     },
     onKeyChanged(stored) {
       const volume = volumeOf(formatVolumeID(stored));

@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { conditionsField } from './conditions.ts';
 import { conditionColumn, define, type Stored } from './definition.ts';
 import * as field from './fields.ts';
+import { publishing } from './publishing.ts';
 
 export const MAX_GROUP_SIZE = 16;
 
@@ -46,6 +47,15 @@ const status = z.object({
     })
     .optional()
     .describe('In a group: stands for sourceVolumeID, so that an older agent does not take it by itself.'),
+  request: z
+    .object({
+      claimUID: z.string().max(64).describe('The claim that it is to be taken of, and of no other.'),
+      claimedSize: z.string().max(32).describe('The size that was asked for there, which is enough to restore it.'),
+      deadline: field.time('If it has not been taken by then, it fails.'),
+    })
+    .optional()
+    .describe('What was asked for, as the controller has verified it.'),
+  encryption: publishing.shape.encryption.describe("Where its source's key was kept."),
   creationTime: z
     .string()
     .meta({ format: 'date-time', description: "The moment whose data it holds, by its node's clock." })

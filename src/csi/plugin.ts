@@ -9,6 +9,8 @@ export interface Plugin {
   version: string;
   /** Returns a volume's present IO limits, or else those that it was `published` with. */
   limitsOf(volumeID: string, published: IOLimits | undefined): IOLimits | undefined;
+  /** This is called when a passphrase has proved to open a volume. */
+  onKeyAccepted(stored: StoredVolume, passphrase: string): void;
   onKeyChanged(stored: StoredVolume): void;
   onCall(call: { method: string; code: string; seconds: number; volumeID?: string; failure?: string }): void;
   /** This is called when the kubelet has taken the plugin on, or has refused it. */

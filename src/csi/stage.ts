@@ -27,7 +27,10 @@ export async function stage(plugin: Plugin, request: StageRequest): Promise<void
   const wasOpen = await luks.path();
   try {
     const clear = await luks.open(stored.path, { passphrase, previous }, (blank) => makeFilesystem(host, found, blank));
-    if (await luks.changeKey(stored.path, { passphrase, previous })) plugin.onKeyChanged(stored);
+    const isChanged = await luks.changeKey(stored.path, { passphrase, previous });
+    if (isChanged) plugin.onKeyChanged(stored);
+    // A device that was open already has not been asked for the passphrase.
+    if (isChanged || !wasOpen) plugin.onKeyAccepted(stored, passphrase);
     // Without the key, a clone could be given neither a UUID of its own nor its full size.
     await mount(found, clear, staging, stored.fsType === 'xfs' ? [...options, 'nouuid'] : options);
     if (stored.fsType && !options.includes('ro')) await growMounted(host, clear, stored.fsType, staging.path);

@@ -14,6 +14,7 @@ import type { Context } from '../context.ts';
 import { withAttributes } from '../csi/attributes.ts';
 import { discard } from '../deletion/reclaim.ts';
 import { deletedDiskAdvice, deletedSpaceAnywhere } from './deleted-space.ts';
+import { keyRefusal } from './key.ts';
 import { requestedBytes, type Placement, type Provisioning } from './placement.ts';
 import { reservation } from './reservation.ts';
 import { copyOn, populatorOf, resolveSource, type Copy } from './source.ts';
@@ -53,7 +54,10 @@ async function provision(context: Context, placement: Placement, claim: Claim): 
   if (pool.spec.discovery) return `Pool ${request.poolName} offers whole disks. Claim them by its storageClassName.`;
   const copy = resolveSource(context, claim, request);
   if (typeof copy === 'string') return copy;
-  const refusal = poolRefusal(pool, { ...request, ...copy }) ?? reservation(context, claim);
+  const refusal =
+    poolRefusal(pool, { ...request, ...copy }) ??
+    keyRefusal(request, storageClass, pool) ??
+    reservation(context, claim);
   if (refusal) return refusal;
 
   const provisioning = { claim, storageClass, pool };

@@ -20,7 +20,8 @@ export async function pin(context: Context, snapshot: LocalSnapshot): Promise<Lo
   if (memberUIDs && 'reason' in memberUIDs) return memberUIDs;
   const placed = await client.patch(localSnapshots, snapshot, { spec: { nodeName, poolName } });
   const status = memberUIDs ? { group: { sourceVolumeID, memberUIDs } } : { sourceVolumeID };
-  return updateStatus(client, localSnapshots, placed, status);
+  const key = { encryption: volume.spec.encryption, keyFingerprint: volume.status?.keyFingerprint };
+  return updateStatus(client, localSnapshots, placed, { ...status, ...key });
 }
 
 function sourceOf(context: Context, snapshot: LocalSnapshot): LocalVolume | Finding {

@@ -5,6 +5,7 @@ import { addFinalizer } from '../../kube/changes.ts';
 import type { Context } from '../context.ts';
 import { deleteIfUnused } from '../csi/release.ts';
 import { report, reportHealth } from '../volume/status.ts';
+import { inheritKey } from './key.ts';
 import { pin } from './pin.ts';
 
 /** Pins a LocalSnapshot to its claim's storage, and reports on it. */
@@ -17,7 +18,8 @@ export async function reconcileSnapshot(context: Context, key: string): Promise<
     await report(context, cached, 'Pending', { Ready: pinned });
     return;
   }
-  const snapshot = await addFinalizer(context.client, localSnapshots, pinned, FINALIZER);
+  // The key comes first: with the finalizer the agent attaches the storage, and its record goes.
+  const snapshot = await addFinalizer(context.client, localSnapshots, await inheritKey(context, pinned), FINALIZER);
   const volumeID = snapshot.spec.volumeID ? undefined : preparedID(snapshot);
   await reportHealth(
     context,

@@ -1,0 +1,56 @@
+// The part of a plan that keeps it from reporting success for encrypted data that no key opens.
+import type { LeakedVolume } from '../../api/leaked-volume.ts';
+import { keyOf } from '../../kube/types.ts';
+import { Exit } from '../shared/exit.ts';
+import type { Step } from '../shared/plan.ts';
+import type { Session } from '../shared/session.ts';
+import { encryptedRecords, type EncryptedData } from './encrypted-data.ts';
+import { describeKeyState, isLocked, Keyring } from './keyring.ts';
+import { pointKeyCommand } from './point.ts';
+
+export interface KeyCheck {
+  /** Fails if a key is missing or wrong. If one cannot be checked, the command goes on and exits with 2. */
+  steps: Step[];
+  warnings: string[];
+  outcome: string[];
+}
+
+export async function planKeyCheck(session: Session, records: LeakedVolume[]): Promise<KeyCheck> {
+  const encrypted = encryptedRecords(records);
+  if (encrypted.length === 0) return { steps: [], warnings: [], outcome: [] };
+  const planned = await inspect(session, encrypted);
+  const run = async () => {
+    // The user may have restored a Secret after reading the warnings.
+    const { locked, advice, doubts } = await inspect(session, encrypted);
+    if (locked.length > 0)
+      throw new Error(['the data is kept, but it cannot be opened.', ...locked, ...advice].join('\n'));
+    if (doubts.length > 0) process.exitCode = Exit.attention;
+  };
+  return {
+    steps: [{ description: 'Check that the keys open the encrypted data', run }],
+    warnings: [...planned.locked, ...planned.doubts],
+    outcome: planned.doubts,
+  };
+}
+
+async function inspect(session: Session, encrypted: EncryptedData[]) {
+  const keyring = new Keyring(session.client);
+  const all = await Promise.all(
+    encrypted.map(async ({ name, key }) => {
+      const state = await keyring.stateOf(key);
+      return { name, key, state, cause: describeKeyState(state, key.secretRef) };
+    }),
+  );
+  const locked = all.filter(({ state }) => isLocked(state));
+  const secretRefs = new Map(locked.map(({ key: { secretRef } }) => [keyOf(secretRef), secretRef]));
+  return {
+    locked: locked.map(({ name, cause }) => `No key opens ${name}: ${cause}.`),
+    advice: [...secretRefs].flatMap(([name, secretRef]) => [
+      `Restore Secret ${name} before you go on. Or, if the passphrase is in another Secret:`,
+      `  ${session.kubectl(pointKeyCommand(secretRef))}`,
+    ]),
+    doubts: all
+      .filter(({ state }) => state !== 'Opens' && !isLocked(state))
+      .map(({ name, cause }) => `Only a pod can show whether its key opens ${name}: ${cause}.`),
+  };
+}
