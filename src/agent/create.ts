@@ -50,6 +50,7 @@ async function create(context: Context, owner: StorageOwner, pool: Pool, request
       await pool.change((backend) => backend.create({ ...request, listedSince }));
     } catch (error) {
       await reportStorage(context, current, creationFailure(current, error));
+      if (failureOf(error).reason === 'Wiping') return 0;
       // On a busy disk, udev can keep a new LV open for a while.
       if (isRefusal(error)) return failureOf(error).reason === 'InUse' ? RECHECK_MS : undefined;
       throw error;
