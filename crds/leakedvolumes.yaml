@@ -276,6 +276,10 @@ spec:
                       type: object
                       additionalProperties:
                         type: string
+                    omitted:
+                      description: Names the labels and annotations that were too large to keep.
+                      type: string
+                      maxLength: 1024
                 publishing:
                   description: "If the volume was published through CSI: how."
                   type: object
@@ -351,6 +355,10 @@ spec:
                           description: The Secret whose key "passphrase" opens it.
                       required:
                         - secretRef
+                keyFingerprint:
+                  description: A short, salted hash of the passphrase that last opened the data.
+                  type: string
+                  maxLength: 128
                 ephemeral:
                   description: "Its pool is ephemeral: no alert is raised while the disk is away."
                   type: boolean

@@ -201,6 +201,54 @@ spec:
                   required:
                     - sourceVolumeID
                     - memberUIDs
+                request:
+                  description: What was asked for, as the controller has verified it.
+                  type: object
+                  properties:
+                    claimUID:
+                      type: string
+                      maxLength: 64
+                      description: The claim that it is to be taken of, and of no other.
+                    claimedSize:
+                      type: string
+                      maxLength: 32
+                      description: The size that was asked for there, which is enough to restore it.
+                    deadline:
+                      type: string
+                      maxLength: 40
+                      format: date-time
+                      description: If it has not been taken by then, it fails.
+                  required:
+                    - claimUID
+                    - claimedSize
+                    - deadline
+                encryption:
+                  description: Where its source's key was kept.
+                  type: object
+                  properties:
+                    secretRef:
+                      type: object
+                      properties:
+                        namespace:
+                          type: string
+                          maxLength: 253
+                          description: Its namespace.
+                          x-kubernetes-validations:
+                            - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                              message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
+                        name:
+                          type: string
+                          maxLength: 253
+                          description: Its name.
+                          x-kubernetes-validations:
+                            - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                              message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
+                      required:
+                        - namespace
+                        - name
+                      description: The Secret whose key "passphrase" opens it.
+                  required:
+                    - secretRef
                 creationTime:
                   type: string
                   format: date-time

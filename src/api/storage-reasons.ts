@@ -76,6 +76,7 @@ export type StorageReason =
 
 export type InUseReason = 'Open' | 'NestedMount' | 'Closed' | 'NotVisible';
 
-export type DegradedReason = 'LegMissing' | 'LegFailed' | 'Rebuilding' | 'IntegrityOff' | 'Synchronising' | 'Redundant';
+export type DegradedReason =
+  'LegDiverged' | 'LegMissing' | 'LegFailed' | 'Rebuilding' | 'IntegrityOff' | 'Synchronising' | 'Redundant';
 
 export type FilesystemReason = 'FilesystemFull' | 'OutOfInodes' | 'FilesystemFailed' | 'Writable' | 'NotMounted';

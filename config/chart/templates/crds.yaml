@@ -1408,6 +1408,54 @@ spec:
                   required:
                     - sourceVolumeID
                     - memberUIDs
+                request:
+                  description: What was asked for, as the controller has verified it.
+                  type: object
+                  properties:
+                    claimUID:
+                      type: string
+                      maxLength: 64
+                      description: The claim that it is to be taken of, and of no other.
+                    claimedSize:
+                      type: string
+                      maxLength: 32
+                      description: The size that was asked for there, which is enough to restore it.
+                    deadline:
+                      type: string
+                      maxLength: 40
+                      format: date-time
+                      description: If it has not been taken by then, it fails.
+                  required:
+                    - claimUID
+                    - claimedSize
+                    - deadline
+                encryption:
+                  description: Where its source's key was kept.
+                  type: object
+                  properties:
+                    secretRef:
+                      type: object
+                      properties:
+                        namespace:
+                          type: string
+                          maxLength: 253
+                          description: Its namespace.
+                          x-kubernetes-validations:
+                            - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                              message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
+                        name:
+                          type: string
+                          maxLength: 253
+                          description: Its name.
+                          x-kubernetes-validations:
+                            - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                              message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
+                      required:
+                        - namespace
+                        - name
+                      description: The Secret whose key "passphrase" opens it.
+                  required:
+                    - secretRef
                 creationTime:
                   type: string
                   format: date-time
@@ -2333,6 +2381,10 @@ spec:
                       type: object
                       additionalProperties:
                         type: string
+                    omitted:
+                      description: Names the labels and annotations that were too large to keep.
+                      type: string
+                      maxLength: 1024
                 publishing:
                   description: "If the volume was published through CSI: how."
                   type: object
@@ -2404,6 +2456,10 @@ spec:
                           description: The Secret whose key "passphrase" opens it.
                       required:
                         - secretRef
+                keyFingerprint:
+                  description: A short, salted hash of the passphrase that last opened the data.
+                  type: string
+                  maxLength: 128
                 ephemeral:
                   description: "Its pool is ephemeral: no alert is raised while the disk is away."
                   type: boolean

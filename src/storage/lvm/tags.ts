@@ -7,7 +7,7 @@ import { StorageError } from '../error.ts';
 
 const PREFIX = 'localvolume.io/';
 /** Tags under this prefix may be ignored. Those under `PREFIX` must all be understood. */
-const OPTIONAL_PREFIX = 'optional.localvolume.io/';
+export const OPTIONAL_PREFIX = 'optional.localvolume.io/';
 const NAME_PREFIX = 'localvolume-';
 /**
  * This is the version of the tag format. A new tag does not raise it; a changed meaning of an old
