@@ -1,5 +1,6 @@
 // Writes the LeakedVolume that stands for storage once its owner is gone.
 import type { Metadata } from '../../api/definition.ts';
+import { publishingAndKeyOf } from '../../api/data-key.ts';
 import { leakName } from '../../api/identity.ts';
 import {
   isDeletedRecord,
@@ -10,7 +11,6 @@ import {
 } from '../../api/leaked-volume.ts';
 import { Annotation } from '../../api/names.ts';
 import { describeOwner, isReleased, isVolume, storageID, type StorageOwner } from '../../api/owner.ts';
-import { publishingOf } from '../../api/publishing.ts';
 import { decideFate, policyOf, type Fate } from '../../binding/fate.ts';
 import type { Draft } from '../../kube/client.ts';
 import { isConflict } from '../../kube/errors.ts';
@@ -22,7 +22,7 @@ export interface FormerOwner {
   metadata: Pick<Metadata, 'name' | 'namespace' | 'uid' | 'annotations'>;
   storage: Pick<
     LeakedVolumeSpec,
-    'nodeName' | 'poolName' | 'volumeID' | 'size' | 'formerClaim' | 'volumeMode' | 'publishing'
+    'nodeName' | 'poolName' | 'volumeID' | 'size' | 'formerClaim' | 'volumeMode' | 'publishing' | 'keyFingerprint'
   >;
   templates?: Pick<LeakedVolumeSpec, 'volumeTemplate' | 'claimTemplate'>;
 }
@@ -50,7 +50,7 @@ export function formerOwnerOf(owner: StorageOwner): FormerOwner {
       size: owner.status?.capacity ?? size,
       formerClaim: claimRef && { namespace: claimRef.namespace, name: claimRef.name },
       volumeMode,
-      publishing: isVolume(owner) ? publishingOf(owner.spec) : undefined,
+      ...publishingAndKeyOf(owner),
     },
   };
 }
