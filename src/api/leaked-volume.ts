@@ -4,6 +4,7 @@ import { conditionColumn, define, type Stored } from './definition.ts';
 import * as field from './fields.ts';
 import { Annotation } from './names.ts';
 import { publishing } from './publishing.ts';
+import { hasReason } from './reasons.ts';
 import { successor, type Successor } from './volume-move.ts';
 
 const volumeTemplate = z.object({
@@ -77,7 +78,7 @@ const spec = z
 const status = z.object({
   servedBy: field.servedBy,
   conditions: conditionsField(
-    'Reachable and DeletionApproved from the controller; StorageReady and InUse from the agent.',
+    'Reachable, Superseded and DeletionApproved from the controller; StorageReady and InUse from the agent.',
   ),
 });
 
@@ -109,9 +110,18 @@ export const leakedVolumes = define({
   ],
 });
 
+export function isRecord(object: { kind: string }): object is LeakedVolume {
+  return object.kind === leakedVolumes.kind;
+}
+
 /** Whether the record waits out the delay of a deletion or a move, or has done so. Such a record is no leak. */
-export function isDeletedRecord({ spec }: LeakedVolume): boolean {
-  return spec.reason === 'Deleted' || spec.reason === 'Moved';
+export function isDeletedRecord(record: LeakedVolume): boolean {
+  return record.spec.reason === 'Deleted' || (record.spec.reason === 'Moved' && !isLastCopy(record));
+}
+
+/** Whether this older copy is kept because the newer one is lost, or has been. */
+export function isLastCopy(record: LeakedVolume): boolean {
+  return hasReason(findCondition(record, 'Superseded'), 'NewerCopyLost', 'NewerCopyReturned');
 }
 
 /** If the record is an older copy that a move has left behind, returns the volume that got the newer data. */
@@ -140,7 +150,7 @@ export function isAcknowledged({ metadata }: LeakedVolume): boolean {
 export function isUnattended(leak: LeakedVolume, reachable: boolean): boolean {
   const isTrue = (type: 'DeletionApproved' | 'InUse') => findCondition(leak, type)?.status === 'True';
   if (isDeletedRecord(leak) || isAcknowledged(leak) || (leak.spec.ephemeral && !reachable)) return false;
-  if (leak.spec.reason !== 'Retained') return true;
+  if (leak.spec.reason !== 'Retained' || isLastCopy(leak)) return true;
   // Retained data counts only when someone has asked to purge it and the purge is held up.
   return leak.spec.deletionPolicy === 'Delete' && (!isTrue('DeletionApproved') || isTrue('InUse'));
 }

@@ -7,8 +7,8 @@ export interface FateFacts {
   /**
    * How the deletion came about, where it says nothing of a wish to destroy: the controller evicted the claim, the CRD
    * is being deleted, or the object went without being released, so that nobody saw its last policy. For the
-   * source of a move: the target has never taken up the copy. For its copy: the source is lost, so that this
-   * may be the last of the data.
+   * source of a move: the target has never taken up the copy, or has lost it. For its copy: the source is lost. Either
+   * may then be the last of the data.
    */
   cause?: 'Evicted' | 'CrdDeleted' | 'Unreleased' | 'TargetLost' | 'SourceLost';
   /** The policy of the volume, snapshot or record itself. */

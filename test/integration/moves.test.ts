@@ -354,6 +354,7 @@ describe('moves of directories', () => {
     await lab.node('b').vanish();
     await untilPhase('data', 'Orphaned');
     const { name } = (await onlyLeak()).metadata;
+    await until('LeakedVolume', name, ({ spec }) => expect(spec).not.to.have.property('purgeAfter'));
     await lab.api.patch('LeakedVolume', name, { spec: { deletionPolicy: 'Delete' } });
     await until('LeakedVolume', name, (seen) =>
       expect(condition(seen, 'DeletionApproved').reason).to.equal('TargetLost'),

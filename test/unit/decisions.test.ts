@@ -152,7 +152,13 @@ describe("the controller's key to destroying", () => {
     ['the pool holds deletion', { pool: 'Holding' }, 'False DeletionHeld'],
     ['the pool is missing', { pool: 'Missing' }, 'False PoolNotFound'],
     ['another volume names the ID', { otherOwner: 'LocalVolume twin' }, 'False VolumeIDInUse'],
-    ['a move left it, and the moved volume is lost', { lostSuccessor: 'LocalVolume db' }, 'False TargetLost'],
+    ['a newer copy is lost', { newerCopy: { status: 'False', reason: 'NewerCopyLost' } }, 'False NewerCopyLost'],
+    [
+      'a newer copy may be',
+      { newerCopy: { status: 'Unknown', reason: 'NewerCopyUnproven' } },
+      'False NewerCopyUnproven',
+    ],
+    ['a newer copy is whole', { newerCopy: { status: 'True', reason: 'NewerCopyWhole' } }, 'True Approved'],
     ['the PV remains', { persistentVolume: 'db' }, 'False PersistentVolumeRemains'],
     // That reason makes the controller remove the PV, so it must come last.
     ['the PV remains, with a claim', { persistentVolume: 'db', claim: 'db/data' }, 'False ClaimExists'],

@@ -1,20 +1,36 @@
 import { leakName } from '../../api/identity.ts';
+import { leakedVolumes } from '../../api/leaked-volume.ts';
 import { isShared, localPools } from '../../api/local-pool.ts';
-import { localVolumes, type LocalVolume } from '../../api/local-volume.ts';
+import { hasSwitched, localVolumes, type LocalVolume } from '../../api/local-volume.ts';
 import { storageID } from '../../api/owner.ts';
 import { isNodeSilent } from '../../kube/objects.ts';
 import { claims, keyOf, nodes, type Claim } from '../../kube/types.ts';
 import { deleteClaim } from '../shared/binding-steps.ts';
 import { podsUsing, volumeNameFor } from '../shared/claims.ts';
 import { readOperator } from '../shared/operator.ts';
-import type { Plan } from '../shared/plan.ts';
+import type { Plan, Step } from '../shared/plan.ts';
 import type { Session } from '../shared/session.ts';
 import type { Target } from '../shared/target.ts';
+import { describeKeptSource, heirName, heirOf, keptSourceOf, recoverBeside, type KeptSource } from './kept-source.ts';
 import { abandonRefusal, type AbandonFacts } from './refusal.ts';
-import { deletePods, deleteVolume, keepData } from './steps.ts';
+import { awaitHeir, createHeir, deletePods, deleteVolume, keepData } from './steps.ts';
 
-export async function planAbandon(session: Session, target: Target, note: string): Promise<Plan> {
+export interface AbandonFlags {
+  note: string;
+  useKeptSource?: boolean;
+}
+
+/** What the claim's next pod starts with, and the steps before and after the abandonment that see to it. */
+interface Replacement {
+  before: Step[];
+  after: Step[];
+  warnings: string[];
+  outcome?: string;
+}
+
+export async function planAbandon(session: Session, target: Target, flags: AbandonFlags): Promise<Plan> {
   const { client } = session;
+  const { note } = flags;
   const volume = await findVolume(session, target);
   const { name } = volume.metadata;
   const { nodeName } = volume.spec;
@@ -23,25 +39,70 @@ export async function planAbandon(session: Session, target: Target, note: string
   const pods = claim ? await podsUsing(client, claim.metadata) : [];
   const volumeID = storageID(volume);
   const record = volumeID && leakName(nodeName, volumeID);
+  const source = keptSourceOf(volume, (await client.list(leakedVolumes)).items, await readOperator(session));
+  // An earlier run may have made the heir, and then have been interrupted.
+  const hasHeir = (await client.get(localVolumes, { name: heirName(volume) })) !== undefined;
+  const replacement =
+    flags.useKeptSource || hasHeir
+      ? withKeptSource(session, volume, hasHeir ? undefined : requireSource(volume, source))
+      : withEmptyVolume(session, volume, claim, source);
 
   const steps = [
     keepData(client, volume, note, () => requireDeadNode(session, volume)),
+    ...replacement.before,
     ...(claim ? [deleteClaim(client, claim), deletePods(session, claim, pods, nodeName)] : []),
     deleteVolume(client, volume, note),
+    ...replacement.after,
   ];
-  const warnings = [
-    claim && 'A StatefulSet starts again with an empty volume. The application must restore or replicate its data.',
-    claim && node === 'NotReady' && `Make sure that ${nodeName} is off. If it is only cut off, the old pod still runs.`,
-  ];
+  const mayRun = `Make sure that ${nodeName} is off. If it is only cut off, the old pod still runs.`;
   const recover = session.kubectl(['localvolume', 'leaks', 'recover', record ?? '']);
+  const outcome = record
+    ? `The data is on record as LeakedVolume ${record}. If the node comes back: ${recover}`
+    : `${name} is gone. It never had any storage.`;
   return {
     title: `Abandon ${claim ? `claim ${keyOf(claim.metadata)} and ` : ''}LocalVolume ${name}: node ${nodeName} is ${node === 'Absent' ? 'gone' : 'not ready'}`,
-    warnings: warnings.filter((warning) => typeof warning === 'string'),
+    warnings: [...replacement.warnings, ...(claim && node === 'NotReady' ? [mayRun] : [])],
     steps,
-    outcome: record
-      ? `The data is on record as LeakedVolume ${record}. If the node comes back: ${recover}`
-      : `${name} is gone. It never had any storage.`,
-    details: { volume: name, leak: record },
+    outcome: [outcome, replacement.outcome ?? []].flat().join('\n'),
+    details: { volume: name, leak: record, keptSource: source?.recordName },
+  };
+}
+
+function requireSource({ metadata, spec }: LocalVolume, source: KeptSource | undefined): KeptSource {
+  if (!source)
+    throw new Error(`nothing changed: no move has left a source of ${metadata.name} that is whole and in reach`);
+  if (spec.claimRef) return source;
+  const recover = `localvolume leaks recover ${source.recordName} --claim NAME`;
+  throw new Error(`nothing changed: ${metadata.name} has no claim. To give its kept source to one: kubectl ${recover}`);
+}
+
+function withEmptyVolume(session: Session, volume: LocalVolume, claim?: Claim, source?: KeptSource): Replacement {
+  const empty = 'A StatefulSet starts again with an empty volume. The application must restore or replicate its data.';
+  const warnings = claim ? [empty] : [];
+  if (!source) return { before: [], after: [], warnings };
+  const kept = `Node ${source.place.nodeName} keeps ${describeKeptSource(source, session.client.now())}`;
+  const recover = session.kubectl(recoverBeside(source, volume.spec.claimRef));
+  return {
+    before: [],
+    after: [],
+    warnings: [`${kept}. To go on with that, say no and add --use-kept-source.`, ...warnings],
+    outcome: `${kept}, until you purge it. To reach it: ${recover}`,
+  };
+}
+
+/** Without a `source`, the heir exists already. */
+function withKeptSource(session: Session, volume: LocalVolume, source?: KeptSource): Replacement {
+  const { client } = session;
+  const name = heirName(volume);
+  const create = source ? [createHeir(client, heirOf(volume, source), source)] : [];
+  // A volume that is stuck in its switch lets go of its source only when it is deleted.
+  const [early, late] = hasSwitched(volume) ? [[], [awaitHeir(client, name)]] : [[awaitHeir(client, name)], []];
+  const loss = source?.leftAt && `The claim gets ${describeKeptSource(source, client.now())}. Later writes are lost.`;
+  return {
+    before: [...create, ...early],
+    after: late,
+    warnings: loss ? [loss] : [],
+    outcome: `LocalVolume ${name} has the kept source, with deletionPolicy Retain. The next claim named ${volume.spec.claimRef?.name ?? ''} binds to it.`,
   };
 }
 

@@ -6,13 +6,15 @@ import { localVolumes, type LocalVolume } from '../../api/local-volume.ts';
 import { Annotation } from '../../api/names.ts';
 import { isDeleting, isReleased, storageID } from '../../api/owner.ts';
 import { publishes } from '../../binding/annotation.ts';
-import type { Client } from '../../kube/client.ts';
+import type { Client, Draft } from '../../kube/client.ts';
 import { claims, keyOf, persistentVolumes, type Claim, type Pod } from '../../kube/types.ts';
+import { giveUpIfRefused } from '../shared/attachment.ts';
 import { deletePod } from '../shared/binding-steps.ts';
 import { podsUsing } from '../shared/claims.ts';
 import type { Step } from '../shared/plan.ts';
 import { retryOnConflict } from '../shared/progress.ts';
 import type { Session } from '../shared/session.ts';
+import type { KeptSource } from './kept-source.ts';
 
 export function keepData(client: Client, volume: LocalVolume, note: string, recheck: () => Promise<unknown>): Step {
   const change = async () => {
@@ -28,6 +30,27 @@ export function keepData(client: Client, volume: LocalVolume, note: string, rech
       await recheck();
       await retryOnConflict(change);
     },
+  };
+}
+
+export function createHeir(client: Client, heir: Draft<LocalVolume>, { place }: KeptSource): Step {
+  return {
+    description: `Create LocalVolume ${heir.metadata.name ?? ''} from the kept source on node ${place.nodeName}, reserved for the next claim of that name`,
+    run: () => client.create(localVolumes, heir),
+  };
+}
+
+export function awaitHeir(client: Client, name: string): Step {
+  const pending = async () => {
+    const heir = await client.get(localVolumes, { name });
+    if (!heir) throw new Error(`LocalVolume ${name} was deleted meanwhile`);
+    await giveUpIfRefused(client, heir, 'the kept source');
+    const ready = findCondition(heir, 'Ready');
+    return ready?.status === 'True' ? undefined : (ready?.message ?? 'The controller has yet to take it up.');
+  };
+  return {
+    description: 'Wait until the agent has attached the kept source',
+    run: (progress) => progress.waitUntil(pending),
   };
 }
 

@@ -1,8 +1,20 @@
 import { findCondition } from '../../api/conditions.ts';
+import { isLastCopy } from '../../api/leaked-volume.ts';
 import { isOver } from '../../api/local-move.ts';
+import { isStorageLost } from '../../api/reasons.ts';
+import { sameClaimName } from '../../binding/claims.ts';
+import {
+  describeKeptSource,
+  heirName,
+  isAttachable,
+  keptSourceOf,
+  recoverBeside,
+  sourceIn,
+} from '../abandon/kept-source.ts';
 import { describeProgress } from '../move/display.ts';
 import { obstacleOf } from '../shared/moves.ts';
 import { STALLED_AFTER_MS } from '../status/problem.ts';
+import { newestFirst } from '../undelete/records.ts';
 import { fault, type Facts, type Fault, type Link } from './chain.ts';
 import { remedy } from './remedies.ts';
 
@@ -23,6 +35,42 @@ export function moveLink({ move, operator }: Facts): Link | undefined {
     waiting: true,
     fault: obstacle && fault(obstacle.reason, `The move waits. ${obstacle.message}`, budgets, callOff),
   };
+}
+
+/** Where a fault's last way out gives the volume up, puts the source that its move has kept before that. */
+export function offerKeptSource({ volume, leaks, operator }: Facts, found: Fault): Fault {
+  const source = volume && keptSourceOf(volume, leaks, operator);
+  const claim = volume?.spec.claimRef;
+  const giveUp = found.remedies.at(-1);
+  if (!source || !claim || !giveUp) return found;
+  const kept = `${describeKeptSource(source, operator.now)}, from node ${source.place.nodeName}`;
+  const offer = (purpose: string, command: string[]) => ({
+    ...found,
+    remedies: found.remedies.toSpliced(-1, 0, remedy(purpose, command)),
+  });
+  const abandon = giveUp.commands.find((command) => command[1] === 'abandon');
+  if (abandon) return offer(`If the node will not come back, go on with ${kept}`, [...abandon, '--use-kept-source']);
+  const storageReady = findCondition(volume, 'StorageReady');
+  if (!source.leftAt || found.reason !== storageReady?.reason || !isStorageLost(storageReady)) return found;
+  return offer(`Before you give it up, let the next claim of its name have ${kept}`, [
+    ...['localvolume', 'leaks', 'recover', source.recordName, '--name', heirName(volume)],
+    ...['--claim', claim.name, '-n', claim.namespace],
+  ]);
+}
+
+/** A claim that has started again with an empty volume works well. Whoever asks about it may be missing its data. */
+export function lastCopyNote({ claimName, volume, leaks, operator }: Facts): Fault | undefined {
+  if (!claimName) return undefined;
+  const ofEarlierVolumes = leaks.filter(({ spec }) => spec.successor?.uid !== volume?.metadata.uid);
+  const lastCopies = ofEarlierVolumes.filter((each) => isLastCopy(each) && isAttachable(each));
+  const [record] = newestFirst(lastCopies.filter(({ spec }) => sameClaimName(spec.successor?.claim, claimName)));
+  if (!record) return undefined;
+  const source = sourceIn(record);
+  return fault(
+    'LastCopyKept',
+    `An earlier volume of this claim was lost. Node ${record.spec.nodeName} keeps ${describeKeptSource(source, operator.now)}.`,
+    remedy('To reach that through a new claim', recoverBeside(source, claimName)),
+  );
 }
 
 export function failedMoveNote({ move }: Facts): Fault | undefined {

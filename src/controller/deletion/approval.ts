@@ -1,10 +1,10 @@
 // Gathers the facts for the controller's key to destroying storage.
-import { currentCondition, type Finding } from '../../api/conditions.ts';
+import { currentCondition, fails, type Finding } from '../../api/conditions.ts';
 import { leakName } from '../../api/identity.ts';
-import { type LeakedVolume, leakedVolumes, recordRetains } from '../../api/leaked-volume.ts';
+import { isRecord, type LeakedVolume, leakedVolumes, recordRetains, successorOf } from '../../api/leaked-volume.ts';
 import type { LocalPool } from '../../api/local-pool.ts';
 import { localSnapshots } from '../../api/local-snapshot.ts';
-import { isLostOrOrphaned, type LocalVolume } from '../../api/local-volume.ts';
+import type { LocalVolume } from '../../api/local-volume.ts';
 import { describeOwner, isReleased, storageID, type StorageOwner } from '../../api/owner.ts';
 import { isBeingImported, mayPublish } from '../../binding/annotation.ts';
 import { isBound } from '../../binding/claims.ts';
@@ -15,7 +15,8 @@ import { keyOf, persistentVolumes, type Claim, type ObjectName, type PersistentV
 import { CATCH_UP_MS } from '../claim-barrier.ts';
 import type { Context } from '../context.ts';
 import { judgeDestruction } from './judge-destruction.ts';
-import { formerOwnerPolicy } from './record-fate.ts';
+import { cachedVerdict, findHolder, liveVerdict } from './older-copy.ts';
+import { formerOwnerPolicy, isUnedited } from './record-fate.ts';
 
 export interface Candidate {
   object: StorageOwner | LeakedVolume;
@@ -33,6 +34,7 @@ interface Observed {
   claims: Claim[];
   owners: StorageOwner[];
   records: LeakedVolume[];
+  newerCopy?: Finding;
 }
 
 /**
@@ -67,10 +69,6 @@ export function claimOn(
   return users.map(({ metadata }) => keyOf(metadata)).sort()[0];
 }
 
-function isRecord(object: Candidate['object']): object is LeakedVolume {
-  return object.kind === leakedVolumes.kind;
-}
-
 function volumeName(owner: ObjectName | undefined): string | undefined {
   return owner?.namespace ? undefined : owner?.name;
 }
@@ -98,16 +96,19 @@ function judge(context: Context, candidate: Candidate, observed: Observed): Find
     claim: claimOn(candidate, namesake, claims),
     // Always the same one of several, so that the message does not change for nothing.
     otherOwner: others.map(({ metadata }) => describeOwner(metadata)).sort()[0],
-    lostSuccessor: isRecord(object) ? lostSuccessor(context, object) : undefined,
+    newerCopy: isRecord(object) && !isUnedited(object) ? holdOnPurge(context, object, observed) : observed.newerCopy,
     persistentVolume: (mayPublish(namesake, volumeID) || isBeingImported(namesake) ? namesake : elsewhere)?.metadata
       .name,
   });
 }
 
-function lostSuccessor({ view }: Context, { spec }: LeakedVolume): string | undefined {
-  const volume = spec.reason === 'Moved' ? view.volumes.get(spec.formerOwner?.name ?? '') : undefined;
-  const isLost = volume !== undefined && isLostOrOrphaned(volume);
-  return isLost && volume.metadata.uid === spec.formerOwner?.uid ? describeOwner(volume.metadata) : undefined;
+/** A person's purge of an older copy needs no proof. It waits only while a volume that has lost its storage may need it. */
+function holdOnPurge({ view }: Context, record: LeakedVolume, { newerCopy }: Observed): Finding | undefined {
+  const successor = successorOf(record);
+  const holder = successor && findHolder(view, successor);
+  if (newerCopy?.status !== 'False' || !holder || isRecord(holder)) return undefined;
+  const cause = `${describeOwner(holder.metadata)} has lost its storage, so this may be the last of its data.`;
+  return fails('TargetLost', `${cause} Mend or delete it to go on.`);
 }
 
 function observeCache(context: Context, { object, volumeID, owner }: Candidate): Observed {
@@ -122,6 +123,7 @@ function observeCache(context: Context, { object, volumeID, owner }: Candidate):
     claims: [...(name ? view.claimsNaming(name) : []), ...(bound ? [bound] : [])],
     owners: view.ownersOfStorage(volumeID),
     records: view.leaksOfStorage(volumeID),
+    newerCopy: cachedVerdict(context, object),
   };
 }
 
@@ -131,16 +133,17 @@ async function observeLive(context: Context, candidate: Candidate, unpublishedSi
   const name = volumeName(owner);
   // First, because once the PV is gone no claim can bind behind the listing's back.
   const namesake = name && unpublishedSince === undefined ? await client.get(persistentVolumes, { name }) : undefined;
-  const [crdDeleted, pool, listed, volumes, snapshots, records] = await Promise.all([
+  const [crdDeleted, pool, listed, volumes, snapshots, records, newerCopy] = await Promise.all([
     unpublishedSince === undefined && live.isCrdDeleted(object),
     live.pool(object.spec.poolName ?? ''),
     name ? live.allClaims() : [],
     volumesNaming(context, candidate, unpublishedSince),
     owner?.namespace ? client.list(localSnapshots, { namespace: owner.namespace }) : { items: [] },
     isRecord(object) ? [] : liveRecords(context, candidate),
+    liveVerdict(context, object),
   ]);
   const claims = listed ?? [...view.claimsNaming(name ?? ''), view.boundClaim(namesake) ?? []].flat();
-  return { crdDeleted, pool, namesake, claims, owners: [...volumes, ...snapshots.items], records };
+  return { crdDeleted, pool, namesake, claims, owners: [...volumes, ...snapshots.items], records, newerCopy };
 }
 
 /** The records that matter were written by a controller, so a cache that works knows of them, if not of their last edit. */

@@ -9,8 +9,8 @@ export interface DestructionFacts {
   claim?: string;
   /** Another object that names the same storage. */
   otherOwner?: string;
-  /** For what a move has left behind: the moved volume, if its own storage is out of reach. */
-  lostSuccessor?: string;
+  /** For an older copy: what `judgeNewerCopy` says of the newer one. */
+  newerCopy?: Finding;
   /** The PV, until it has been removed. */
   persistentVolume?: string;
 }
@@ -22,7 +22,7 @@ export const DELAYED = fails(
 
 /** The controller's key: whether storage may be destroyed now. It becomes the condition DeletionApproved. */
 export function judgeDestruction(facts: DestructionFacts): Finding {
-  const { fate, poolName, pool, claim, otherOwner, lostSuccessor, persistentVolume } = facts;
+  const { fate, poolName, pool, claim, otherOwner, newerCopy, persistentVolume } = facts;
   if (fate.reason === 'CrdDeleted') return fails('CrdDeleted', 'The CRD is being deleted, which never destroys data.');
   if (fate.action === 'Keep') return fails('Retained', 'The data is kept. Set deletionPolicy to Delete to destroy it.');
   if (fate.action === 'KeepUntil') return DELAYED;
@@ -34,12 +34,7 @@ export function judgeDestruction(facts: DestructionFacts): Finding {
     return fails('DeletionHeld', `LocalPool ${poolName} holds deletion. Set its holdDeletion to false to go on.`);
   }
   if (otherOwner) return fails('VolumeIDInUse', `${otherOwner} names the same storage. Delete it to go on.`);
-  if (lostSuccessor) {
-    return fails(
-      'TargetLost',
-      `${lostSuccessor} has lost the storage that it was moved to, so this may be the last of its data. Mend or delete it to go on.`,
-    );
-  }
+  if (newerCopy && newerCopy.status !== 'True') return { ...newerCopy, status: 'False' };
   if (persistentVolume) return persistentVolumeInTheWay(persistentVolume);
   return holds('Approved', 'Nothing in the cluster needs the data, so the agent may destroy it.');
 }

@@ -9,6 +9,7 @@ import type { Context } from '../context.ts';
 import { assignAgent } from '../volume/status.ts';
 import { judgeApproval } from './approval.ts';
 import { DELAYED } from './judge-destruction.ts';
+import { cachedVerdict, HEARTBEAT_POLL_MS, noteDeletion, reportVerdict } from './older-copy.ts';
 import { followFate } from './record-fate.ts';
 
 const LONGEST_WAIT_MS = 3_600_000;
@@ -17,29 +18,30 @@ const LONGEST_WAIT_MS = 3_600_000;
 export async function reconcileLeak(context: Context, name: string): Promise<Requeue> {
   const cached = context.view.leaks.get(name);
   if (!cached || isDeleting(cached)) return;
-  const { leak, waitMs } = await followFate(context, cached);
+  const newerCopy = cachedVerdict(context, cached);
+  const judged = newerCopy ? await reportVerdict(context, cached, newerCopy) : cached;
+  const { leak, waitMs, hold } = await followFate(context, judged, newerCopy);
   if (waitMs === 0) return 0;
+  if (leak.spec.deletionPolicy === 'Delete') await noteDeletion(context, leak);
   const expiresInMs = await reportOrExpire(
     context,
     await assignAgent(context, leak, leakedVolumes),
-    waitMs !== undefined,
+    waitMs === undefined ? hold : DELAYED,
   );
   // Timers run on the monotonic clock, and the API server's may be set forward meanwhile.
   return waitMs === undefined ? expiresInMs : Math.min(waitMs, LONGEST_WAIT_MS);
 }
 
-async function reportOrExpire(context: Context, leak: LeakedVolume, delayed: boolean): Promise<Requeue> {
+async function reportOrExpire(context: Context, leak: LeakedVolume, hold?: Finding): Promise<Requeue> {
   const nodeName = servingNode(leak);
   const storageReady = findCondition(leak, 'StorageReady');
 
   if (storageReady && !isStorageAway(storageReady) && context.heartbeats.isAlive(nodeName)) {
     const { volumeID, formerOwner } = leak.spec;
     const facts = { deletionPolicy: leak.spec.deletionPolicy };
-    const approval = delayed
-      ? DELAYED
-      : await judgeApproval(context, { object: leak, volumeID, facts, owner: formerOwner });
+    const approval = hold ?? (await judgeApproval(context, { object: leak, volumeID, facts, owner: formerOwner }));
     await report(context, leak, holds('AgentAnswers', `The agent on node ${nodeName} answers for it.`), approval);
-    return;
+    return approval.reason === 'WaitingForAgent' ? HEARTBEAT_POLL_MS : undefined;
   }
   // A record that no agent has ever reached needs no status, so a large backlog costs no writes.
   if (!storageReady && !findCondition(leak, 'Reachable')) return expire(context, leak);

@@ -20,7 +20,7 @@ import { isNodeSilent } from '../../kube/objects.ts';
 import type { Requeue } from '../../kube/queue.ts';
 import { type PersistentVolume, persistentVolumes } from '../../kube/types.ts';
 import type { Context } from '../context.ts';
-import { isCopyNeeded, mayBeLastCopy } from '../move/copy.ts';
+import { isCopyNeeded } from '../move/copy.ts';
 import { reconcileMoving } from '../move/volume.ts';
 import { nodeMissingSince } from '../node/absence.ts';
 import { finishConversion } from '../publish/convert.ts';
@@ -31,6 +31,7 @@ import { claimOn, judgeApproval, waitsOnlyForPV } from './approval.ts';
 import { followPolicy, isBehindOnPolicy } from './follow-policy.ts';
 import { persistentVolumeInTheWay } from './judge-destruction.ts';
 import { judgeRelease, type ReleaseFacts } from './judge-release.ts';
+import { cachedVerdict, HEARTBEAT_POLL_MS } from './older-copy.ts';
 import { liveClassFacts, livePolicySources } from './policy-sources.ts';
 import { release, releaseWithCrd } from './sweeper.ts';
 
@@ -123,7 +124,7 @@ function releaseFacts(context: Context, owner: StorageOwner, pv?: PersistentVolu
     deletedAt: endOfSecond(owner.metadata.deletionTimestamp ?? ''),
     fate: decideFate({
       ...ownFacts(owner),
-      ...(isVolume(owner) && isMoveCopy(owner) && mayBeLastCopy(context, owner) && { cause: 'SourceLost' }),
+      ...(cachedVerdict(context, owner)?.status === 'False' && { cause: 'SourceLost' }),
       recordRetains: recordRetains(owner, context.view.leaksOfStorage(storageID(owner) ?? '')),
       delay: delayFacts(owner, context.view.pools.get(owner.spec.poolName ?? '')),
     }),
@@ -163,6 +164,7 @@ async function seekApproval(
   if (pv && approval.reason === 'PersistentVolumeRemains') return removePV(context, owner, pv);
   // The pool has been given a delay that the cache has yet to show, and that change wakes the next pass.
   if (approval.reason === 'DeletionDelayed') return undefined;
+  if (approval.reason === 'WaitingForAgent') return wait(context, owner, approval).then(() => HEARTBEAT_POLL_MS);
   if (approval.status !== 'True') return wait(context, owner, approval);
   // The PV has gone since this pass read it, so the next pass must first find out with which policy it went.
   if (mayPublish(namesake, candidate.volumeID) || (await hasClassTurnedToKeep(context, owner))) return 0;

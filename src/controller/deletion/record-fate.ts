@@ -1,4 +1,5 @@
 // Brings a LeakedVolume's policy into line with its fate.
+import type { Finding } from '../../api/conditions.ts';
 import { leakedVolumes, type LeakedVolume } from '../../api/leaked-volume.ts';
 import { Annotation } from '../../api/names.ts';
 import type { StorageOwner } from '../../api/owner.ts';
@@ -6,8 +7,8 @@ import { decideFate, type FateFacts } from '../../binding/fate.ts';
 import type { Context } from '../context.ts';
 import { liveClassFacts } from './policy-sources.ts';
 
-/** Whether the record's leave to destroy is still the one that it took over. A new time for the purge is no new leave. */
-function isUnedited({ metadata: { uid, generation, annotations }, spec }: LeakedVolume): boolean {
+/** True if no user has changed the policy that the record inherited. Changing only `purgeAfter` does not count. */
+export function isUnedited({ metadata: { uid, generation, annotations }, spec }: LeakedVolume): boolean {
   if (spec.deletionPolicy === 'Retain' && spec.purgeAfter) return true;
   return generation === 1 || annotations?.[Annotation.unedited] === `${uid}/${generation}`;
 }
@@ -22,17 +23,23 @@ export function formerOwnerPolicy({ tombstones }: Context, leak: LeakedVolume, o
 
 /**
  * Until a user edits the record, its leave to destroy is only a copy, and a Retain at the source of that copy carries
- * over. A record that waits for its `purgeAfter` is returned with the time that is left.
+ * over. A record that waits for its `purgeAfter` is returned with the time that is left. `newerCopy` is the verdict on an
+ * older copy's successor, and is returned as `hold` if the purge is due and waits only for that.
  */
 export async function followFate(
   context: Context,
   leak: LeakedVolume,
-): Promise<{ leak: LeakedVolume; waitMs?: number }> {
+  newerCopy?: Finding,
+): Promise<{ leak: LeakedVolume; waitMs?: number; hold?: Finding }> {
   const { deletionPolicy, purgeAfter } = leak.spec;
   if (deletionPolicy === 'Retain' && !purgeAfter) return { leak };
   if (purgeAfter && (await context.stopwatch.restartIfForeign(leak))) return { leak, waitMs: 0 };
-  const fate = decideFate(await factsOf(context, leak));
+  const ownVerdict = isUnedited(leak) ? newerCopy : undefined;
+  const isLastCopy = ownVerdict?.status === 'False';
+  const fate = decideFate({ ...(await factsOf(context, leak)), ...(isLastCopy && { cause: 'TargetLost' }) });
   if (fate.action === 'KeepUntil') return { leak, waitMs: fate.delayMs };
+  if (fate.action === 'Destroy' && ownVerdict?.status === 'Unknown')
+    return { leak, hold: { ...ownVerdict, status: 'False' } };
   if (fate.action === 'Destroy') return { leak: purgeAfter ? await beginPurge(context, leak) : leak };
   const kept = await context.client.patch(leakedVolumes, leak, {
     spec: { deletionPolicy: 'Retain', purgeAfter: null },
@@ -40,7 +47,7 @@ export async function followFate(
   context.events.warn(
     leak,
     fate.reason,
-    'Its former owner or its StorageClass does not say Delete, so the data is kept.',
+    isLastCopy ? ownVerdict.message : 'Its former owner or its StorageClass does not say Delete, so the data is kept.',
   );
   return { leak: kept };
 }

@@ -25,6 +25,7 @@ export interface FormerOwner {
     'nodeName' | 'poolName' | 'volumeID' | 'size' | 'formerClaim' | 'volumeMode' | 'publishing' | 'keyFingerprint'
   >;
   templates?: Pick<LeakedVolumeSpec, 'volumeTemplate' | 'claimTemplate'>;
+  successor?: LeakedVolumeSpec['successor'];
 }
 
 /** The annotations that mean the same on a record as on its owner. */
@@ -57,7 +58,7 @@ export function formerOwnerOf(owner: StorageOwner): FormerOwner {
 
 export async function writeRecord(
   context: Context,
-  { metadata, storage, templates }: FormerOwner,
+  { metadata, storage, templates, successor }: FormerOwner,
   reason: LeakedVolumeSpec['reason'],
   fate: Fate,
 ): Promise<LeakedVolume> {
@@ -75,6 +76,7 @@ export async function writeRecord(
       deletionPolicy: policyOf(fate),
       ...(delay && { purgeAfter: delay.purgeAfter, ...templates }),
       formerOwner: { name, namespace, uid },
+      successor,
       ephemeral: context.view.pools.get(storage.poolName)?.spec.ephemeral && !keptOnPurpose ? true : undefined,
     },
   });

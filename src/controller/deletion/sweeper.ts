@@ -16,6 +16,7 @@ import { report } from '../volume/status.ts';
 import { announceDelay, promiseDelay } from './delay.ts';
 import { persistentVolumeInTheWay } from './judge-destruction.ts';
 import type { ReleaseVerdict } from './judge-release.ts';
+import { noteDeletion, successorFor } from './older-copy.ts';
 import { formerOwnerOf, writeRecord } from './record.ts';
 
 type Release = Extract<ReleaseVerdict, { action: 'Release' }> & { fate: Fate };
@@ -33,7 +34,8 @@ export async function release(
   const { fate } = verdict;
   const noted =
     fate.action === 'KeepUntil' && verdict.record ? await promiseDelay(context, stale, fate.delayMs) : stale;
-  const record = verdict.record && (await writeRecord(context, formerOwnerOf(noted), verdict.record, fate));
+  const former = { ...formerOwnerOf(noted), successor: successorFor(context.view, noted) };
+  const record = verdict.record && (await writeRecord(context, former, verdict.record, fate));
   const { owner, remaining } = pv ? await unpublish(context, noted, pv) : { owner: noted };
   if (remaining && mustWaitFor(remaining)) {
     const delayMs = removalReportDelay(context, owner, remaining);
@@ -43,6 +45,7 @@ export async function release(
   }
   // The PV went by someone else's hand, so the next pass must first find out with which policy.
   if (pv && !remaining && fate.action !== 'Keep' && wentUnseen(owner, pv)) return 0;
+  if (fate.action === 'Destroy' && isVolume(owner)) await noteDeletion(context, owner);
   await removeOwnFinalizer(context, owner);
   announce(context, owner, verdict, record);
   return undefined;

@@ -1,6 +1,6 @@
 // The LocalVolume that holds a move's copy. It is never published, and ends by being handed over or destroyed.
 import { findCondition } from '../../api/conditions.ts';
-import { awaitsCopy, isLostOrOrphaned, localVolumes, type LocalVolume } from '../../api/local-volume.ts';
+import { awaitsCopy, localVolumes, type LocalVolume } from '../../api/local-volume.ts';
 import { FINALIZER } from '../../api/names.ts';
 import { hasFinalizer, isDeleting, storageID } from '../../api/owner.ts';
 import { hasReason } from '../../api/reasons.ts';
@@ -20,14 +20,6 @@ export async function isCopyNeeded(context: Context, copy: LocalVolume): Promise
   const source = await sourceOf(context, copy);
   const mark = source?.status?.move;
   return mark?.copyName === copy.metadata.name && mark.stage !== 'Returning';
-}
-
-/** Whether the copy has been filled, and its source's own storage is out of reach. */
-export function mayBeLastCopy({ view }: Context, copy: LocalVolume): boolean {
-  const source = view.volumes.get(copy.spec.source?.volumeName ?? '');
-  const isFilled = (copy.status?.copy?.step ?? 'Filling') !== 'Filling';
-  const isBeingDestroyed = findCondition(copy, 'DeletionApproved')?.status === 'True';
-  return isFilled && !isBeingDestroyed && source !== undefined && isLostOrOrphaned(source);
 }
 
 export async function reconcileCopy(context: Context, copy: LocalVolume): Promise<Requeue> {

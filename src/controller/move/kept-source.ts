@@ -4,6 +4,7 @@ import { Annotation } from '../../api/names.ts';
 import { decideFate } from '../../binding/fate.ts';
 import { ownFacts } from '../../binding/policy-facts.ts';
 import type { Context } from '../context.ts';
+import { asSuccessor } from '../deletion/older-copy.ts';
 import { formerOwnerOf, writeRecord } from '../deletion/record.ts';
 
 /** For how long the source is kept if its pool has no deletionDelay. */
@@ -24,6 +25,7 @@ export async function keepSource(context: Context, volume: LocalVolume, arrived:
     metadata: { name, uid, annotations: { [Annotation.fence]: fence } },
     // The claim lives on with newer data, so nothing must offer this as its deleted volume.
     storage: { ...formerOwnerOf(volume).storage, ...from, formerClaim: undefined },
+    successor: asSuccessor(volume),
   };
   const record = await writeRecord(context, former, 'Moved', fate);
   const until = record.spec.purgeAfter ? `until ${record.spec.purgeAfter}` : 'until you purge it';

@@ -9,6 +9,7 @@ import { isUnderWay } from '../../api/reasons.ts';
 import type { VolumeMove } from '../../api/volume-move.ts';
 import { sameJSON } from '../../kube/changes.ts';
 import type { Context } from '../context.ts';
+import { asSuccessor } from '../deletion/older-copy.ts';
 import { sizeOfCopy } from './target.ts';
 
 export interface Member {
@@ -63,9 +64,10 @@ async function order({ client }: Context, move: LocalMove, volume: LocalVolume, 
   const rate = move.spec.bytesPerSecond;
   const bytesPerSecond = rate === undefined ? undefined : Math.min(toBytes(rate), Number.MAX_SAFE_INTEGER);
   const fence = wantsFence(volume) ? volume.status?.fence : undefined;
-  if (sameJSON({ bytesPerSecond, fence }, copy.status?.copyOrder ?? {})) return copy;
+  if (copy.status?.successor && sameJSON({ bytesPerSecond, fence }, copy.status.copyOrder ?? {})) return copy;
   return client.patchStatus(localVolumes, copy, {
     copyOrder: { bytesPerSecond: bytesPerSecond ?? null, fence: fence ?? null },
+    successor: asSuccessor(volume),
   });
 }
 

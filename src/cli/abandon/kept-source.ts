@@ -1,0 +1,83 @@
+// The storage that a moved volume has left. When the volume's new node dies, that is better than an empty volume.
+import { findCondition } from '../../api/conditions.ts';
+import { derivedName, leakName } from '../../api/identity.ts';
+import { successorOf, type LeakedVolume } from '../../api/leaked-volume.ts';
+import { hasSwitched, type LocalVolume } from '../../api/local-volume.ts';
+import { publishingOf } from '../../api/publishing.ts';
+import { hasReason, isStorageLost } from '../../api/reasons.ts';
+import type { Draft } from '../../kube/client.ts';
+import type { Operator } from '../shared/operator.ts';
+import { age } from '../shared/text.ts';
+import { newestFirst } from '../undelete/records.ts';
+
+export interface KeptSource {
+  place: Pick<LocalVolume['spec'], 'nodeName' | 'poolName' | 'size'> & { volumeID: string };
+  /** The name of its record. A move that is stuck in its switch writes that only when the volume is deleted. */
+  recordName: string;
+  /** When the volume left it. Undefined while the move is stuck in its switch, when it lacks no write. */
+  leftAt?: string;
+}
+
+/** Returns the newest storage that this volume has left, of that which an agent can attach now. */
+export function keptSourceOf(
+  volume: LocalVolume,
+  records: LeakedVolume[],
+  { liveAgents }: Pick<Operator, 'liveAgents'>,
+): KeptSource | undefined {
+  const from = hasSwitched(volume) ? volume.status?.move?.from : undefined;
+  if (from && liveAgents.has(from.nodeName))
+    return { place: { ...from, size: volume.spec.size }, recordName: leakName(from.nodeName, from.volumeID) };
+  const isOwn = (record: LeakedVolume) => {
+    const successor = successorOf(record);
+    return successor && (successor.uid === volume.metadata.uid || successor.volumeID === volume.spec.volumeID);
+  };
+  const reachable = records.filter(({ spec }) => liveAgents.has(spec.nodeName));
+  const [record] = newestFirst(reachable.filter((each) => isOwn(each) && isAttachable(each)));
+  return record && sourceIn(record);
+}
+
+export function sourceIn({ metadata, spec: { nodeName, poolName, volumeID, size } }: LeakedVolume): KeptSource {
+  return {
+    place: { nodeName, poolName, volumeID, size },
+    recordName: metadata.name,
+    leftAt: metadata.creationTimestamp,
+  };
+}
+
+/** The copy of a move that was called off may be torn, so only a kept source is offered. */
+export function isAttachable(record: LeakedVolume): boolean {
+  const storageReady = findCondition(record, 'StorageReady');
+  const isSpoilt = isStorageLost(storageReady) || hasReason(storageReady, 'Destroying', 'PartlyDestroyed');
+  return record.spec.reason === 'Moved' && !isSpoilt;
+}
+
+/** Completes "Node a keeps …". */
+export function describeKeptSource({ leftAt }: KeptSource, now: number): string {
+  if (!leftAt) return 'the data as it was at the switch, which no pod has written to since';
+  return `the data as it was when it moved, ${age(leftAt, now)} ago`;
+}
+
+/** The arguments of kubectl that give the kept source to a new claim, beside the one that it was left by. */
+export function recoverBeside({ recordName }: KeptSource, claim?: { namespace: string; name: string }): string[] {
+  const target = claim ? [`${claim.name}-kept`, '-n', claim.namespace] : ['kept'];
+  return ['localvolume', 'leaks', 'recover', recordName, '--name', recordName, '--create-claim', '--claim', ...target];
+}
+
+export function heirName({ metadata: { name }, spec }: LocalVolume): string {
+  return derivedName(`${name}-kept`, name, spec.volumeID ?? '');
+}
+
+/** The volume that takes the lost one's place. It is reserved by name, so the next claim of that name gets no blank one. */
+export function heirOf(volume: LocalVolume, { place }: KeptSource): Draft<LocalVolume> {
+  const { volumeMode, accessModes, storageClassName, fsType, mountOptions, claimRef } = volume.spec;
+  return {
+    metadata: { name: heirName(volume) },
+    spec: {
+      ...{ volumeMode, accessModes, storageClassName, fsType, mountOptions },
+      ...publishingOf(volume.spec),
+      ...place,
+      claimRef: claimRef && { namespace: claimRef.namespace, name: claimRef.name },
+      deletionPolicy: 'Retain',
+    },
+  };
+}
