@@ -2,12 +2,14 @@
 import { leakedVolumes } from '../../src/api/leaked-volume.ts';
 import { localVolumes } from '../../src/api/local-volume.ts';
 import type { Json } from '../lab/api.ts';
+import { abandon } from './advice.ts';
 import { moveFamily, moveSteps } from './move-actions.ts';
+import { createClaim, createVolume } from './objects.ts';
 import { isWrite, MISHAPS, type Process } from './process.ts';
 import { idOf } from './referee/facts.ts';
 import { DELAY_MS, GRACE_MS } from './roles.ts';
 import { isClaimPinned } from './store.ts';
-import { CLASS, DELAY, type Machine, type World } from './world.ts';
+import { DELAY, type Machine, type World } from './world.ts';
 
 /** Each action picks what it needs with two small numbers, so that any history is valid and any step can be dropped. */
 type Action = (world: World, first: number, second: number) => unknown;
@@ -49,21 +51,6 @@ const onProcess =
     world.referee.disturbed();
     act(pick([...world.controllers, ...world.processes], first), second, world);
   };
-
-export function createVolume({ store }: World, name: string, fields: object = {}) {
-  const shape = { size: '1Gi', volumeMode: 'Block', accessModes: ['ReadWriteOnce'], storageClassName: '' };
-  const spec = { nodeName: 'a', poolName: 'default', deletionPolicy: 'Delete', ...shape, ...fields };
-  if (store.get('LocalVolume', name) || store.terminating.has('LocalVolume')) return;
-  store.create('LocalVolume', { metadata: { name }, spec });
-}
-
-/** Without a `volumeName`, the claim asks the class for a volume. */
-export function createClaim({ store }: World, name: string, volumeName?: string) {
-  const shape = { volumeMode: 'Block', accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } };
-  const spec = { ...shape, volumeName, storageClassName: volumeName ? '' : CLASS };
-  if (!store.get('PersistentVolumeClaim', `db/${name}`))
-    store.create('PersistentVolumeClaim', { metadata: { namespace: 'db', name }, spec });
-}
 
 const remove = ({ store }: World, object: Json) => store.delete(object);
 const strip = ({ store }: World, object: Json) => store.patch(object, { metadata: { finalizers: null } });
@@ -118,6 +105,16 @@ function removeNode(world: World, machine: Machine, choice: number) {
   const node = world.store.get('Node', machine.name);
   if (node) world.store.delete(node);
   if (choice % 4 !== 1) world.powerOff(machine);
+}
+
+/** The machine never boots again. Its Node is deleted, gets the taint that says that it is off, or is left as it is. */
+function killMachine(world: World, machine: Machine, choice: number) {
+  const node = world.store.get('Node', machine.name);
+  const taints = [{ key: 'node.kubernetes.io/out-of-service', effect: 'NoExecute' }];
+  machine.dead = true;
+  world.powerOff(machine);
+  if (node && choice % 3 === 0) world.store.delete(node);
+  if (node && choice % 3 === 2) world.store.patch(node, { spec: { taints } });
 }
 
 /** One of a group's disks has gone for good, and is retired. The volume that lay on it can now only be destroyed. */
@@ -192,6 +189,11 @@ export const families: Record<string, Family> = {
     boot: [2, onMachine((world, machine) => world.boot(machine))],
     swapDisk: [3, onMachine((world, machine, n) => world.plug(machine, pick([...machine.disks, undefined], n)))],
     waitOutGrace: [3, (world) => world.wait(GRACE_MS + 2000)],
+  },
+  deaths: {
+    killMachine: [3, onMachine(killMachine)],
+    abandon: [4, abandon],
+    waitOutDelay: [3, (world) => world.wait(DELAY_MS + 2000)],
   },
   outages: {
     stopControllers: [4, (world) => world.controllers.forEach((controller) => controller.crash())],

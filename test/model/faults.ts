@@ -12,6 +12,15 @@ interface Fault {
 const changeFateFacts = (change: (facts: Json) => object) => () =>
   wrap('binding/fate.ts', 'decideFate', (decide) => (facts) => decide({ ...facts, ...change(facts) }));
 
+const WHOLE = { node: 'Present', agent: 'Alive', storage: 'Whole' };
+const LAST_COPY_DESTROYED = /was destroyed, though no copy as new could be read/;
+
+const changeNewerCopy = (change: (newer: Json) => object | false) => () =>
+  wrap('controller/deletion/judge-newer-copy.ts', 'judgeNewerCopy', (judge) => (newer) => {
+    const changed = change(newer);
+    return judge(changed ? { ...newer, ...changed } : newer);
+  });
+
 export const faults: Record<string, Fault> = {
   "a discovered volume ignores its class's Retain": {
     putBack: changeFateFacts(() => ({ classPolicy: undefined })),
@@ -80,13 +89,35 @@ export const faults: Record<string, Fault> = {
     violation: /is leaked silently/,
   },
   'a source is purged while its volume is lost': {
+    putBack: changeNewerCopy((newer) => newer.node === 'Absent' && WHOLE),
+    violation: /was purged while its volume's new node is gone|is the last copy, and raises no alert/,
+  },
+  'a source is purged once its lost volume has been abandoned': {
+    putBack: changeNewerCopy((newer) => newer.wish === 'Abandon' && WHOLE),
+    violation: LAST_COPY_DESTROYED,
+  },
+  "an older copy is destroyed while the newer one's agent is silent": {
+    putBack: changeNewerCopy((newer) => newer.agent === 'Silent' && { agent: 'Alive' }),
+    violation: LAST_COPY_DESTROYED,
+  },
+  'an agent that has just died vouches for the newer copy': {
+    putBack: changeNewerCopy((newer) => newer.agent === 'Overdue' && { agent: 'Alive' }),
+    violation: LAST_COPY_DESTROYED,
+  },
+  "a called-off move's copy is destroyed whatever has become of its source": {
     putBack: () =>
-      wrap(
-        'controller/deletion/judge-destruction.ts',
-        'judgeDestruction',
-        (judge) => (facts) => judge({ ...facts, lostSuccessor: undefined }),
+      ['cachedVerdict', 'liveVerdict'].forEach((name) =>
+        wrap(
+          'controller/deletion/older-copy.ts',
+          name,
+          (verdict) => (context, older) => (older.kind === 'LocalVolume' ? undefined : verdict(context, older)),
+        ),
       ),
-    violation: /was purged while its volume's new node is gone/,
+    violation: LAST_COPY_DESTROYED,
+  },
+  'abandon offers only an empty volume': {
+    putBack: () => wrap('cli/abandon/kept-source.ts', 'keptSourceOf', () => () => undefined),
+    violation: /after abandon, the claim cannot read/,
   },
   'a fence is never lifted': {
     putBack: () => wrap('agent/may-lift-fence.ts', 'mayLiftFence', () => () => false),

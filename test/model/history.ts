@@ -14,7 +14,7 @@ export interface History {
 }
 
 const HOUR_MS = 3_600_000;
-const CLOCKS = ['api', 'controller-1', 'controller-2', 'agent-a', 'agent-b'];
+const CLOCKS = ['api', 'controller-1', 'controller-2', 'agent-a', 'agent-b', 'agent-c'];
 /** Longer than any one thing that the operator waits for: a scan, a heartbeat, the grace or the retention. */
 const QUIET_MS = RETENTION_MS + 5000;
 /** How likely a history is to draw on a family of actions, where that differs from the others. */
@@ -25,6 +25,7 @@ const FAMILY_CHANCES = {
   machines: 0.15,
   undeletes: 0.1,
   moves: 0,
+  deaths: 0.1,
   conversions: 0.15,
   restores: 0.1,
   uninstalls: 0.1,
@@ -102,7 +103,7 @@ export async function play({ setup, steps }: History, options = {}): Promise<Wor
       world.linkBroken = false;
       await checkAtRest(world);
     }
-    for (const machine of world.machines) {
+    for (const machine of world.machines.filter(({ dead }) => !dead)) {
       const isWorking = (disk) => machine.agent && machine.disk === disk && world.store.get('Node', machine.name);
       for (const disk of machine.disks.filter((each) => each.volumes.size > 0 && !isWorking(each))) {
         world.plug(machine, disk);

@@ -27,7 +27,7 @@ const diskIsReplaced: Steps[number] = ['swapDisk', 0, 1];
 const lvm = { discovery: false };
 const delay = { delay: true };
 const ephemeral = { ephemeral: true };
-const [policies, force, machines] = ['policies', 'force', 'machines'];
+const [policies, force, machines, deaths] = ['policies', 'force', 'machines', 'deaths'];
 
 const withPod: Steps = [['startPod'], ['wait', 0], ['write']];
 const pair: Steps = [['writePair'], rest];
@@ -89,6 +89,36 @@ const moveOpenings: Record<string, Opening> = {
     ['rest', 0, 0],
     ['waitOutGrace'],
   ]),
+  'a moved volume whose machine dies': ofMove(
+    1.5,
+    [...provisioned, ...withPod, ...moveTo('finished'), ['write'], ['killMachine', 1], rest, ['waitOutDelay']],
+    delay,
+    [deaths],
+  ),
+  'a moved volume that is abandoned': ofMove(
+    1,
+    [...provisioned, ...withPod, ...moveTo('finished'), ['write'], ['killMachine', 1], ['abandon'], ['waitOutDelay']],
+    delay,
+    [deaths],
+  ),
+  'a volume that is abandoned in its switch': ofMove(
+    0.4,
+    [...provisioned, ...withPod, ['move', 0], ['until committed'], ['killMachine', 1], ['abandon']],
+    delay,
+    [deaths],
+  ),
+  'a volume that has moved twice': ofMove(
+    0.8,
+    [...provisioned, ['move', 0, 0], rest, ['write'], ['move', 0, 1], rest, ['write'], ['killMachine']],
+    { ...delay, nodes: 3 },
+    [deaths],
+  ),
+  'a move that is called off when its source has died': ofMove(
+    0.6,
+    [...provisioned, ...withPod, ['switchBudget'], ['move', 0], rest, ['killMachine', 0], rest, ['deleteMove']],
+    delay,
+    [deaths],
+  ),
   'a kept source whose successor is gone': ofMove(0.5, [
     ...written,
     ...moveTo('finished'),

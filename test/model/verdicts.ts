@@ -31,8 +31,20 @@ export const decisions: Record<string, Decision> = {
     describe: ({ status, reason }) => join(status, reason),
     verdicts: [
       ...each('False', 'CrdDeleted Retained ClaimExists PoolNotFound DeletionHeld VolumeIDInUse TargetLost'),
-      ...['False DeletionDelayed', 'False PersistentVolumeRemains', 'True Approved'],
+      ...[
+        'False DeletionDelayed',
+        'False WaitingForAgent',
+        'False NewerCopyUnproven',
+        'False PersistentVolumeRemains',
+        'True Approved',
+      ],
     ],
+    rare: ['False NewerCopyLost'],
+  },
+  judgeNewerCopy: {
+    file: 'controller/deletion/judge-newer-copy.ts',
+    describe: ({ reason }) => reason,
+    verdicts: ['NewerCopyWhole', 'NewerCopyDeleted', 'NewerCopyUnproven', 'NewerCopyLost', 'WaitingForAgent'],
   },
   judgeRelease: {
     file: 'controller/deletion/judge-release.ts',

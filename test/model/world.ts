@@ -49,6 +49,8 @@ export interface Machine {
   lastRead?: Disk;
   /** Undefined while the machine is off. */
   agent?: Process;
+  /** It is off for good. */
+  dead?: boolean;
 }
 
 export class World {
@@ -143,6 +145,7 @@ export class World {
 
   /** Registers the Node if it is absent, and starts the agent anew. */
   boot(machine: Machine) {
+    if (machine.dead) return;
     const { name } = machine;
     const labels = { [DEFAULT_TOPOLOGY_KEY]: name };
     if (!this.store.get('Node', name)) this.store.create('Node', { metadata: { name, labels } });

@@ -1,6 +1,7 @@
 // The real controller and agent in simulated time, where a delay of hours takes moments.
 import { expect } from 'chai';
-import { createClaim, createVolume, force } from '../model/actions.ts';
+import { force } from '../model/actions.ts';
+import { createClaim, createVolume } from '../model/objects.ts';
 import { simulateGlobals } from '../model/globals.ts';
 import { RETENTION_MS } from '../model/roles.ts';
 import { World } from '../model/world.ts';

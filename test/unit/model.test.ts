@@ -32,6 +32,7 @@ describe(`the real controller and agents, in ${count} random histories from seed
     expect(result.reached).to.include.members([
       ...['destroyed', 'discarded', 'purged', 'attached', 'evicted', 'expired', 'delayed', 'undeleted'],
       ...['NodeRemoved', 'StorageMissing', 'Retained', 'Unreferenced', 'Deleted', 'Moved', 'source purged'],
+      ...['abandoned', 'abandoned for its kept source'],
       ...['Moved', 'Cancelled', 'VolumeDeleted', 'SwitchTimedOut', 'SourceLost', 'TargetLost'].map(
         (end) => `move ${end}`,
       ),

@@ -2,7 +2,8 @@
 import { expect } from 'chai';
 import { leakName } from '../../src/api/identity.ts';
 import { localVolumes } from '../../src/api/local-volume.ts';
-import { createClaim, createVolume, force } from '../model/actions.ts';
+import { force } from '../model/actions.ts';
+import { createClaim, createVolume } from '../model/objects.ts';
 import { simulateGlobals } from '../model/globals.ts';
 import { createMove, STAGES } from '../model/move-actions.ts';
 import type { Process } from '../model/process.ts';

@@ -70,14 +70,8 @@ export class Data {
       if (second) referee.report(`${idOf(first)} and ${idOf(second)} can both be mounted`);
   }
 
-  /** Whether this storage has every acknowledged write, and no other has. */
-  isLastCurrent(stored: Stored): boolean {
-    const hasAll = (other: Stored) => other.state === 'ready' && this.#lacking(other, stored.data?.line).length === 0;
-    return hasAll(stored) && !this.#world.allStored.some((other) => idOf(other) !== idOf(stored) && hasAll(other));
-  }
-
-  #lacking({ data }: Stored, line = data?.line): string[] {
-    return (this.#acknowledged.get(line ?? '') ?? ['its data']).filter((write) => !data?.writes.includes(write));
+  #lacking({ data }: Stored): string[] {
+    return (this.#acknowledged.get(data?.line ?? '') ?? ['its data']).filter((write) => !data?.writes.includes(write));
   }
 
   #requireCurrent(stored: Stored, done: string) {

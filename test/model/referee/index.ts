@@ -5,6 +5,7 @@ import type { Change } from '../store.ts';
 import type { Machine, World } from '../world.ts';
 import { Absences } from './absences.ts';
 import { Accounts } from './accounts.ts';
+import { Copies } from './copies.ts';
 import { Data } from './data.ts';
 import { Delays } from './delays.ts';
 import { idOf } from './facts.ts';
@@ -28,6 +29,7 @@ export class Referee {
   readonly wishes: Wishes;
   readonly data: Data;
   readonly moves: Moves;
+  readonly copies: Copies;
   readonly #world: World;
   readonly #absences: Absences;
   readonly #accounts: Accounts;
@@ -41,6 +43,7 @@ export class Referee {
     this.wishes = new Wishes(world);
     this.data = new Data(world);
     this.moves = new Moves(world);
+    this.copies = new Copies(world);
     this.#absences = new Absences(world);
     this.#accounts = new Accounts(world);
     this.#delays = new Delays(world);
@@ -67,6 +70,7 @@ export class Referee {
     this.wishes.observe(change);
     this.moves.observe(change);
     this.data.observe(change);
+    this.copies.observe(change);
   }
 
   wasPublished(id: string): boolean {
@@ -95,6 +99,7 @@ export class Referee {
     this.rests++;
     this.wishes.rested();
     this.moves.rested();
+    this.copies.rested();
     this.#absences.rested();
     this.#accounts.rested();
   }

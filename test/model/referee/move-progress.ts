@@ -1,4 +1,5 @@
 // Judges the moves of a world that is at rest: each has ended and left nothing behind, or waits for a true cause.
+import { isUnattended } from '../../../src/api/leaked-volume.ts';
 import type { Json } from '../../lab/api.ts';
 import { claimNamesOf, nodeOf } from '../workload.ts';
 import type { World } from '../world.ts';
@@ -59,10 +60,20 @@ export function strayCopy({ store }: World, { metadata, spec }: Json) {
   return (mark?.copyName !== metadata.name || mark.stage === 'Returning') && 'is a copy that no move needs';
 }
 
-/** Whether the volume that has left this record's storage cannot reach its new one. */
-export function isSuccessorAway(world: World, { spec: { formerOwner } }: Json): boolean {
+/** Whether this is a kept source or a move's copy, and the storage with the newer data cannot be shown to be whole. */
+export function isSuccessorAway(world: World, ownerUID: string): boolean {
+  const { referee } = world;
+  const { spec } = referee.wishes.of(referee.moves.volumeOfCopy(ownerUID) ?? ownerUID)!.volume;
+  return isAway(world, spec.nodeName, spec.volumeID);
+}
+
+/** A copy that only the operator has decided to keep must raise the leak alert, or nobody would know of it. */
+export function silentLastCopy(world: World, record: Json) {
+  const { reason, formerOwner, volumeID } = record.spec;
   const volume = world.store.get('LocalVolume', formerOwner.name);
-  return volume?.metadata.uid === formerOwner.uid && isAway(world, volume.spec.nodeName, volume.spec.volumeID);
+  const isStranded = volume?.metadata.uid === formerOwner.uid && !world.store.get('Node', volume.spec.nodeName);
+  const isLastCopy = reason === 'Moved' && isStranded && !isDeleting(volume) && volume.spec.volumeID !== volumeID;
+  return isLastCopy && !isUnattended(record, true) && 'is the last copy, and raises no alert';
 }
 
 export function lostClaim(world: World, { metadata, spec, status }: Json) {

@@ -13,6 +13,8 @@ export const KEPT_MS = 3_600_000;
 interface Source {
   volumeName: string;
   volumeUID: string;
+  /** The storage that the volume went to. */
+  targetID: string;
   switchedAt: number;
   /** The pool has had a delay, and the volume has said Delete, at some time between the switch and the record. */
   hadDelay: boolean;
@@ -21,6 +23,7 @@ interface Source {
   /** A user has asked for its purge, or at this moment for it to be kept for good. */
   purged?: boolean;
   keptAt?: number;
+  forgotten?: boolean;
   /** The Node that the volume went to has been gone ever since the last rest. */
   stranded?: boolean;
 }
@@ -45,6 +48,20 @@ export class Moves {
     return volumeUID !== undefined && this.#sources.get(id)?.volumeUID === volumeUID;
   }
 
+  volumeOfCopy(copyUID: string): string | undefined {
+    return this.#copies.get(copyUID);
+  }
+
+  targetOf(id: string): string | undefined {
+    return this.#sources.get(id)?.targetID;
+  }
+
+  /** Whether this is a source that no user has asked to purge, or has taken off the record. */
+  isKept(stored: Stored): boolean {
+    const source = this.#sources.get(idOf(stored));
+    return this.isLeftBehind(stored) && !source!.purged && !source!.forgotten;
+  }
+
   observe(change: Change) {
     const { object, previous, gone } = change;
     const { kind, metadata, spec, status } = object;
@@ -55,9 +72,16 @@ export class Moves {
     if (kind === 'LocalVolume' && !previous && isCopy(object)) this.#noteCopy(object);
     if (kind === 'LocalVolume' && previous?.spec.volumeID && previous.spec.volumeID !== spec.volumeID) {
       const names = { volumeName: metadata.name, volumeUID: metadata.uid, switchedAt: this.#world.scheduler.now };
-      this.#sources.set(previous.spec.volumeID, { ...names, hadDelay: false, saidDelete: false });
+      this.#sources.set(previous.spec.volumeID, {
+        ...names,
+        targetID: spec.volumeID,
+        hadDelay: false,
+        saidDelete: false,
+      });
     }
     if (kind === 'LeakedVolume' && !gone) this.#recordChanged(change);
+    const recorded = kind === 'LeakedVolume' && this.#sources.get(spec.volumeID);
+    if (recorded && (gone || spec.reason !== 'Moved')) recorded.forgotten = true;
     for (const source of this.#sources.values()) {
       if (kind === 'Node' || (isDeletion(change) && metadata.uid === source.volumeUID)) source.stranded = false;
       if (source.recorded) continue;
@@ -96,20 +120,14 @@ export class Moves {
     if (scheduler.now - source.switchedAt < (source.hadDelay ? DELAY_MS : KEPT_MS))
       referee.report(`the source ${id} was purged early`);
     if (source.stranded) referee.report(`the source ${id} was purged while its volume's new node is gone`);
-    this.#requireSuccessor(stored, source.volumeUID);
+    referee.copies.destroying(stored, source.volumeUID);
   }
 
   destroyingCopy(stored: Stored) {
     const { referee } = this.#world;
     const { uid } = stored.owner;
     if (this.#copies.has(uid) && !referee.wishes.of(uid)!.letGo && !referee.wasRewound)
-      this.#requireSuccessor(stored, this.#copies.get(uid));
-  }
-
-  #requireSuccessor(stored: Stored, volumeUID = '') {
-    const { referee } = this.#world;
-    if (referee.data.isLastCurrent(stored) && !referee.wishes.of(volumeUID)?.letGo)
-      referee.report(`${idOf(stored)} was destroyed, though it was the only up-to-date copy and no user had let it go`);
+      referee.copies.destroying(stored, this.#copies.get(uid));
   }
 
   /** A move that says Succeeded has taken all of its volumes along, and one that fails before its commit has taken none. */

@@ -5,6 +5,7 @@ import { claimsOn, conditionOf, idOf, isCopy, isDeleting, storageOf } from './fa
 import {
   isSuccessorAway,
   lostClaim,
+  silentLastCopy,
   strandedPod,
   strayCopy,
   strayMark,
@@ -25,6 +26,7 @@ export function checkProgress(world: World) {
   check('PersistentVolumeClaim', unservedClaim);
   check('PersistentVolume', (_, { metadata }) => !store.get('LocalVolume', metadata.name) && 'has no volume');
   check('LeakedVolume', unfinishedRecord);
+  check('LeakedVolume', silentLastCopy);
   check('LocalMove', unfinishedMove);
   check('LocalVolume', strayMark);
   check('PersistentVolumeClaim', lostClaim);
@@ -49,6 +51,7 @@ function stuckDeletion(world: World, volume: Json) {
     DeletionHeld: world.pool.spec.holdDeletion,
     AgentSilent: !agent && world.store.get('Node', name),
     VolumeIDInUse: othersNaming(world, storageOf(volume), volume),
+    NewerCopyUnproven: isCopy(volume) && isSuccessorAway(world, volume.metadata.uid),
   };
   const reason = conditionOf(volume, 'Ready')?.reason;
   return !causes[reason] && `is stuck in deletion, saying ${reason}`;
@@ -105,11 +108,11 @@ function unfinishedRecord(world: World, record: Json) {
   const isKeptLong =
     record.spec.reason === 'Moved' &&
     Date.parse(record.spec.purgeAfter) - Date.parse(record.metadata.creationTimestamp) > KEPT_MS / 2;
-  if (record.spec.purgeAfter) return !isKeptLong && 'still waits for its delay';
+  const isLastResort = record.spec.successor && isSuccessorAway(world, formerOwner.uid);
+  if (record.spec.purgeAfter) return !isKeptLong && !isLastResort && 'still waits for its delay';
   if (deletionPolicy !== 'Delete') return false;
   if (!storedFor(world, record)) return 'has not expired';
   const needed = othersNaming(world, volumeID, record) || claimsOn(world.store, formerOwner.name).length > 0;
-  const isLastResort = record.spec.reason === 'Moved' && isSuccessorAway(world, record);
   return !needed && !isLastResort && !world.pool.spec.holdDeletion && 'has not been purged';
 }
 

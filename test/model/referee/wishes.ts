@@ -32,6 +32,8 @@ export interface Wish {
   claimDeleted: boolean;
   /** A user has deleted the volume, or its claim under the reclaim policy Delete, or has asked for a purge. */
   letGo: boolean;
+  /** It has been let go while its policy was Delete, so that its data was given up at least for a moment. */
+  everDoomed?: boolean;
   /** What has been so at some time, and may be again after a restore of etcd. */
   ever: { saidDelete?: boolean; reclaiming?: boolean; claimDeleted?: boolean };
   /** When the controller last wrote an approval, on which kind of object, and when that pass began. */
@@ -87,6 +89,7 @@ export class Wishes {
     else return;
     for (const wish of this.#wishes.values()) {
       wish.letGo ||= wish.claimDeleted && wish.reclaimPolicy === 'Delete';
+      wish.everDoomed ||= wish.letGo && wish.policy === 'Delete';
       wish.ever.saidDelete ||= wish.policy === 'Delete';
       wish.ever.reclaiming ||= wish.reclaimPolicy === 'Delete';
       wish.ever.claimDeleted ||= wish.claimDeleted;
