@@ -413,7 +413,7 @@ spec:
                   type: string
                   maxLength: 253
                 conditions:
-                  description: Reachable and DeletionApproved from the controller; StorageReady and InUse from the agent.
+                  description: Reachable, Superseded and DeletionApproved from the controller; StorageReady and InUse from the agent.
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - type

@@ -16,6 +16,7 @@ import type { WorkQueue } from '../kube/queue.ts';
 import { keyOf, type Claim, type KubeObject, type Node } from '../kube/types.ts';
 import type { Context } from './context.ts';
 import { watchCsi } from './csi/triggers.ts';
+import { watchNewerCopies } from './deletion/older-copy.ts';
 import { isOnItsWay } from './provisioner/room.ts';
 import { nodeOfCapacity, type View } from './view.ts';
 
@@ -49,7 +50,8 @@ export class Triggers {
   /** A pass over a pool goes through all nodes, and they report all the time. */
   readonly #wakePoolSoon = throttle({ intervalMs: 250, burst: 0 }, (name) => this.#queues.pools.add(name));
 
-  constructor({ view, heartbeats, tombstones }: Context, queues: Queues) {
+  constructor(context: Context, queues: Queues) {
+    const { view, heartbeats, tombstones } = context;
     this.#view = view;
     this.#queues = queues;
     heartbeats.onChange((nodeName) => this.#nodeChanged(nodeName));
@@ -59,6 +61,7 @@ export class Triggers {
     this.#watchPlaces();
     this.#watchMoves();
     watchCsi(view, queues);
+    watchNewerCopies(context, queues);
   }
 
   /** A new leader has every object to look at, and would otherwise come to these at any place among them. */
@@ -167,7 +170,7 @@ export class Triggers {
 
   #watchMoves(): void {
     const view = this.#view;
-    const { moves, evacuations, leaks } = this.#queues;
+    const { moves, evacuations } = this.#queues;
     const wakeMovesOf = (volumeName = '') => addAll(moves, view.movesOfVolume(volumeName));
     view.moves.onChange((move, { previous, deleted }) => {
       moves.add(move.metadata.name);
@@ -176,12 +179,10 @@ export class Triggers {
       const nodeName = move.metadata.annotations?.[Annotation.evacuating];
       if (nodeName && (deleted || !previous || reasonOf(move) !== reasonOf(previous))) evacuations.add(nodeName);
     });
-    view.volumes.onChange((volume, { previous, deleted }) => {
-      const { metadata, spec, status } = volume;
+    view.volumes.onChange((volume) => {
+      const { metadata, spec } = volume;
       wakeMovesOf(isMoveCopy(volume) ? spec.source?.volumeName : metadata.name);
       this.#wakeOwners(view.copiesOfVolume(metadata.name));
-      // What a move has left behind is not purged while the volume itself is lost.
-      if (status?.phase !== previous?.status?.phase || deleted) addAll(leaks, view.leaksOfFormerOwner(metadata.name));
       if (isEvacuated(view.nodes.get(spec.nodeName))) evacuations.add(spec.nodeName);
     });
     view.claims.onChange((claim) => wakeMovesOf(claim.spec.volumeName));

@@ -211,10 +211,24 @@ const moves = [
   ...inFile('controller/move/volume.ts', ['leave', call('keepSource', 'undefined'), move('keeps the source')]),
   ...inFile('controller/move/copying.ts', ['whileCopying', call('evict', 'undefined'), move('waits for a disruption')]),
   ...inFile('controller/move/pods.ts', ['evict', never('ownerReferences'), move('would not come back')]),
-  ...inFile('controller/deletion/approval.ts', ['judge', value('lostSuccessor', 'undefined'), move('does not purge')]),
+  ...inFile(
+    'controller/deletion/approval.ts',
+    ['judge', call('holdOnPurge', 'undefined'), move('does not purge')],
+    ['observeLive', call('liveVerdict', 'undefined'), real('last-copy', 'outlasts its delay')],
+  ),
+  ...inFile('controller/deletion/leak.ts', [
+    'reconcileLeak',
+    call('cachedVerdict', 'undefined'),
+    real('last-copy', 'kept for good'),
+  ]),
+  ...inFile('controller/deletion/sweeper.ts', [
+    'release',
+    call('noteDeletion', 'undefined'),
+    real('last-copy', 'on time'),
+  ]),
   ...inFile('controller/deletion/reconcile.ts', [
     'releaseFacts',
-    call('mayBeLastCopy', 'false'),
+    call('cachedVerdict', 'undefined'),
     move('keeps the copy'),
   ]),
   ...inFile('agent/fence.ts', ['confirmMoved', never('canMove'), move('after etcd is restored')]),
