@@ -40,7 +40,7 @@ describe('the docs', () => {
   const pages = filesLike('docs/*.md');
 
   it('link only to files and headings that exist', () => {
-    expectToResolve(['README.md', ...pages], relativeLinksOf);
+    expectToResolve(['README.md', 'CHANGELOG.md', ...pages], relativeLinksOf);
   });
 
   it('have every page and heading that the source and the manifests name', () => {
