@@ -73,7 +73,7 @@ function holdsForAnyGeneration(object: StorageObject, { StorageReady, InUse }: F
 }
 
 function statusFields(owner: StorageOwner, stored: StoredVolume) {
-  const { volumeMode, fsType, path, sizeEnforced, encrypted } = stored;
+  const { volumeMode, fsType, path, sizeEnforced, diskID, encrypted } = stored;
   const common = {
     volumeID: formatVolumeID(stored),
     capacity: toQuantity(usableBytes(stored)),
@@ -81,7 +81,9 @@ function statusFields(owner: StorageOwner, stored: StoredVolume) {
     fsType,
     encrypted,
   };
-  if (isVolume(owner)) return { ...common, path, sizeEnforced, fence: stored.fence?.raised ? stored.fence.id : null };
+  const fence = stored.fence?.raised ? stored.fence.id : null;
+  if (isVolume(owner))
+    return { ...common, path, sizeEnforced, fence, diskID, importedName: stored.importedName ?? null };
   return { ...common, creationTime: stored.createdAt?.toISOString().replace(/\.\d+/, '') };
 }
 

@@ -43,7 +43,7 @@ const source = z
 const importSpec = z
   .object({
     logicalVolume: field.text(
-      "The LV's name in the pool's volume group. It keeps that name.",
+      "The LV's name in the pool's volume group, before the import.",
       127,
       String.raw`^[A-Za-z0-9_+][-A-Za-z0-9_+.]*$`,
       'must be the name of an LV, without its volume group',
@@ -140,6 +140,8 @@ export const MAX_CLAIM_COPY = 240 * 1024;
 const status = z.object({
   ...field.storageStatus,
   path: z.string().max(4096).optional().describe('The device or directory on the node.'),
+  diskID: z.string().max(4096).optional().describe('For a discovered device: its WWN or serial number.'),
+  importedName: z.string().max(253).optional().describe('The name that its LV had before it was imported.'),
   sizeEnforced: z.boolean().optional().describe('False when a pod can write past the size: a directory with no quota.'),
   claim: z.string().max(320).optional().describe('The claim that spec.claimRef names, as NAMESPACE/NAME.'),
   claimCopy: z

@@ -16,6 +16,8 @@ type PublicationReason =
   | 'BoundElsewhere'
   | 'SourceElsewhere'
   | 'ConversionWaiting'
+  | 'RenameWaiting'
+  | 'Renaming'
   | 'CSIDisabled'
   | 'EncryptionMismatch';
 

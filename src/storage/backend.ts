@@ -60,6 +60,8 @@ export interface DiscoveryScope {
   pools: DiscoveryPoolRef[];
   /** The device paths that have been published for their Block volumes. */
   devices: { volumeName: string; path: string }[];
+  /** The Block storage that a volume or a LeakedVolume stands for, also if the node has lost its records of it. */
+  knownDevices?: (StorageRef & { holder: string; poolName: string; diskID?: string; path?: string })[];
   /** Kept Block storage whose pool has been deleted, so that nothing can say which disk it is on. */
   unlocated?: { recordName: string; poolName: string };
 }
@@ -122,6 +124,8 @@ export interface StoredVolume extends StorageRef {
   dataGone?: boolean;
   /** The name that imported storage came with, and keeps. */
   importedName?: string;
+  /** What tells a discovered device from any other. */
+  diskID?: string;
   /** It was made to be filled from another node, and has not been handed over or finished yet. */
   incoming?: true;
   fence?: Fence;
@@ -155,6 +159,8 @@ export interface DiskReport {
   reason?: string;
   sizeBytes?: number;
   volumeMode?: VolumeMode;
+  /** What tells an offered device from any other. */
+  diskID?: string;
 }
 
 /** Describes the volume group of an LVM pool. */

@@ -798,7 +798,7 @@ spec:
                     logicalVolume:
                       type: string
                       maxLength: 127
-                      description: The LV's name in the pool's volume group. It keeps that name.
+                      description: The LV's name in the pool's volume group, before the import.
                       x-kubernetes-validations:
                         - rule: self.matches(r'^[A-Za-z0-9_+][-A-Za-z0-9_+.]*$')
                           message: must be the name of an LV, without its volume group
@@ -937,6 +937,14 @@ spec:
                   description: The device or directory on the node.
                   type: string
                   maxLength: 4096
+                diskID:
+                  description: "For a discovered device: its WWN or serial number."
+                  type: string
+                  maxLength: 4096
+                importedName:
+                  description: The name that its LV had before it was imported.
+                  type: string
+                  maxLength: 253
                 sizeEnforced:
                   description: "False when a pod can write past the size: a directory with no quota."
                   type: boolean

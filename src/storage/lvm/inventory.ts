@@ -83,7 +83,7 @@ function describeVolume(
   listing: GroupListing,
   { lv, record }: OwnedVolume,
 ): Omit<StoredVolume, 'holders' | 'nestedMounts'> {
-  const { poolIdentity, key, poolName, owner, state, volumeMode, fsType, importedName } = record;
+  const { poolIdentity, key, poolName, owner, state, volumeMode, fsType, importedName = record.formerName } = record;
   const claim = valuesOf(lv.tags, CLAIM_TAG).join();
   return {
     ...{ poolIdentity, key, poolName, owner, state, volumeMode, ...(fsType && { fsType }) },
@@ -92,7 +92,7 @@ function describeVolume(
     ...(claim && { claim }),
     ...(isSnapshot(record) && { createdAt: lv.createdAt }),
     sizeBytes: lv.sizeBytes,
-    path: devicePath(group, { name: nameOf(record) }),
+    path: devicePath(group, { name: record.fence ? nameOf(record) : lv.name }),
     ...describeMove({ lv, record }),
     active: lv.active || group.host.options.metadataOnly || isSnapshot(record),
     sizeEnforced: true,

@@ -78,7 +78,7 @@ export function identify(
   if (record.lvUUID !== undefined && record.lvUUID !== lv.uuid) {
     return { name, key: keyByName, problem: `its tags were copied from ${nameOf(record)}` };
   }
-  if (name !== nameOf(record) && !(record.fence && name === fencedName(record))) {
+  if (![nameOf(record), record.formerName].includes(name) && !(record.fence && name === fencedName(record))) {
     return {
       name,
       key: record.key,

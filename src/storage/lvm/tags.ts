@@ -30,6 +30,8 @@ export interface LvRecord extends StorageRef {
   lvUUID?: string;
   /** The name that an imported LV came with, and has in place of ours. */
   importedName?: string;
+  /** The name that an imported LV gives up for ours. It has either of the two. An older release ignores this. */
+  formerName?: string;
   incoming?: true;
   /** The ID of a move's fence. Such an LV has either its own name or `fencedName`. */
   fence?: string;
@@ -103,6 +105,7 @@ export function isOptionalTag(text: string): boolean {
 
 /** This tag on an LV names the claim that it serves, for people who read `lvs`. Nothing rests on it. */
 export const CLAIM_TAG = `${OPTIONAL_PREFIX}claim=`;
+const FORMER_NAME_TAG = `${OPTIONAL_PREFIX}former-name=`;
 /** This tag on a volume group names the one node that may change it. */
 export const NODE_TAG = `${OPTIONAL_PREFIX}node=`;
 
@@ -180,12 +183,15 @@ export function formatTags(record: LvRecord): string[] {
   };
   const field = fieldsSchema.safeParse(fields).error?.issues[0]?.path[0] as keyof typeof fields | undefined;
   if (field) throw new StorageError('Unsupported', `${field} ${JSON.stringify(fields[field])} cannot be an LVM tag`);
-  return Object.entries(fields).flatMap(([name, value]) => (value === undefined ? [] : `${PREFIX}${name}=${value}`));
+  const tags = Object.entries(fields).flatMap(([name, value]) =>
+    value === undefined ? [] : `${PREFIX}${name}=${value}`,
+  );
+  return record.formerName ? [...tags, FORMER_NAME_TAG + record.formerName] : tags;
 }
 
 /**
- * Reads the record out of an LV's tags, or says why it cannot. Optional tags and other people's are
- * ignored.
+ * Reads the record out of an LV's tags, or says why it cannot. Other people's tags are ignored,
+ * and so are the optional ones that are no part of it.
  */
 export function parseTags(tags: string[]): LvRecord | { problem: string } {
   const pairs = tags.filter(isOurTag).map((text) => {
@@ -219,10 +225,15 @@ export function parseTags(tags: string[]): LvRecord | { problem: string } {
     ...(fields.fs && { fsType: fields.fs }),
     ...(fields.encrypted && { encrypted: true }),
     ...(fields.lv && { lvUUID: fields.lv }),
-    ...(fields.imported && { importedName: fields.imported }),
+    ...importFields(fields, tags),
     ...moveFields(fields),
     ...(method && { wiped: { method: method as WipeMethod, bytes: Number(bytes) } }),
   };
+}
+
+function importFields({ imported }: z.infer<typeof fieldsSchema>, tags: string[]): Partial<LvRecord> {
+  const [formerName] = valuesOf(tags, FORMER_NAME_TAG);
+  return { ...(imported && { importedName: imported }), ...(formerName && { formerName }) };
 }
 
 function moveFields({ incoming, fence, moved }: z.infer<typeof fieldsSchema>): Partial<LvRecord> {
