@@ -12,6 +12,7 @@ import { LvmCommands } from '../command.ts';
 import type { GroupListing } from '../ownership.ts';
 import { retiredAsTag, VACATED_TAG, valuesOf } from '../tags.ts';
 import { VolumeGroup } from '../volume-group.ts';
+import { rejectOtherSectorSizes } from './sector-size.ts';
 
 // Decides which disks are blank, and so may join a group.
 
@@ -72,7 +73,8 @@ export async function reportDisks(
     );
   }
   const strays = listing ? await strayEntries(group, listing, retire) : [];
-  return [...reports, ...strays.filter((stray) => !reports.some(({ name }) => name === stray.name))];
+  const others = strays.filter((stray) => !reports.some(({ name }) => name === stray.name));
+  return [...(await rejectOtherSectorSizes(host, reports, listing)), ...others];
 }
 
 /** A retired disk that is in no group has left, or was misspelt. */

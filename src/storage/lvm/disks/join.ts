@@ -6,6 +6,7 @@ import { StorageError } from '../../error.ts';
 import { HostFiles } from '../../files/host-files.ts';
 import { blockDeviceAt } from '../../holders.ts';
 import type { LvmPool } from '../capacity.ts';
+import { isTimeout } from '../command.ts';
 import { layoutOf, tooFewDisks } from '../layout.ts';
 import type { GroupListing } from '../ownership.ts';
 import type { PhysicalVolume } from '../report.ts';
@@ -37,8 +38,18 @@ export async function buildGroup(pool: LvmPool, group: VolumeGroup): Promise<voi
   await join(group, 'vgcreate', blank);
 }
 
+/** Each disk joins by itself, so that one which LVM refuses keeps no other out. */
 export async function extendGroup(pool: LvmPool, group: VolumeGroup, listing: GroupListing): Promise<void> {
-  await join(group, 'vgextend', offered(await reportDisks(pool, group, listing)));
+  const failures: string[] = [];
+  for (const path of offered(await reportDisks(pool, group, listing))) {
+    try {
+      await join(group, 'vgextend', [path]);
+    } catch (error) {
+      if (isTimeout(error)) throw error;
+      failures.push(`${path} has not joined. ${(error as Error).message}`);
+    }
+  }
+  if (failures.length > 0) throw new StorageError('CommandFailed', failures.join(' '));
 }
 
 async function join(group: VolumeGroup, command: 'vgcreate' | 'vgextend', blank: string[]): Promise<void> {
