@@ -43,6 +43,7 @@ const copy = z.object({
 
 const copyOrder = z.object({
   bytesPerSecond: z.int().optional().describe('The most to copy in a second.'),
+  refreshSeconds: z.int().optional().describe('While many moves wait: the least time between two passes.'),
   fence: fence.optional().describe('The source is fenced, so the last pass can begin.'),
 });
 
@@ -58,6 +59,11 @@ export const moveStatusFields = {
   fence: fence.optional().describe('Names the fence that the agent has put on the storage, for a move.'),
   copy: copy.optional().describe("On a copy across nodes: the agent's progress."),
   copyOrder: copyOrder.optional().describe("On a move's copy: what the controller asks of the agent."),
+  usedWith: z
+    .array(z.string().max(253))
+    .max(64)
+    .optional()
+    .describe('The other claims of its last pod, which move with it.'),
   successor: successor.optional().describe("On a move's copy: the volume that it is a copy of."),
 };
 

@@ -7,6 +7,7 @@ import { mutate, withoutEachCondition } from './mutate.ts';
 const tables = {
   'binding/fate.ts': 'decisions',
   'controller/deletion/judge-destruction.ts': 'decisions',
+  'controller/deletion/judge-newer-copy.ts': 'newer-copy',
   'controller/deletion/judge-release.ts': 'decisions',
   'controller/deletion/judge-reclaim.ts': 'decisions',
   'controller/deletion/judge-eviction.ts': 'eviction',
