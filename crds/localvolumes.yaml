@@ -668,10 +668,20 @@ spec:
                     bytesPerSecond:
                       description: The most to copy in a second.
                       type: integer
+                    refreshSeconds:
+                      description: "While many moves wait: the least time between two passes."
+                      type: integer
                     fence:
                       description: The source is fenced, so the last pass can begin.
                       type: string
                       maxLength: 64
+                usedWith:
+                  description: The other claims of its last pod, which move with it.
+                  maxItems: 64
+                  type: array
+                  items:
+                    type: string
+                    maxLength: 253
                 successor:
                   description: "On a move's copy: the volume that it is a copy of."
                   type: object

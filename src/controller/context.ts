@@ -7,6 +7,7 @@ import type { NodeLimit } from './deletion/judge-eviction.ts';
 import type { Stopwatch } from './deletion/stopwatch.ts';
 import type { Tombstones } from './deletion/tombstones.ts';
 import type { LiveReads } from './live-reads.ts';
+import type { PodPolls } from './move/pod-polls.ts';
 import type { Heartbeats } from './node/heartbeats.ts';
 import type { Outages } from './node/outages.ts';
 import type { UncreatedPVs } from './publish/uncreated.ts';
@@ -36,6 +37,7 @@ export interface Context {
   tombstones: Tombstones;
   stopwatch: Stopwatch;
   uncreatedPVs: UncreatedPVs;
+  podPolls: PodPolls;
   sweeps: Counter;
   endedMoves: Counter<'phase' | 'reason'>;
 }

@@ -20,6 +20,8 @@ import { reconcileTombstone, Tombstones } from './deletion/tombstones.ts';
 import { createLiveReads } from './live-reads.ts';
 import { registerMetrics } from './metrics.ts';
 import { reconcileEvacuation } from './move/evacuation.ts';
+import { noteLastUse } from './move/last-use.ts';
+import { PodPolls } from './move/pod-polls.ts';
 import { reconcileMove } from './move/reconcile.ts';
 import { Heartbeats } from './node/heartbeats.ts';
 import { Outages } from './node/outages.ts';
@@ -90,6 +92,7 @@ function createContext(role: Role, settings: Settings): Context {
     tombstones: new Tombstones(view),
     stopwatch: new Stopwatch(client, view, settings.namespace),
     uncreatedPVs: new UncreatedPVs(view),
+    podPolls: new PodPolls(client),
     sweeps: new Counter({
       name: 'localvolume_finalizers_released_total',
       help: 'Finalizers that the sweeper released because no agent could finish the deletion.',
@@ -137,6 +140,7 @@ function createQueues(role: Role, context: Context): Queues {
     // Making one volume changes its node's room three times in quick succession, and one write is enough for them all.
     capacity: role.queue('capacity', 4, (key) => reconcileCapacity(context, key), { intervalMs: 250, burst: 0 }),
   };
+  noteLastUse(role, context);
   queues.driver.add(PROVISIONER);
   return queues;
 }
