@@ -11,16 +11,41 @@ export type ClaimCopy = z.output<typeof claimCopy>;
 /** Kubernetes writes these about one binding, and they would mislead it on a new claim. */
 const BINDING_ANNOTATION = /^(pv|volume|volume\.beta|volume\.alpha)\.kubernetes\.io\//;
 
-/** Returns the copy as JSON. What would make it too long is left out: first the annotations, then the labels. */
-export function formatClaimCopy(claim: Claim): string {
+/** Enough for the names of a few labels and annotations, and within what `omitted` may hold. */
+const OMITTED_LENGTH = 1000;
+
+/** Kubernetes takes claims that are too large to copy whole. Of those, the largest entries are left out, and named. */
+export function copyOfClaim(claim: Claim): ClaimCopy {
   const { uid, labels, annotations = {} } = claim.metadata;
   const least = { uid, genericEphemeral: isGenericEphemeral(claim), size: claim.spec.resources?.requests?.storage };
   const own = Object.fromEntries(Object.entries(annotations).filter(([key]) => !BINDING_ANNOTATION.test(key)));
-  const fuller = [
-    { ...least, labels, annotations: own },
-    { ...least, labels },
-  ].map((copy) => JSON.stringify(copy));
-  return fuller.find((text) => text.length <= MAX_CLAIM_COPY) ?? JSON.stringify(least);
+  const whole = { ...least, labels, annotations: own };
+  if (storedBytes(whole) <= MAX_CLAIM_COPY) return whole;
+
+  const kept: Record<'labels' | 'annotations', Record<string, string>> = { labels: {}, annotations: {} };
+  const entries = (['labels', 'annotations'] as const).flatMap((field) =>
+    Object.entries(whole[field] ?? {}).map(([key, value]) => ({ field, key, value, bytes: storedBytes([key, value]) })),
+  );
+  let room = MAX_CLAIM_COPY - storedBytes({ ...least, ...kept, omitted: 'x'.repeat(OMITTED_LENGTH) });
+  const omitted: string[] = [];
+  for (const { field, key, value, bytes } of entries.sort((first, second) => first.bytes - second.bytes)) {
+    room -= bytes;
+    if (room >= 0) kept[field][key] = value;
+    else omitted.push(key);
+  }
+  const names = omitted.reverse().join(', ');
+  return {
+    ...least,
+    ...kept,
+    omitted: names.length > OMITTED_LENGTH ? `${names.slice(0, OMITTED_LENGTH - 3)}...` : names,
+  };
+}
+
+export const formatClaimCopy = (claim: Claim) => JSON.stringify(copyOfClaim(claim));
+
+/** The size as JSON in etcd, where the API server writes each of < > & as six bytes. */
+function storedBytes(value: unknown): number {
+  return Buffer.byteLength(JSON.stringify(value).replace(/[<>&]/g, '\\u0000'));
 }
 
 /** Returns the copy of the claim that the volume names, if there is one. */

@@ -12,15 +12,15 @@ import { addLeaksCommand } from './leaks/index.ts';
 import { addMoveCommands } from './move/index.ts';
 import { addRebindCommand } from './rebind/index.ts';
 import { addRestoreCommand } from './restore/index.ts';
+import { normalizeArguments } from './shared/arguments.ts';
 import { Exit, Unfinished } from './shared/exit.ts';
+import { tell } from './shared/terminal.ts';
 import { addSnapshotCommand } from './snapshot/index.ts';
 import { addStatusCommand } from './status/index.ts';
 import { addUndeleteCommand } from './undelete/index.ts';
 
-/** `loadRoles` gives the commands `controller` and `agent`, whose code and libraries no other command needs. */
-export async function main(argv: string[], loadRoles: () => Promise<(program: Command) => void>): Promise<void> {
-  const asPlugin = basename(argv[1] ?? '').startsWith('kubectl-');
-  const program = new Command(asPlugin ? 'kubectl localvolume' : 'localvolume')
+export function createProgram(name: string): Command {
+  const program = new Command(name)
     .description(
       'Node-local storage for Kubernetes that never leaks a volume silently and never destroys one by accident.',
     )
@@ -39,13 +39,21 @@ export async function main(argv: string[], loadRoles: () => Promise<(program: Co
   addRebindCommand(program);
   addAbandonCommand(program);
   addImportCommand(program);
-  const isPluginCommand = program.commands.some((command) => command.name() === argv[2]);
-  if (!asPlugin && !isPluginCommand) (await loadRoles())(program);
+  return program;
+}
+
+/** `loadRoles` gives the commands `controller` and `agent`, whose code and libraries no other command needs. */
+export async function main(argv: string[], loadRoles: () => Promise<(program: Command) => void>): Promise<void> {
+  const [, path = '', ...args] = argv;
+  const asPlugin = basename(path).startsWith('kubectl-');
+  const program = createProgram(asPlugin ? 'kubectl localvolume' : 'localvolume');
+  const pluginArgs = normalizeArguments(program, args);
+  if (!asPlugin && !pluginArgs) (await loadRoles())(program);
   try {
-    await program.parseAsync(argv);
+    await program.parseAsync(pluginArgs ?? args, { from: 'user' });
   } catch (error) {
     const hint = isKindMissing(error) ? '\nIs the operator installed? Run: kubectl localvolume doctor' : '';
-    console.error(`error: ${messageOf(error)}${hint}`);
+    tell(`error: ${messageOf(error)}${hint}`);
     process.exit(error instanceof Unfinished ? Exit.unfinished : Exit.failed);
   }
 }

@@ -110,7 +110,8 @@ describe('kubectl localvolume undelete', () => {
   alongside('brings back a namespace that is still being deleted, with its claims as they were', async () => {
     const db = tenant('whole');
     await db.deploy('old', '1500k');
-    const metadata = { labels: { team: 'x' }, annotations: { 'meta.helm.sh/release-name': 'db' } };
+    const annotations = { 'meta.helm.sh/release-name': 'db', 'example.com/long': '{"a":1}'.repeat(25_000) };
+    const metadata = { labels: { team: 'x' }, annotations };
     await lab.api.patch('PersistentVolumeClaim', 'data-db-0', { metadata }, { namespace: 'whole' });
     const before = await until('LocalVolume', (await db.volumeOf('data-db-0')).metadata.name, ({ status }) =>
       expect(status.claimCopy).to.contain('team'),

@@ -1,5 +1,7 @@
 import { expect } from 'chai';
 import { execFileSync } from 'node:child_process';
+import { MAX_CLAIM_COPY } from '../../src/api/local-volume.ts';
+import { copyOfClaim, formatClaimCopy } from '../../src/binding/claim-copy.ts';
 import { abandonRefusal } from '../../src/cli/abandon/refusal.ts';
 import { checkNode } from '../../src/cli/doctor/node.ts';
 import { checkPools } from '../../src/cli/doctor/installation.ts';
@@ -10,7 +12,7 @@ import { targetOf } from '../../src/cli/shared/target.ts';
 import { shellLine } from '../../src/cli/shared/text.ts';
 import { findProblems } from '../../src/cli/status/attention.ts';
 import { swapFor } from '../../src/cli/swap/swap.ts';
-import { choose } from '../../src/cli/undelete/choose.ts';
+import { choose, chooseAll, chooseEach } from '../../src/cli/undelete/choose.ts';
 import { VERSION } from '../../src/runtime/version.ts';
 import type { Json } from '../lab/api.ts';
 
@@ -80,7 +82,7 @@ describe('the plugin', () => {
     expect(() => swap(claim({}, { name: 'pod-scratch', ownerReferences }))).to.throw('ephemeral');
   });
 
-  it("undeletes the newest data of a claim's name, and guesses nothing", () => {
+  it("undeletes the data of a claim's name, and guesses nothing", () => {
     const record = (name, time, spec = {}) => ({
       metadata: { name, creationTimestamp: at(time) },
       spec: { reason: 'Deleted', volumeID: name, formerClaim: { namespace: 'db', name: 'c' }, ...spec },
@@ -88,7 +90,9 @@ describe('the plugin', () => {
     const chosen = (...records) => {
       const inventory: Json = { records, volumes: [], snapshots: [], claims: [] };
       const choice: Json = choose(inventory, { kind: 'claim', name: 'c' }, 'db');
-      return choice.record?.metadata.name ?? choice.cause;
+      return (
+        choice.record?.metadata.name ?? choice.cause ?? choice.records.map(({ metadata }) => metadata.name).join(' or ')
+      );
     };
     const snapshot = record('snapshot', 9, { formerOwner: { namespace: 'db', name: 'c' } });
     const elsewhere = record('elsewhere', 9, { formerClaim: { namespace: 'other', name: 'c' } });
@@ -97,10 +101,70 @@ describe('the plugin', () => {
       ...record('wiped', 3),
       status: { conditions: [{ type: 'StorageReady', reason: 'PartlyDestroyed' }] },
     };
-    expect(chosen(record('old', 1), record('new', 2), snapshot, elsewhere, retained)).to.equal('new');
-    expect(chosen(record('one', 1), record('two', 1))).to.contain('name a record: one or two');
-    expect(chosen(record('old', 1), wiped)).to.contain('partly wiped');
+    expect(chosen(record('only', 1), snapshot, elsewhere, retained)).to.equal('only');
+    expect(chosen(record('old', 1), record('new', 5000))).to.equal('new or old');
+    expect(chosen(record('old', 1), wiped)).to.equal('wiped or old');
+    expect(chosen(wiped)).to.contain('partly wiped');
     expect(chosen(retained)).to.contain('on record as Retained, so name that record: retained');
+  });
+
+  it('takes one of several records of a name only if it alone was deleted with another claim', () => {
+    /** Each record is named CLAIM@SECOND, after when it was written. */
+    const inventoryOf = (names: string): Json => ({
+      ...{ volumes: [], snapshots: [], claims: [] },
+      records: names.split(' ').map((name) => {
+        const [claim = '', second] = name.split('@');
+        const former = { namespace: 'db', name: claim };
+        return {
+          metadata: { name, creationTimestamp: at(Number(second)) },
+          spec: { reason: 'Deleted', volumeID: name, [claim === 'snapshot' ? 'formerOwner' : 'formerClaim']: former },
+        };
+      }),
+    });
+    const taken = (choices: Json[]) => choices.map(({ action, record }) => record?.metadata.name ?? action).join(' ');
+    const cases = {
+      'data@0 wal@2 data@600': 'data@0 wal@2',
+      'data@0 wal@602 data@600': 'data@600 wal@602',
+      'data@0 wal@2 data@30': 'Ask wal@2',
+      'data@0 wal@300 data@600': 'Ask wal@300',
+      'data@0 wal@0 data@600 wal@600': 'Ask Ask',
+      'data@0 wal@0 data@600 other@600': 'Ask other@600 wal@0',
+      'data@0 data@600 snapshot@600': 'Ask snapshot@600',
+    };
+    for (const [records, expected] of Object.entries(cases))
+      expect(taken(chooseAll(inventoryOf(records), 'db')), records).to.equal(expected);
+    const targets: Json = [
+      { kind: 'record', name: 'data@0' },
+      { kind: 'claim', name: 'wal' },
+    ];
+    expect(taken(chooseEach(inventoryOf('data@0 wal@0 data@600 wal@600'), targets, 'db'))).to.equal('data@0 wal@0');
+  });
+
+  it("keeps a claim's annotations whole, or names what it cannot keep and replaces no such claim", () => {
+    const claim = (long: string): Json => ({
+      metadata: { namespace: 'db', name: 'c', uid: 'u', labels: { app: 'db' }, annotations: { long, short: 'kept' } },
+      spec: { volumeName: 'out' },
+    });
+    const fitting = claim('x'.repeat(200 * 1024));
+    expect(copyOfClaim(fitting))
+      .to.deep.include({ annotations: fitting.metadata.annotations })
+      .and.not.have.property('omitted');
+    for (const long of ['x'.repeat(250 * 1024), '"'.repeat(130 * 1024), '<'.repeat(50 * 1024)]) {
+      expect(copyOfClaim(claim(long))).to.deep.include({
+        labels: { app: 'db' },
+        annotations: { short: 'kept' },
+        omitted: 'long',
+      });
+      const wanted: Json = {
+        claimName: claim(long).metadata,
+        incoming: { metadata: {}, spec: { volumeMode: 'Filesystem' } },
+      };
+      expect(() => swapFor(wanted, claim(long), [])).to.throw('Shorten or remove: long');
+    }
+    const labelled = claim('');
+    for (let index = 0; index < 5000; index++) labelled.metadata.labels[`label-${index}`] = 'x'.repeat(63);
+    expect(formatClaimCopy(labelled).length).to.be.within(MAX_CLAIM_COPY - 20_000, MAX_CLAIM_COPY);
+    expect(copyOfClaim(labelled).omitted).to.match(/^label-\d+, .{900,1000}\.\.\.$/);
   });
 
   it("times a heartbeat by the API server's clock, not the node's", () => {

@@ -15,6 +15,7 @@ export function addDoctorCommand(program: Command): void {
   readingCommand(program, 'doctor', {
     summary: "Check the installation and each node's host.",
     details: 'Exits with 2 if a check fails. Warnings alone leave it at 0.',
+    clusterWide: true,
     examples: { 'After installing or upgrading': 'doctor', 'With one node only': 'doctor --node worker-1' },
   })
     .addOption(parsedFlag('--node <name>', 'check no other node', parseName))

@@ -58,8 +58,8 @@ function absenceFault(facts: Facts, name: ClaimName): Fault | undefined {
     const message = `${missing} LocalVolume ${volume.metadata.name} is kept for a claim of that name.`;
     return fault('ClaimNotFound', message, remedy('To create the claim, with that data', command));
   }
-  const [deleted] = deletedRecordsOf(leaks, { kind: 'claim', ...name });
-  if (deleted) return deletedFault('ClaimNotFound', missing, deleted, facts.operator.now);
+  const deleted = deletedRecordsOf(leaks, { kind: 'claim', ...name });
+  if (deleted.length > 0) return deletedFault('ClaimNotFound', missing, deleted, facts.operator.now);
   const leak = leaks.find(
     ({ spec }) => spec.formerClaim && keyOf(spec.formerClaim) === keyOf(name) && !spec.formerOwner?.namespace,
   );

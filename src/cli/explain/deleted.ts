@@ -1,16 +1,19 @@
 // What `explain` says of data that was deleted, and can still be brought back.
 import { isDeletedRecord, type LeakedVolume } from '../../api/leaked-volume.ts';
 import { totalSize } from '../leaks/records.ts';
+import { age } from '../shared/text.ts';
 import { undeletedFrom } from '../swap/journal.ts';
 import { deletedRecordsOf, describeStay, isPartlyWiped, originOf } from '../undelete/records.ts';
-import { fault, type Facts, type Fault } from './chain.ts';
+import { fault, type Facts, type Fault, type Remedy } from './chain.ts';
 import { recordsIn, recover, remedy } from './remedies.ts';
 
 const freeSpace = (record: LeakedVolume) =>
   remedy(`To destroy it now and free ${totalSize([record])}`, ['localvolume', 'leaks', 'purge', record.metadata.name]);
 
-/** `missing` is the sentence that says what does not exist. */
-export function deletedFault(reason: string, missing: string, record: LeakedVolume, now: number): Fault {
+/** `missing` is the sentence that says what does not exist. The records are those of one name, and at least one. */
+export function deletedFault(reason: string, missing: string, records: LeakedVolume[], now: number): Fault {
+  const [record, another] = records;
+  if (!record || another) return fault(reason, `${missing} ${severalTimes(records)}`, ...choices(records, now));
   const { name } = record.metadata;
   const back = originOf(record)
     ? remedy('To bring it back', ['localvolume', 'undelete', name])
@@ -22,14 +25,29 @@ export function deletedFault(reason: string, missing: string, record: LeakedVolu
 /** A claim that a StatefulSet has made anew works well, and is empty. Whoever asks about it may be missing its data. */
 export function earlierDataNote({ claim, claimName, volume, leaks, operator }: Facts): Fault | undefined {
   if (!claim || !claimName || undeletedFrom(volume)) return undefined;
-  const [record] = deletedRecordsOf(leaks, { kind: 'claim', ...claimName });
-  if (!record || isPartlyWiped(record)) return undefined;
+  const records = deletedRecordsOf(leaks, { kind: 'claim', ...claimName }).filter((each) => !isPartlyWiped(each));
+  const [record, another] = records;
+  if (!record) return undefined;
+  if (another) return fault('EarlierDataKept', severalTimes(records), ...choices(records, operator.now, '--replace'));
   return fault(
     'EarlierDataKept',
     `An earlier claim of this name was deleted, and its data is ${describeStay(record, operator.now)}.`,
     remedy('To swap that in', ['localvolume', 'undelete', record.metadata.name, '--replace']),
     freeSpace(record),
   );
+}
+
+const severalTimes = (records: LeakedVolume[]) =>
+  `Data of this name was deleted ${records.length} times, and the newest may be a blank one that was made later.`;
+
+function choices(records: LeakedVolume[], now: number, ...flags: string[]): Remedy[] {
+  return records
+    .filter((record) => !isPartlyWiped(record))
+    .map((record) => {
+      const { name, creationTimestamp } = record.metadata;
+      const purpose = `For what was deleted ${age(creationTimestamp, now)} ago, and is ${describeStay(record, now)}`;
+      return remedy(purpose, ['localvolume', 'undelete', name, ...flags]);
+    });
 }
 
 /** A sentence to follow one about a lack of room, with its leading space, or nothing. */

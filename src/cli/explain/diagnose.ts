@@ -3,7 +3,7 @@ import { readVolumeAnnotation } from '../../binding/annotation.ts';
 import type { Facts, Fault, Link } from './chain.ts';
 import { claimLink } from './claim.ts';
 import { earlierDataNote } from './deleted.ts';
-import { failedMoveNote, moveLink } from './move.ts';
+import { failedMoveNote, lastCopyNote, moveLink, offerKeptSource } from './move.ts';
 import { nodeLink } from './node.ts';
 import { persistentVolumeLink } from './persistent-volume.ts';
 import { podLink, podSymptom } from './pod.ts';
@@ -39,8 +39,8 @@ export function diagnose(facts: Facts): Diagnosis {
     for (const [index, pod] of pods.entries()) links[index] = { ...podLink(facts, pod), fault: podSymptom(facts, pod) };
   }
   const fault = links.find((link) => link.fault)?.fault;
-  const note = earlierDataNote(facts) ?? failedMoveNote(facts);
-  if (fault) return { verdict: 'Broken', links, fault, note };
+  const note = earlierDataNote(facts) ?? lastCopyNote(facts) ?? failedMoveNote(facts);
+  if (fault) return { verdict: 'Broken', links, fault: offerKeptSource(facts, fault), note };
   return { verdict: links.some((link) => link.waiting) ? 'Waiting' : 'Healthy', links, note };
 }
 

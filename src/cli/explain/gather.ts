@@ -37,7 +37,12 @@ export async function gather(session: Session, { kind, name }: Target): Promise<
   }
   const start = await (kind === 'claim' ? fromClaim(client, { namespace, name }) : fromVolume(client, name));
   const facts = await readChain(client, cluster, start);
-  if (isKnown(facts)) return [facts];
+  if (isKnown(facts)) {
+    const claimName =
+      facts.claimName ?? facts.volume?.spec.claimRef ?? leakOfVolume(facts.leaks, name)?.spec.formerClaim;
+    if (kind === 'volume') session.requireCovered(`LocalVolume ${name}`, claimName?.namespace);
+    return [facts];
+  }
   if (kind === 'claim') throw new Error(`there is no claim ${name} in namespace ${namespace}`);
   throw new Error(
     `there is no LocalVolume ${name}; write pvc/${name}, pod/${name} or snapshot/${name} for one of those`,

@@ -25,17 +25,18 @@ export async function explainSnapshot(session: Session, name: string): Promise<D
 
   const key = keyOf({ namespace, name });
   const records = await listLeaks(client);
-  const [deleted] = deletedRecordsOf(records, { kind: 'snapshot', namespace, name });
-  const record = deleted ?? records.find(({ spec }) => spec.formerOwner && keyOf(spec.formerOwner) === key);
+  const deleted = deletedRecordsOf(records, { kind: 'snapshot', namespace, name });
+  const record = deleted[0] ?? records.find(({ spec }) => spec.formerOwner && keyOf(spec.formerOwner) === key);
   if (!record) throw new Error(`there is no snapshot ${name} in namespace ${namespace}`);
   const missing = `Snapshot ${key} does not exist.`;
-  const found = deleted
-    ? deletedFault('SnapshotNotFound', missing, deleted, cluster.operator.now)
-    : fault(
-        'SnapshotNotFound',
-        `${missing} Its data is on record as LeakedVolume ${record.metadata.name}.`,
-        recover(record),
-      );
+  const found =
+    deleted.length > 0
+      ? deletedFault('SnapshotNotFound', missing, deleted, cluster.operator.now)
+      : fault(
+          'SnapshotNotFound',
+          `${missing} Its data is on record as LeakedVolume ${record.metadata.name}.`,
+          recover(record),
+        );
   return {
     verdict: 'Broken',
     links: [{ kind: 'Snapshot', name: key, detail: 'does not exist', fault: found }],

@@ -10,6 +10,7 @@ import { named } from '../shared/cluster.ts';
 import { sentence } from '../shared/text.ts';
 import { fault, type Facts, type Fault, type Link, type Remedy } from './chain.ts';
 import { heldByDeleted } from './deleted.ts';
+import { writeFault } from './filesystem.ts';
 import {
   checkHosts,
   deleteClaimCommand,
@@ -23,7 +24,7 @@ import {
   reviewLeaks,
 } from './remedies.ts';
 
-const UNDER_WAY: Reason[] = ['Creating', 'Destroying', 'NoStorage', 'Copying', 'Copied'];
+const UNDER_WAY: Reason[] = ['Creating', 'Wiping', 'Destroying', 'NoStorage', 'Copying', 'Copied'];
 
 export function storageLink(facts: Facts, volume: LocalVolume): Link {
   const storage = findCondition(volume, 'StorageReady');
@@ -36,7 +37,8 @@ export function storageLink(facts: Facts, volume: LocalVolume): Link {
     ...link,
     detail: [storage.reason, copied(volume), inUse && 'open', volume.status?.path].filter(Boolean).join(', '),
     waiting: storage.status !== 'True',
-    fault: holderFault(volume) ?? storageFault(facts, volume, storage) ?? raidFault(volume),
+    fault:
+      holderFault(volume) ?? storageFault(facts, volume, storage) ?? writeFault(facts, volume) ?? raidFault(volume),
   };
 }
 

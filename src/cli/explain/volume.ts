@@ -31,7 +31,7 @@ const OF_OTHER_LINKS: Reason[] = ['NodeNotFound', 'NodeRemoved', 'BrakeTripped',
  * These reasons pass by themselves. Other passing ones, such as Importing, can stall, and so are shown as faults with
  * the message that says how to finish.
  */
-const UNDER_WAY: Reason[] = ['WaitingForAgent', 'Publishing', 'Creating', 'Moving'];
+const UNDER_WAY: Reason[] = ['WaitingForAgent', 'Publishing', 'Creating', 'Wiping', 'Moving'];
 
 export function volumeLink(facts: Facts, name: string): Link {
   const { volume } = facts;
@@ -58,7 +58,7 @@ function absenceFault(facts: Facts, name: string): Fault {
   const leak = leakOfVolume(facts.leaks, name);
   const missing = `LocalVolume ${name} does not exist`;
   if (!leak) return fault('VolumeNotFound', `${missing}, and no data of that name is on record.`);
-  if (isDeletedRecord(leak)) return deletedFault('VolumeNotFound', `${missing}.`, leak, facts.operator.now);
+  if (isDeletedRecord(leak)) return deletedFault('VolumeNotFound', `${missing}.`, [leak], facts.operator.now);
   const { reason, deletionPolicy, formerClaim } = leak.spec;
   const record = `LeakedVolume ${leak.metadata.name} (${reason}, ${deletionPolicy})`;
   const claim = facts.claimName ?? formerClaim ?? { namespace: 'default', name };

@@ -1,14 +1,24 @@
-import type { Command } from 'commander';
+import { Option, type Command } from 'commander';
 import { parsedFlag, parseName } from '../../runtime/flags.ts';
-import { changingCommand, readingCommand, withSession, type ChangeFlags } from '../shared/command.ts';
+import {
+  allNamespacesFlag,
+  changingCommand,
+  readingCommand,
+  withSession,
+  type ChangeFlags,
+} from '../shared/command.ts';
 import { runPlan } from '../shared/plan.ts';
 import type { SessionFlags } from '../shared/session.ts';
+import { targetOf, targetsOf, type Target } from '../shared/target.ts';
 import { planAcknowledge, type AcknowledgeFlags } from './acknowledge.ts';
 import { showLeaks } from './list.ts';
 import { planPurge } from './purge.ts';
-import { findLeak, listLeaks, selectLeaks, withFilters, type Filter } from './records.ts';
 import type { RecoverFlags } from './recover-volume.ts';
 import { planRecovery } from './recover.ts';
+import { readRecords, recordOf, selectLeaks, type Filter } from './select.ts';
+
+const RECORD_TARGETS = ['record', 'claim', 'snapshot', 'volume'] as const;
+const RECORD_HELP = "a LeakedVolume's name, or what it was: pvc/NAME, snapshot/NAME or lvol/NAME";
 
 export function addLeaksCommand(program: Command): void {
   const leaks = program.command('leaks').description('List, recover, purge or acknowledge storage that has no volume.');
@@ -21,9 +31,9 @@ export function addLeaksCommand(program: Command): void {
     examples: { 'All records': 'leaks', 'Those of one node': 'leaks --node worker-1' },
     isDefault: true,
   });
-  withFilters(list).action((flags: SessionFlags & Filter) =>
-    withSession(flags, (session) => showLeaks(session, flags)),
-  );
+  withFilters(list)
+    .addOption(allNamespacesFlag())
+    .action((flags: SessionFlags & Filter) => withSession(flags, (session) => showLeaks(session, flags)));
   addRecover(leaks);
   addPurge(leaks);
   addAcknowledge(leaks);
@@ -38,13 +48,18 @@ function addRecover(leaks: Command): void {
       'Beside the claim that replaced it': 'leaks recover worker-1-3f9c2a71b0de --claim old-data -n db --create-claim',
     },
   })
-    .argument('<record>', "a LeakedVolume's name")
+    .argument('<record>', RECORD_HELP, targetOf(...RECORD_TARGETS))
     .addOption(parsedFlag('--name <name>', "of the new object; else the former owner's", parseName))
     .addOption(parsedFlag('--claim <name>', 'reserve it for this claim; else for its former one', parseName))
     .option('--create-claim', 'create that claim if it does not exist')
     .addOption(parsedFlag('--storage-class <name>', "of the new volume; else the claim's, or none", parseName))
-    .action((name: string, flags: ChangeFlags & RecoverFlags) =>
-      runPlan(flags, async (session) => planRecovery(session, findLeak(await listLeaks(session.client), name), flags)),
+    .action((target: Target, flags: ChangeFlags & RecoverFlags) =>
+      runPlan(flags, async (session) => {
+        const { leak, origin } = recordOf(session, await readRecords(session), target);
+        // With --claim, -n says where the data is to go, which need not be where it came from.
+        if (!flags.claim) session.requireCovered(`record ${leak.metadata.name}`, origin?.namespace);
+        return planRecovery(session, leak, flags);
+      }),
     );
 }
 
@@ -60,8 +75,8 @@ function addPurge(leaks: Command): void {
   });
   withSelection(purge)
     .option('--deleted', 'deleted data that could still be undeleted, in place of leaks')
-    .action((names: string[], flags: ChangeFlags & Filter) =>
-      runPlan(flags, async (session) => planPurge(session, await selectLeaks(session.client, names, flags))),
+    .action((targets: Target[], flags: ChangeFlags & Filter) =>
+      runPlan(flags, async (session) => planPurge(session, await selectLeaks(session, targets, flags))),
     );
 }
 
@@ -73,12 +88,22 @@ function addAcknowledge(leaks: Command): void {
   withSelection(acknowledge)
     .alias('ack')
     .option('--note <text>', 'kept on the record, for the next person', 'acknowledged')
-    .option('--undo', 'take the acknowledgement back')
-    .action((names: string[], flags: ChangeFlags & Filter & AcknowledgeFlags) =>
-      runPlan(flags, async ({ client }) => planAcknowledge(client, await selectLeaks(client, names, flags), flags)),
+    .addOption(new Option('--undo', 'take the acknowledgement back').conflicts('note'))
+    .action((targets: Target[], flags: ChangeFlags & Filter & AcknowledgeFlags) =>
+      runPlan(flags, async (session) =>
+        planAcknowledge(session.client, await selectLeaks(session, targets, flags), flags),
+      ),
     );
 }
 
 function withSelection(command: Command): Command {
-  return withFilters(command).option('--all', 'every record').argument('[records...]', 'names of LeakedVolumes');
+  return withFilters(command)
+    .option('--all', 'every record; -n narrows it')
+    .argument('[records...]', RECORD_HELP, targetsOf(...RECORD_TARGETS));
+}
+
+function withFilters(command: Command): Command {
+  return command
+    .addOption(parsedFlag('--node <name>', 'the records of this node', parseName))
+    .addOption(parsedFlag('--pool <name>', 'the records of this pool', parseName));
 }

@@ -6,12 +6,13 @@ import { readOperator, type Operator } from '../shared/operator.ts';
 import type { Session } from '../shared/session.ts';
 import type { Style } from '../shared/style.ts';
 import { age, count, table } from '../shared/text.ts';
-import { isReachable, listLeaks, needsAttention, totalBytes, totalSize, type Filter } from './records.ts';
+import { isReachable, needsAttention, totalBytes, totalSize } from './records.ts';
+import { filterLeaks, type Filter } from './select.ts';
 
 const HEADINGS = ['NAME', 'NODE', 'POOL', 'SIZE', 'REASON', 'POLICY', 'WAS', 'STATE', 'AGE'];
 
 export async function showLeaks(session: Session, filter: Filter): Promise<void> {
-  const [records, operator] = await Promise.all([listLeaks(session.client, filter), readOperator(session)]);
+  const [records, operator] = await Promise.all([filterLeaks(session, filter), readOperator(session)]);
   const leaks = records.filter((record) => !isDeletedRecord(record));
   const deleted = records.filter(isDeletedRecord);
   const held = `Deleted data is no leak, and holds ${totalSize(deleted)} in ${count(deleted.length, 'record')}.`;
@@ -25,7 +26,8 @@ export async function showLeaks(session: Session, filter: Filter): Promise<void>
     created: leak.metadata.creationTimestamp,
   }));
   session.print({ leaks: items, deleted: { count: deleted.length, bytes: totalBytes(deleted) } }, (style) => {
-    if (leaks.length === 0) return ['No leaked volumes are on record.', ...also];
+    if (leaks.length === 0)
+      return [`No leaked volumes${session.scope ? ` of namespace ${session.scope}` : ''} are on record.`, ...also];
     return [
       ...table([HEADINGS, ...leaks.map((leak) => row(leak, operator, style))]),
       '',

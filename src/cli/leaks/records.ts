@@ -1,45 +1,15 @@
-// Choosing LeakedVolumes, and saying what state they are in.
-import type { Command } from 'commander';
+// Finding LeakedVolumes, and saying what state they are in.
 import { findCondition } from '../../api/conditions.ts';
-import { isDeletedRecord, isUnattended, leakedVolumes, type LeakedVolume } from '../../api/leaked-volume.ts';
+import { isUnattended, leakedVolumes, type LeakedVolume } from '../../api/leaked-volume.ts';
 import { describeOwner, servingNode } from '../../api/owner.ts';
 import { describeBytes, toBytes } from '../../api/quantity.ts';
 import { isStorageAway } from '../../api/reasons.ts';
 import type { Client } from '../../kube/client.ts';
 import { keyOf } from '../../kube/types.ts';
-import { parsedFlag, parseName } from '../../runtime/flags.ts';
 import type { Operator } from '../shared/operator.ts';
 
-export interface Filter {
-  node?: string;
-  pool?: string;
-  all?: boolean;
-  /** Select the records of deleted data, in place of the leaks. */
-  deleted?: boolean;
-}
-
-export function withFilters(command: Command): Command {
-  return command
-    .addOption(parsedFlag('--node <name>', 'the records of this node', parseName))
-    .addOption(parsedFlag('--pool <name>', 'the records of this pool', parseName));
-}
-
-export async function listLeaks(client: Client, { node, pool }: Filter = {}): Promise<LeakedVolume[]> {
-  const { items } = await client.list(leakedVolumes, { fieldSelector: node && `spec.nodeName=${node}` });
-  return items.filter(({ spec }) => spec.poolName === (pool ?? spec.poolName));
-}
-
-/**
- * Selects records by name or by filter. Giving neither is an error, and so is any name that does not exist. A filter
- * takes Deleted records only when asked to, so that a clean-up of leaks never costs anyone an undelete.
- */
-export async function selectLeaks(client: Client, names: string[], filter: Filter): Promise<LeakedVolume[]> {
-  const filtered = Boolean(filter.node ?? filter.pool ?? filter.all ?? filter.deleted);
-  if (filtered === names.length > 0) throw new Error('either name the records, or use --node, --pool or --all');
-  const leaks = await listLeaks(client, filter);
-  return filtered
-    ? leaks.filter((leak) => isDeletedRecord(leak) === Boolean(filter.deleted))
-    : [...new Set(names)].map((name) => findLeak(leaks, name));
+export async function listLeaks(client: Client, nodeName?: string): Promise<LeakedVolume[]> {
+  return (await client.list(leakedVolumes, { fieldSelector: nodeName && `spec.nodeName=${nodeName}` })).items;
 }
 
 export function findLeak(leaks: LeakedVolume[], name: string): LeakedVolume {

@@ -31,7 +31,7 @@ export async function volumeRecovery(session: Session, leak: LeakedVolume, flags
   const { client, namespace } = session;
   const { nodeName, poolName, volumeID, formerOwner, formerClaim } = leak.spec;
   const name = flags.name ?? formerOwner?.name ?? leak.metadata.name;
-  const namesake = await checkName(session, name, leak);
+  const namesake = await checkName(session, name, leak, flags);
   const reserved = flags.claim ? { namespace, name: flags.claim } : (namesake?.spec.claimRef ?? formerClaim);
   if (!reserved && namesake && !flags.createClaim) {
     return { owner: { name }, attach: [setVolumeID(session, namesake, volumeID)], bind: [], warnings: [], next: '' };
@@ -41,6 +41,7 @@ export async function volumeRecovery(session: Session, leak: LeakedVolume, flags
   }
 
   const claimRef = { namespace: reserved.namespace, name: reserved.name };
+  session.requireCovered(`claim ${keyOf(claimRef)}`, claimRef.namespace);
   const claim = await client.get(claims, claimRef);
   const bindingSpec = bindingSpecFor(leak, namesake, claim, flags);
   const spec = {
@@ -67,7 +68,12 @@ export async function volumeRecovery(session: Session, leak: LeakedVolume, flags
 }
 
 /** Returns the volume of that name, if there is one and it can take the data. */
-async function checkName({ client }: Session, name: string, leak: LeakedVolume): Promise<LocalVolume | undefined> {
+async function checkName(
+  { client }: Session,
+  name: string,
+  leak: LeakedVolume,
+  { storageClass }: RecoverFlags,
+): Promise<LocalVolume | undefined> {
   const [namesake, pv] = await Promise.all([
     client.get(localVolumes, { name }),
     client.get(persistentVolumes, { name }),
@@ -75,6 +81,10 @@ async function checkName({ client }: Session, name: string, leak: LeakedVolume):
   if ((namesake && !canAttach(namesake, leak)) || (pv && !publishes(pv, leak.spec.volumeID))) {
     throw new Error(`the name ${name} is taken by another volume: choose one with --name`);
   }
+  if (namesake && storageClass && storageClass !== namesake.spec.storageClassName)
+    throw new Error(
+      `LocalVolume ${name} exists, and its class cannot change: leave out --storage-class, or use --name`,
+    );
   return namesake;
 }
 

@@ -3,6 +3,7 @@ import { isKeptForGood, leakedVolumes, type LeakedVolume } from '../../api/leake
 import { localSnapshots } from '../../api/local-snapshot.ts';
 import { describeOwner, isDeleting, ownerDefinition } from '../../api/owner.ts';
 import { keyOf, type ObjectName } from '../../kube/types.ts';
+import { describeKeptSource, sourceIn } from '../abandon/kept-source.ts';
 import { readOperator } from '../shared/operator.ts';
 import type { Plan, Step } from '../shared/plan.ts';
 import { patchShown } from '../shared/progress.ts';
@@ -29,7 +30,10 @@ export async function planRecovery(session: Session, leak: LeakedVolume, flags: 
   const reachable = isReachable(leak, operator);
   return {
     title: `Recover ${describeLeak(leak)}`,
-    warnings,
+    warnings: [
+      ...(leak.spec.reason === 'Moved' ? [`This is ${describeKeptSource(sourceIn(leak), operator.now)}.`] : []),
+      ...warnings,
+    ],
     steps: [
       ...(isKeptForGood(leak) ? [] : [stopPurge]),
       ...attach,

@@ -5,6 +5,7 @@ import { isOver, type LocalMove } from '../../api/local-move.ts';
 import { describeBytes } from '../../api/quantity.ts';
 import { hasReason } from '../../api/reasons.ts';
 import { styleFor } from '../shared/style.ts';
+import { eraseLines, tell } from '../shared/terminal.ts';
 import { wrap } from '../shared/text.ts';
 
 const BAR_WIDTH = 24;
@@ -32,7 +33,7 @@ export class MoveDisplay {
   show(moves: LocalMove[]): void {
     const { stderr } = process;
     const style = styleFor(stderr);
-    if (this.#drawnLines > 0) stderr.write(`\x1b[${this.#drawnLines}A\x1b[J`);
+    eraseLines(this.#drawnLines);
     for (const move of moves) if (isOver(move) || !stderr.isTTY) this.#log(move);
     if (!stderr.isTTY) return;
     // A line that wraps could not be drawn over.
@@ -51,7 +52,7 @@ export class MoveDisplay {
           ...wrap(describeProgress(move), width).map((line) => style.dim(line.slice(0, width))),
         ];
       });
-    for (const line of lines) console.error(`      ${line}`);
+    for (const line of lines) tell(`      ${line}`);
     this.#drawnLines = lines.length;
   }
 
@@ -64,6 +65,6 @@ export class MoveDisplay {
       performance.now() - (last?.at ?? 0) > LOG_EVERY_MS;
     if (!reason || (last?.reason === reason && !isDue)) return;
     this.#logged.set(uid, { reason, at: performance.now() });
-    console.error(`      ${name}: ${describeProgress(move)}`);
+    tell(`      ${name}: ${describeProgress(move)}`);
   }
 }

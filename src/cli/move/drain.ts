@@ -1,6 +1,4 @@
-import { leakedVolumes } from '../../api/leaked-volume.ts';
 import { isOver, localMoves, type LocalMove } from '../../api/local-move.ts';
-import { localSnapshots } from '../../api/local-snapshot.ts';
 import { isMoveCopy, localVolumes, type LocalVolume } from '../../api/local-volume.ts';
 import { Annotation, isEvacuated } from '../../api/names.ts';
 import { isDeleting } from '../../api/owner.ts';
@@ -12,6 +10,7 @@ import { patchShown, retryOnConflict } from '../shared/progress.ts';
 import type { Session } from '../shared/session.ts';
 import { count } from '../shared/text.ts';
 import { failureOf, follow } from './follow.ts';
+import { readRemains, type Remains } from './remains.ts';
 import { describeGroup, groupsOf, readVolumesOn, type Group } from './survey.ts';
 
 export interface DrainFlags extends ChangeFlags {
@@ -32,6 +31,8 @@ export async function planDrain(session: Session, nodeName: string, flags: Drain
     all.filter((facts) => !staysBehind(facts)),
   );
   const [first] = groups;
+  let remains = await readRemains(session, nodeName);
+  if (!first) refuseIfInUse(nodeName, remains);
   if (first?.refusal && groups.every(({ refusal }) => refusal))
     throw new Error(`nothing on node ${nodeName} can move. ${first.refusal}`);
   const staying = new Set(all.filter(staysBehind).map(({ volume }) => volume.metadata.uid));
@@ -46,15 +47,27 @@ export async function planDrain(session: Session, nodeName: string, flags: Drain
     const run = () => awaitEmpty(session, nodeName, staying, flags.timeout);
     steps.push({ description: `Move, two pods at a time:${moves.join('')}`, run });
   }
+  const follows = flags.wait || !first;
+  if (follows || remains.inUse.length > 0) {
+    // A volume may be deleted while the others move, and each move leaves its source behind.
+    const run = async () => {
+      remains = await readRemains(session, nodeName);
+      refuseIfInUse(nodeName, remains);
+    };
+    steps.push({ description: 'Check that no data which stays is in use', run });
+  }
   const rest = session.kubectl(['drain', nodeName, '--ignore-daemonsets']);
   return {
     title: `Move ${count(groups.flatMap(({ volumes }) => volumes).length, 'volume')} off node ${nodeName}`,
-    warnings: await warningsFor(session, nodeName, groups),
+    warnings: warningsFor(groups, remains),
     steps,
-    outcome:
-      flags.wait || !first
-        ? `No volume ties a pod to node ${nodeName}. For its other pods: ${rest}`
-        : 'The evacuation has begun. To follow it: kubectl get localmoves',
+    outcome: () =>
+      [
+        follows
+          ? `No volume ties a pod to node ${nodeName}. For its other pods: ${rest}`
+          : 'The evacuation has begun. To follow it: kubectl get localmoves',
+        ...describeIdle(remains),
+      ].join('\n'),
     details: {
       groups: groups.map(({ volumes, refusal }) => ({
         volumeNames: volumes.map(({ metadata }) => metadata.name),
@@ -64,20 +77,24 @@ export async function planDrain(session: Session, nodeName: string, flags: Drain
   };
 }
 
-async function warningsFor({ client }: Session, nodeName: string, groups: Group[]): Promise<string[]> {
-  const fieldSelector = `spec.nodeName=${nodeName}`;
-  const [snapshots, records] = await Promise.all([
-    client.list(localSnapshots, { fieldSelector }),
-    client.list(leakedVolumes, { fieldSelector }),
-  ]);
-  const kept = records.items.filter(({ spec }) => spec.reason !== 'Moved');
+function warningsFor(groups: Group[], remains: Remains): string[] {
   return [
     groups.some(({ pods }) => pods.length > 0) &&
       'Each pod is evicted when little of its data is left to copy, as its disruption budget allows.',
     ...groups.map((group) => group.refusal && `The ${describeGroup(group)} will stay. ${group.refusal}`),
-    snapshots.items.length > 0 && `Snapshots do not move, and the node has ${snapshots.items.length}.`,
-    kept.length > 0 && `Deleted and leaked data does not move, and the node has ${count(kept.length, 'record')}.`,
+    ...remains.inUse.map((line) => `This is in use, and cannot move: ${line}`),
+    ...describeIdle(remains),
   ].flatMap((warning) => (warning ? [warning] : []));
+}
+
+function describeIdle({ idle }: Remains): string[] {
+  return idle.length > 0 ? [['This data does not move, and is lost if the node is:', ...idle].join('\n  ')] : [];
+}
+
+function refuseIfInUse(nodeName: string, remains: Remains): void {
+  if (remains.inUse.length === 0) return;
+  const inUse = [`data that is in use cannot leave node ${nodeName}:`, ...remains.inUse].join('\n  ');
+  throw new Error([inUse, ...describeIdle(remains)].join('\n'));
 }
 
 async function movesOff({ client }: Session, nodeName: string): Promise<LocalMove[]> {

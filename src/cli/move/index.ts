@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { parseDuration } from '../../api/duration.ts';
 import { toBytes } from '../../api/quantity.ts';
+import { LEAST_RATE } from '../../api/rate.ts';
 import { parsedFlag, parseName } from '../../runtime/flags.ts';
 import { changingCommand } from '../shared/command.ts';
 import { runPlan } from '../shared/plan.ts';
@@ -12,7 +13,7 @@ const NO_WAIT = 'only begin, and leave the rest to the operator';
 
 function parseRate(text: string): string {
   const rate = text.trim().replace(/B?\/s$|B$/, '');
-  if (toBytes(rate) < 1024) throw new Error(`${rate} is less than 1Ki a second; for mebibytes, write 200Mi`);
+  if (toBytes(rate) < LEAST_RATE) throw new Error(`${rate} is less than 1Ki a second; for mebibytes, write 200Mi`);
   return rate;
 }
 
@@ -58,6 +59,7 @@ export function addMoveCommands(program: Command): void {
       'Empty the node': 'drain worker-1',
       'Use the node again': 'drain worker-1 --cancel',
     },
+    clusterWide: true,
   })
     .argument('<node>', "the Node's name", (text) => text.replace(/^(nodes?|no)\//i, ''))
     .option('--cancel', 'call the evacuation off, and uncordon the node')

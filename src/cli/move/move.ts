@@ -1,6 +1,8 @@
+import { parseDuration } from '../../api/duration.ts';
 import { derivedName } from '../../api/identity.ts';
-import { DEFAULT_SWITCH_TIMEOUT, isOver, localMoves } from '../../api/local-move.ts';
+import { DEFAULT_SWITCH_TIMEOUT, isOver, localMoves, type LocalMove } from '../../api/local-move.ts';
 import { type LocalVolume } from '../../api/local-volume.ts';
+import { toBytes } from '../../api/quantity.ts';
 import { staysBehind } from '../../binding/movable.ts';
 import type { ChangeFlags } from '../shared/command.ts';
 import type { Plan, Step } from '../shared/plan.ts';
@@ -22,8 +24,12 @@ export interface MoveFlags extends ChangeFlags {
 
 export async function planMove(session: Session, targets: Target[], flags: MoveFlags): Promise<Plan> {
   const wanted = (await Promise.all(targets.map((target) => volumesOf(session, target)))).flat();
-  const [{ spec, status }] = wanted as [LocalVolume];
-  if (status?.move) return planFollowing(session, status.move.name, flags);
+  const [{ spec }] = wanted as [LocalVolume];
+  const [underWay] = wanted.flatMap(({ status }) => status?.move?.name ?? []);
+  if (underWay) {
+    await refuseOtherWishes(session, underWay, wanted, flags);
+    return planFollowing(session, underWay, flags);
+  }
   const elsewhere = wanted.find((volume) => volume.spec.nodeName !== spec.nodeName);
   if (elsewhere)
     throw new Error(
@@ -61,6 +67,34 @@ export async function planMove(session: Session, targets: Target[], flags: MoveF
     ? ['When little is left to copy, the pod is evicted, and is down until it has started again.']
     : [];
   return { ...following, title, warnings, steps: [create, ...following.steps], details: { move: name, volumeNames } };
+}
+
+/** A second run follows the move of the first. It must not report success for a move that does something else. */
+async function refuseOtherWishes(session: Session, name: string, wanted: LocalVolume[], flags: MoveFlags) {
+  const move = await session.client.get(localMoves, { name });
+  if (!move) throw new Error(`LocalMove ${name} is being called off: run this again when that has ended`);
+  const unmet = unmetWishes(move, wanted, flags);
+  if (unmet.length === 0) return;
+  const [edit, callOff] = ['edit', 'delete'].map((verb) => session.kubectl([verb, 'localmove', name]));
+  throw new Error(
+    `LocalMove ${name} is under way, without ${unmet.join(', ')}. Leave that out to follow it.\n` +
+      `To change its rate, cutover or time-out: ${edit ?? ''}\nTo call it off: ${callOff ?? ''}`,
+  );
+}
+
+function unmetWishes({ spec, status }: LocalMove, wanted: LocalVolume[], flags: MoveFlags) {
+  const poolOf = (volume: LocalVolume) => spec.poolName ?? volume.spec.poolName;
+  const others = wanted.filter(({ metadata }) => !spec.volumeNames.includes(metadata.name));
+  return [
+    ...others.map(({ metadata }) => `LocalVolume ${metadata.name}`),
+    flags.to && flags.to !== (status?.nodeName ?? spec.nodeName) && `--to ${flags.to}`,
+    flags.pool && wanted.some((volume) => poolOf(volume) !== flags.pool) && `--pool ${flags.pool}`,
+    flags.rate && toBytes(flags.rate) !== toBytes(spec.bytesPerSecond ?? 0) && `--rate ${flags.rate}`,
+    flags.whenUnused && spec.cutover !== 'WhenUnused' && '--when-unused',
+    flags.switchTimeout &&
+      parseDuration(flags.switchTimeout) !== parseDuration(spec.switchTimeout) &&
+      `--switch-timeout ${flags.switchTimeout}`,
+  ].filter(Boolean);
 }
 
 function planFollowing(session: Session, name: string, flags: MoveFlags): Plan {

@@ -27,7 +27,7 @@ export function addRebindCommand(program: Command): void {
       if (Boolean(volume) === Boolean(flags.all)) throw new Error('either name a volume, or use --all');
       if (flags.all && flags.createClaim) throw new Error('--all binds claims that exist, and takes no --create-claim');
       return runPlan(flags, (session) => {
-        if (!volume) return planRebindAll(session, flags.namespace);
+        if (!volume) return planRebindAll(session);
         return planRebind(session, volume.name, claim && { namespace: session.namespace, name: claim.name }, flags);
       });
     });

@@ -22,6 +22,7 @@ export async function planRebind(
 ): Promise<Plan> {
   const state = await readRebindable(session.client, name, wanted);
   const { volume, claimName, claim, boundClaim, pv } = state;
+  session.requireCovered(`LocalVolume ${name}`, claimName.namespace);
   const key = keyOf(claimName);
   const title = `Give LocalVolume ${name} to claim ${key}`;
   const bound = `Claim ${key} is bound to ${name}.`;
@@ -40,8 +41,8 @@ export async function planRebind(
   return { title, warnings, steps, outcome: binds ? bound : `${name} is reserved for claim ${key}.` };
 }
 
-export async function planRebindAll(session: Session, namespace: string | undefined): Promise<Plan> {
-  const { client } = session;
+export async function planRebindAll(session: Session): Promise<Plan> {
+  const { client, scope: namespace } = session;
   const [volumes, all] = await Promise.all([client.list(localVolumes), client.list(claims, { namespace })]);
   const unbound = new Map(
     all.items.filter(({ status }) => status?.phase !== 'Bound').map((claim) => [keyOf(claim.metadata), claim]),

@@ -19,13 +19,15 @@ interface Help {
   examples: Record<string, string>;
   /** It runs when its parent is given no subcommand. */
   isDefault?: boolean;
+  /** It is about nodes or the installation, which have no namespace, so it refuses -n. */
+  clusterWide?: boolean;
 }
 
 /** Adds a command that only reads, with the flags that choose the cluster and the output. */
 export function readingCommand(
   parent: Command,
   usage: string,
-  { summary, details, examples, isDefault }: Help,
+  { summary, details, examples, isDefault, clusterWide }: Help,
 ): Command {
   const shown = Object.entries(examples).map(([purpose, args]) => `  # ${purpose}\n  kubectl localvolume ${args}`);
   return parent
@@ -39,10 +41,22 @@ export function readingCommand(
       ...(earlier ?? []),
       group,
     ])
-    .addOption(parsedFlag('-n, --namespace <name>', "of claims and pods; else the context's", parseName))
+    .addOption(namespaceFlag(clusterWide))
     .addOption(new Option('-o, --output <format>', 'print the result for programs').choices(['json', 'yaml']))
     .addHelpText('after', `\nExamples:\n${shown.join('\n\n')}`);
 }
+
+function namespaceFlag(clusterWide = false): Option {
+  const refuse = () => {
+    throw new Error('This command covers every namespace, so leave it out');
+  };
+  const description = "keep to this namespace; without it, claims and pods are looked up in the context's";
+  return parsedFlag('-n, --namespace <name>', description, clusterWide ? refuse : parseName).hideHelp(clusterWide);
+}
+
+/** Lists cover every namespace anyway, but kubectl's users ask for that by habit. */
+export const allNamespacesFlag = () =>
+  new Option('-A, --all-namespaces', 'list every namespace, as without -n').conflicts('namespace');
 
 /** Adds a command that changes the cluster, which also takes --dry-run, --yes and --timeout. */
 export function changingCommand(parent: Command, usage: string, help: Help): Command {

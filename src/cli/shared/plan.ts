@@ -4,6 +4,7 @@ import { withSession, type ChangeFlags } from './command.ts';
 import { Progress } from './progress.ts';
 import type { Session } from './session.ts';
 import { styleFor, type Style } from './style.ts';
+import { tell } from './terminal.ts';
 
 export interface Step {
   /** What the step does, in the imperative: "Delete claim db/data-0". */
@@ -17,8 +18,8 @@ export interface Plan {
   warnings?: string[];
   /** If there are no steps, the outcome is printed and the user is not asked. */
   steps: Step[];
-  /** Printed when every step is done. */
-  outcome: string;
+  /** Printed when every step is done. A function can tell what the steps have found. */
+  outcome: string | (() => string);
   /** More fields for -o json and -o yaml. */
   details?: object;
 }
@@ -28,26 +29,29 @@ export function runPlan(flags: ChangeFlags, makePlan: (session: Session) => Prom
 }
 
 async function confirmAndRun(session: Session, flags: ChangeFlags, plan: Plan): Promise<void> {
-  const { title, warnings = [], steps, outcome, details } = plan;
+  const { title, warnings = [], steps, details } = plan;
   const summary = { title, warnings, steps: steps.map((step) => step.description), dryRun: flags.dryRun, ...details };
   if (steps.length > 0) {
     if (flags.dryRun) return session.print(summary, (style) => [...describe(plan, style), 'Dry run: nothing changed.']);
-    console.error(describe(plan, styleFor(process.stderr)).join('\n'));
+    tell(describe(plan, styleFor(process.stderr)).join('\n'));
     if (!flags.yes) await confirm();
   }
   const progress = new Progress(flags.timeout);
   for (const [index, step] of steps.entries()) {
-    console.error(`[${index + 1}/${steps.length}] ${step.description}`);
+    tell(`[${index + 1}/${steps.length}] ${step.description}`);
     await step.run(progress);
   }
-  session.print({ ...summary, outcome }, (style) => [style.good(outcome)]);
+  const outcome = typeof plan.outcome === 'string' ? plan.outcome : plan.outcome();
+  session.print({ ...summary, outcome }, (style) => linesOf(outcome).map(style.good));
 }
+
+const linesOf = (text: string) => text.split('\n');
 
 function describe({ title, warnings = [], steps }: Plan, style: Style): string[] {
   return [
     style.bold(title),
-    ...steps.map((step, index) => `  ${index + 1}. ${step.description}`),
-    ...warnings.map((warning) => style.warn(`Warning: ${warning}`)),
+    ...steps.flatMap((step, index) => linesOf(`  ${index + 1}. ${step.description}`)),
+    ...warnings.flatMap((warning) => linesOf(`Warning: ${warning}`)).map(style.warn),
     '',
   ];
 }
@@ -57,7 +61,7 @@ async function confirm(): Promise<void> {
   const terminal = createInterface({ input: process.stdin, output: process.stderr });
   // Ctrl-C and Ctrl-D reject the question.
   const answer = await terminal.question('Go ahead? [y/N] ').catch(() => {
-    console.error();
+    tell('');
     return '';
   });
   terminal.close();

@@ -5,6 +5,7 @@ import { isConflict, isGone } from '../../kube/errors.ts';
 import type { KubeObject, Resource } from '../../kube/types.ts';
 import { Unfinished } from './exit.ts';
 import { styleFor } from './style.ts';
+import { tell } from './terminal.ts';
 
 const FIRST_POLL_MS = 50;
 const LAST_POLL_MS = 1000;
@@ -21,7 +22,7 @@ export class Progress {
   }
 
   note(text: string): void {
-    console.error(styleFor(process.stderr).dim(`      ${text}`));
+    tell(styleFor(process.stderr).dim(`      ${text}`));
   }
 
   /** Polls until `pending` returns undefined. Any text that it returns tells the user what is awaited. */

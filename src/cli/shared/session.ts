@@ -1,8 +1,8 @@
-import { stringify } from 'yaml';
 import { Client } from '../../kube/client.ts';
 import { loadUserConfig, type KubeConfig } from '../../kube/config.ts';
 import { Transport } from '../../kube/transport.ts';
 import { styleFor, type Style } from './style.ts';
+import { printData, printLines } from './terminal.ts';
 import { shellLine } from './text.ts';
 
 export interface SessionFlags {
@@ -22,6 +22,8 @@ export class Session {
   readonly transport: Transport;
   /** From -n, else the context, else `default`. */
   readonly namespace: string;
+  /** From -n alone. The command then lists and changes only what belongs to that namespace. */
+  readonly scope: string | undefined;
   readonly #flags: SessionFlags;
 
   constructor(flags: SessionFlags) {
@@ -29,15 +31,27 @@ export class Session {
     this.config = loadUserConfig(flags);
     this.client = new Client(this.config);
     this.transport = new Transport(this.config);
+    this.scope = flags.namespace;
     this.namespace = [flags.namespace, this.config.namespace].find(Boolean) ?? 'default';
   }
 
   /** Prints the command's result on standard output: `data` if -o was given, else the lines that `render` returns. */
   print(data: object, render: (style: Style) => string[]): void {
     const { output } = this.#flags;
-    if (output === 'json') console.log(JSON.stringify(data, undefined, 2));
-    else if (output === 'yaml') process.stdout.write(stringify(data, { aliasDuplicateObjects: false, lineWidth: 0 }));
-    else for (const line of render(styleFor(process.stdout))) console.log(line);
+    if (output) printData(data, output);
+    else printLines(render(styleFor(process.stdout)));
+  }
+
+  /** Whether -n, if it was given, covers something of this namespace. What has no namespace is outside any. */
+  covers(namespace: string | undefined): boolean {
+    return this.scope === undefined || this.scope === namespace;
+  }
+
+  /** Refuses something that the user has named, such as a volume, if its claim is not in the namespace of -n. */
+  requireCovered(subject: string, namespace: string | undefined): void {
+    if (this.covers(namespace)) return;
+    const home = namespace ? `namespace ${namespace}` : 'no namespace';
+    throw new Error(`${subject} belongs to ${home}, and -n says ${this.scope ?? ''}: correct -n, or leave it out`);
   }
 
   /** Formats a kubectl command for the user, with the flags that chose this cluster so that it acts on the same one. */

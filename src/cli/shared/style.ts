@@ -1,16 +1,16 @@
-import { styleText } from 'node:util';
+import { paint } from './terminal.ts';
 
 export type Style = Record<'good' | 'warn' | 'bad' | 'bold' | 'dim' | 'command', (text: string) => string>;
 
 /** Returns styles that colour text only on a terminal, and honour NO_COLOR and FORCE_COLOR. */
 export function styleFor(stream: NodeJS.WriteStream): Style {
-  const paint = (format: Parameters<typeof styleText>[0]) => (text: string) => styleText(format, text, { stream });
+  const as = (format: Parameters<typeof paint>[0]) => (text: string) => paint(format, text, stream);
   return {
-    good: paint('green'),
-    warn: paint('yellow'),
-    bad: paint('red'),
-    bold: paint('bold'),
-    dim: paint('dim'),
-    command: paint('cyan'),
+    good: as('green'),
+    warn: as('yellow'),
+    bad: as('red'),
+    bold: as('bold'),
+    dim: as('dim'),
+    command: as('cyan'),
   };
 }

@@ -16,11 +16,15 @@ const SPELLINGS: Record<Target['kind'], string[]> = {
   record: ['lleak', 'leakedvolume', 'leakedvolumes'],
 };
 
+const spelling = (type: string) => type.toLowerCase().replace('.localvolume.io', '');
+
+export const isTypeName = (word: string) => Object.values(SPELLINGS).flat().includes(spelling(word));
+
 /** Returns a parser for TYPE/NAME as kubectl writes it. A name without a type is taken to be of the first kind. */
 export function targetOf(...kinds: [Target['kind'], ...Target['kind'][]]): (text: string) => Target {
   return (text) => {
     const slash = text.indexOf('/');
-    const type = text.slice(0, slash).toLowerCase().replace('.localvolume.io', '');
+    const type = spelling(text.slice(0, slash));
     const kind = slash < 0 ? kinds[0] : kinds.find((candidate) => SPELLINGS[candidate].includes(type));
     const forms = kinds.map((each) => `${SPELLINGS[each][0] ?? ''}/NAME`).join(', ');
     if (!kind) throw new InvalidArgumentError(`It must be NAME or one of: ${forms}. A namespace goes in -n.`);

@@ -1,8 +1,8 @@
-import { stripVTControlCharacters } from 'node:util';
+import { printedWidth } from './terminal.ts';
 
 /** Aligns columns as kubectl does. Colour codes do not count towards a cell's width. */
 export function table(rows: string[][], indent = ''): string[] {
-  const width = (cell = '') => stripVTControlCharacters(cell).length;
+  const width = (cell = '') => printedWidth(cell);
   const widths: number[] = [];
   for (const row of rows) row.forEach((cell, column) => (widths[column] = Math.max(widths[column] ?? 0, width(cell))));
   const pad = (cell: string, column: number) => cell + ' '.repeat((widths[column] ?? 0) - width(cell));

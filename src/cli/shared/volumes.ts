@@ -6,7 +6,8 @@ import { Session } from './session.ts';
 import type { Target } from './target.ts';
 
 /** The LocalVolumes that a target stands for. Of a pod's, it leaves out the shared and the generic ephemeral ones. */
-export async function volumesOf({ client, namespace }: Session, { kind, name }: Target): Promise<LocalVolume[]> {
+export async function volumesOf(session: Session, { kind, name }: Target): Promise<LocalVolume[]> {
+  const { client, namespace } = session;
   const ofClaim = async (claimName: string) => {
     const claim = await client.get(claims, { namespace, name: claimName });
     if (!claim) throw new Error(`there is no claim ${claimName} in namespace ${namespace}`);
@@ -16,6 +17,7 @@ export async function volumesOf({ client, namespace }: Session, { kind, name }: 
   if (kind === 'volume') {
     const volume = await client.get(localVolumes, { name });
     if (!volume) throw new Error(`there is no LocalVolume ${name}; write pvc/${name} or pod/${name} for one of those`);
+    session.requireCovered(`LocalVolume ${name}`, volume.spec.claimRef?.namespace);
     return [volume];
   }
   const pod = kind === 'pod' ? await client.get(pods, { namespace, name }) : undefined;

@@ -38,7 +38,10 @@ export async function planSnapshot(session: Session, targets: Target[], chosenNa
     return snapshot.status?.phase === 'Ready' ? undefined : (ready?.message ?? 'The operator has yet to take it up.');
   };
   return {
-    title: `Take snapshots of ${listOf('claim', claimNames)} at one instant`,
+    title: `Take snapshots of ${listOf(
+      'claim',
+      claimNames.map((name) => keyOf({ namespace, name })),
+    )} at one instant`,
     steps: [
       {
         description: `Create ${listOf('LocalSnapshot', names)}`,

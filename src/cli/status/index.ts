@@ -5,13 +5,13 @@ import { isMoveCopy } from '../../api/local-volume.ts';
 import { isDeleting, type StorageOwner } from '../../api/owner.ts';
 import { toBytes } from '../../api/quantity.ts';
 import { totalBytes } from '../leaks/records.ts';
-import { readingCommand, withSession } from '../shared/command.ts';
+import { allNamespacesFlag, readingCommand, withSession } from '../shared/command.ts';
 import { Exit } from '../shared/exit.ts';
 import type { Session, SessionFlags } from '../shared/session.ts';
 import { findProblems } from './attention.ts';
 import { pendingClaims } from './claims.ts';
 import { summarizeMoves } from './moves.ts';
-import { readOverview, type Overview } from './overview.ts';
+import { narrow, readOverview, type Overview } from './overview.ts';
 import { render } from './render.ts';
 import { usedPercent } from './usage.ts';
 
@@ -20,18 +20,21 @@ export type StatusSummary = ReturnType<typeof summarize>;
 export function addStatusCommand(program: Command): void {
   readingCommand(program, 'status', {
     summary: 'Show the pools by node, the volumes by phase, and what needs attention.',
-    details: 'It covers every namespace, and exits with 2 if something needs attention.',
+    details: 'It covers every namespace unless -n names one, and exits with 2 if something needs attention.',
     examples: { 'The whole cluster at a glance': 'status', 'For a script': 'status -o json' },
-  }).action((flags: SessionFlags) =>
-    withSession(flags, async (session) => {
-      const status = summarize(session, await readOverview(session));
-      session.print(status, (style) => render(status, style));
-      if (status.attention.length > 0) process.exitCode = Exit.attention;
-    }),
-  );
+  })
+    .addOption(allNamespacesFlag())
+    .action((flags: SessionFlags) =>
+      withSession(flags, async (session) => {
+        const status = summarize(session, await readOverview(session));
+        session.print(status, (style) => render(status, style));
+        if (status.attention.length > 0) process.exitCode = Exit.attention;
+      }),
+    );
 }
 
-function summarize(session: Session, overview: Overview) {
+function summarize(session: Session, whole: Overview) {
+  const overview = session.scope ? narrow(whole, session.scope) : whole;
   const { operator, localNodes, volumes, snapshots } = overview;
   const deleted = overview.leaks.filter(isDeletedRecord);
   const leaks = overview.leaks.filter((leak) => !isDeletedRecord(leak));

@@ -7,6 +7,7 @@ import { latestWarnings } from '../explain/gather.ts';
 import { readCluster, type Cluster } from '../shared/cluster.ts';
 import { listMoves } from '../shared/moves.ts';
 import type { Session } from '../shared/session.ts';
+import { tenantOf } from '../undelete/records.ts';
 
 export interface Overview extends Cluster {
   volumes: LocalVolume[];
@@ -35,4 +36,23 @@ export async function readOverview(session: Session): Promise<Overview> {
     latestWarnings(session.client, { fieldSelector: 'reason=ProvisioningFailed' }),
   ]);
   return { ...cluster, volumes, snapshots, leaks, moves, claims, classes, pendingPods, warnings };
+}
+
+/** Leaves out the data of other namespaces. Nodes and pools stay, since they serve this one too. */
+export function narrow(whole: Overview, namespace: string): Overview {
+  const isInside = ({ metadata }: kube.KubeObject) => metadata.namespace === namespace;
+  const claims = whole.claims.filter(isInside);
+  const wanted = new Set(claims.map(({ spec }) => spec.volumeName));
+  const volumes = whole.volumes.filter(
+    ({ metadata, spec }) => spec.claimRef?.namespace === namespace || wanted.has(metadata.name),
+  );
+  const names = new Set(volumes.map(({ metadata }) => metadata.name));
+  return {
+    ...whole,
+    claims,
+    volumes,
+    snapshots: whole.snapshots.filter(isInside),
+    leaks: whole.leaks.filter((leak) => tenantOf(leak, volumes)?.namespace === namespace),
+    moves: whole.moves.filter(({ spec }) => spec.volumeNames.some((name) => names.has(name))),
+  };
 }

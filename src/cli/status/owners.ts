@@ -1,5 +1,5 @@
 // The problems of volumes and snapshots.
-import { degradation, findCondition } from '../../api/conditions.ts';
+import { degradation, filesystemFault, findCondition } from '../../api/conditions.ts';
 import { isMoveCopy } from '../../api/local-volume.ts';
 import { isDeleting, isReleased, isVolume, type StorageOwner } from '../../api/owner.ts';
 import { hasReason, isUnderWay } from '../../api/reasons.ts';
@@ -47,14 +47,14 @@ export function troubleOf(owner: StorageOwner, now: number): Pick<Problem, 'reas
   const { creationTimestamp, deletionTimestamp } = owner.metadata;
   const ready = findCondition(owner, 'Ready');
   // A copy takes as long as its data needs, and a move that is held up is listed by itself.
-  if (isReleased(owner) || hasReason(ready, 'Destroying', 'Copying', 'Moving')) return undefined;
+  if (isReleased(owner) || hasReason(ready, 'Destroying', 'Wiping', 'Copying', 'Moving')) return undefined;
   if (isVolume(owner) && isMoveCopy(owner) && !isDeleting(owner)) return undefined;
   if (ready?.status === 'True' && !isDeleting(owner)) {
     // Ready may give another reason, such as Released, ahead of a growth that has failed.
     const growth = [ready, findCondition(owner, 'StorageReady')].find((condition) =>
       hasReason(condition, 'GrowthFailed'),
     );
-    return degradation(owner) ?? growth;
+    return [filesystemFault(owner), degradation(owner), growth].find(Boolean);
   }
   const young = now - Date.parse(deletionTimestamp ?? creationTimestamp) < STALLED_AFTER_MS;
   const unanswered = !ready || ready.status === 'True';

@@ -47,6 +47,7 @@ export async function planSwaps(session: Session, swaps: Swap[], { mayExpire }: 
   return {
     steps: swaps.length > 0 ? steps : [],
     warnings: [
+      ...swaps.flatMap(omissionWarning),
       ...stopped.flatMap(loneWarning),
       ...allPods.flatMap((pod) => siblingWarnings(pod, swaps, volumes.items)),
     ],
@@ -57,6 +58,12 @@ export async function planSwaps(session: Session, swaps: Swap[], { mayExpire }: 
       replaced: outgoing.map((volume) => ({ volume: volume.metadata.name, record: recordName(volume) })),
     })),
   };
+}
+
+/** The claim is gone by now, so to refuse would only keep its data from the user too. */
+function omissionWarning({ claimName, journal: { claim } }: Swap): string[] {
+  const lack = `Claim ${keyOf(claimName)} comes back without these labels and annotations, which were too large to keep`;
+  return claim.omitted ? [`${lack}: ${claim.omitted}`] : [];
 }
 
 function loneWarning({ metadata }: Pod): string[] {

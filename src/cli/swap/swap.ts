@@ -2,7 +2,7 @@
 import { claimTemplate } from '../../api/leaked-volume.ts';
 import type { LocalVolume } from '../../api/local-volume.ts';
 import { isDeleting, isReleased } from '../../api/owner.ts';
-import { formatClaimCopy } from '../../binding/claim-copy.ts';
+import { copyOfClaim } from '../../binding/claim-copy.ts';
 import { sameClaimName } from '../../binding/claims.ts';
 import { classNameOf } from '../../binding/request.ts';
 import type { Draft } from '../../kube/client.ts';
@@ -41,6 +41,11 @@ export function swapFor(wanted: Wanted, claim: Claim | undefined, volumes: Local
   refuseUnfit(wanted, claim, outgoing);
   // A claim that has no volume yet binds to the incoming one as it is.
   const free = !claim.spec.volumeName && own?.length === 0 && !isDeleting(claim);
+  const { omitted } = copyOfClaim(claim);
+  if (omitted && !free)
+    throw new Error(
+      `claim ${keyOf(wanted.claimName)} has more labels and annotations than its successor can be given. Shorten or remove: ${omitted}`,
+    );
   return { ...wanted, outgoing, displaced: free ? undefined : claim };
 }
 
@@ -84,10 +89,6 @@ export function resumeSwap(volume: LocalVolume, source: string): Wanted | undefi
   if (!journal || !claimRef) return undefined;
   const claimName = { namespace: claimRef.namespace, name: claimRef.name };
   return { claimName, source, incoming: volume, journal, resumed: true };
-}
-
-function copyOfClaim(claim: Claim) {
-  return JSON.parse(formatClaimCopy(claim)) as { genericEphemeral: boolean };
 }
 
 /** What the incoming volume and the next claim take over from a claim that exists. */

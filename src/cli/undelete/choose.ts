@@ -10,7 +10,15 @@ import { findLeak } from '../leaks/records.ts';
 import type { Target } from '../shared/target.ts';
 import { readJournal, undeletedFrom } from '../swap/journal.ts';
 import type { Inventory } from './inventory.ts';
-import { deletedRecordsOf, describeOrigin, isPartlyWiped, originOf, type Origin } from './records.ts';
+import {
+  claimOrigin,
+  deletedRecordsOf,
+  describeOrigin,
+  isPartlyWiped,
+  originOf,
+  recordsOf,
+  type Origin,
+} from './records.ts';
 
 export type Choice = { origin: Origin } & (
   | { action: 'Undelete'; record: LeakedVolume }
@@ -18,8 +26,13 @@ export type Choice = { origin: Origin } & (
   | { action: 'Resume'; volume: LocalVolume }
   /** It has been brought back already. */
   | { action: 'None' }
+  /** Several records have its name, and only the user can tell which is wanted. */
+  | { action: 'Ask'; records: LeakedVolume[] }
   | { action: 'Refuse'; cause: string }
 );
+
+/** Records that are written this close to each other come from one deletion. A pod may take 30 s to let its claims go. */
+const TOGETHER_MS = 60_000;
 
 /** Every claim and snapshot of the namespace that has a Deleted record, or has been undeleted. */
 export function chooseAll(whole: Inventory, namespace: string): Choice[] {
@@ -29,13 +42,39 @@ export function chooseAll(whole: Inventory, namespace: string): Choice[] {
     ...inventory.volumes.filter(undeletedFrom).map(claimOrigin),
   ].flatMap((origin) => (origin?.namespace === namespace ? [origin] : []));
   const distinct = new Map(origins.map((origin) => [describeOrigin(origin), origin]));
-  return [...distinct]
-    .sort(([first], [second]) => first.localeCompare(second))
-    .map(([, origin]) => chooseNewest(inventory, origin));
+  const sorted = [...distinct].sort(([first], [second]) => first.localeCompare(second));
+  return chooseTogether(
+    inventory,
+    sorted.map(([, origin]) => chooseByName(inventory, origin)),
+  );
+}
+
+/** What each of the targets of one command stands for. */
+export function chooseEach(inventory: Inventory, targets: Target[], namespace: string): Choice[] {
+  return chooseTogether(
+    inventory,
+    targets.map((target) => choose(inventory, target, namespace)),
+  );
+}
+
+/**
+ * The newest record of a name may be a blank claim that was made after the mistake. So among several, one is taken only
+ * if it alone was deleted together with a claim of this run about which there is no doubt.
+ */
+function chooseTogether(inventory: Inventory, choices: Choice[]): Choice[] {
+  const timeOf = ({ metadata }: LeakedVolume) => Date.parse(metadata.creationTimestamp);
+  const certain = choices.flatMap((choice) =>
+    choice.action === 'Undelete' && choice.origin.kind === 'claim' ? timeOf(choice.record) : [],
+  );
+  const isTogether = (record: LeakedVolume) => certain.some((time) => Math.abs(time - timeOf(record)) <= TOGETHER_MS);
+  return choices.map((choice) => {
+    const [only, another] = choice.action === 'Ask' ? choice.records.filter(isTogether) : [];
+    return only && !another ? chooseRecord(inventory, choice.origin, only) : choice;
+  });
 }
 
 export function choose(inventory: Inventory, { kind, name }: Target, namespace: string): Choice {
-  if (kind === 'claim' || kind === 'snapshot') return chooseNewest(inventory, { kind, namespace, name });
+  if (kind === 'claim' || kind === 'snapshot') return chooseByName(inventory, { kind, namespace, name });
   const volume = inventory.volumes.find((each) => undeletedFrom(each) === name);
   const undeleted = volume && claimOrigin(volume);
   if (undeleted) return progressOf(undeleted, volume);
@@ -49,15 +88,11 @@ export function choose(inventory: Inventory, { kind, name }: Target, namespace: 
   );
 }
 
-function claimOrigin({ spec: { claimRef } }: LocalVolume): Origin | undefined {
-  return claimRef && { kind: 'claim', namespace: claimRef.namespace, name: claimRef.name };
-}
-
 function progressOf(origin: Origin, volume: LocalVolume): Choice {
   return readJournal(volume) ? { origin, action: 'Resume', volume } : { origin, action: 'None' };
 }
 
-function chooseNewest(inventory: Inventory, origin: Origin): Choice {
+function chooseByName(inventory: Inventory, origin: Origin): Choice {
   // After --replace, the newest record is the data that was replaced, and a second run must not swap that in again.
   const undeleted = inventory.volumes.filter(
     (volume) => undeletedFrom(volume) && sameClaimName(volume.spec.claimRef, origin),
@@ -67,28 +102,26 @@ function chooseNewest(inventory: Inventory, origin: Origin): Choice {
     undeleted.find(readJournal) ?? undeleted.find(({ metadata }) => metadata.name === present?.spec.volumeName);
   if (origin.kind === 'claim' && volume) return progressOf(origin, volume);
 
-  const [newest, next] = deletedRecordsOf(inventory.records, origin);
+  const records = deletedRecordsOf(inventory.records, origin);
+  const [newest] = records;
   const kept = keptVolumes(inventory, origin.namespace).find(({ spec }) => spec.claimRef?.name === origin.name);
   if (origin.kind === 'claim' && kept) {
     // Either may be the data that is wanted.
-    const other = newest ? `. For the deleted data of that name, undelete ${newest.metadata.name}` : '';
+    const names = records.map(({ metadata }) => metadata.name).join(' or ');
+    const other = newest ? `. For the deleted data of that name, undelete ${names}` : '';
     return { origin, action: 'Refuse', cause: describeKept(kept) + other };
   }
   if (!newest) return chooseWithoutRecord(inventory, origin);
-  if (newest.metadata.creationTimestamp !== next?.metadata.creationTimestamp)
-    return chooseRecord(inventory, origin, newest);
-  const cause = `it was deleted twice in one second, so name a record: ${newest.metadata.name} or ${next.metadata.name}`;
-  return { origin, action: 'Refuse', cause };
+  return records.length === 1 ? chooseRecord(inventory, origin, newest) : { origin, action: 'Ask', records };
 }
 
 function chooseWithoutRecord(inventory: Inventory, origin: Origin): Choice {
   const isIt = (snapshot: LocalSnapshot) => keyOf(volumeSnapshotOf(snapshot) ?? snapshot.metadata) === keyOf(origin);
   if (origin.kind === 'snapshot' && inventory.snapshots.some(isIt)) return { origin, action: 'None' };
   const refuse = (cause: string): Choice => ({ origin, action: 'Refuse', cause });
-  const other = inventory.records.find((record) => {
-    const former = originOf(record);
-    return former && describeOrigin(former) === describeOrigin(origin);
-  });
+  const records = recordsOf(inventory.records, origin);
+  const [other] = records;
+  if (records.length > 1) return { origin, action: 'Ask', records };
   if (other)
     return refuse(`its data is on record as ${other.spec.reason}, so name that record: ${other.metadata.name}`);
   return refuse('no deleted data of that name is on record. Either its pool has no deletionDelay, or that has passed');

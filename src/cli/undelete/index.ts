@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { changingCommand, withSession, type ChangeFlags } from '../shared/command.ts';
+import { allNamespacesFlag, changingCommand, withSession, type ChangeFlags } from '../shared/command.ts';
 import { runPlan } from '../shared/plan.ts';
 import { targetsOf, type Target } from '../shared/target.ts';
 import { showDeleted } from './list.ts';
@@ -16,17 +16,15 @@ export function addUndeleteCommand(program: Command): void {
       'When a StatefulSet has made a new, empty claim': 'undelete pvc/data-db-0 -n db --replace',
     },
   })
-    .argument(
-      '[targets...]',
-      "pvc/NAME or snapshot/NAME for the newest of that name, or a record's name",
-      targetsOf('record', 'claim', 'snapshot'),
-    )
+    .argument('[targets...]', "pvc/NAME or snapshot/NAME, or a record's name", targetsOf('record', 'claim', 'snapshot'))
     .option('--all', 'every deleted claim and snapshot of the namespace')
     .option('--replace', 'where a new claim has the name, restart its pods on the old data, and keep the new on record')
-    .action((targets: Target[], flags: ChangeFlags & UndeleteFlags) => {
+    .addOption(allNamespacesFlag().conflicts('all'))
+    .action((targets: Target[], flags: ChangeFlags & UndeleteFlags & { allNamespaces?: boolean }) => {
+      if (flags.allNamespaces && targets.length > 0) throw new Error('-A is for the list: name the namespace with -n');
       if (flags.all && targets.length > 0) throw new Error('either name what to undelete, or use --all');
       if (flags.all ?? targets.length > 0) return runPlan(flags, (session) => planUndelete(session, targets, flags));
       if (flags.replace) throw new Error('--replace needs a claim, a record or --all');
-      return withSession(flags, (session) => showDeleted(session, flags.namespace));
+      return withSession(flags, showDeleted);
     });
 }

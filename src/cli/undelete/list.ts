@@ -1,33 +1,36 @@
 import { isDeletedRecord, type LeakedVolume } from '../../api/leaked-volume.ts';
 import { describeBytes, toBytes } from '../../api/quantity.ts';
-import { isReachable, listLeaks, totalSize } from '../leaks/records.ts';
+import { isReachable, totalSize } from '../leaks/records.ts';
+import { readRecords } from '../leaks/select.ts';
 import { readOperator } from '../shared/operator.ts';
 import type { Session } from '../shared/session.ts';
 import { age, count, table } from '../shared/text.ts';
-import { describeStay, newestFirst, originOf, targetOfOrigin } from './records.ts';
+import { describeStay, newestFirst, targetOfOrigin } from './records.ts';
 
 const HEADINGS = ['NAMESPACE', 'NAME', 'SIZE', 'NODE', 'DELETED', 'DATA', 'RECORD'];
 
-export async function showDeleted(session: Session, namespace: string | undefined): Promise<void> {
-  const [all, operator] = await Promise.all([listLeaks(session.client), readOperator(session)]);
-  const inScope = (record: LeakedVolume) => !namespace || originOf(record)?.namespace === namespace;
-  const records = newestFirst(all.filter((record) => isDeletedRecord(record) && inScope(record)));
+export async function showDeleted(session: Session): Promise<void> {
+  const { scope: namespace } = session;
+  const [all, operator] = await Promise.all([readRecords(session), readOperator(session)]);
+  const origins = new Map(all.map(({ leak, origin }) => [leak, origin]));
+  const inScope = (record: LeakedVolume) => isDeletedRecord(record) && session.covers(origins.get(record)?.namespace);
+  const records = newestFirst([...origins.keys()].filter(inScope));
   const deleted = records.map((record) => {
-    const { nodeName, poolName, size, purgeAfter, deletionPolicy, formerOwner } = record.spec;
+    const { nodeName, poolName, size, reason, purgeAfter, deletionPolicy, formerOwner } = record.spec;
     return {
-      ...(originOf(record) ?? { kind: 'volume', name: formerOwner?.name }),
-      ...{ record: record.metadata.name, nodeName, poolName, size, deletionPolicy, purgeAfter },
+      ...(origins.get(record) ?? { kind: 'volume', name: formerOwner?.name }),
+      ...{ record: record.metadata.name, reason, nodeName, poolName, size, deletionPolicy, purgeAfter },
       deleted: record.metadata.creationTimestamp,
       reachable: isReachable(record, operator),
     };
   });
   const row = (record: LeakedVolume) => {
     const { metadata, spec } = record;
-    const origin = originOf(record);
+    const origin = origins.get(record);
+    const name = origin ? targetOfOrigin(origin) : `lvol/${spec.formerOwner?.name ?? ''}`;
     return [
-      ...(origin
-        ? [origin.namespace, targetOfOrigin(origin)]
-        : ['-', `lvol/${spec.formerOwner?.name ?? ''}${spec.reason === 'Moved' ? ' (before its move)' : ''}`]),
+      origin?.namespace ?? '-',
+      spec.reason === 'Moved' ? `${name} (before its move)` : name,
       describeBytes(toBytes(spec.size)),
       spec.nodeName + (operator.liveAgents.has(spec.nodeName) ? '' : ' (away)'),
       ...[`${age(metadata.creationTimestamp, operator.now)} ago`, describeStay(record, operator.now), metadata.name],

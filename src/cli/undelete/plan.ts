@@ -12,9 +12,9 @@ import { listOf } from '../shared/text.ts';
 import { undeletedFrom } from '../swap/journal.ts';
 import { planSwaps } from '../swap/plan.ts';
 import { resumeSwap, swapFor, type Swap } from '../swap/swap.ts';
-import { choose, chooseAll, describeKept, keptVolumes, type Choice } from './choose.ts';
+import { chooseAll, chooseEach, describeKept, keptVolumes, type Choice } from './choose.ts';
 import { namespaces, readInventory, unsettled, type Inventory } from './inventory.ts';
-import { describeOrigin, originOf, type Origin } from './records.ts';
+import { describeOrigin, originOf, recordLines, recordsOf, type Origin } from './records.ts';
 import { createNamespace, stopPurge, undeleteSnapshot, undeleteVolumeSnapshot } from './steps.ts';
 import { describeRecord, swapOfRecord } from './volume.ts';
 
@@ -29,8 +29,15 @@ export async function planUndelete(session: Session, targets: Target[], flags: F
   const { client, namespace } = session;
   const inventory = await settledInventory(session, targets, flags);
   const choices = flags.all ? chooseAll(inventory, namespace) : chooseNamed(inventory, targets, namespace);
-  const leftOut = flags.all ? leftOutOfAll(inventory, choices, namespace) : [];
-  if (choices.every(({ action }) => action === 'Refuse')) {
+  for (const { origin } of choices) session.requireCovered(describeOrigin(origin), origin.namespace);
+  // A database must not come back in part. A snapshot that is in doubt need not hold up the claims, though.
+  const doubts = choices.filter(({ action, origin }) => action === 'Ask' && (origin.kind === 'claim' || !flags.all));
+  if (doubts.length > 0) throw new Error(askForRecords(session, doubts));
+  const leftOut = [
+    ...(flags.all ? leftOutOfAll(inventory, choices, namespace) : []),
+    ...choices.flatMap((choice) => otherRecords(inventory, choice, client.now())),
+  ];
+  if (choices.every(({ action }) => action === 'Refuse' || action === 'Ask')) {
     const hint = leftOut.length > 0 ? leftOut : ['For what can be, run: kubectl localvolume undelete'];
     throw new Error([`nothing of namespace ${namespace} can be undeleted.`, ...hint].join('\n'));
   }
@@ -38,13 +45,8 @@ export async function planUndelete(session: Session, targets: Target[], flags: F
   const words = flags.all
     ? ['--all']
     : targets.map(({ kind, name }) => (kind === 'record' ? name : `${kind === 'claim' ? 'pvc' : kind}/${name}`));
-  const swaps = swapsOf(inventory, choices, [
-    'undelete',
-    ...words,
-    '-n',
-    namespace,
-    ...(flags.replace ? ['--replace'] : []),
-  ]);
+  const scope = choices.every(({ origin }) => origin.namespace === namespace) ? ['-n', namespace] : [];
+  const swaps = swapsOf(inventory, choices, ['undelete', ...words, ...scope, ...(flags.replace ? ['--replace'] : [])]);
   if (!flags.replace) refuseTakenNames(swaps);
   const swapping = await planSwaps(session, swaps, { mayExpire: true });
   const active = choices.filter(({ action }) => action === 'Undelete' || action === 'Resume');
@@ -104,7 +106,7 @@ async function settledInventory(session: Session, targets: Target[], flags: Flag
 }
 
 function chooseNamed(inventory: Inventory, targets: Target[], namespace: string): Choice[] {
-  const choices = targets.map((target) => choose(inventory, target, namespace));
+  const choices = chooseEach(inventory, targets, namespace);
   for (const [index, choice] of choices.entries()) {
     const it = describeOrigin(choice.origin);
     if (choice.action === 'Refuse') throw new Error(`${it} cannot be undeleted: ${choice.cause}`);
@@ -112,6 +114,29 @@ function chooseNamed(inventory: Inventory, targets: Target[], namespace: string)
       throw new Error(`${it} is named twice`);
   }
   return choices;
+}
+
+function askForRecords(session: Session, doubts: Choice[]): string {
+  const lists = doubts.flatMap((choice) =>
+    choice.action === 'Ask'
+      ? [`Of ${describeOrigin(choice.origin)}:`, ...recordLines(choice.records, session.client.now())]
+      : [],
+  );
+  const command = session.kubectl(['localvolume', 'undelete', ...doubts.map(() => 'RECORD')]);
+  return [
+    'nothing changed: several records have the same name, and the newest may be a blank one that was made later.',
+    ...lists,
+    `Name those that you want, and then run this again for any others: ${command}`,
+  ].join('\n');
+}
+
+/** Names the records of the same name that this run does not take, so that none is purged unseen. */
+function otherRecords({ records }: Inventory, choice: Choice, now: number): string[] {
+  if (choice.action !== 'Undelete' && choice.action !== 'Ask') return [];
+  const taken = choice.action === 'Undelete' ? choice.record : undefined;
+  const others = recordsOf(records, choice.origin).filter((record) => record !== taken);
+  const heading = `Left out: ${taken ? 'other' : 'several'} records of ${describeOrigin(choice.origin)}. To take one, name it:`;
+  return others.length > 0 ? [[heading, ...recordLines(others, now)].join('\n')] : [];
 }
 
 function leftOutOfAll(inventory: Inventory, choices: Choice[], namespace: string): string[] {

@@ -1,9 +1,11 @@
 // What a record of deleted data says about where that came from, and for how long it stays.
 import { findCondition } from '../../api/conditions.ts';
-import { isDeletedRecord, type LeakedVolume } from '../../api/leaked-volume.ts';
+import { isDeletedRecord, successorOf, type LeakedVolume } from '../../api/leaked-volume.ts';
+import type { LocalVolume } from '../../api/local-volume.ts';
+import { describeBytes, toBytes } from '../../api/quantity.ts';
 import { volumeSnapshotOf } from '../../binding/snapshot-content.ts';
 import { keyOf } from '../../kube/types.ts';
-import { timeLeft } from '../shared/text.ts';
+import { age, timeLeft } from '../shared/text.ts';
 
 export interface Origin {
   kind: 'claim' | 'snapshot';
@@ -20,6 +22,19 @@ export function originOf(record: LeakedVolume): Origin | undefined {
   return formerClaim && { kind: 'claim', ...formerClaim };
 }
 
+/** Whose data it is. What a move has left behind names no claim, because that lives on, with the moved volume. */
+export function tenantOf(record: LeakedVolume, volumes: LocalVolume[]): Origin | undefined {
+  const successor = successorOf(record);
+  if (!successor) return originOf(record);
+  const moved = volumes.find(({ metadata }) => metadata.uid === successor.uid);
+  // The claim at the time of the move comes first: the volume may have gone to another tenant since.
+  return successor.claim ? { kind: 'claim', ...successor.claim } : moved && claimOrigin(moved);
+}
+
+export function claimOrigin({ spec: { claimRef } }: LocalVolume): Origin | undefined {
+  return claimRef && { kind: 'claim', namespace: claimRef.namespace, name: claimRef.name };
+}
+
 export const describeOrigin = (origin: Origin) => `${origin.kind} ${keyOf(origin)}`;
 
 export const targetOfOrigin = ({ kind, name }: Origin) => `${kind === 'claim' ? 'pvc' : kind}/${name}`;
@@ -29,11 +44,14 @@ export const newestFirst = (records: LeakedVolume[]) =>
     second.metadata.creationTimestamp.localeCompare(first.metadata.creationTimestamp),
   );
 
-/** The Deleted records of one claim or snapshot, the newest first. */
-export function deletedRecordsOf(records: LeakedVolume[], origin: Origin): LeakedVolume[] {
+/** The records of one claim or snapshot, the newest first. */
+export function recordsOf(records: LeakedVolume[], origin: Origin): LeakedVolume[] {
   const matches = (other?: Origin) => other !== undefined && describeOrigin(other) === describeOrigin(origin);
-  return newestFirst(records.filter((record) => isDeletedRecord(record) && matches(originOf(record))));
+  return newestFirst(records.filter((record) => matches(originOf(record))));
 }
+
+export const deletedRecordsOf = (records: LeakedVolume[], origin: Origin) =>
+  recordsOf(records, origin).filter(isDeletedRecord);
 
 export function isPartlyWiped(record: LeakedVolume): boolean {
   return findCondition(record, 'StorageReady')?.reason === 'PartlyDestroyed';
@@ -45,4 +63,14 @@ export function describeStay(record: LeakedVolume, now: number): string {
   if (isPartlyWiped(record)) return 'partly wiped';
   if (deletionPolicy === 'Delete') return 'being purged';
   return purgeAfter ? `kept until ${purgeAfter} (${timeLeft(purgeAfter, now)})` : 'kept for good';
+}
+
+/** One line for each record, with what tells it from others of the same claim. */
+export function recordLines(records: LeakedVolume[], now: number): string[] {
+  return newestFirst(records).map((record) => {
+    const { metadata, spec } = record;
+    const place = `${describeBytes(toBytes(spec.size))} on node ${spec.nodeName}`;
+    const when = `${metadata.creationTimestamp} (${age(metadata.creationTimestamp, now)} ago)`;
+    return `  ${metadata.name}: ${spec.reason} ${when}, ${place}, ${describeStay(record, now)}`;
+  });
 }

@@ -1,0 +1,66 @@
+// Chooses the records that a command lists or changes.
+import { isDeletedRecord, type LeakedVolume } from '../../api/leaked-volume.ts';
+import { localVolumes } from '../../api/local-volume.ts';
+import type { Session } from '../shared/session.ts';
+import type { Target } from '../shared/target.ts';
+import { describeOrigin, recordLines, recordsOf, tenantOf, type Origin } from '../undelete/records.ts';
+import { findLeak, listLeaks } from './records.ts';
+
+export interface Filter {
+  node?: string;
+  pool?: string;
+  all?: boolean;
+  /** Select the records of deleted data, in place of the leaks. */
+  deleted?: boolean;
+}
+
+/** A record, and the claim or snapshot whose data it holds. */
+interface Entry {
+  leak: LeakedVolume;
+  origin?: Origin;
+}
+
+export async function readRecords({ client }: Session, nodeName?: string): Promise<Entry[]> {
+  const leaks = await listLeaks(client, nodeName);
+  const volumes = leaks.some(({ spec }) => spec.reason === 'Moved') ? (await client.list(localVolumes)).items : [];
+  return leaks.map((leak) => ({ leak, origin: tenantOf(leak, volumes) }));
+}
+
+/** The records that --node, --pool and -n leave. */
+export async function filterLeaks(session: Session, { node, pool }: Filter): Promise<LeakedVolume[]> {
+  return (await readRecords(session, node))
+    .filter(
+      ({ leak, origin }) => leak.spec.poolName === (pool ?? leak.spec.poolName) && session.covers(origin?.namespace),
+    )
+    .map(({ leak }) => leak);
+}
+
+/**
+ * Selects records by name or by filter. Giving neither is an error, and so is any name that does not exist. A filter
+ * takes Deleted records only when asked to, so that a clean-up of leaks never costs anyone an undelete.
+ */
+export async function selectLeaks(session: Session, targets: Target[], filter: Filter): Promise<LeakedVolume[]> {
+  const filtered = Boolean(filter.node ?? filter.pool ?? filter.all ?? filter.deleted);
+  if (filtered === targets.length > 0) throw new Error('either name the records, or use --node, --pool or --all');
+  if (filtered)
+    return (await filterLeaks(session, filter)).filter((leak) => isDeletedRecord(leak) === Boolean(filter.deleted));
+  const entries = await readRecords(session);
+  const chosen = targets.map((target) => recordOf(session, entries, target));
+  for (const { leak, origin } of chosen) session.requireCovered(`record ${leak.metadata.name}`, origin?.namespace);
+  return [...new Set(chosen.map(({ leak }) => leak))];
+}
+
+/** The one record that a target stands for. It never chooses among several. */
+export function recordOf({ client, namespace }: Session, entries: Entry[], { kind, name }: Target): Entry {
+  const leaks = entries.map(({ leak }) => leak);
+  const origin = kind === 'claim' || kind === 'snapshot' ? { kind, namespace, name } : undefined;
+  const ofVolume = leaks.filter(({ spec }) => spec.formerOwner?.name === name && !spec.formerOwner.namespace);
+  const ofFormer = origin ? recordsOf(leaks, origin) : ofVolume;
+  const found = kind === 'record' ? [findLeak(leaks, name)] : ofFormer;
+  const subject = origin ? describeOrigin(origin) : `LocalVolume ${name}`;
+  if (found.length > 1)
+    throw new Error([`${subject} has several records, so name one:`, ...recordLines(found, client.now())].join('\n'));
+  const entry = entries.find(({ leak }) => leak === found[0]);
+  if (!entry) throw new Error(`no data of ${subject} is on record`);
+  return entry;
+}
