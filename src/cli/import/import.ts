@@ -71,7 +71,7 @@ export async function planImport(target: ImportTarget, options: ImportOptions, n
 function refuseUnlessResumable(
   volume: LocalVolume,
   pv: PersistentVolume | undefined,
-  { lv, node, pool }: ImportOptions,
+  { lv, node, pool, claim, storageClass, block }: ImportOptions,
 ): void {
   const { nodeName, poolName, import: begun } = volume.spec;
   const it = `LocalVolume ${volume.metadata.name}`;
@@ -80,6 +80,9 @@ function refuseUnlessResumable(
   if (begun.undo === 'Untag') throw new Error(`the import of ${it} is being undone. Finish that first, with --undo.`);
   if (!savedReclaimPolicy(volume) && !isOurs(pv)) throw new Error(`${it} exists, and waits: ${readyMessage(volume)}`);
   const same = (asked: string | undefined, actual: string) => asked === undefined || asked === actual;
+  const { claimRef, storageClassName, volumeMode } = volume.spec;
+  if (!same(claim, claimRef?.name ?? '') || !same(storageClass, storageClassName) || (block && volumeMode !== 'Block'))
+    throw new Error(`${it} was begun with another --claim, --storage-class or --block. See --undo.`);
   if (same(lv?.logicalVolume, begun.logicalVolume) && same(node, nodeName) && same(pool, poolName)) return;
   throw new Error(`${it} is for the LV ${begun.logicalVolume} in pool ${poolName} on node ${nodeName}. See --undo.`);
 }

@@ -36,6 +36,8 @@ export function addImportCommand(program: Command): void {
     .action((argument: string, flags: ImportFlags) =>
       runPlan(flags, async (session) => {
         const target = new ImportTarget(session.client, await volumeName(session, argument));
+        const claimRef = ((await target.pv()) ?? (await target.volume()))?.spec.claimRef;
+        if (!flags.claim) session.requireCovered(`volume ${target.name}`, claimRef?.namespace);
         return flags.undo ? planUndo(target) : planImport(target, flags, session.namespace);
       }),
     );
