@@ -18,6 +18,16 @@ const isInMove = (owner: StorageOwner) => isVolume(owner) && owner.status?.move 
 
 const NO_STORAGE = fails('NoStorage', 'It owns no storage on this node.');
 
+const OTHER_FILESYSTEM = fails(
+  'PoolDegraded',
+  "The node that serves this shared pool has another filesystem at the pool's path. Mount the shared one there.",
+);
+
+/** An agent goes on serving a shared pool that no other can serve, also when it has lost the mount. */
+function findsOtherFilesystem({ resource: { status }, reading }: Pool): boolean {
+  return status?.identity !== undefined && reading.present === true && reading.identity !== status.identity;
+}
+
 /** Does the next step on the disks for one volume or snapshot. */
 export async function reconcileOwner(context: Context, key: string): Promise<Requeue> {
   const owner = context.view.owner(key);
@@ -36,12 +46,16 @@ export async function reconcileOwner(context: Context, key: string): Promise<Req
     return reconcileImport(context, owner, pool);
   } else if (volumeID) {
     return context.storageLock.run(volumeID, () => attachStorage(context, owner, pool, volumeID));
-  } else if (!isVolume(owner) && owner.status?.group) {
-    return takeGroup(context, owner);
   } else {
-    return createStorage(context, owner, pool);
+    return makeStorage(context, owner, pool);
   }
   return undefined;
+}
+
+function makeStorage(context: Context, owner: StorageOwner, pool: Pool): Promise<Requeue> {
+  if (!isVolume(owner) && owner.status?.group) return takeGroup(context, owner);
+  if (!storageID(owner) && findsOtherFilesystem(pool)) return reportStorage(context, owner, OTHER_FILESYSTEM);
+  return createStorage(context, owner, pool);
 }
 
 async function finishDeletion(context: Context, owner: StorageOwner, pool: Pool | undefined): Promise<Requeue> {

@@ -12,6 +12,7 @@ import { isKindMissing } from '../../kube/errors.ts';
 import type { Resource } from '../../kube/types.ts';
 import type { Context } from '../context.ts';
 import { judgeReadiness } from './judge-readiness.ts';
+import { hasOtherFilesystem, nodesLacking, sharedIdentity } from './shared.ts';
 
 const MAX_WAITING_NODES = 50;
 
@@ -28,17 +29,19 @@ export async function reconcilePool(context: Context, name: string): Promise<voi
   }
   // An unused pool has no finalizer, so it can be deleted while the operator is not running.
   const wanted = user !== undefined || (isDeleting(cached) && hasFinalizer(cached));
-  const pool = await (wanted ? addFinalizer : removeFinalizer)(client, localPools, cached, FINALIZER);
+  const stored = await (wanted ? addFinalizer : removeFinalizer)(client, localPools, cached, FINALIZER);
+  const identity = isShared(stored) ? sharedIdentity(context, stored) : undefined;
+  const pool = { ...stored, status: { ...stored.status, identity } };
 
   const { nodeNames, waiting } = await surveyNodes(context, pool);
   const servedBy = isShared(pool)
-    ? (nodeNames.find((node) => node === pool.status?.servedBy) ?? nodeNames[0])
+    ? (nodeNames.find((node) => node === pool.status.servedBy) ?? nodeNames[0])
     : undefined;
-  await updateStatus(client, localPools, pool, {
+  await updateStatus(client, localPools, stored, {
     type: poolType(pool),
     nodes: nodeNames.length,
     servedBy,
-    identity: servedBy && poolReport(view.localNodes.get(servedBy), name)?.identity,
+    identity,
     waitingNodes: waiting.length > 0 ? waiting : null,
     conditions: withFindings(pool, { Ready: readiness(context, pool, nodeNames, user) }, client.now()),
   });
@@ -90,8 +93,7 @@ export function nodeRefusal({ view, heartbeats }: Context, pool: LocalPool, node
   }
   if (isEvacuated(node) && !isShared(pool)) return `Node ${nodeName} is being evacuated.`;
   if (!heartbeats.isAlive(nodeName)) return `The agent on node ${nodeName} is silent.`;
-  const foreign = pool.status?.identity !== undefined && report?.identity !== pool.status.identity;
-  if (isPresent(report) && foreign && hasFinalizer(pool)) {
+  if (hasOtherFilesystem(pool, report)) {
     return `Node ${nodeName} has another filesystem at the path of shared pool ${pool.metadata.name}.`;
   }
   if (isPresent(report)) return undefined;
@@ -110,6 +112,7 @@ function readiness(context: Context, pool: LocalPool, nodeNames: string[], user?
       .map((nodeName) => ({ nodeName, report: poolReport(localNodes.get(nodeName), pool.metadata.name) })),
     refusal: nodeNames.length === 0 ? firstRefusal(context, pool) : undefined,
     hasVolumes: user !== undefined,
+    lacking: isShared(pool) ? nodesLacking(context, pool) : undefined,
   });
 }
 

@@ -1,0 +1,19 @@
+export interface IdentityFacts {
+  /** The filesystem that the pool has had so far. */
+  current?: string;
+  /** The filesystem of each of its volumes and records. */
+  holdingData: string[];
+  /** The filesystem that each selected node last found at the pool's path, whether or not its agent still answers. */
+  reported: string[];
+}
+
+/**
+ * Which filesystem is a shared pool? A node that lacks the mount finds its own disk at the path, and reports that just
+ * as well. So data decides first, and a silent agent's word stands until its node says otherwise or goes.
+ */
+export function judgeIdentity({ current, holdingData, reported }: IdentityFacts): string | undefined {
+  const candidates = holdingData.length > 0 ? holdingData : reported;
+  if (current !== undefined && candidates.includes(current)) return current;
+  const groups = [...Map.groupBy(candidates.toSorted(), (identity) => identity).values()];
+  return groups.sort((first, second) => second.length - first.length)[0]?.[0] ?? current;
+}
