@@ -103,6 +103,8 @@ export class Triggers {
     });
     view.leaks.onChange((leak, { previous }) => {
       this.#queues.leaks.add(leak.metadata.name);
+      // A shared pool keeps its filesystem for as long as a record is on it.
+      if (isShared(view.pools.get(leak.spec.poolName))) this.#wakePoolSoon(leak.spec.poolName);
       for (const { metadata } of view.ownersOfStorage(leak.spec.volumeID).filter(isDeleting))
         this.#queues.deletions.addUnlessBackingOff(keyOf(metadata));
       if (leak.spec.purgeAfter) this.#queues.stopwatch.add(STOPWATCH_LEASE);
@@ -209,11 +211,12 @@ export class Triggers {
     this.#queues.volumes.addBacklog(volumeNames);
   }
 
-  /** Only a pool's first user and its last change anything about it. */
+  /** Only a pool's first user and its last change anything about it, but each user of a shared pool holds it to a filesystem. */
   #membersChanged(poolName: string): void {
     const pool = this.#view.pools.get(poolName);
     const isSettled = pool && hasFinalizer(pool) && !isDeleting(pool) && this.#view.someUserOfPool(poolName);
     if (!isSettled) this.#queues.pools.add(poolName);
+    else if (isShared(pool)) this.#wakePoolSoon(poolName);
   }
 
   #wakeVolume(name: string): void {
