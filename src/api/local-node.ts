@@ -11,6 +11,7 @@ const disk = z.object({
   reason: z.string().optional().describe('Why it was rejected.'),
   size: z.string().optional().describe('Its size.'),
   volumeMode: volumeMode.optional().describe('What a volume on it would be.'),
+  diskID: z.string().optional().describe('The WWN or serial number of a device that a discovery pool offers.'),
 });
 
 const member = z.object({
@@ -29,6 +30,14 @@ const member = z.object({
     .array(z.string())
     .optional()
     .describe('The volumes, and snapshots as NAMESPACE/NAME, that lie on it. Left out in a group of one disk.'),
+  awaitedBy: z
+    .array(z.string())
+    .optional()
+    .describe('Those of them that wait, as this disk may have writes that their other RAID legs lack.'),
+  otherWritesOf: z
+    .array(z.string())
+    .optional()
+    .describe('Those of them that have gone on without this disk, although it has writes that their other legs lack.'),
 });
 
 const pool = z.object({
