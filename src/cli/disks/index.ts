@@ -21,6 +21,7 @@ export function addDisksCommand(program: Command): void {
     summary: 'List the disks, and the claims that lie on each; the default.',
     examples: { 'All nodes': 'disks', 'One node': 'disks --node worker-1' },
     isDefault: true,
+    clusterWide: true,
   })
     .addOption(parsedFlag('--node <name>', 'only this node', parseNode))
     .addOption(parsedFlag('--pool <name>', 'only the volume group of this pool', parseName))
@@ -29,7 +30,7 @@ export function addDisksCommand(program: Command): void {
     );
 
   const change = (name: string, help: Parameters<typeof changingCommand>[2]) =>
-    changingCommand(disks, name, help)
+    changingCommand(disks, name, { ...help, clusterWide: true })
       .argument('<node>', "the Node's name", parseNode)
       .argument('<disks...>', 'as `disks list` names them', trimmed)
       .addOption(parsedFlag('--pool <name>', 'needed only if the node has several volume groups', parseName))
