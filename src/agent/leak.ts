@@ -111,6 +111,7 @@ async function createRecord(
         deletionPolicy: 'Retain',
         formerOwner: stored.owner,
         volumeMode: stored.volumeMode,
+        diskID: stored.diskID,
       },
     });
     events.warn(

@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { conditionsField } from './conditions.ts';
 import { conditionColumn, define, type Stored } from './definition.ts';
 import * as field from './fields.ts';
+import { rateRules } from './rate.ts';
 
 export const MAX_MOVED_TOGETHER = 64;
 export const DEFAULT_SWITCH_TIMEOUT = '5m';
@@ -31,7 +32,7 @@ const spec = z
   })
   .meta({
     description: 'The move wanted. Deleting it before the switch calls it off.',
-    ...field.rules(...field.immutable('volumeNames', 'nodeName', 'poolName')),
+    ...field.rules(...field.immutable('volumeNames', 'nodeName', 'poolName'), ...rateRules('bytesPerSecond')),
   });
 
 const movedVolume = z.object({

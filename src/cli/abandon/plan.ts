@@ -33,7 +33,8 @@ export async function planAbandon(session: Session, target: Target, flags: Aband
   const { note } = flags;
   const volume = await findVolume(session, target);
   const { name } = volume.metadata;
-  const { nodeName } = volume.spec;
+  const { nodeName, claimRef } = volume.spec;
+  session.requireCovered(`LocalVolume ${name}`, claimRef?.namespace);
   const node = await requireDeadNode(session, volume);
   const claim = await claimOf(session, volume);
   const pods = claim ? await podsUsing(client, claim.metadata) : [];

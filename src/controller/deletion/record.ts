@@ -22,7 +22,15 @@ export interface FormerOwner {
   metadata: Pick<Metadata, 'name' | 'namespace' | 'uid' | 'annotations'>;
   storage: Pick<
     LeakedVolumeSpec,
-    'nodeName' | 'poolName' | 'volumeID' | 'size' | 'formerClaim' | 'volumeMode' | 'publishing' | 'keyFingerprint'
+    | 'nodeName'
+    | 'poolName'
+    | 'volumeID'
+    | 'size'
+    | 'formerClaim'
+    | 'volumeMode'
+    | 'publishing'
+    | 'diskID'
+    | 'keyFingerprint'
   >;
   templates?: Pick<LeakedVolumeSpec, 'volumeTemplate' | 'claimTemplate'>;
   successor?: LeakedVolumeSpec['successor'];
@@ -51,6 +59,7 @@ export function formerOwnerOf(owner: StorageOwner): FormerOwner {
       size: owner.status?.capacity ?? size,
       formerClaim: claimRef && { namespace: claimRef.namespace, name: claimRef.name },
       volumeMode,
+      diskID: isVolume(owner) ? owner.status?.diskID : undefined,
       ...publishingAndKeyOf(owner),
     },
   };
