@@ -13,6 +13,7 @@ import * as wire from './wire.ts';
 
 const MAX_CONNECTIONS = 256;
 const RECHECK_MS = 1000;
+const REFUSAL_MS = 1000;
 /** A stranger gets this whatever is wrong, and so learns nothing of which copies exist. */
 const FORBIDDEN = 'No copy of that name is under way for your key.';
 
@@ -47,9 +48,7 @@ export class TransferServer {
     this.#server.on('upgrade', (request: IncomingMessage, channel: Duplex) => {
       this.#channels.add(channel);
       channel.on('error', () => channel.destroy()).on('close', () => this.#channels.delete(channel));
-      this.#upgrade(request, channel).catch((error: unknown) =>
-        channel.end(`HTTP/1.1 ${statusOf(error)} Refused\r\nconnection: close\r\n\r\n${textOf(error)}`),
-      );
+      this.#upgrade(request, channel).catch((error: unknown) => refuse(channel, error));
     });
   }
 
@@ -109,7 +108,11 @@ export class TransferServer {
     await sendWindows(channel, openDevice, this.#buffers).catch(() => channel.destroy());
   }
 
-  async #sendTree(request: IncomingMessage, ask: { copy: string; version: string }, channel: Duplex): Promise<void> {
+  async #sendTree(
+    request: IncomingMessage,
+    ask: Extract<wire.PeerRequest, { action: 'tree' }>,
+    channel: Duplex,
+  ): Promise<void> {
     const { handle } = await (await this.#admit(request)).source.data(ask.version);
     const status = { bytesDone: 0, message: '' };
     this.#trees.get(ask.copy)?.channel.destroy();
@@ -119,12 +122,22 @@ export class TransferServer {
     const stillAllowed = async () => (await this.#admit(request)).source.check(ask.version);
     const recheck = setInterval(() => void stillAllowed().catch(() => channel.destroy()), RECHECK_MS);
     try {
-      await sendTree(handle, channel, { status, isLast: wire.isFenced(ask.version) });
+      await sendTree(handle, channel, { run: ask.run, status, isFenced: wire.isFenced(ask.version) });
     } finally {
       clearInterval(recheck);
       await handle.close();
     }
   }
+}
+
+/**
+ * Answers, and frees the connection's place. What the peer has sent is read and dropped, as its hanging up would
+ * otherwise wait unseen behind that. A peer that does not hang up is cut off, once it has had time to read the answer.
+ */
+function refuse(channel: Duplex, error: unknown): void {
+  const cutOff = setTimeout(() => channel.destroy(), REFUSAL_MS).unref();
+  channel.once('close', () => clearTimeout(cutOff)).resume();
+  channel.end(`HTTP/1.1 ${statusOf(error)} Refused\r\nconnection: close\r\n\r\n${textOf(error)}`);
 }
 
 async function withSectorSize(source: Source, version: wire.Version): Promise<wire.Version> {

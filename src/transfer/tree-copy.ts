@@ -1,21 +1,21 @@
-import { statfs } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { conclude, type Copy, type Pass, type PassResult, type Progress } from './copy.ts';
-import { flushFilesystem, receiveTree, unlinkDuplicates, usedBytes } from './rsync.ts';
-import { FatalError, treeStatusSchema, versionSchema, type TreeStatus, type Version } from './wire.ts';
+import { graverFault, isLackOfRoom } from './rsync-output.ts';
+import { receiveTree } from './rsync.ts';
+import { OutOfRoom, TreeRoom } from './tree-room.ts';
+import { emptyTree, flushFilesystem, unlinkDuplicates } from './tree.ts';
+import { FatalError, treeStatusSchema, versionSchema, type TreeRun, type TreeStatus, type Version } from './wire.ts';
 
 const POLL_MS = { first: 20, last: 500 };
-/** Two filesystems take different space for the same files. */
-const SLACK = { factor: 1.1, bytes: 16 * 2 ** 20 };
-/** rsync exits with these when files change or go while it reads them, as they do under a running pod. */
-const CHANGING = [23, 24];
-const HOPELESS = /No space left on device|Disk quota exceeded|mknod .* failed|Operation not supported/;
+/** rsync exits with these when it has left out a file, or one has gone, as happens under a running pod. */
+const PARTIAL = [23, 24];
 
 /** Copies a directory. */
 export class TreeCopy implements Copy {
   readonly progress: Progress;
-  /** The size of the target when it was last walked, and its filesystem's free space then. */
-  #measured?: { usedBytes: number; freeBytes: number };
+  readonly #room = new TreeRoom();
+  /** What the last pass could not copy. */
+  #fault?: string;
 
   constructor(progress: Progress) {
     this.progress = progress;
@@ -26,40 +26,84 @@ export class TreeCopy implements Copy {
     const have = progress.filled ? 'some' : undefined;
     const version = await pass.peer.json({ action: 'open', have }, versionSchema);
     if (version.kind !== 'Tree') throw new FatalError('The source is no directory');
-    await this.#checkSize(pass);
     if (version.stable) await unlinkDuplicates(pass.target);
     if (!progress.filled) progress.bytesTotal = version.sizeBytes;
 
     const sentBefore = progress.bytesSent;
-    const { code = -1, message } = await this.#runRsync(pass, version);
-    const isPartial = CHANGING.includes(code);
-    // Nothing changes behind the fence, so a file that was left out there would be left out again.
-    if (HOPELESS.test(message) || (isPartial && version.stable)) throw new FatalError(message);
-    if (code !== 0 && !isPartial) throw new Error(`rsync exited with code ${code}: ${message}`);
-    // What others have freed on the same filesystem meanwhile would hide the tree's growth.
-    this.#measured = undefined;
-    await this.#checkSize(pass);
-    await flushFilesystem(pass.target);
-    if (version.stable) await conclude(pass, version);
+    await this.#update(pass, version);
+    this.#fault = undefined;
+    if (version.stable) {
+      await this.#verify(pass, version);
+      await conclude(pass, version);
+    }
     const changedBytes = progress.filled ? progress.bytesSent - sentBefore : undefined;
     [progress.filled, progress.bytesDone] = [true, progress.bytesTotal];
     return { version, verified: version.stable, changedBytes };
   }
 
-  async #runRsync(pass: Pass, { id }: Version): Promise<TreeStatus> {
+  /** The target may have room for the source's files, and yet not for those and the ones that they have replaced. */
+  async #update(pass: Pass, version: Version): Promise<void> {
+    if (this.progress.bytesSent === 0) return this.#write(pass, version, 'update');
+    try {
+      await this.#run(pass, version, 'prune');
+      await this.#write(pass, version, 'update');
+    } catch (error) {
+      if (!(error instanceof OutOfRoom)) throw error;
+      // Files that have shrunk on the source still take their old space here, until rsync comes to them.
+      const { sizeBytes } = await pass.peer.json({ action: 'open' }, versionSchema);
+      if (!(await this.#room.couldHold(pass, sizeBytes))) throw error;
+      this.progress.filled = false;
+      await emptyTree(pass.target);
+      await this.#write(pass, version, 'update');
+    }
+  }
+
+  /** Only a comparison after the last write shows that the copy is whole. rsync's exit code does not. */
+  async #verify(pass: Pass, version: Version): Promise<void> {
+    if ((await this.#run(pass, version, 'compare')).comparison?.equal) return;
+    await this.#write(pass, version, 'repair');
+    const { comparison } = await this.#run(pass, version, 'compare');
+    if (!comparison) throw new Error("The source's agent has not compared the copy. Upgrade it");
+    if (!comparison.equal) throw new FatalError(`The copy still differs from its source: ${comparison.difference}`);
+  }
+
+  async #write(pass: Pass, version: Version, run: 'update' | 'repair'): Promise<void> {
+    await this.#room.measure(pass);
+    await this.#run(pass, version, run);
+    await this.#room.measure(pass);
+    await flushFilesystem(pass.target);
+  }
+
+  /** Throws unless rsync has done all that it can be expected to. */
+  async #run(pass: Pass, version: Version, run: TreeRun): Promise<TreeStatus> {
+    const status = await this.#runRsync(pass, version, run);
+    const { code = -1, message, fault } = status;
+    if (code === 0) return status;
+    if (fault && isLackOfRoom(fault)) throw new OutOfRoom(`The target has no room for the source's files: ${fault}`);
+    if (!PARTIAL.includes(code)) throw new Error(`rsync exited with code ${code}: ${message}`);
+    const leftOut = `Not everything can be copied: ${fault ?? message}`;
+    // Nothing changes behind the fence, so a file that was left out there would be left out again.
+    if (version.stable || (fault && this.#fault)) throw new FatalError(leftOut);
+    if (!fault) return status;
+    // The pass does not count, so no pod is stopped until another has shown whether the fault lasts.
+    this.#fault = fault;
+    throw new Error(leftOut);
+  }
+
+  async #runRsync(pass: Pass, { id }: Version, run: TreeRun): Promise<TreeStatus> {
     const { peer, target, pace } = pass;
     const { progress } = this;
-    const channel = await peer.stream({ action: 'tree', version: id });
+    const channel = await peer.stream({ action: 'tree', version: id, run });
     channel.on('error', () => channel.destroy());
     const receiving = receiveTree(target, channel, (bytes) => {
       progress.bytesSent += bytes;
       return pace(bytes);
     });
     const watching = async () => {
-      const present = progress.filled ? 0 : (this.#measured?.usedBytes ?? 0);
+      const present = progress.filled ? 0 : this.#room.usedBytes;
       for (let pauseMs = POLL_MS.first; ; pauseMs = Math.min(pauseMs * 1.3, POLL_MS.last)) {
         await sleep(pauseMs);
-        await Promise.all([this.#checkSize(pass), pace(0)]);
+        await Promise.all([this.#room.watch(pass), pace(0)]);
         const status = await peer.json({ action: 'tree-status', version: id }, treeStatusSchema);
         progress.bytesDone = Math.min(Math.max(present, status.bytesDone), progress.bytesTotal);
         if (status.code !== undefined) return status;
@@ -67,21 +111,13 @@ export class TreeCopy implements Copy {
     };
     try {
       const [received, sent] = await Promise.all([receiving, watching()]);
-      return sent.code === 0 && received.code !== 0 ? { ...sent, ...received } : sent;
+      // The receiver keeps its complaints to itself, and the sender may even exit with 0 despite them.
+      const { code } = sent.code === 0 ? received : sent;
+      const message = `${received.message} ${sent.message}`.trim();
+      return { ...sent, code, message, fault: graverFault(received.fault, sent.fault) };
     } finally {
       channel.destroy();
       await receiving.catch(() => undefined);
     }
-  }
-
-  /** Not every pool has quotas. The tree is walked only when its filesystem has lost enough space for it to be too large. */
-  async #checkSize({ target, sizeBytes }: Pass): Promise<void> {
-    const limit = sizeBytes * SLACK.factor + SLACK.bytes;
-    const { bfree, bsize } = await statfs(`/proc/self/fd/${target.fd}`);
-    const freeBytes = bfree * bsize;
-    if (this.#measured && this.#measured.usedBytes + this.#measured.freeBytes - freeBytes <= limit) return;
-    this.#measured = { freeBytes, usedBytes: await usedBytes(target) };
-    if (this.#measured.usedBytes > limit)
-      throw new FatalError("The source has sent more than the volume's size. If it holds that much, grow it first");
   }
 }

@@ -32,8 +32,26 @@ export const LIVE = 'live';
 export const fencedVersion = (fence: string) => `fence:${fence}`;
 export const isFenced = (version: string) => version.startsWith(fencedVersion(''));
 
-/** How far the source's rsync is. `code` is set once it has exited. */
-export const treeStatusSchema = z.object({ bytesDone: size, code: z.int().optional(), message: z.string() });
+/**
+ * What one run of rsync does to the target. `prune` deletes what the source no longer has. `update` sends the files whose
+ * size or time differs, and `repair` those whose checksum does. `compare` reads everything, and writes nothing.
+ */
+const treeRun = z.enum(['prune', 'update', 'repair', 'compare']);
+export type TreeRun = z.output<typeof treeRun>;
+
+/** How far the source's rsync is. */
+export const treeStatusSchema = z.object({
+  bytesDone: size,
+  /** This is set once it has exited. */
+  code: z.int().optional(),
+  message: z.string(),
+  /** Its gravest complaint that a running pod's writes do not explain. */
+  fault: z.string().optional(),
+  /** What a `compare` run has found. */
+  comparison: z
+    .union([z.object({ equal: z.literal(true) }), z.object({ equal: z.literal(false), difference: z.string() })])
+    .optional(),
+});
 export type TreeStatus = z.output<typeof treeStatusSchema>;
 
 /** The query of a request, with its path as `action`. */
@@ -41,7 +59,8 @@ const requestSchema = z
   .discriminatedUnion('action', [
     z.object({ action: z.literal('open'), have: id.optional(), unfinished: id.optional() }),
     z.object({ action: z.literal('changes'), version: id, since: id.optional() }),
-    z.object({ action: z.enum(['windows', 'tree', 'tree-status', 'confirm']), version: id }),
+    z.object({ action: z.literal('tree'), version: id, run: treeRun }),
+    z.object({ action: z.enum(['windows', 'tree-status', 'confirm']), version: id }),
     z.object({ action: z.literal('close') }),
   ])
   .and(z.object({ copy: z.string().regex(/^[a-z0-9][-a-z0-9.]{0,252}$/) }));

@@ -24,6 +24,7 @@ import type { Json } from '../lab/api.ts';
 import { temporaryDirectory } from '../lab/process.ts';
 import { requireRoot } from '../lab/root.ts';
 import { COPY, startLink, startTransfer } from '../lab/transfer.ts';
+import { eventually } from '../lab/wait.ts';
 
 const Mi = 2 ** 20;
 /** Not a whole number of chunks, so that the last one is short. */
@@ -185,6 +186,27 @@ describe('copying a device between two agents', () => {
         "does not hold the source's key",
       );
     });
+  });
+
+  it('keeps no place for a connection that it has refused, whether or not the peer hangs up', async function () {
+    this.timeout(60_000);
+    const options = { ...transfer.identity.tls, host: '127.0.0.1', port: transfer.address.port };
+    async function refused() {
+      const socket = connect({ ...options, rejectUnauthorized: false, allowHalfOpen: true }).on('error', () => {});
+      cleanUp.push(() => socket.destroy());
+      socket.write(
+        'POST /v1/windows?copy=over&version=live HTTP/1.1\r\nconnection: upgrade\r\nupgrade: windows\r\n\r\n',
+      );
+      socket.write(Buffer.alloc(200_000));
+      expect(String(await once(socket, 'data'))).to.match(/^HTTP\/1.1 403/);
+      return socket;
+    }
+    for (let count = 0; count < 260; count++) (await refused()).end();
+    // Writing is the only way in which a peer that keeps its half open can learn that it was cut off.
+    const lingering = await refused();
+    await eventually(() => expect(lingering.write('.') || !lingering.destroyed).to.equal(false));
+    await transfer.pass();
+    expectEqual();
   });
 
   it('refuses a target with larger sectors than the source has, and takes one with smaller', async function () {

@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { readdirSync, readFileSync, statSync } from 'node:fs';
+import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { open } from 'node:fs/promises';
 import type { Duplex } from 'node:stream';
 import { receiveTree } from '../../src/transfer/rsync.ts';
@@ -51,6 +51,123 @@ describe('copying a directory between two agents', () => {
     expect(describeTree('to')).to.contain('user.note="kept"').and.to.contain('system.posix_acl_access');
     expect(statSync(`${folder.path}/to/holes`).blocks * 512).to.be.below(Mi);
     expect(transfer.copy.progress.bytesSent).to.be.below(10 * Mi);
+  });
+
+  it("keeps attributes that are named like rsync's own, capabilities, sockets and linked links", async () => {
+    sh(`cd from; mkdir backup; echo rows >backup/file; cp /bin/true ping; chown 5:6 ping; ln -s nowhere link; ln link twin
+      for entry in backup backup/file; do setfattr -n user.rsync.%stat -v '100600 0,0 33:33' $entry; done
+      setfattr -n user.rsync.%aacl -v 0x0102 backup/file; setfattr -n user.rsync.security.label -v x backup/file
+      setfattr -n trusted.overlay.opaque -v y backup; setfattr -n user.empty ping
+      setfattr -n security.capability -v 0x0100000200200000000000000000000000000000 ping
+      node -e "require('net').createServer().listen('socket', () => process.exit())"`);
+    await transfer.pass();
+    sh(`setfattr -n user.rsync.%stat -v '100644 0,0 34:34' from/backup/file; setfattr -x user.rsync.%stat from/backup`);
+    await finish();
+    expect(describeTree('to')).to.contain('user.rsync.%stat="100644 0,0 34:34"').and.to.contain('security.capability');
+  });
+
+  // Before 3.3.0, rsync reports success and leaves the old bytes.
+  it('follows a file whose end has been zeroed, and keeps its holes', async () => {
+    sh('truncate -s 8M from/table; head -c 8K /dev/zero | tr "\\0" A >>from/table');
+    await transfer.pass();
+    sh('dd if=/dev/zero of=from/table bs=4K seek=2049 count=1 conv=notrunc status=none');
+    await finish();
+    expect(statSync(`${folder.path}/to/table`).blocks * 512).to.be.below(Mi);
+  });
+
+  describe('with an rsync that reports success', () => {
+    const { PATH } = process.env;
+    /** The script stands in for the sender's rsync, which it finds in `$rsync`. */
+    function wrapRsync(script: string) {
+      const head = `#!/bin/bash\nrsync=${sh('command -v rsync')}[[ $1 == --server ]] && exec $rsync "$@"`;
+      writeFileSync(`${folder.path}/outside/rsync`, `${head}\ncd ${folder.path}\n${script}`, { mode: 0o755 });
+      process.env.PATH = `${folder.path}/outside:${PATH}`;
+    }
+    afterEach(() => (process.env.PATH = PATH));
+    beforeEach(async () => {
+      sh('echo 1111 >from/table; echo log >from/wal');
+      await transfer.pass();
+      transfer.state.version = 'fence:1';
+    });
+
+    const faults = {
+      'a wrong byte': 'echo 1112 >to/table; touch -r from/table to/table',
+      'a wrong owner': 'chown 9 to/table',
+      'a stray attribute': 'setfattr -n user.stray to/table',
+      'a stray ACL': 'setfacl -m u:9:r to/table',
+    };
+    for (const [fault, script] of Object.entries(faults)) {
+      it(`does not verify a copy in which each run leaves ${fault}`, async () => {
+        wrapRsync(`$rsync "$@"; ${script}`);
+        expect(await failureOf(transfer.pass())).to.match(/still differs from its source: rsync lists ".* table"/);
+      });
+    }
+
+    it('does not verify a copy of which a file was passed over in silence', async () => {
+      wrapRsync('$rsync --exclude=wal "$@"');
+      expect(await failureOf(transfer.pass())).to.contain('rsync has compared 2 of 3 entries');
+    });
+  });
+
+  it('gives up, while the pod still runs, on a path that is too long to be copied', async () => {
+    sh(
+      `cd from; name=$(printf 'x%.0s' {1..250}); for level in {1..18}; do mkdir $name; cd $name; done; echo deep >file`,
+    );
+    try {
+      expect(await failureOf(transfer.pass())).to.contain('Not everything can be copied');
+      const error = await transfer.pass().catch((thrown) => thrown);
+      expect(error).to.be.instanceOf(FatalError);
+      expect(error.message).to.match(/overflows max-path|File name too long/);
+      expect(transfer.copy.progress.filled).to.equal(false);
+    } finally {
+      sh('rm -r from/x* to/x*');
+    }
+  });
+
+  it('goes on under a pod that makes, cuts short and deletes files', async () => {
+    const churn = `for round in {1..5000}; do mkdir -p d$((round % 7)); head -c 300K /dev/urandom | tee d$((round % 7))/f >cut
+      ln -sf cut d$((round % 7))/l; : >cut; rm -rf d$(((round + 3) % 7)); done`;
+    const pod = spawn('bash', ['-c', churn], { cwd: `${folder.path}/from`, stdio: ['ignore', 'pipe', 'ignore'] });
+    try {
+      for (let pass = 0; pass < 4; pass++) await transfer.pass();
+    } finally {
+      pod.kill();
+      await once(pod, 'close');
+    }
+    await finish();
+  });
+
+  describe('to a target with little room', () => {
+    const fill = (name: string, mebibytes: number) =>
+      `mkdir -p from/${name}; head -c ${mebibytes}M /dev/urandom | split -a 3 -b 4K - from/${name}/`;
+    beforeEach(() => sh('mount -t tmpfs -o size=12M small to'));
+    afterEach(() => sh('umount to'));
+
+    it('deletes what has gone before it sends what is new, and keeps the rest', async () => {
+      sh(`${fill('kept', 1)}; ${fill('z/old', 9)}`);
+      await transfer.pass();
+      const kept = statSync(`${folder.path}/to/kept/aaa`).ino;
+      sh(`rm -r from/z/old; ${fill('a/new', 9)}`);
+      await finish();
+      expect(statSync(`${folder.path}/to/kept/aaa`).ino).to.equal(kept);
+    });
+
+    it('takes a file that has grown by as much as a later one has shrunk', async () => {
+      sh('touch from/a; head -c 8M /dev/urandom >from/z');
+      await transfer.pass();
+      sh(': >from/z; head -c 8M /dev/urandom >from/a');
+      await finish();
+    });
+
+    it('calls a real lack of room that, and keeps what it has', async () => {
+      sh(fill('kept', 1));
+      await transfer.pass();
+      sh(fill('more', 13));
+      const error = await transfer.pass().catch((thrown) => thrown);
+      expect(error).to.be.instanceOf(FatalError);
+      expect(error.message).to.match(/^The target has no room .* No space left on device/);
+      expect(readdirSync(`${folder.path}/to/kept`)).to.have.length(256);
+    });
   });
 
   it('follows deletions, parted links, and a change that keeps size and time', async () => {
@@ -119,6 +236,7 @@ describe('copying a directory between two agents', () => {
   it('makes no device node, and says so', async () => {
     sh('mknod from/null c 1 3');
     expect(await failureOf(transfer.pass())).to.match(/mknod .* failed/);
+    expect(await transfer.pass().catch((thrown) => thrown)).to.be.instanceOf(FatalError);
     expect(readdirSync(`${folder.path}/to`)).to.eql([]);
   });
 

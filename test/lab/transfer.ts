@@ -8,6 +8,7 @@ import { createIdentity } from '../../src/transfer/identity.ts';
 import { Peer } from '../../src/transfer/peer.ts';
 import { TransferServer } from '../../src/transfer/server.ts';
 import { TreeCopy } from '../../src/transfer/tree-copy.ts';
+import { usedBytes } from '../../src/transfer/tree.ts';
 import type { Json } from './api.ts';
 
 export const COPY = 'copy-of-data';
@@ -20,7 +21,11 @@ export async function startTransfer(from: string, to: string, sizeBytes: number)
   const kind = (await stat(from)).isDirectory() ? 'Tree' : 'Device';
   const state = { version: 'live', allowed: true, changes: undefined as Json };
   const source: Json = {
-    open: () => Promise.resolve({ id: state.version, kind, sizeBytes, stable: state.version !== 'live' }),
+    async open() {
+      await using top = await open(from);
+      const version = { id: state.version, kind, stable: state.version !== 'live' };
+      return { ...version, sizeBytes: kind === 'Tree' ? await usedBytes(top) : sizeBytes };
+    },
     check() {},
     data: async () => ({ handle: await open(from), sizeBytes }),
     changes: () => Promise.resolve(state.changes),

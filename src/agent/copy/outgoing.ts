@@ -3,8 +3,8 @@ import { describeOwner, isVolume, storageID, type StorageOwner } from '../../api
 import { messageOf } from '../../kube/errors.ts';
 import { canMove, canSnapshot, ownedRef, type OpenData } from '../../storage/moving.ts';
 import { ChunkSet } from '../../transfer/chunk-set.ts';
-import { usedBytes } from '../../transfer/rsync.ts';
 import type { Source } from '../../transfer/source.ts';
+import { usedBytes } from '../../transfer/tree.ts';
 import { fencedVersion, isFenced, LIVE, type Version } from '../../transfer/wire.ts';
 import type { Context } from '../context.ts';
 import { locateVolume } from '../locate.ts';

@@ -1,0 +1,44 @@
+// Runs the image's programs on a tree. Each gets the top of the tree as descriptor 3, so no path is ever parsed.
+import { spawn, type ChildProcess } from 'node:child_process';
+import type { Duplex } from 'node:stream';
+
+/** The path by which a program reaches the top of its tree. */
+export const TOP = '/proc/self/fd/3/';
+export const MESSAGE_LENGTH = 1000;
+
+export interface Exit {
+  code: number;
+  message: string;
+}
+
+export function start([program = '', ...args]: string[], stdio: ('ignore' | 'pipe' | number)[]): ChildProcess {
+  return spawn(program, args, { stdio, cwd: '/', detached: true, env: { PATH: process.env.PATH, LC_ALL: 'C' } });
+}
+
+/** After a clean end of the channel the program exits by itself, which takes no longer than this. */
+const LINGER_MS = 2000;
+
+/** Waits for the program and for all that it has started. They are ended when the channel closes. */
+export function exitOf(child: ChildProcess, channel?: Duplex): Promise<Exit> {
+  let message = '';
+  let timer: NodeJS.Timeout | undefined;
+  const killGroup = () => {
+    try {
+      if (child.pid) process.kill(-child.pid, 'SIGKILL');
+    } catch {
+      // The process group has already ended.
+    }
+  };
+  const killSoon = () => (timer = setTimeout(killGroup, LINGER_MS));
+  if (channel?.destroyed) killSoon();
+  else channel?.once('close', killSoon);
+  child.stderr?.setEncoding('utf8').on('data', (text: string) => (message = (message + text).slice(0, MESSAGE_LENGTH)));
+  child.on('exit', killGroup).on('error', (error) => (message = error.message));
+  return new Promise((resolve) =>
+    child.on('close', (code) => {
+      channel?.off('close', killSoon);
+      clearTimeout(timer);
+      resolve({ code: code ?? -1, message: message.trim().replace(/\s+/g, ' ') });
+    }),
+  );
+}
