@@ -5,7 +5,7 @@ import { localVolumes, wantsFence } from '../api/local-volume.ts';
 import { Annotation } from '../api/names.ts';
 import { isVolume, type StorageOwner } from '../api/owner.ts';
 import type { StoredVolume } from '../storage/backend.ts';
-import { canMove, ownedRef } from '../storage/moving.ts';
+import { canMove, HeldError, ownedRef } from '../storage/moving.ts';
 import type { Context } from './context.ts';
 import { mayLiftFence } from './may-lift-fence.ts';
 import type { Pool } from './pool.ts';
@@ -34,6 +34,11 @@ export async function followFence(
   } else if (stored.fence && mayLiftFence(await context.client.get(localVolumes, owner.metadata), stored)) {
     await pool.change(() => backend.liftFence(ownedRef(stored)));
   }
+}
+
+/** Adds the holders that kept the fence from being raised, so that the condition InUse names them. */
+export function withHolders(stored: StoredVolume | undefined, fenceFailure: unknown): StoredVolume | undefined {
+  return stored && fenceFailure instanceof HeldError ? { ...stored, holders: fenceFailure.holders } : stored;
 }
 
 /** Storage that gets another owner is no longer part of any move. */

@@ -1,8 +1,11 @@
 import { readdir, readFile, readlink, stat } from 'node:fs/promises';
+import pLimit from 'p-limit';
 import type { Host } from './host.ts';
 import { readAllMounts } from './kubelet.ts';
-import { deviceNumber, parseMounts } from './mounts.ts';
+import { deviceNumber, parseMounts, type Mount } from './mounts.ts';
 import { unlessGone } from './unless-gone.ts';
+
+const PROCESSES_AT_ONCE = 16;
 
 /** Notes that a device, given as `major:minor`, is held. */
 type Found = (device: string | undefined, holder: string) => void;
@@ -64,11 +67,18 @@ async function findSwap(host: Host, found: Found): Promise<void> {
 
 /** The kubelet keeps a loop device on each raw block volume that a pod uses. */
 async function findLoopDevices(host: Host, found: Found): Promise<void> {
+  for (const { who, path } of await listLoopDevices(host)) found(await blockDeviceAt(host.file(path)), who);
+}
+
+/** Returns each loop device that is in use, with the path of its file. */
+export async function listLoopDevices(host: Host): Promise<{ who: string; path: string }[]> {
   const names = (await list(host.file('/sys/block'))).filter((name) => name.startsWith('loop'));
+  const loops = [];
   for (const name of names) {
     const path = await text(host.file(`/sys/block/${name}/loop/backing_file`));
-    if (path) found(await blockDeviceAt(host.file(path)), `loop device /dev/${name}`);
+    if (path) loops.push({ who: `loop device /dev/${name}`, path });
   }
+  return loops;
 }
 
 async function findStackedDevices(host: Host, device: string, found: Found): Promise<void> {
@@ -80,24 +90,42 @@ async function findStackedDevices(host: Host, device: string, found: Found): Pro
 }
 
 async function findProcesses(host: Host, found: Found): Promise<void> {
+  for (const { who, directory, descriptors, mounts } of await listProcesses(host)) {
+    for (const mount of mounts) found(mount.device, `mount ${mount.mountPoint} of ${who}`);
+    const opened = await Promise.all(descriptors.map((fd) => openedDevice(`${directory}/fd/${fd}`)));
+    for (const device of opened) found(device, who);
+  }
+}
+
+/** Describes one process of the host, or of a container on it. */
+export interface HostProcess {
+  /** Its name in messages. */
+  who: string;
+  /** Its directory in /proc. */
+  directory: string;
+  descriptors: string[];
+  /** The mounts of its namespace. They are left out if that is the host's, or if another process has them. */
+  mounts: Mount[];
+}
+
+export async function listProcesses(host: Host): Promise<HostProcess[]> {
   const proc = host.file('/proc');
   const namespaces = new Set([await unlessGone(readlink(host.mountTableFile.replace(/mountinfo$/, 'ns/mnt')))]);
-  for (const pid of (await list(proc)).filter((name) => /^\d+$/.test(name))) {
+  const pids = (await list(proc)).filter((name) => /^\d+$/.test(name));
+  return pLimit(PROCESSES_AT_ONCE).map(pids, async (pid) => {
     const directory = `${proc}/${pid}`;
     const [namespace, name, descriptors] = await Promise.all([
       unlessGone(readlink(`${directory}/ns/mnt`)),
       text(`${directory}/comm`),
       list(`${directory}/fd`),
     ]);
-    const who = `process ${pid} (${name})`;
-    const table = namespace && !namespaces.has(namespace) && (await unlessGone(readFile(`${directory}/mountinfo`)));
-    if (table) {
-      namespaces.add(namespace);
-      for (const mount of parseMounts(table.toString())) found(mount.device, `mount ${mount.mountPoint} of ${who}`);
-    }
-    const opened = await Promise.all(descriptors.map((fd) => openedDevice(`${directory}/fd/${fd}`)));
-    for (const device of opened) found(device, who);
-  }
+    const isNew = namespace && !namespaces.has(namespace);
+    const table = isNew ? await unlessGone(readFile(`${directory}/mountinfo`, 'utf8')) : undefined;
+    // Another process of that namespace may have been read meanwhile.
+    const mounts = table && !namespaces.has(namespace) ? parseMounts(table) : [];
+    if (table) namespaces.add(namespace);
+    return { who: `process ${pid} (${name})`, directory, descriptors, mounts };
+  });
 }
 
 /**

@@ -1,6 +1,7 @@
 // What a backend offers for copying its storage to and from other nodes.
 import type { FileHandle } from 'node:fs/promises';
 import type { Backend, StorageRef, StoredVolume } from './backend.ts';
+import { StorageError } from './error.ts';
 
 /** Names storage, and the owner that it must have. */
 export interface OwnedRef extends StorageRef {
@@ -24,6 +25,16 @@ export interface BaseRequest {
   unfinished?: string;
   /** If false, only `unfinished` is returned. */
   mayCreate: boolean;
+}
+
+/** Storage cannot be fenced because of holders that a scan of its pool does not look for. */
+export class HeldError extends StorageError {
+  readonly holders: string[];
+
+  constructor(path: string, holders: string[]) {
+    super('InUse', `${path} is held by ${holders.join(', ')}`);
+    this.holders = holders;
+  }
 }
 
 /** Adds the means to fence storage, to read it out and to fill it. */

@@ -5,6 +5,8 @@ import { MountIndex, requireUnused } from '../files/mount-index.ts';
 import type { OpenPool } from '../files/pool-root.ts';
 import type { Records } from '../files/records.ts';
 import { readMounts } from '../mounts.ts';
+import { HeldError } from '../moving.ts';
+import { findDirectoryHolders } from './holders.ts';
 
 /** Holds a volume's record, with the means to change it and its directory. */
 export interface OpenVolume {
@@ -23,16 +25,29 @@ export async function dataPath(files: HostFiles, pool: OpenPool, record: Directo
   return record.fence && (await files.run('exists', files.host.file(fenced))) ? fenced : ownPath(pool, record);
 }
 
-export async function raiseFence({ files, pool, records, record }: OpenVolume): Promise<void> {
-  const { host } = files;
-  const requireClosed = async (path: string) =>
-    requireUnused(path, (await MountIndex.withKubelet(host, await readMounts(host))).of(pool.mount, path));
-  const [path, fenced] = [await dataPath(files, pool, record), fencedPath(pool, record)];
-  await requireClosed(path);
-  if (path === fenced) return;
-  await records.write({ ...record, fence: crypto.randomUUID() });
-  await files.run('renameDirectory', host.file(path), host.file(fenced));
-  await requireClosed(fenced);
+/** The directory is searched for holders before the rename, and again after it for one that has slipped in. */
+export async function raiseFence(volume: OpenVolume): Promise<void> {
+  const { files, pool, records, record } = volume;
+  const rename = (from: string, to: string) => files.run('renameDirectory', files.host.file(from), files.host.file(to));
+  const [own, fenced] = [ownPath(pool, record), fencedPath(pool, record)];
+  if ((await dataPath(files, pool, record)) === own) {
+    await requireClosed(volume, own);
+    await records.write({ ...record, fence: crypto.randomUUID() });
+    await rename(own, fenced);
+  }
+  try {
+    await requireClosed(volume, fenced);
+  } catch (error) {
+    // A scan does not search the processes, and would take the name for a raised fence.
+    await rename(fenced, own);
+    throw error;
+  }
+}
+
+async function requireClosed({ files: { host }, pool }: OpenVolume, path: string): Promise<void> {
+  requireUnused(path, (await MountIndex.withKubelet(host, await readMounts(host))).of(pool.mount, path));
+  const holders = await findDirectoryHolders(host, pool.mount, path);
+  if (holders.length > 0) throw new HeldError(path, holders);
 }
 
 export async function liftFence({ files, pool, records, record }: OpenVolume): Promise<void> {
