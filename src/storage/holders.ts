@@ -3,6 +3,7 @@ import pLimit from 'p-limit';
 import type { Host } from './host.ts';
 import { readAllMounts } from './kubelet.ts';
 import { deviceNumber, parseMounts, type Mount } from './mounts.ts';
+import { isPin } from './pins.ts';
 import { unlessGone } from './unless-gone.ts';
 
 const PROCESSES_AT_ONCE = 16;
@@ -124,7 +125,12 @@ export async function listProcesses(host: Host): Promise<HostProcess[]> {
     // Another process of that namespace may have been read meanwhile.
     const mounts = table && !namespaces.has(namespace) ? parseMounts(table) : [];
     if (table) namespaces.add(namespace);
-    return { who: `process ${pid} (${name})`, directory, descriptors, mounts };
+    return {
+      who: `process ${pid} (${name})`,
+      directory,
+      descriptors: descriptors.filter((fd) => !isPin(pid, fd)),
+      mounts,
+    };
   });
 }
 

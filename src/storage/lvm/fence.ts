@@ -28,7 +28,7 @@ export async function liftFence(group: VolumeGroup, seen: OwnedVolume): Promise<
 }
 
 /** lvrename cannot select an LV by UUID, so that is checked in the listings before and after. */
-async function rename(group: VolumeGroup, volume: OwnedVolume, name: string): Promise<OwnedVolume> {
+export async function rename(group: VolumeGroup, volume: OwnedVolume, name: string): Promise<OwnedVolume> {
   if (volume.lv.name === name) return volume;
   await group.change(['lvrename', group.name, volume.lv.name, name]);
   const renamed = requireVolume(await group.read(), volume.record);
