@@ -166,8 +166,9 @@ export class CopyJob {
     } finally {
       peer.close();
     }
+    const orderedMs = (volume.status?.copyOrder?.refreshSeconds ?? 0) * 1000;
     const mayRest = isCaughtUp(this.#changes) && !volume.status?.copyOrder?.fence;
-    return mayRest ? Math.max(REFRESH.leastMs, (performance.now() - began) * REFRESH.factor) : 0;
+    return mayRest ? Math.max(REFRESH.leastMs, orderedMs, (performance.now() - began) * REFRESH.factor) : 0;
   }
 
   #pacer(): (bytes: number) => Promise<void> {
