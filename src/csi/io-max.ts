@@ -10,6 +10,7 @@ import { Host } from '../storage/host.ts';
 import { LuksDevice } from '../storage/luks/device.ts';
 import { readMounts } from '../storage/mounts.ts';
 import { CsiError } from './error.ts';
+import { readOnlyDeviceAmong } from './read-only-device.ts';
 
 const CGROUPS = '/sys/fs/cgroup';
 /** The kubelet makes a pod's cgroup and mounts its volumes side by side. */
@@ -43,14 +44,21 @@ export async function limitPod(host: Host, podUID: string | undefined, path: str
 /** Brings the limits of every pod that has the volume up to date. */
 export async function limitPods(host: Host, stored: StoredVolume, limits: IOLimits): Promise<void> {
   const path = stored.encrypted ? await new LuksDevice(host, stored.key).path() : stored.path;
-  const device = path && (await blockDeviceAt(host.file(path)));
+  if (path) await limitPodsOf(host, path, limits);
+}
+
+async function limitPodsOf(host: Host, path: string, limits: IOLimits): Promise<void> {
+  const device = await blockDeviceAt(host.file(path));
   if (!device) return;
   const mounts = await readMounts(host);
   // A device is published by a bind mount of its node, which the table shows as a part of /dev.
   const name = `/${basename(await readlink(host.file(`/sys/dev/block/${device}`)))}`;
   const own = mounts.filter((mount) => mount.device === device || (mount.fsType === 'devtmpfs' && mount.root === name));
-  for (const podUID of new Set(own.flatMap(({ mountPoint }) => podOfTarget(mountPoint) ?? [])))
+  const mountPoints = own.map(({ mountPoint }) => mountPoint);
+  for (const podUID of new Set(mountPoints.flatMap((mountPoint) => podOfTarget(mountPoint) ?? [])))
     await setLimits(host, podUID, device, limits);
+  const readOnly = await readOnlyDeviceAmong(host, mountPoints);
+  if (readOnly) await limitPodsOf(host, readOnly, limits);
 }
 
 /** Returns false if the pod has no cgroup with an io.max. Each cgroup driver and QoS class puts it elsewhere. */

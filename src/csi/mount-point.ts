@@ -27,11 +27,15 @@ export class MountPoint {
     return new MountPoint(files, `${parent.path.replace(/\/$/, '')}/${basename(path)}`);
   }
 
+  child(name: string): MountPoint {
+    return new MountPoint(this.files, `${this.path}/${name}`);
+  }
+
   async current(): Promise<Mount | undefined> {
     return mountAt(await readMounts(this.files.host), this.path);
   }
 
-  /** The type is never guessed, and a filesystem that cannot be mounted is never repaired or made anew. */
+  /** The type is never guessed, and a filesystem that cannot be mounted is never made anew. */
   async mountDevice(device: string, fsType: string, options: string[]): Promise<void> {
     const { host } = this.files;
     await this.files.run('makeMountPoint', host.file(this.path), 'directory');

@@ -74,7 +74,7 @@ export const ONLINE_EXPANSION = 1;
 export const NodeCapability = { stage: 1, statistics: 2, expand: 3 };
 export const Unit = { bytes: 1, inodes: 2 };
 /** SINGLE_NODE_READER_ONLY and MULTI_NODE_READER_ONLY. */
-export const READER_MODES = [2, 3];
+const READER_MODES = [2, 3];
 
 export interface Capability {
   block: object | null;
@@ -96,6 +96,9 @@ export interface MountRequest extends AtPath {
   capability: Capability | null;
   volumeContext: Record<string, string>;
 }
+
+/** Whether the volume's access mode lets no pod write, whatever the pod itself asks for. */
+export const hasReaderMode = ({ capability }: MountRequest) => READER_MODES.includes(capability?.accessMode?.type ?? 0);
 
 export interface StageRequest extends MountRequest {
   secrets: Record<string, string>;

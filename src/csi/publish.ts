@@ -1,35 +1,47 @@
 // Publishing shows a staged volume to one pod.
+import type { StoredVolume } from '../storage/backend.ts';
+import type { Host } from '../storage/host.ts';
 import { LuksDevice } from '../storage/luks/device.ts';
 import { CsiError } from './error.ts';
 import { findVolume } from './find-volume.ts';
 import { limitPod, podOfTarget } from './io-max.ts';
 import { MountPoint } from './mount-point.ts';
 import type { Plugin } from './plugin.ts';
-import { READER_MODES, type AtPath, type PublishRequest } from './protocol.ts';
-import { requireMode, requireShowing } from './stage.ts';
+import { hasReaderMode, type AtPath, type PublishRequest } from './protocol.ts';
+import { attachReadOnly } from './read-only-device.ts';
+import { isShowing, requireMode, requireShowing } from './stage.ts';
 
 export async function publish(plugin: Plugin, request: PublishRequest): Promise<void> {
   const { host } = plugin;
   const { stored, attributes } = await findVolume(host, request);
-  const options = [...requireMode(stored, request), ...(isReadOnly(request) ? ['ro'] : [])];
-  const device = stored.encrypted ? await new LuksDevice(host, stored.key).path() : stored.path;
-  const staging = stored.volumeMode === 'Block' ? undefined : await MountPoint.at(host, request.stagingPath);
-  // An empty staging directory would give the pod the node's own disk.
-  if (!device || (staging && !(await staging.current())))
-    throw new CsiError('FAILED_PRECONDITION', 'The volume has not been staged.');
-  if (staging) await requireShowing(staging, device);
-
+  const options = [...requireMode(stored, request), ...(request.readonly || hasReaderMode(request) ? ['ro'] : [])];
   const target = await MountPoint.at(host, request.path);
+  const existing = await target.current();
+  const { device, source, kind } = await stagedFor(host, stored, request, existing && target);
+
   const limits = plugin.limitsOf(request.volumeId, attributes.ioLimits);
   if (limits) await limitPod(host, podOfTarget(request.path), device, limits);
-  const existing = await target.current();
-  if (!existing) return target.bind(staging?.path ?? device, staging ? 'directory' : 'file', options);
+  if (!existing) return target.bind(source, kind, options);
   await requireShowing(target, device);
   await settleAccess(target, existing.options, options);
 }
 
-function isReadOnly({ readonly, capability }: PublishRequest): boolean {
-  return readonly || READER_MODES.includes(capability?.accessMode?.type ?? 0);
+/** Returns what is to be bound at the pod's path, and the device on which the pod then does its IO. */
+async function stagedFor(host: Host, stored: StoredVolume, request: PublishRequest, mountedTarget?: MountPoint) {
+  const notStaged = () => new CsiError('FAILED_PRECONDITION', 'The volume has not been staged.');
+  const device = stored.encrypted ? await new LuksDevice(host, stored.key).path() : stored.path;
+  if (!device) throw notStaged();
+  if (stored.volumeMode === 'Block') {
+    // A pod that an earlier release has given the device itself keeps it.
+    const isProtected = hasReaderMode(request) && !(mountedTarget && (await isShowing(mountedTarget, device)));
+    const given = isProtected ? await attachReadOnly(await MountPoint.at(host, request.stagingPath), device) : device;
+    return { device: given, source: given, kind: 'file' as const };
+  }
+  const staging = await MountPoint.at(host, request.stagingPath);
+  // An empty staging directory would give the pod the node's own disk.
+  if (!(await staging.current())) throw notStaged();
+  await requireShowing(staging, device);
+  return { device, source: staging.path, kind: 'directory' as const };
 }
 
 async function settleAccess(target: MountPoint, [access]: string[], wanted: string[]): Promise<void> {

@@ -46,5 +46,7 @@ export async function expand({ host }: Plugin, { volumeId, path, stagingPath }: 
   const device = `/dev/${basename(await readlink(host.file(`/sys/dev/block/${mount.device}`)))}`;
   // The pod's own mount may be read-only.
   const staging = stagingPath ? await MountPoint.at(host, stagingPath) : point;
+  // A filesystem that is staged read-only cannot grow, and no pod could use the room.
+  if ((await staging.current())?.options[0] === 'ro') return;
   await growMounted(host, device, mount.fsType, staging.path);
 }

@@ -6,17 +6,20 @@ import { Host, LONGEST_COMMAND_MS } from '../storage/host.ts';
 import { LuksDevice } from '../storage/luks/device.ts';
 import { format, growMounted } from '../storage/lvm/filesystem.ts';
 import { checkMkfsOptions } from '../storage/lvm/mkfs-options.ts';
+import { checkExt4 } from './check-filesystem.ts';
 import { CsiError } from './error.ts';
 import { findVolume, type Found } from './find-volume.ts';
 import { MountPoint, selinuxLabel } from './mount-point.ts';
 import type { Plugin } from './plugin.ts';
-import type { AtPath, MountRequest, StageRequest } from './protocol.ts';
+import { hasReaderMode, type AtPath, type MountRequest, type StageRequest } from './protocol.ts';
+import { detachReadOnly } from './read-only-device.ts';
 
 export async function stage(plugin: Plugin, request: StageRequest): Promise<void> {
   const { host } = plugin;
   const found = await findVolume(host, request);
   const { stored } = found;
-  const options = requireMode(stored, request);
+  // A container runtime may make a read-only bind mount writable again, but not a filesystem that is read-only itself.
+  const options = [...requireMode(stored, request), ...(hasReaderMode(request) ? ['ro'] : [])];
   const staging = await MountPoint.at(host, request.path);
   if (!stored.encrypted) return mount(found, stored.path, staging, options);
 
@@ -42,7 +45,9 @@ export async function stage(plugin: Plugin, request: StageRequest): Promise<void
 }
 
 export async function unstage({ host }: Plugin, { volumeId, path }: AtPath): Promise<void> {
-  await (await MountPoint.at(host, path)).unmount();
+  const staging = await MountPoint.at(host, path);
+  await staging.unmount();
+  await detachReadOnly(staging);
   await new LuksDevice(host, parseVolumeID(volumeId).key).close();
 }
 
@@ -61,6 +66,7 @@ async function makeFilesystem(host: Host, { stored: { fsType }, attributes }: Fo
 async function mount({ stored, attributes }: Found, source: string, staging: MountPoint, options: string[]) {
   if (stored.volumeMode === 'Block') return;
   if (await staging.current()) return requireShowing(staging, source);
+  if (stored.fsType === 'ext4' && !options.includes('ro')) await checkExt4(staging.files.host, source);
   if (stored.fsType) return staging.mountDevice(source, stored.fsType, options);
   // A bind mount takes no label, and the kubelet labels no file of a volume for which it has passed one.
   const label = attributes.poolKind === 'shared' ? undefined : selinuxLabel(options);
@@ -72,11 +78,15 @@ async function mount({ stored, attributes }: Found, source: string, staging: Mou
 }
 
 /** Throws unless what is mounted here is this directory, this device, or the filesystem on this device. */
-export async function requireShowing({ files, path }: MountPoint, source: string): Promise<void> {
+export async function requireShowing(point: MountPoint, source: string): Promise<void> {
+  if (!(await isShowing(point, source)))
+    throw new CsiError('ALREADY_EXISTS', `Something else is mounted at ${point.path}.`);
+}
+
+export async function isShowing({ files, path }: MountPoint, source: string): Promise<boolean> {
   const identityOf = async (each: string) => files.run('identify', files.host.file((await files.locate(each)).path));
   const [shown, wanted] = [await identityOf(path), await identityOf(source)];
-  const isSame = wanted.rdev ? [shown.rdev, shown.dev].includes(wanted.rdev) : sameFile(shown, wanted);
-  if (!isSame) throw new CsiError('ALREADY_EXISTS', `Something else is mounted at ${path}.`);
+  return wanted.rdev ? [shown.rdev, shown.dev].includes(wanted.rdev) : sameFile(shown, wanted);
 }
 
 const sameFile = (first: FileIdentity, second: FileIdentity) => first.dev === second.dev && first.ino === second.ino;

@@ -1,11 +1,12 @@
 // What needs no device-mapper. Real LVs are in test/conformance, and a real kubelet in test/e2e/csi.
 import { expect } from 'chai';
+import { execFileSync } from 'node:child_process';
 import * as fs from 'node:fs';
 import { claimsOf, onHost, onlyOn } from '../lab/claims.ts';
 import { cliOf } from '../lab/cli.ts';
 import { csiClient, encryptedBy, failureOf } from '../lab/csi.ts';
 import { Scratch } from '../lab/filesystem.ts';
-import { useLab } from '../lab/use-lab.ts';
+import { eventually, useLab } from '../lab/use-lab.ts';
 
 describe('CSI', () => {
   const lab = useLab({ nodes: { a: { agent: false }, b: {} }, controller: true, pool: true, per: 'suite' });
@@ -116,6 +117,7 @@ describe('CSI', () => {
     await createPod('sample', ['sample'], onHost('a'));
     const { spec } = await claimsOf(lab).volumeOf('sample');
     expect(spec).to.nested.include({
+      'encryption.secretRef.namespace': 'localvolume-keys',
       'encryption.secretRef.name': 'volume-key',
       'attributesClass.ioLimits.writeIOPS': 5000,
     });
@@ -186,6 +188,49 @@ describe('CSI', () => {
     expect(await failureOf(calls.stage())).to.contain('It is not replaced by an empty one');
   });
 
+  it('lets pods write if any access mode does, also on a PersistentVolume of an earlier release', async () => {
+    await lab.addPool('modes', { directory: { path: `${scratch.path}/modes` } });
+    await classOf('modes', { publish: 'CSI', poolName: 'modes' });
+    const accessModes = ['ReadOnlyMany', 'ReadWriteOnce'];
+    const { name } = (await provision('both', 'modes', { accessModes })).metadata;
+    const calls = plugin.callsFor(await pv(name), root);
+    await calls.mount();
+    fs.writeFileSync(`${calls.path}/rows`, 'written');
+    await calls.unmount();
+    await lab.api.patch('PersistentVolume', name, { spec: { accessModes } });
+    await until('PersistentVolume', name, ({ spec }) => expect(spec.accessModes).to.eql(accessModes.toReversed()));
+  });
+
+  it('lets no pod write to a ReadOnlyMany device, and leaves nothing on it afterwards', async () => {
+    const path = `${scratch.path}/readers`;
+    fs.mkdirSync(path);
+    const { device } = await scratch.disk();
+    fs.symlinkSync(device, `${path}/raw`);
+    const nodeSelector = { matchLabels: { 'kubernetes.io/hostname': 'a' } };
+    await lab.addPool('readers', { discovery: { path }, nodeSelector });
+    const { metadata, status } = await eventually(async () => {
+      const found = (await lab.api.list('LocalVolume')).find(({ spec }) => spec.poolName === 'readers');
+      return found?.status.phase === 'Ready' ? found : expect.fail('no volume yet');
+    });
+    await cli.ok(['convert', metadata.name, '--to', 'CSI', '--yes']);
+    fs.writeFileSync(device, 'kept', { flush: true });
+    const published = await pv(metadata.name);
+    const calls = plugin.callsFor({ ...published, spec: { ...published.spec, accessModes: ['ReadOnlyMany'] } }, root);
+    const second = { path: `${root}/second-reader` };
+    try {
+      for (const call of [calls.mount, calls.mount, () => calls.publish(second)]) await call();
+      for (const each of [calls.path, second.path]) {
+        expect(() => fs.writeFileSync(each, 'lost', { flush: true })).to.throw(/EPERM|EACCES|EROFS/);
+        expect(fs.readFileSync(each, 'latin1').slice(0, 4)).to.equal('kept');
+      }
+    } finally {
+      for (const call of [() => calls.unpublish(second), calls.unpublish, () => eventually(calls.unstage)]) await call();
+      if (status.path.startsWith('/dev/disk/by-localvolume/')) fs.rmSync(status.path);
+    }
+    expect(fs.readdirSync(calls.stagingPath)).to.eql([]);
+    expect(execFileSync('losetup', ['--associated', device], { encoding: 'utf8' })).to.equal('');
+  });
+
   it('mounts a shared directory, a discovered filesystem and a discovered device', async () => {
     const disks = `${scratch.path}/disks`;
     fs.mkdirSync(disks);
@@ -195,7 +240,7 @@ describe('CSI', () => {
     await lab.addPool('disks', { discovery: { path: disks }, nodeSelector });
     await lab.addPool('shared', { directory: { path: `${scratch.path}/shared`, shared: true }, nodeSelector });
     await boundVolume('everywhere', { poolName: 'shared' });
-    await until('LocalNode', 'a', ({ status }) => expect(JSON.stringify(status).match(/"Taken"/g)).to.have.length(2));
+    await until('LocalNode', 'a', ({ status }) => expect(JSON.stringify(status.pools.find(({ name }) => name === 'disks')).match(/"Taken"/g)).to.have.length(2));
     const found = (await lab.api.list('LocalVolume')).filter(({ spec }) => ['disks', 'shared'].includes(spec.poolName));
     expect(found).to.have.length(3);
     for (const { metadata } of found) {

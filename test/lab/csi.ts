@@ -4,7 +4,8 @@ import { promisify } from 'node:util';
 import { services } from '../../src/csi/protocol.ts';
 import type { Json } from './api.ts';
 
-const SINGLE_NODE_WRITER = 1;
+/** CSI's numbers for Kubernetes' access modes. The kubelet sends only the first mode of a PersistentVolume. */
+const ACCESS_MODES = { ReadWriteOnce: 1, ReadWriteOncePod: 1, ReadOnlyMany: 3, ReadWriteMany: 5 };
 
 export type CsiClient = ReturnType<typeof csiClient>;
 
@@ -21,7 +22,7 @@ export function csiClient(address: string) {
   function callsFor({ metadata, spec }: Json, directory: string) {
     const isBlock = spec.volumeMode === 'Block';
     const mode = isBlock ? { block: {} } : { mount: { mountFlags: spec.mountOptions } };
-    const capability = { ...mode, accessMode: { type: SINGLE_NODE_WRITER } };
+    const capability = { ...mode, accessMode: { type: ACCESS_MODES[spec.accessModes[0]] } };
     const common = { volumeId: spec.csi.volumeHandle, volumeContext: spec.csi.volumeAttributes, capability };
     const [stagingPath, path] = ['staged', 'pod'].map((name) => `${directory}/${metadata.name}-${name}`);
     const calls = {

@@ -7,6 +7,7 @@ import { generationStamp } from '../../binding/policy-facts.ts';
 import { sameJSON } from '../../kube/changes.ts';
 import { keyOf, persistentVolumes, type PersistentVolume } from '../../kube/types.ts';
 import type { Context } from '../context.ts';
+import { writableFirst } from './access-modes.ts';
 import { judgeBinding, type BindingVerdict } from './judge-binding.ts';
 import { completeClaimRef } from './persistent-volume.ts';
 
@@ -25,7 +26,16 @@ export async function syncBinding(context: Context, published: Published): Promi
     return { volume, pv, notice: holds('RebindWaiting', message) };
   }
   const recorded = verdict === 'Record' ? await recordClaim(context, volume, actual) : volume;
-  return { volume: recorded, pv: await updatePV(context, { volume: recorded, pv }, verdict) };
+  const updated = await updatePV(context, { volume: recorded, pv }, verdict);
+  return { volume: recorded, pv: await orderAccessModes(context, updated) };
+}
+
+/** Earlier releases published the modes in the claim's order. */
+async function orderAccessModes({ client }: Context, pv: PersistentVolume): Promise<PersistentVolume> {
+  const present = pv.spec.accessModes ?? [];
+  const accessModes = writableFirst(present);
+  if (!pv.spec.csi || sameJSON(accessModes, present)) return pv;
+  return client.patch(persistentVolumes, pv, { spec: { accessModes } });
 }
 
 async function updatePV(

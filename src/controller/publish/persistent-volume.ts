@@ -9,6 +9,7 @@ import type { Draft } from '../../kube/client.ts';
 import { ApiError, isConflict } from '../../kube/errors.ts';
 import { keyOf, persistentVolumes, type Node, type PersistentVolume } from '../../kube/types.ts';
 import type { Context } from '../context.ts';
+import { writableFirst } from './access-modes.ts';
 import { csiPublisher } from './csi.ts';
 import { localPublisher } from './local.ts';
 import { REPUBLISH_ADVICE, type Publisher } from './publisher.ts';
@@ -78,7 +79,7 @@ function draftOf(context: Context, volume: LocalVolume): Draft<PersistentVolume>
     spec: {
       // A copy may be larger than its source, and the filesystem then has to grow as for any larger volume.
       capacity: saved.capacity ?? { storage: status?.capacity ?? '' },
-      accessModes: spec.accessModes,
+      accessModes: writableFirst(spec.accessModes),
       volumeMode: spec.volumeMode,
       storageClassName: spec.storageClassName,
       mountOptions: saved.mountOptions ?? spec.mountOptions,
