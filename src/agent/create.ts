@@ -1,5 +1,5 @@
 // Creates storage for an object whose spec has no volumeID.
-import { fails, withFindings, type Finding } from '../api/conditions.ts';
+import { fails, findCondition, withFindings, type Finding } from '../api/conditions.ts';
 import { formatVolumeID, parseVolumeID } from '../api/identity.ts';
 import { isShared, poolRefusal } from '../api/local-pool.ts';
 import type { LocalSnapshot } from '../api/local-snapshot.ts';
@@ -7,6 +7,7 @@ import { sourceNameOf, type LocalVolume } from '../api/local-volume.ts';
 import { Annotation, isEvacuated } from '../api/names.ts';
 import { describeOwner, hasFinalizer, isDeleting, isVolume, ownerDefinition, type StorageOwner } from '../api/owner.ts';
 import { describeBytes, toBytes } from '../api/quantity.ts';
+import { hasReason } from '../api/reasons.ts';
 import type { Requeue } from '../kube/queue.ts';
 import { keyOf } from '../kube/types.ts';
 import type { CreateRequest, PoolPresent } from '../storage/backend.ts';
@@ -16,25 +17,41 @@ import type { Context } from './context.ts';
 import { fillCopy, MOVES_OFF } from './copy/fill.ts';
 import { RECHECK_MS } from './destroy.ts';
 import { locateVolume, missing, unusablePool } from './locate.ts';
+import { isOtherTenants } from './may-take.ts';
 import { volumesOf, type Pool, type Reading } from './pool.ts';
 import { previousData } from './previous-data.ts';
 import { failureOf, isRefusal, readiness, reportStorage } from './report.ts';
+import { whyNotTakeNow, whyOverdue } from './snapshot-request.ts';
 import { volumeLimitProblem } from './volume-limit.ts';
 
 export async function createStorage(context: Context, owner: StorageOwner, pool: Pool): Promise<Requeue> {
-  if (!isVolume(owner) && !owner.status?.sourceVolumeID) return;
+  if (!isVolume(owner) && (!owner.status?.sourceVolumeID || isGivenUp(owner))) return;
   let plan = planCreation(context, owner, pool, pool.reading);
   if ('reason' in plan) plan = planCreation(context, owner, pool, await pool.refresh());
-  if ('reason' in plan) return reportStorage(context, owner, plan);
+  if ('reason' in plan) {
+    // A snapshot whose creation has begun may have been cut in time, which only a reading of its pool can show.
+    const overdue = isVolume(owner) || owner.status?.volumeID ? undefined : whyOverdue(context, owner);
+    return reportStorage(context, owner, overdue ? notTaken(overdue) : plan);
+  }
 
   const request = plan;
   // The owner may be released meanwhile, and its record must not be dropped for storage that is only not there yet.
   return context.storageLock.run(formatVolumeID(request), () => {
-    const work = () => create(context, owner, pool, request);
+    const work = () => (isVolume(owner) ? create(context, owner, pool, request) : take(context, owner, pool, request));
     // A group of snapshots suspends its sources, which LVM must not copy meanwhile.
     const { source = request } = request;
     return source.key === request.key ? work() : context.storageLock.run(formatVolumeID(source), work);
   });
+}
+
+const notTaken = (cause: string) => fails('NotTaken', `${cause} Delete this snapshot, and take another.`);
+
+const isGivenUp = (snapshot: LocalSnapshot) => hasReason(findCondition(snapshot, 'StorageReady'), 'NotTaken');
+
+async function take(context: Context, snapshot: LocalSnapshot, pool: Pool, request: CreateRequest): Promise<Requeue> {
+  const isCut = locateVolume(pool.reading, formatVolumeID(request)).stored !== undefined;
+  const objection = isCut ? undefined : await whyNotTakeNow(context, snapshot);
+  return objection ? reportStorage(context, snapshot, notTaken(objection)) : create(context, snapshot, pool, request);
 }
 
 async function create(context: Context, owner: StorageOwner, pool: Pool, request: CreateRequest): Promise<Requeue> {
@@ -172,6 +189,8 @@ function cloneRequest(
   const { poolName } = volume.spec;
   const name = sourceNameOf(volume) ?? { name: '' };
   const original = view.owner(keyOf(name));
+  if (!begun && original && isOtherTenants(original, volume))
+    return fails('SourceNotReady', 'The volume that it was to be a clone of has gone to another namespace since.');
   const sourceID =
     original?.spec.poolName === poolName && !isDeleting(original) ? original.status?.volumeID : undefined;
   if (sourceID && original?.spec.volumeID) return { ...request, source: parseVolumeID(sourceID) };

@@ -5,6 +5,7 @@ import { formatVolumeID, parseVolumeID } from '../api/identity.ts';
 import type { LocalSnapshot } from '../api/local-snapshot.ts';
 import { describeOwner, hasFinalizer, isDeleting, isVolume } from '../api/owner.ts';
 import { hasReason } from '../api/reasons.ts';
+import { GROUP_ARRIVAL_MS, timeOfRequest } from '../api/snapshot-request.ts';
 import { KeyedLock } from '../concurrency/keyed-lock.ts';
 import type { Requeue } from '../kube/queue.ts';
 import { keyOf } from '../kube/types.ts';
@@ -16,6 +17,7 @@ import { planCreation, recordVolumeID } from './create.ts';
 import { locateVolume } from './locate.ts';
 import { Pool, volumesOf } from './pool.ts';
 import { failureOf, readiness, reportStorage } from './report.ts';
+import { whyNotTakeNow, whyOverdue } from './snapshot-request.ts';
 
 interface Member {
   snapshot: LocalSnapshot;
@@ -25,6 +27,8 @@ interface Member {
 
 const RECHECK_MS = 1000;
 const AGAIN = 'Delete the group, and take it again under another name.';
+
+const groupFailed = (cause: string) => fails('GroupFailed', `${cause} ${AGAIN}`);
 
 const storedOf = ({ pool, request }: Member) => locateVolume(pool.reading, formatVolumeID(request)).stored;
 
@@ -40,7 +44,10 @@ export function takeGroup(context: Context, cached: LocalSnapshot): Promise<Requ
     if (hasReason(findCondition(snapshot, 'StorageReady'), 'GroupFailed')) return undefined;
 
     const members = planGroup(context, cached);
-    if ('reason' in members) return reportStorage(context, snapshot, members).then(() => RECHECK_MS);
+    if ('reason' in members) {
+      const overdue = cached.status?.volumeID ? undefined : whyOverdue(context, cached);
+      return reportStorage(context, snapshot, overdue ? groupFailed(overdue) : members).then(() => RECHECK_MS);
+    }
     const storage = [members.map(({ request }) => request), members.map(({ request }) => request.source)];
     // Nothing else may grow or copy a source meanwhile, because LVM must not meet it suspended.
     const keys = storage.flatMap((refs) => [...new Set(refs.map(formatVolumeID))].sort());
@@ -53,17 +60,14 @@ function withLocks(lock: KeyedLock, [first, ...rest]: string[], work: () => Prom
   return first === undefined ? work() : lock.run(first, () => withLocks(lock, rest, work));
 }
 
-function planGroup(context: Context, { status }: LocalSnapshot): Member[] | Finding {
+function planGroup(context: Context, own: LocalSnapshot): Member[] | Finding {
   const snapshots = context.view.owners().filter((owner): owner is LocalSnapshot => !isVolume(owner));
   const members: Member[] = [];
-  for (const uid of status?.group?.memberUIDs ?? []) {
+  for (const uid of own.status?.group?.memberUIDs ?? []) {
     const snapshot = snapshots.find(({ metadata }) => metadata.uid === uid);
     const pool = context.pools.get(snapshot?.spec.poolName ?? '');
     if (!snapshot?.status?.group || !pool || !hasFinalizer(snapshot) || isDeleting(snapshot))
-      return fails(
-        'GroupIncomplete',
-        `A snapshot of its group is not here yet, or was deleted. If this stays: ${AGAIN}`,
-      );
+      return lackOfMember(context, own);
     const failure = findCondition(snapshot, 'StorageReady');
     if (failure && hasReason(failure, 'GroupFailed')) return fails('GroupFailed', failure.message);
     const plan = planCreation(context, snapshot, pool, pool.reading);
@@ -71,6 +75,13 @@ function planGroup(context: Context, { status }: LocalSnapshot): Member[] | Find
     members.push({ snapshot, pool, request: { ...plan, source: parseVolumeID(snapshot.status.group.sourceVolumeID) } });
   }
   return members;
+}
+
+/** The controller hands the members over one by one, so the first ones to arrive always lack the others. */
+function lackOfMember({ client }: Context, snapshot: LocalSnapshot): Finding {
+  return client.now() - Date.parse(timeOfRequest(snapshot)) < GROUP_ARRIVAL_MS
+    ? fails('WaitingForGroup', 'Waiting for the other snapshots of its group.')
+    : fails('GroupIncomplete', `A snapshot of its group is not here yet, or was deleted. If this stays: ${AGAIN}`);
 }
 
 async function take(context: Context, members: Member[]): Promise<void> {
@@ -84,16 +95,28 @@ async function take(context: Context, members: Member[]): Promise<void> {
       if (!current || current.spec.volumeID) throw new Error(`${describeOwner(member.snapshot.metadata)} has changed`);
     }
   }
-  const failure = wasCut ? undefined : await cut(context, members).then(() => undefined, failureOf);
+  const failure = wasCut ? undefined : await cutIfStillWanted(context, members);
   for (const member of members) {
     const { snapshot, pool, request } = member;
     const isCut = !failure && storedOf(member) !== undefined;
     if (isCut) await pool.change((backend) => backend.create(request));
     const stored = storedOf(member);
-    const cause = failure?.message ?? 'Its storage went before it was finished.';
-    const finding = isCut && stored ? readiness(context, pool, stored) : fails('GroupFailed', `${cause} ${AGAIN}`);
+    const cause = failure ?? 'Its storage went before it was finished.';
+    const finding = isCut && stored ? readiness(context, pool, stored) : groupFailed(cause);
     await reportStorage(context, snapshot, finding, stored);
   }
+}
+
+/** Returns why the group was not cut, if it was not. */
+async function cutIfStillWanted(context: Context, members: Member[]): Promise<string | undefined> {
+  const objections = await Promise.all(members.map(({ snapshot }) => whyNotTakeNow(context, snapshot)));
+  return (
+    objections.find(Boolean) ??
+    cut(context, members).then(
+      () => undefined,
+      (error: unknown) => failureOf(error).message,
+    )
+  );
 }
 
 async function cut({ host }: Context, members: Member[]): Promise<void> {

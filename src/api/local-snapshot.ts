@@ -51,7 +51,7 @@ const status = z.object({
     .object({
       claimUID: z.string().max(64).describe('The claim that it is to be taken of, and of no other.'),
       claimedSize: z.string().max(32).describe('The size that was asked for there, which is enough to restore it.'),
-      deadline: field.time('If it has not been taken by then, it fails.'),
+      time: field.time('When it was asked for, or its claim and group were first there. It fails ten minutes later.'),
     })
     .optional()
     .describe('What was asked for, as the controller has verified it.'),

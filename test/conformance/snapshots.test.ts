@@ -129,10 +129,13 @@ describe("VolumeSnapshots, under upstream's snapshot controller,", () => {
     const key = { passphrase: 'open' };
     const secret = await guest.claim('regretted', 'encrypted');
     await using(secret, 'echo kept >$volume/rows', key);
+    const fingerprinted = async () => (await lab.api.get('LocalVolume', secret.pv.metadata.name)).status.keyFingerprint;
+    await until(async () => expect(await fingerprinted()).to.be.a('string'));
     const handle = (await takeSnapshot('regretted', 'regretted')).status.snapshotHandle;
     await lab.kubectl(['delete', 'volumesnapshot/regretted', 'pvc/regretted']);
     expect(await untilRecorded(handle)).to.include({ reason: 'Deleted' });
 
+    await lab.api.create('Secret', 'key', { stringData: key });
     await cliOf(lab).ok(['undelete', '--all', '--yes'], { timeout: 120_000 });
     const back = await guest.untilBound('regretted');
     expect(back.pv.spec.csi).to.eql(secret.pv.spec.csi);

@@ -59,7 +59,11 @@ export function useGuest() {
       'encrypted-xfs': { ...encryptedBy('key'), fsType: 'xfs' },
     };
     for (const [name, parameters] of Object.entries(classes))
-      await createClass(name, { volumeBindingMode: 'Immediate', parameters: { publish: 'CSI', ...parameters } });
+      await createClass(name, {
+        metadata: { annotations: { 'localvolume.io/key-is-backed-up': 'true' } },
+        volumeBindingMode: 'Immediate',
+        parameters: { publish: 'CSI', ...parameters },
+      });
     const flags = [...CSI_FLAGS, '--log-level', 'debug'];
     await Promise.all([guest.node.agent.start({ flags }), lab.startController({ proxy: guest.proxies.controller })]);
     guest.plugin = await guest.node.connectToPlugin();

@@ -201,37 +201,25 @@ describe('CSI', () => {
     await until('PersistentVolume', name, ({ spec }) => expect(spec.accessModes).to.eql(accessModes.toReversed()));
   });
 
-  it('lets no pod write to a ReadOnlyMany device, and leaves nothing on it afterwards', async () => {
-    const path = `${scratch.path}/readers`;
-    fs.mkdirSync(path);
-    const { device } = await scratch.disk();
-    fs.symlinkSync(device, `${path}/raw`);
-    const nodeSelector = { matchLabels: { 'kubernetes.io/hostname': 'a' } };
-    await lab.addPool('readers', { discovery: { path }, nodeSelector });
-    const { metadata, status } = await eventually(async () => {
-      const found = (await lab.api.list('LocalVolume')).find(({ spec }) => spec.poolName === 'readers');
-      return found?.status.phase === 'Ready' ? found : expect.fail('no volume yet');
-    });
-    await cli.ok(['convert', metadata.name, '--to', 'CSI', '--yes']);
-    fs.writeFileSync(device, 'kept', { flush: true });
-    const published = await pv(metadata.name);
-    const calls = plugin.callsFor({ ...published, spec: { ...published.spec, accessModes: ['ReadOnlyMany'] } }, root);
+  /** Shows that no pod can write to this device, which begins with "kept", under ReadOnlyMany. */
+  async function expectReadOnlyForMany({ metadata, spec }, device: string) {
+    const calls = plugin.callsFor({ metadata, spec: { ...spec, accessModes: ['ReadOnlyMany'] } }, root);
     const second = { path: `${root}/second-reader` };
     try {
       for (const call of [calls.mount, calls.mount, () => calls.publish(second)]) await call();
-      for (const each of [calls.path, second.path]) {
-        expect(() => fs.writeFileSync(each, 'lost', { flush: true })).to.throw(/EPERM|EACCES|EROFS/);
-        expect(fs.readFileSync(each, 'latin1').slice(0, 4)).to.equal('kept');
+      for (const path of [calls.path, second.path]) {
+        expect(() => fs.writeFileSync(path, 'lost', { flush: true })).to.throw(/EPERM|EACCES|EROFS/);
+        expect(fs.readFileSync(path, 'latin1').slice(0, 4)).to.equal('kept');
       }
     } finally {
-      for (const call of [() => calls.unpublish(second), calls.unpublish, () => eventually(calls.unstage)]) await call();
-      if (status.path.startsWith('/dev/disk/by-localvolume/')) fs.rmSync(status.path);
+      for (const call of [() => calls.unpublish(second), calls.unpublish, () => eventually(calls.unstage)])
+        await call();
     }
     expect(fs.readdirSync(calls.stagingPath)).to.eql([]);
     expect(execFileSync('losetup', ['--associated', device], { encoding: 'utf8' })).to.equal('');
-  });
+  }
 
-  it('mounts a shared directory, a discovered filesystem and a discovered device', async () => {
+  it('mounts a shared directory, a discovered filesystem and a discovered device, which ReadOnlyMany protects', async () => {
     const disks = `${scratch.path}/disks`;
     fs.mkdirSync(disks);
     await scratch.filesystem('disks/mounted');
@@ -240,7 +228,7 @@ describe('CSI', () => {
     await lab.addPool('disks', { discovery: { path: disks }, nodeSelector });
     await lab.addPool('shared', { directory: { path: `${scratch.path}/shared`, shared: true }, nodeSelector });
     await boundVolume('everywhere', { poolName: 'shared' });
-    await until('LocalNode', 'a', ({ status }) => expect(JSON.stringify(status.pools.find(({ name }) => name === 'disks')).match(/"Taken"/g)).to.have.length(2));
+    await until('LocalNode', 'a', ({ status }) => expect(JSON.stringify(status).match(/"Taken"/g)).to.have.length(2));
     const found = (await lab.api.list('LocalVolume')).filter(({ spec }) => ['disks', 'shared'].includes(spec.poolName));
     expect(found).to.have.length(3);
     for (const { metadata } of found) {
@@ -252,6 +240,7 @@ describe('CSI', () => {
       fs.writeFileSync(calls.path + file, 'kept', { flush: true });
       await calls.unmount();
       expect(fs.readFileSync(path + file, 'latin1').slice(0, 4)).to.equal('kept');
+      if (volumeMode === 'Block') await expectReadOnlyForMany(await pv(metadata.name), path);
       if (path.startsWith('/dev/disk/by-localvolume/')) fs.rmSync(path);
     }
   });

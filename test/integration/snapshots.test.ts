@@ -7,7 +7,7 @@ import { useLab } from '../lab/use-lab.ts';
 describe('snapshots and clones', () => {
   const lab = useLab({ nodes: ['a', 'b'], controller: true, pool: true, per: 'suite' });
   const { createClass, createClaim, createPod, provision, volume, volumesNaming, lvOf } = claimsOf(lab);
-  const { until, untilGone, untilRefused } = claimsOf(lab);
+  const { until, untilGone, untilReason, untilRefused } = claimsOf(lab);
   const tenant = { namespace: 'tenant' };
   const ofClaim = (name) => ({ dataSourceRef: { kind: 'PersistentVolumeClaim', name } });
   const ofSnapshot = (name) => ({ dataSourceRef: { apiGroup: 'localvolume.io', kind: 'LocalSnapshot', name } });
@@ -52,6 +52,8 @@ describe('snapshots and clones', () => {
     const cases = {
       'of-thick': [/need a thin pool/, ofClaim('source')],
       smaller: [/holds 100Mi. Ask for at least that/, { ...ofClaim('source'), size: '50Mi' }],
+      // It passes the check of its size, since it is rounded up to that of its source.
+      rounded: [/need a thin pool/, { ...ofClaim('source'), size: '101M' }],
       'as-block': [/has volumeMode Filesystem/, { ...ofClaim('source'), volumeMode: 'Block' }],
       'other-pool': [/is in pool default/, { ...ofClaim('source'), storageClassName: 'other' }],
       'of-nothing': [/Claim default\/nothing does not exist/, ofClaim('nothing')],
@@ -63,6 +65,25 @@ describe('snapshots and clones', () => {
       await untilRefused(name, message);
     }
     expect(await lab.api.list('LocalVolume')).to.have.length(1);
+  });
+
+  it('gives up a waiting snapshot once its volume serves another claim, or its time is up', async () => {
+    const { boundClaim } = source.status;
+    const now = new Date().toISOString();
+    const requests = {
+      waiting: [{ claimUID: boundClaim.uid, time: now }, 'Unsupported', 'is a thick volume'],
+      stale: [{ claimUID: 'a-former-claim', time: now }, 'NotTaken', 'given to another claim'],
+      late: [{ claimUID: boundClaim.uid, time: '2020-01-01T00:00:00Z' }, 'NotTaken', 'within 10m'],
+    } as const;
+    // The controller pins no snapshot in a thick pool, so the test does. The agent then fails to take it, and tries again.
+    for (const [name, [request, reason, words]] of Object.entries(requests)) {
+      await refusedSnapshot(name, { claimName: 'source', nodeName: 'a', poolName: 'default' }, 'Unsupported');
+      const pinned = { sourceVolumeID: source.spec.volumeID, request: { ...request, claimedSize: '100Mi' } };
+      await lab.api.patchStatus('LocalSnapshot', name, pinned);
+      expect((await untilReason(name, reason, 'StorageReady', 'LocalSnapshot')).message).to.contain(words);
+      await lab.api.delete('LocalSnapshot', name);
+      await untilGone('LocalSnapshot', name);
+    }
   });
 
   it("makes no blank volume away from the source of the same pod's copy", async () => {

@@ -1,4 +1,6 @@
 import { expect } from 'chai';
+import { isOtherTenants, whyNotTake } from '../../src/agent/may-take.ts';
+import { fingerprintOf, matchesFingerprint } from '../../src/api/key-fingerprint.ts';
 import { readLimits } from '../../src/api/publishing.ts';
 import { volumeAttributes } from '../../src/api/volume-attributes.ts';
 import { contentFacts, judgeContent } from '../../src/controller/csi/judge-content.ts';
@@ -68,5 +70,53 @@ describe("what the node plugin reads from the kubelet's requests", () => {
   it("turns a class's limits into the kernel's", () => {
     const limits: Json = readLimits({ readIOPS: ' 2k ', writeBytesPerSecond: '1.5Mi' });
     expect(formatLimits(limits)).to.equal('rbps=max wbps=1572864 riops=2000 wiops=max');
+  });
+});
+
+describe('whether a snapshot that has waited may still be taken', () => {
+  const source = ({ volumeID = 'pool:data', wanted = 'claim', bound = 'claim', reason = 'Available' } = {}): Json => ({
+    spec: { volumeID, claimRef: { uid: wanted } },
+    status: { boundClaim: { uid: bound }, conditions: [{ type: 'Ready', reason }] },
+  });
+  const requested = { status: { request: { claimUID: 'claim' } } };
+  const rows: [string, Json, Json, RegExp?][] = [
+    ['its claim has the volume', requested, source()],
+    ['the volume is promised to the next claim', requested, source({ wanted: 'next', reason: 'RebindWaiting' })],
+    ['an earlier release pinned it', { status: {} }, source()],
+    ['the volume is gone', requested, undefined, /moved or deleted/],
+    ['the volume has moved', requested, source({ volumeID: 'pool:copy' }), /moved or deleted/],
+    ['the volume is reserved for another claim', requested, source({ wanted: 'next' }), /another claim/],
+    ['the volume is bound to another claim', requested, source({ bound: 'next' }), /another claim/],
+  ];
+  for (const [title, snapshot, volume, objection] of rows) {
+    it(`${objection ? 'no' : 'yes'}, if ${title}`, () => {
+      expect(whyNotTake({ snapshot, sourceID: 'pool:data', source: volume }) ?? '').to.match(objection ?? /^$/);
+    });
+  }
+});
+
+describe("whether a clone's source is another tenant's", () => {
+  const volumeIn = (namespace: string, annotations = {}): Json => ({
+    kind: 'LocalVolume',
+    metadata: { annotations },
+    spec: { claimRef: { namespace } },
+  });
+  const clone = volumeIn('shop', { 'localvolume.io/provisioned-for': 'claim' });
+  const rows: [string, Json, Json, boolean][] = [
+    ['it has gone to another namespace', volumeIn('next'), clone, true],
+    ['it is in the same namespace', volumeIn('shop'), clone, false],
+    ['an administrator wrote the clone', volumeIn('next'), volumeIn('shop'), false],
+    ['it is a snapshot', { kind: 'LocalSnapshot', metadata: { namespace: 'shop' }, spec: {} }, clone, false],
+  ];
+  for (const [title, source, copy, verdict] of rows)
+    it(`${verdict ? 'yes' : 'no'}, if ${title}`, () => expect(isOtherTenants(source, copy)).to.equal(verdict));
+});
+
+describe("a key's fingerprint", () => {
+  it('is the one that clusters have stored, and matches only its passphrase', async () => {
+    const stored = 'salt:4c9d3d1f';
+    expect(await fingerprintOf('sesame', 'salt')).to.equal(stored);
+    const matches = await Promise.all(['sesame\r\n', 'Sesame'].map((each) => matchesFingerprint(each, stored)));
+    expect(matches).to.eql([true, false]);
   });
 });

@@ -6,6 +6,7 @@ import { Annotation } from '../../api/names.ts';
 import { describeOwner, isDeleting, isVolume, preparedID } from '../../api/owner.ts';
 import { toBytes } from '../../api/quantity.ts';
 import { isUnderWay } from '../../api/reasons.ts';
+import { isTooLate, TOO_LATE } from '../../api/snapshot-request.ts';
 import { handleOf, isOurContent, snapshotNameFor } from '../../binding/snapshot-content.ts';
 import { updateStatus } from '../../kube/changes.ts';
 import { SnapshotAnnotation, snapshotContents, type SnapshotContent } from '../../kube/csi-types.ts';
@@ -41,6 +42,8 @@ async function take(context: Context, content: SnapshotContent): Promise<string 
   const pool = view.pools.get(poolName);
   const refusal = pool && poolRefusal(pool, { accessModes: [], volumeMode, source: {} });
   if (refusal) return refusal;
+  if (isTooLate(content.metadata.creationTimestamp, client.now()))
+    return `${TOO_LATE} Delete this snapshot, and take another.`;
   // The write also proves that the content has no handle yet. One that has must never get newer data.
   await client.patch(snapshotContents, content, {
     metadata: { annotations: { [SnapshotAnnotation.beingCreated]: 'yes' } },

@@ -3,7 +3,7 @@ import type { LocalPool } from '../../api/local-pool.ts';
 import { localSnapshots } from '../../api/local-snapshot.ts';
 import type { LocalVolume, LocalVolumeSpec } from '../../api/local-volume.ts';
 import { GROUP } from '../../api/names.ts';
-import { describeOwner, isDeleting, type StorageOwner } from '../../api/owner.ts';
+import { describeOwner, isDeleting, isVolume, type StorageOwner } from '../../api/owner.ts';
 import { toBytes } from '../../api/quantity.ts';
 import { publishes } from '../../binding/annotation.ts';
 import { isBound } from '../../binding/claims.ts';
@@ -17,6 +17,8 @@ import { sourceOfVolumeSnapshot } from '../csi/restore.ts';
 export type Copy = Pick<LocalVolumeSpec, 'nodeName' | 'source' | 'fsType'> & {
   /** Set if the copy may be made on any node. `nodeName` is always that of its source. */
   sourcePool?: LocalPool;
+  /** With `sourcePool`: a size that holds the source, however the target rounds. */
+  wholeSize?: LocalVolumeSpec['size'];
 };
 
 /** The volume that a claim is really bound to, or why there is none. A claim's volumeName alone is a tenant's word. */
@@ -46,7 +48,9 @@ export function resolveSource(context: Context, claim: Claim, request: Request):
   const pool = context.view.pools.get(poolName);
   if (!pool?.spec.lvm?.thin)
     return `Snapshots and clones need a thin pool, and ${it} is in pool ${poolName}, which is not.`;
-  return { ...copy, source: { ...copy.source, copyAcrossNodes: true }, sourcePool: pool };
+  const { capacity = '0' } = owner.status ?? {};
+  const wholeSize = toBytes(capacity) > toBytes(request.size) ? capacity : request.size;
+  return { ...copy, source: { ...copy.source, copyAcrossNodes: true }, sourcePool: pool, wholeSize };
 }
 
 function mayCopyAcross({ view }: Context, claim: Claim): boolean {
@@ -58,12 +62,14 @@ function mayCopyAcross({ view }: Context, claim: Claim): boolean {
  * and nothing is sent.
  */
 export function copyOn({ view }: Context, copy: Copy, pool: LocalPool, nodeName: string) {
-  const { source, fsType, sourcePool = pool } = copy;
+  const { source, fsType, sourcePool = pool, wholeSize } = copy;
   const fields = { nodeName, fsType, mkfsOptions: undefined };
   if (nodeName === copy.nodeName && sourcePool === pool)
     return { ...fields, source: { ...source, copyAcrossNodes: undefined } };
   const refusalOf = (name: string) => whyNoMoves(name, view.localNodes.get(name), pool);
-  return refusalOf(copy.nodeName) ?? refusalOf(nodeName) ?? { ...fields, source };
+  return (
+    refusalOf(copy.nodeName) ?? refusalOf(nodeName) ?? { ...fields, source, ...(wholeSize && { size: wholeSize }) }
+  );
 }
 
 /** The one node on which the claim can be served, because its source is there. */
@@ -126,9 +132,16 @@ function copyOf({ owner, mayChangeMode }: Source, request: Request): Copy | stri
   return { nodeName, source, fsType: request.volumeMode === 'Block' ? undefined : fsType };
 }
 
-/** The source may have been rounded up from the very size that a claim asks for. */
-function leastBytes({ spec }: StorageOwner, capacity: string): number {
-  return Math.min(toBytes(capacity), 'size' in spec ? toBytes(spec.size) : Infinity);
+/** LVM rounds each size up to whole extents, which are this large by default. */
+const EXTENT_BYTES = 4 * 2 ** 20;
+
+/**
+ * The source may have been rounded up from the very size that a claim asks for. Data that has been undeleted or restored
+ * no longer knows what was first asked for, so any size within its last extent does too.
+ */
+function leastBytes(owner: StorageOwner, capacity: string): number {
+  const claimedSize = isVolume(owner) ? owner.spec.size : owner.status?.request?.claimedSize;
+  return Math.min(toBytes(capacity) - EXTENT_BYTES + 1, toBytes(claimedSize ?? capacity));
 }
 
 function referenceTo({ namespace, name }: ObjectName) {

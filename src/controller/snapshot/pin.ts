@@ -1,10 +1,13 @@
 // Ties a new LocalSnapshot to the storage that it is to be taken of.
-import { fails, type Finding } from '../../api/conditions.ts';
+import { fails, findCondition, timestampOf, type Finding } from '../../api/conditions.ts';
 import { poolRefusal } from '../../api/local-pool.ts';
 import { groupKeyOf, localSnapshots, type LocalSnapshot } from '../../api/local-snapshot.ts';
 import type { LocalVolume } from '../../api/local-volume.ts';
 import { Annotation } from '../../api/names.ts';
 import { isVolume } from '../../api/owner.ts';
+import { hasReason } from '../../api/reasons.ts';
+import { GROUP_ARRIVAL_MS, servesClaim } from '../../api/snapshot-request.ts';
+import { volumeSnapshotOf } from '../../binding/snapshot-content.ts';
 import { updateStatus } from '../../kube/changes.ts';
 import type { Context } from '../context.ts';
 import { servesContent } from '../csi/links.ts';
@@ -13,32 +16,65 @@ import { volumeOfClaim } from '../provisioner/source.ts';
 /** The source goes into the status, which tenants cannot write, so an agent copies only what the claim really holds. */
 export async function pin(context: Context, snapshot: LocalSnapshot): Promise<LocalSnapshot | Finding> {
   const { client } = context;
-  const volume = sourceOf(context, snapshot);
-  if ('reason' in volume) return volume;
+  const source = sourceOf(context, snapshot);
+  if ('reason' in source) return source;
+  const { volume, claimUID } = source;
+  if (!servesClaim(volume, claimUID)) return fails('Publishing', "Its claim's volume has yet to note the binding.");
   const { nodeName, poolName, volumeID: sourceVolumeID = '' } = volume.spec;
   const memberUIDs = snapshot.spec.group ? membersOf(context, snapshot, nodeName) : undefined;
   if (memberUIDs && 'reason' in memberUIDs) return memberUIDs;
   const placed = await client.patch(localSnapshots, snapshot, { spec: { nodeName, poolName } });
   const status = memberUIDs ? { group: { sourceVolumeID, memberUIDs } } : { sourceVolumeID };
+  const request = { claimUID, claimedSize: String(volume.spec.size), time: timeAskedFor(context, snapshot) };
   const key = { encryption: volume.spec.encryption, keyFingerprint: volume.status?.keyFingerprint };
-  return updateStatus(client, localSnapshots, placed, { ...status, ...key });
+  return updateStatus(client, localSnapshots, placed, { ...status, ...key, request });
 }
 
-function sourceOf(context: Context, snapshot: LocalSnapshot): LocalVolume | Finding {
+/** A snapshot may be made ahead of its claim or of the rest of its group. It then counts as asked for once they are there. */
+function timeAskedFor({ client }: Context, snapshot: LocalSnapshot): string {
+  const ready = findCondition(snapshot, 'Ready');
+  const wasEarly = hasReason(ready, 'SourceNotReady', 'Publishing', 'WaitingForGroup', 'GroupIncomplete');
+  return wasEarly ? timestampOf(client.now()) : snapshot.metadata.creationTimestamp;
+}
+
+interface Source {
+  volume: LocalVolume;
+  claimUID: string;
+}
+
+function boundSource(context: Context, snapshot: LocalSnapshot): Source | Finding {
   const { view } = context;
   const { metadata, spec } = snapshot;
+  const volumeSnapshot = servesContent(context, snapshot) ? volumeSnapshotOf(snapshot) : undefined;
   const sourceID = metadata.annotations?.[Annotation.sourceVolumeID] ?? '';
-  const volume = servesContent(context, snapshot)
+  const volume = volumeSnapshot
     ? (view.ownersOfStorage(sourceID).find(isVolume) ?? `No LocalVolume has the storage ${sourceID}.`)
     : volumeOfClaim(context, { namespace: metadata.namespace, name: spec.claimName });
-  if (typeof volume === 'string') return fails('SourceNotReady', volume);
-  const { nodeName, poolName, volumeMode } = volume.spec;
-  const pool = view.pools.get(poolName);
+  // A VolumeSnapshotContent is made only once its claim is bound, so its source is not merely early.
+  const reason = volumeSnapshot ? 'SourceElsewhere' : 'SourceNotReady';
+  if (typeof volume === 'string') return fails(reason, volume);
+  const pv = view.persistentVolumes.get(volume.metadata.name);
+  const claim = pv && view.boundClaim(pv);
+  const { namespace = '' } = volumeSnapshot ?? metadata;
+  if (claim?.metadata.namespace === namespace) return { volume, claimUID: claim.metadata.uid };
+  return fails(reason, `Its source is not bound to a claim of namespace ${namespace}.`);
+}
+
+function sourceOf(context: Context, snapshot: LocalSnapshot): Source | Finding {
+  const { spec } = snapshot;
+  const source = boundSource(context, snapshot);
+  if ('reason' in source) return source;
+  const { nodeName, poolName, volumeMode } = source.volume.spec;
+  const pool = context.view.pools.get(poolName);
   const refusal = pool && poolRefusal(pool, { accessModes: [], volumeMode, source: {} });
   if (refusal) return fails('Unsupported', refusal);
-  if ((spec.nodeName ?? nodeName) === nodeName && (spec.poolName ?? poolName) === poolName) return volume;
+  if ((spec.nodeName ?? nodeName) === nodeName && (spec.poolName ?? poolName) === poolName) return source;
   const advice = 'Create the snapshot again without nodeName and poolName.';
   return fails('SourceElsewhere', `The claim is in pool ${poolName} on node ${nodeName}. ${advice}`);
+}
+
+function isArriving({ client }: Context, members: LocalSnapshot[]): boolean {
+  return members.some(({ metadata }) => client.now() - Date.parse(metadata.creationTimestamp) < GROUP_ARRIVAL_MS);
 }
 
 /** Returns the UIDs of the snapshot's group, once all of it can be taken. */
@@ -51,18 +87,23 @@ function membersOf(context: Context, snapshot: LocalSnapshot, nodeName: string):
     return fails('GroupFailed', `Group ${name} was taken without this snapshot. Use another name.`);
   if (members.length > size || members.some(({ spec }) => spec.group?.size !== size))
     return fails('GroupFailed', `Group ${name} has ${members.length} snapshots, and each must give that as its size.`);
-  if (members.length < size)
-    return fails('GroupIncomplete', `Group ${name} has ${members.length} of its ${size} snapshots.`);
+  if (members.length < size) {
+    const reason = isArriving(context, members) ? 'WaitingForGroup' : 'GroupIncomplete';
+    return fails(reason, `Group ${name} has ${members.length} of its ${size} snapshots.`);
+  }
   const twice = members.find(
     (member, index) => members.findIndex(({ spec }) => spec.claimName === member.spec.claimName) < index,
   );
   if (twice) return fails('GroupFailed', `Group ${name} names claim ${twice.spec.claimName} twice.`);
-  for (const member of members) {
-    const volume = sourceOf(context, member);
-    const it = `Snapshot ${member.metadata.name} of its group`;
-    if ('reason' in volume) return fails('GroupIncomplete', `${it} cannot be taken. ${volume.message}`);
-    if (volume.spec.nodeName !== nodeName)
-      return fails('GroupFailed', `${it} is on node ${volume.spec.nodeName}, and this one on ${nodeName}.`);
-  }
-  return members.map(({ metadata }) => metadata.uid).sort();
+  const obstacle = members.map((member) => memberObstacle(context, member, nodeName)).find(Boolean);
+  return obstacle ?? members.map(({ metadata }) => metadata.uid).sort();
+}
+
+function memberObstacle(context: Context, member: LocalSnapshot, nodeName: string): Finding | undefined {
+  const source = sourceOf(context, member);
+  const it = `Snapshot ${member.metadata.name} of its group`;
+  if ('reason' in source) return fails('GroupIncomplete', `${it} cannot be taken. ${source.message}`);
+  const { nodeName: memberNode } = source.volume.spec;
+  if (memberNode === nodeName) return undefined;
+  return fails('GroupFailed', `${it} is on node ${memberNode}, and this one on ${nodeName}.`);
 }
