@@ -1,8 +1,10 @@
-// Replaces a PersistentVolume that is not in the form that its volume asks for. The next pass publishes the new one.
-import { holds, type Finding } from '../../api/conditions.ts';
+// Withdraws a PersistentVolume that is not in the form that its volume asks for, or that offers a disk which is gone.
+// A later pass publishes the new one.
+import { findCondition, holds, type Finding } from '../../api/conditions.ts';
 import { whyNoCSI } from '../../api/local-node.ts';
 import { localVolumes, type LocalVolume } from '../../api/local-volume.ts';
 import { isDeleting, servingNode } from '../../api/owner.ts';
+import { isStorageLost } from '../../api/reasons.ts';
 import { isPlaced } from '../../kube/objects.ts';
 import { keyOf } from '../../kube/types.ts';
 import type { Context } from '../context.ts';
@@ -22,13 +24,23 @@ export async function convertIfOutdated(context: Context, published: Published):
   const { volume, pv } = published;
   if (volume.status?.move || volume.spec.import?.undo) return undefined;
   const hasBegun = isDeleting(pv) && volume.status?.savedMetadata !== undefined;
-  if (!hasBegun) {
+  if (!hasBegun && !isDeadOffer(context, published)) {
     if (publisherOf(volume).isCurrent(volume, view.pools.get(volume.spec.poolName), pv)) return undefined;
     const obstacle = await whyNotYet(context, volume);
     if (obstacle) return waiting(obstacle);
   }
   const obstacle = await withdraw(context, published);
   return obstacle ? waiting(obstacle) : true;
+}
+
+/**
+ * Whether the PV offers any claim a discovered disk that is gone, or whose Node is. Kubernetes would bind it all the
+ * same, and the claim's pod could never start. The disk is published again when it is back.
+ */
+function isDeadOffer(context: Context, { volume, pv }: Published): boolean {
+  const isUnclaimed = volume.spec.disk !== undefined && !volume.spec.claimRef && !pv.spec.claimRef;
+  const isGone = !context.view.nodes.get(volume.spec.nodeName) || isStorageLost(findCondition(volume, 'StorageReady'));
+  return isUnclaimed && isGone && !isPublishable(context, volume);
 }
 
 const waiting = (cause: string) =>
