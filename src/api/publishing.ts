@@ -2,6 +2,7 @@
 import * as z from 'zod';
 import * as field from './fields.ts';
 import { toBytes } from './quantity.ts';
+import { LEAST_RATE, rateRules } from './rate.ts';
 
 const operations = (description: string) => z.int().min(2).max(1_000_000_000).optional().describe(description);
 
@@ -39,11 +40,18 @@ export const attributesClass = z
 
 export type WithAttributes = Publishing & { attributesClass?: z.output<typeof attributesClass> };
 
-export const publishingRules: field.Rule[] = ['ioLimits', 'encryption', 'attributesClass'].map((name) => ({
-  rule: `!has(self.${name}) || (has(self.publish) && self.publish == 'CSI')`,
-  message: `${name} needs publish: CSI`,
-  fieldPath: '.publish',
-}));
+/** A volume that is rebuilt, recovered or copied takes over the limits of an earlier one, whatever they are. */
+const INHERITS_LIMITS = 'has(self.volumeID) || has(self.source)';
+
+export const publishingRules: field.Rule[] = [
+  ...['ioLimits', 'encryption', 'attributesClass'].map((name) => ({
+    rule: `!has(self.${name}) || (has(self.publish) && self.publish == 'CSI')`,
+    message: `${name} needs publish: CSI`,
+    fieldPath: '.publish',
+  })),
+  ...rateRules('ioLimits.readBytesPerSecond', INHERITS_LIMITS),
+  ...rateRules('ioLimits.writeBytesPerSecond', INHERITS_LIMITS),
+];
 
 /** The limits that are in force, or undefined if there are none. */
 export function effectiveLimits(spec: WithAttributes): IOLimits | undefined {
@@ -65,7 +73,9 @@ export function readLimits(parameters: Record<string, string>): IOLimits | strin
     if (text === undefined) continue;
     const isCount = name.endsWith('IOPS');
     const amount = /^\d{1,12}(\.\d{1,6})?([KMGT]i|[kMGT])?$/.test(text) ? toBytes(text) : NaN;
-    const isValid = isCount ? ioLimits.shape.readIOPS.safeParse(amount).success : amount >= 1024 && amount < 2 ** 53;
+    const isValid = isCount
+      ? ioLimits.shape.readIOPS.safeParse(amount).success
+      : amount >= LEAST_RATE && amount < 2 ** 53;
     const advice = isCount ? 'a number from 2 to 1000000000' : 'a quantity of at least 1Ki, such as 100Mi';
     if (!isValid) return `${name} "${text}". Use ${advice}.`;
     limits[name] = isCount ? amount : text;
