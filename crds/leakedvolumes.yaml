@@ -208,6 +208,10 @@ spec:
                   enum:
                     - Filesystem
                     - Block
+                diskID:
+                  description: "For a discovered device: its WWN or serial number."
+                  type: string
+                  maxLength: 4096
                 volumeTemplate:
                   description: "With reason Deleted: the LocalVolume to make again."
                   type: object

@@ -121,6 +121,17 @@ spec:
                 - rule: has(self.poolName) == has(oldSelf.poolName) && (!has(self.poolName) || self.poolName == oldSelf.poolName)
                   message: poolName is immutable
                   fieldPath: .poolName
+                - rule: "!(has(self.bytesPerSecond)) || (type(self.bytesPerSecond) == int ? quantity('0').add(int(self.bytesPerSecond)) :
+                    quantity(self.bytesPerSecond)).compareTo(quantity('1024')) >= 0 || (false)"
+                  message: "must be at least 1Ki a second: 100 means bytes and 100m a tenth of one, so write 100Mi"
+                  reason: FieldValueForbidden
+                  fieldPath: .bytesPerSecond
+                - rule: "!(has(self.bytesPerSecond)) || (type(self.bytesPerSecond) == int ? quantity('0').add(int(self.bytesPerSecond)) :
+                    quantity(self.bytesPerSecond)).compareTo(quantity('1024')) >= 0 || (has(oldSelf.bytesPerSecond) &&
+                    string(self.bytesPerSecond) == string(oldSelf.bytesPerSecond))"
+                  message: "must be at least 1Ki a second: 100 means bytes and 100m a tenth of one, so write 100Mi"
+                  reason: FieldValueForbidden
+                  fieldPath: .bytesPerSecond
             status:
               description: How far it is.
               default:

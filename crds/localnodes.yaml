@@ -218,6 +218,16 @@ spec:
                                   type: array
                                   items:
                                     type: string
+                                awaitedBy:
+                                  description: Those of them that wait, as this disk may have writes that their other RAID legs lack.
+                                  type: array
+                                  items:
+                                    type: string
+                                otherWritesOf:
+                                  description: Those of them that have gone on without this disk, although it has writes that their other legs lack.
+                                  type: array
+                                  items:
+                                    type: string
                               required:
                                 - name
                                 - uuid
@@ -260,6 +270,9 @@ spec:
                               enum:
                                 - Filesystem
                                 - Block
+                            diskID:
+                              description: The WWN or serial number of a device that a discovery pool offers.
+                              type: string
                           required:
                             - name
                             - state

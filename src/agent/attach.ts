@@ -10,7 +10,7 @@ import type { StoredVolume } from '../storage/backend.ts';
 import { usableBytes, withHeader } from '../storage/luks/header.ts';
 import type { Context } from './context.ts';
 import { followLimits } from './csi.ts';
-import { FENCE_RECHECK_MS, followFence, liftFormerFence } from './fence.ts';
+import { FENCE_RECHECK_MS, followFence, liftFormerFence, withHolders } from './fence.ts';
 import { locateOrRefresh, locateVolume } from './locate.ts';
 import type { Pool } from './pool.ts';
 import { REMAPPED, restartNeeded, STALE_MAPPING } from './remap.ts';
@@ -49,7 +49,7 @@ async function takeUp(context: Context, owner: StorageOwner, pool: Pool, stored:
   } catch (error) {
     const failure = failureOf(error);
     if (failure.reason === 'InUse' && isVolume(owner) && wantsFence(owner)) {
-      await growAndReport(context, owner, pool, stored);
+      await growAndReport(context, owner, pool, stored, error);
       return FENCE_RECHECK_MS;
     }
     const stillStale = { ...STALE_MAPPING, message: `${STALE_MAPPING.message} ${failure.message}` };
@@ -70,7 +70,13 @@ async function takeOver(context: Context, owner: StorageOwner, pool: Pool, store
   context.events.normal(owner, 'Attached', `Attached the storage of the former ${describeOwner(stored.owner)}.`);
 }
 
-async function growAndReport(context: Context, owner: StorageOwner, pool: Pool, stored: StoredVolume) {
+async function growAndReport(
+  context: Context,
+  owner: StorageOwner,
+  pool: Pool,
+  stored: StoredVolume,
+  fenceFailure?: unknown,
+) {
   const growthFailure = await grow(context, owner, pool, stored);
   const now = locateVolume(pool.reading, formatVolumeID(stored));
   await reportStorage(
@@ -79,7 +85,7 @@ async function growAndReport(context: Context, owner: StorageOwner, pool: Pool, 
     now.stored
       ? (restartNeeded(owner, now.stored) ?? growthFailure?.finding ?? readiness(context, pool, now.stored))
       : now.finding,
-    now.stored,
+    withHolders(now.stored, fenceFailure),
   );
   if (growthFailure?.finding.reason === 'Wiping') return 0;
   if (growthFailure && !isRefusal(growthFailure.error)) throw growthFailure.error;

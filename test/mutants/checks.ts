@@ -233,7 +233,12 @@ const moves = [
   ]),
   ...inFile('agent/fence.ts', ['confirmMoved', never('canMove'), move('after etcd is restored')]),
   ...inFile('transfer/tree-copy.ts', ['pass', call('unlinkDuplicates', 'undefined'), trees('parted links')]),
-  ...inFile('transfer/server.ts', ['#sendTree', value('isLast', 'false'), trees('catches a byte')]),
+  ...inFile('transfer/tree-copy.ts', ['pass', call('#verify', 'undefined'), trees('catches a byte')]),
+  ...inFile('storage/directory/fence.ts', [
+    'requireClosed',
+    call('findDirectoryHolders', '[]'),
+    real('transfer-fence', 'has a file in it open'),
+  ]),
   ...inFile('transfer/device-copy.ts', ['#sync', never('isIntact'), real('transfer-devices', 'does not keep')]),
 ];
 

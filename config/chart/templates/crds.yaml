@@ -1651,6 +1651,14 @@ spec:
                 - rule: has(self.poolName) == has(oldSelf.poolName) && (!has(self.poolName) || self.poolName == oldSelf.poolName)
                   message: poolName is immutable
                   fieldPath: .poolName
+                - rule: "!(has(self.bytesPerSecond)) || (type(self.bytesPerSecond) == int ? quantity('0').add(int(self.bytesPerSecond)) : quantity(self.bytesPerSecond)).compareTo(quantity('1024')) >= 0 || (false)"
+                  message: "must be at least 1Ki a second: 100 means bytes and 100m a tenth of one, so write 100Mi"
+                  reason: FieldValueForbidden
+                  fieldPath: .bytesPerSecond
+                - rule: "!(has(self.bytesPerSecond)) || (type(self.bytesPerSecond) == int ? quantity('0').add(int(self.bytesPerSecond)) : quantity(self.bytesPerSecond)).compareTo(quantity('1024')) >= 0 || (has(oldSelf.bytesPerSecond) && string(self.bytesPerSecond) == string(oldSelf.bytesPerSecond))"
+                  message: "must be at least 1Ki a second: 100 means bytes and 100m a tenth of one, so write 100Mi"
+                  reason: FieldValueForbidden
+                  fieldPath: .bytesPerSecond
             status:
               description: How far it is.
               default:
@@ -2013,6 +2021,16 @@ spec:
                                   type: array
                                   items:
                                     type: string
+                                awaitedBy:
+                                  description: Those of them that wait, as this disk may have writes that their other RAID legs lack.
+                                  type: array
+                                  items:
+                                    type: string
+                                otherWritesOf:
+                                  description: Those of them that have gone on without this disk, although it has writes that their other legs lack.
+                                  type: array
+                                  items:
+                                    type: string
                               required:
                                 - name
                                 - uuid
@@ -2055,6 +2073,9 @@ spec:
                               enum:
                                 - Filesystem
                                 - Block
+                            diskID:
+                              description: The WWN or serial number of a device that a discovery pool offers.
+                              type: string
                           required:
                             - name
                             - state
@@ -2331,6 +2352,10 @@ spec:
                   enum:
                     - Filesystem
                     - Block
+                diskID:
+                  description: "For a discovered device: its WWN or serial number."
+                  type: string
+                  maxLength: 4096
                 volumeTemplate:
                   description: "With reason Deleted: the LocalVolume to make again."
                   type: object
