@@ -118,7 +118,8 @@ mutants: decision-mutants build host-packages ## The same, then each of the othe
 	mocha test/mutants/checks.test.ts $(MOCHA)
 
 soak: build host-packages ## Play 100,000 random histories, then chaos against the lab (needs root)
-	HISTORIES=$(HISTORIES) mocha --timeout 120s test/unit/model.test.ts test/soak/faults.test.ts test/soak/chaos.test.ts $(MOCHA)
+	HISTORIES=$(HISTORIES) mocha --timeout 120s test/unit/model.test.ts test/soak/faults.test.ts test/soak/chaos.test.ts \
+		test/soak/held-drain.test.ts $(MOCHA)
 
 bench: build host-packages guest-packages ## Measure speed, memory and API load (needs root)
 	node test/bench/main.ts $(BENCH)
