@@ -213,15 +213,15 @@ spec:
                       type: string
                       maxLength: 32
                       description: The size that was asked for there, which is enough to restore it.
-                    deadline:
+                    time:
                       type: string
                       maxLength: 40
                       format: date-time
-                      description: If it has not been taken by then, it fails.
+                      description: When it was asked for, or its claim and group were first there. It fails ten minutes later.
                   required:
                     - claimUID
                     - claimedSize
-                    - deadline
+                    - time
                 encryption:
                   description: Where its source's key was kept.
                   type: object

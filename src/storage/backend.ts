@@ -135,10 +135,12 @@ export interface StoredVolume extends StorageRef {
 export interface Fence {
   /** This is new each time that the storage may have been written to. */
   id: string;
-  /** Its path is gone. Until then, the fence is only half raised or half lifted. */
+  /** Nothing can write to it. Until then, the fence is only half raised or half lifted. */
   raised: boolean;
   /** The move has switched to the copy, so the same owner must not use this storage again. */
   moved: boolean;
+  /** It could not be renamed, and has its path still. `markMoved` can now take that away. */
+  exposed?: true;
 }
 
 /**

@@ -872,6 +872,22 @@ spec:
                 - rule: "!has(self.attributesClass) || (has(self.publish) && self.publish == 'CSI')"
                   message: "attributesClass needs publish: CSI"
                   fieldPath: .publish
+                - rule: "!(has(self.ioLimits) && has(self.ioLimits.readBytesPerSecond)) || (type(self.ioLimits.readBytesPerSecond) == int ? quantity('0').add(int(self.ioLimits.readBytesPerSecond)) : quantity(self.ioLimits.readBytesPerSecond)).compareTo(quantity('1024')) >= 0 || (has(self.volumeID) || has(self.source))"
+                  message: "must be at least 1Ki a second: 100 means bytes and 100m a tenth of one, so write 100Mi"
+                  reason: FieldValueForbidden
+                  fieldPath: .ioLimits.readBytesPerSecond
+                - rule: "!(has(self.ioLimits) && has(self.ioLimits.readBytesPerSecond)) || (type(self.ioLimits.readBytesPerSecond) == int ? quantity('0').add(int(self.ioLimits.readBytesPerSecond)) : quantity(self.ioLimits.readBytesPerSecond)).compareTo(quantity('1024')) >= 0 || (has(oldSelf.ioLimits) && has(oldSelf.ioLimits.readBytesPerSecond) && string(self.ioLimits.readBytesPerSecond) == string(oldSelf.ioLimits.readBytesPerSecond))"
+                  message: "must be at least 1Ki a second: 100 means bytes and 100m a tenth of one, so write 100Mi"
+                  reason: FieldValueForbidden
+                  fieldPath: .ioLimits.readBytesPerSecond
+                - rule: "!(has(self.ioLimits) && has(self.ioLimits.writeBytesPerSecond)) || (type(self.ioLimits.writeBytesPerSecond) == int ? quantity('0').add(int(self.ioLimits.writeBytesPerSecond)) : quantity(self.ioLimits.writeBytesPerSecond)).compareTo(quantity('1024')) >= 0 || (has(self.volumeID) || has(self.source))"
+                  message: "must be at least 1Ki a second: 100 means bytes and 100m a tenth of one, so write 100Mi"
+                  reason: FieldValueForbidden
+                  fieldPath: .ioLimits.writeBytesPerSecond
+                - rule: "!(has(self.ioLimits) && has(self.ioLimits.writeBytesPerSecond)) || (type(self.ioLimits.writeBytesPerSecond) == int ? quantity('0').add(int(self.ioLimits.writeBytesPerSecond)) : quantity(self.ioLimits.writeBytesPerSecond)).compareTo(quantity('1024')) >= 0 || (has(oldSelf.ioLimits) && has(oldSelf.ioLimits.writeBytesPerSecond) && string(self.ioLimits.writeBytesPerSecond) == string(oldSelf.ioLimits.writeBytesPerSecond))"
+                  message: "must be at least 1Ki a second: 100 means bytes and 100m a tenth of one, so write 100Mi"
+                  reason: FieldValueForbidden
+                  fieldPath: .ioLimits.writeBytesPerSecond
                 - rule: has(self.__import__) == has(oldSelf.__import__)
                   message: import is immutable
                   fieldPath: .import
@@ -1438,15 +1454,15 @@ spec:
                       type: string
                       maxLength: 32
                       description: The size that was asked for there, which is enough to restore it.
-                    deadline:
+                    time:
                       type: string
                       maxLength: 40
                       format: date-time
-                      description: If it has not been taken by then, it fails.
+                      description: When it was asked for, or its claim and group were first there. It fails ten minutes later.
                   required:
                     - claimUID
                     - claimedSize
-                    - deadline
+                    - time
                 encryption:
                   description: Where its source's key was kept.
                   type: object

@@ -116,6 +116,9 @@ export const SCRUB_TAG = `${OPTIONAL_PREFIX}scrubbed=`;
 /** This tag on a thin pool, or on its parts, says that an agent has built it. */
 export const BUILT_TAG = `${OPTIONAL_PREFIX}built=true`;
 
+/** This tag on a thin pool says that the snapshot of its metadata, if it has one, is the agent's. */
+export const METADATA_SNAPSHOT_TAG = `${OPTIONAL_PREFIX}metadata-snapshot=true`;
+
 /** This tag on a volume group names a disk, by UUID, whose free extents may hold data that was moved away. */
 export const VACATED_TAG = `${OPTIONAL_PREFIX}vacated=`;
 /** This tag on an LV names the volume, by key, that gets the LV's extents once they have been wiped. */
