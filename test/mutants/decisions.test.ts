@@ -17,6 +17,7 @@ const tables = {
   'agent/copy/may-serve.ts': 'move-decisions',
   'controller/move/judge-move.ts': 'move-decisions',
   'controller/csi/judge-content.ts': 'csi-decisions',
+  'agent/may-take.ts': 'csi-decisions',
   'csi/may-mount.ts': 'csi-decisions',
   'agent/judge-holder.ts': 'lvm-holder',
   'storage/files/may-mark.ts': 'directory-marking',
