@@ -1,5 +1,7 @@
 import { expect } from 'chai';
 import { judgeNewerCopy, type NewerCopy } from '../../src/controller/deletion/judge-newer-copy.ts';
+import { cachedVerdict } from '../../src/controller/deletion/older-copy.ts';
+import type { Json } from '../lab/api.ts';
 
 const whole: NewerCopy = {
   description: 'LocalVolume data',
@@ -32,4 +34,55 @@ describe('whether an older copy may be destroyed', () => {
       expect(`${status} ${reason}`).to.equal(expected);
     });
   }
+});
+
+describe("a kept source's newer data", () => {
+  const formerOwner = { name: 'data', uid: 'first' };
+  const ready = { type: 'StorageReady', status: 'True', reason: 'Available' };
+  const volumeOf = (uid: string, volumeID: string, ...conditions: Json[]) => ({
+    kind: 'LocalVolume',
+    metadata: { name: 'data', uid },
+    spec: { nodeName: 'b', volumeID },
+    status: { volumeID, conditions: [ready, ...conditions] },
+  });
+  const recordOf = (reason: string, volumeID: string, spec = {}): Json => ({
+    kind: 'LeakedVolume',
+    metadata: { name: volumeID },
+    spec: { nodeName: 'b', reason, volumeID, formerOwner, deletionPolicy: 'Retain', ...spec },
+    status: { conditions: [ready] },
+  });
+  const source = recordOf('Moved', 'a:old', { successor: { ...formerOwner, volumeID: 'b:new' } });
+
+  function verdictOn(older: Json, volume?: Json, ...others: Json[]) {
+    const records = [older, ...others];
+    const view = {
+      volumes: { get: () => volume },
+      nodes: { get: () => ({}) },
+      ownersOfStorage: (id: string) => (volume?.spec.volumeID === id ? [volume] : []),
+      leaksOfStorage: (id: string) => records.filter(({ spec }) => spec.volumeID === id),
+      leaksOfFormerOwner: () => records,
+    };
+    return cachedVerdict({ view, heartbeats: { isAlive: () => true } } as Json, older)?.reason;
+  }
+
+  it('is found from a record of version 0.2.0, which names no successor', () => {
+    expect(verdictOn(recordOf('Moved', 'a:old'), volumeOf('first', 'b:new'))).to.equal('NewerCopyWhole');
+  });
+
+  it('is followed through a second move, into a record, and into the volume that has undeleted it', () => {
+    expect([
+      verdictOn(source, volumeOf('first', 'c:newest'), recordOf('Moved', 'b:new')),
+      verdictOn(source, undefined, recordOf('Moved', 'b:new'), recordOf('Deleted', 'c:newest')),
+      verdictOn(source, volumeOf('second', 'b:new')),
+    ]).to.eql(['NewerCopyWhole', 'NewerCopyWhole', 'NewerCopyWhole']);
+  });
+
+  it('is not in a blank volume of the same name, nor in another kept source', () => {
+    expect(verdictOn(source, volumeOf('second', 'b:blank'), recordOf('Moved', 'b:new'))).to.equal('NewerCopyLost');
+  });
+
+  it('counts as lost when its filesystem has failed', () => {
+    const failed = { type: 'FilesystemFault', status: 'True', reason: 'FilesystemFailed' };
+    expect(verdictOn(source, volumeOf('first', 'b:new', failed))).to.equal('NewerCopyLost');
+  });
 });

@@ -16,6 +16,8 @@ export interface KeptSource {
   recordName: string;
   /** When the volume left it. Undefined while the move is stuck in its switch, when it lacks no write. */
   leftAt?: string;
+  /** It is the verified copy of a move that has failed, which serves just as well. */
+  isCopy?: boolean;
 }
 
 /** Returns the newest storage that this volume has left, of that which an agent can attach now. */
@@ -36,24 +38,26 @@ export function keptSourceOf(
   return record && sourceIn(record);
 }
 
-export function sourceIn({ metadata, spec: { nodeName, poolName, volumeID, size } }: LeakedVolume): KeptSource {
+export function sourceIn({ metadata, spec: { nodeName, poolName, volumeID, size, reason } }: LeakedVolume): KeptSource {
   return {
     place: { nodeName, poolName, volumeID, size },
     recordName: metadata.name,
     leftAt: metadata.creationTimestamp,
+    isCopy: reason !== 'Moved',
   };
 }
 
-/** The copy of a move that was called off may be torn, so only a kept source is offered. */
+/** The copy of a failed move may be torn, unless its agent reports it as ready. */
 export function isAttachable(record: LeakedVolume): boolean {
   const storageReady = findCondition(record, 'StorageReady');
   const isSpoilt = isStorageLost(storageReady) || hasReason(storageReady, 'Destroying', 'PartlyDestroyed');
-  return record.spec.reason === 'Moved' && !isSpoilt;
+  return record.spec.reason === 'Moved' ? !isSpoilt : storageReady?.status === 'True';
 }
 
 /** Completes "Node a keeps …". */
-export function describeKeptSource({ leftAt }: KeptSource, now: number): string {
+export function describeKeptSource({ leftAt, isCopy }: KeptSource, now: number): string {
   if (!leftAt) return 'the data as it was at the switch, which no pod has written to since';
+  if (isCopy) return `the data as a failed move had verified it, at least ${age(leftAt, now)} ago`;
   return `the data as it was when it moved, ${age(leftAt, now)} ago`;
 }
 

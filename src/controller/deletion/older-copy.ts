@@ -1,5 +1,5 @@
 // Gathers the facts for judgeNewerCopy. An older copy is a move's kept source, or the copy of a move that was called off.
-import { findCondition, holds, withFindings, type Finding } from '../../api/conditions.ts';
+import { endOfSecond, findCondition, holds, withFindings, type Finding } from '../../api/conditions.ts';
 import {
   isAcknowledged,
   isKeptForGood,
@@ -16,8 +16,9 @@ import { isReleased, isVolume, preparedID, servingNode, storageID, type StorageO
 import { hasReason, isStorageLost } from '../../api/reasons.ts';
 import type { Successor } from '../../api/volume-move.ts';
 import { updateStatus } from '../../kube/changes.ts';
+import { renewalTime } from '../../kube/objects.ts';
 import type { WorkQueue } from '../../kube/queue.ts';
-import { nodes, type Node } from '../../kube/types.ts';
+import type { Node } from '../../kube/types.ts';
 import type { Context } from '../context.ts';
 import type { View } from '../view.ts';
 import { judgeNewerCopy, NEWER_COPY_DELETED, type NewerCopy } from './judge-newer-copy.ts';
@@ -55,23 +56,24 @@ export function cachedVerdict(context: Context, older: StorageOwner | LeakedVolu
   if (!successor) return undefined;
   const holder = findHolder(context.view, successor);
   if (!holder) return judgeNewerCopy(absenceOf(older));
-  return judgeNewerCopy(newerCopyOf(context, holder, context.view.nodes.get(servingNode(holder)), 0));
+  return judgeNewerCopy(newerCopyOf(context, holder, context.view.nodes.get(servingNode(holder)), 'Alive'));
 }
 
 /** The same by live reads. An agent counts as alive for a while after it has died, so this also asks for a new heartbeat. */
 export async function liveVerdict(context: Context, older: StorageOwner | LeakedVolume): Promise<Finding | undefined> {
-  const { client, view } = context;
+  const { client, live, view } = context;
   const successor = successorFor(view, older);
   const cached = successor && findHolder(view, successor);
   if (!cached) return cachedVerdict(context, older);
-  const [holder, node] = await Promise.all([
+  const [holder, [node, lease]] = await Promise.all([
     isRecord(cached) ? client.get(leakedVolumes, cached.metadata) : client.get(localVolumes, cached.metadata),
-    client.get(nodes, { name: servingNode(cached) }),
+    live.nodeAndLease(servingNode(cached)),
   ]);
   if (holder?.metadata.uid !== cached.metadata.uid || servingNode(holder) !== servingNode(cached))
     throw new Error(`${cached.kind} ${cached.metadata.name} has changed since it was cached`);
-  const dueAt = isRecord(older) ? purgeBeganAt(older) : Date.parse(older.metadata.deletionTimestamp ?? '');
-  return judgeNewerCopy(newerCopyOf(context, holder, node, dueAt));
+  const dueAt = isRecord(older) ? purgeBeganAt(older) : endOfSecond(older.metadata.deletionTimestamp ?? '');
+  const renewedAt = Date.parse((lease && renewalTime(lease)) ?? '');
+  return judgeNewerCopy(newerCopyOf(context, holder, node, renewedAt >= dueAt ? 'Alive' : 'Overdue'));
 }
 
 /** Follows the newer data from its volume to that volume's record, and on to whichever volume has recovered it. */
@@ -93,10 +95,14 @@ function absenceOf(older: StorageOwner | LeakedVolume) {
   return hasReason(findCondition(older, 'Superseded'), 'NewerCopyDeleted') ? 'Deleted' : 'Missing';
 }
 
-function newerCopyOf({ heartbeats }: Context, holder: Holder, node: Node | undefined, dueAt: number): NewerCopy {
+function newerCopyOf(
+  { heartbeats }: Context,
+  holder: Holder,
+  node: Node | undefined,
+  heard: 'Alive' | 'Overdue',
+): NewerCopy {
   const nodeName = servingNode(holder);
   const presence = isOutOfService(node) ? 'OutOfService' : 'Present';
-  const heard = (heartbeats.lastSeen(nodeName) ?? 0) >= dueAt ? 'Alive' : 'Overdue';
   return {
     description: `${holder.kind} ${holder.metadata.name}`,
     nodeName,
@@ -110,6 +116,8 @@ function newerCopyOf({ heartbeats }: Context, holder: Holder, node: Node | undef
 function storageOf(holder: Holder): NewerCopy['storage'] {
   const storageReady = findCondition(holder, 'StorageReady');
   if (isStorageLost(storageReady) || (!isRecord(holder) && isLostOrOrphaned(holder))) return 'Lost';
+  // The sign of a failed filesystem goes when its pod stops, so waiting would only put the destruction off.
+  if (hasReason(findCondition(holder, 'FilesystemFault'), 'FilesystemFailed')) return 'Lost';
   const isWhole = isRecord(holder) ? storageReady?.status === 'True' : preparedID(holder) !== undefined;
   return isWhole ? 'Whole' : 'Unknown';
 }
