@@ -1,8 +1,9 @@
 import * as z from 'zod';
-import { conditionsField } from './conditions.ts';
+import { conditionsField, findCondition } from './conditions.ts';
 import { conditionColumn, define, type Stored } from './definition.ts';
 import * as field from './fields.ts';
 import { rateRules } from './rate.ts';
+import { hasReason } from './reasons.ts';
 
 export const MAX_MOVED_TOGETHER = 64;
 export const DEFAULT_SWITCH_TIMEOUT = '5m';
@@ -87,6 +88,11 @@ export const localMoves = define({
     conditionColumn('Message', 'Complete', 'message'),
   ],
 });
+
+/** Whether the copy is ready, and the move waits until its pod may be stopped. */
+export function waitsForPod(move: LocalMove): boolean {
+  return !isOver(move) && hasReason(findCondition(move, 'Complete'), 'EvictionBlocked', 'WaitingUntilUnused');
+}
 
 export function isOver({ status }: LocalMove): boolean {
   return status?.phase === 'Succeeded' || status?.phase === 'Failed';

@@ -70,8 +70,8 @@ export function staysBehind({ volume, pool, claim }: MovableFacts): boolean {
 }
 
 /**
- * Sorts the volumes of one node into those that must move together: the ones that a pod uses. Claims with no pod are
- * joined if they are named like those of one member of a StatefulSet, TEMPLATE-SET-N, since that pod may come back.
+ * Sorts the volumes of one node into those that must move together: the ones that a pod uses, or has used last. Claims
+ * with no pod are also joined if they are named like those of one member of a StatefulSet, TEMPLATE-SET-N.
  */
 export function groupByPod(volumes: LocalVolume[], pods: Pod[]): LocalVolume[][] {
   const claimOf = ({ spec }: LocalVolume) => (spec.claimRef ? keyOf(spec.claimRef) : '');
@@ -79,6 +79,10 @@ export function groupByPod(volumes: LocalVolume[], pods: Pod[]): LocalVolume[][]
   const idle = volumes.map(claimOf).filter((key) => !ties.some((keys) => keys.includes(key)));
   const members = Object.groupBy(idle, (key) => /^(.*\/).+(-[^-]+-\d+)$/.exec(key)?.slice(1).join() ?? '');
   for (const [member, keys = []] of Object.entries(members)) if (member) ties.push(keys);
+  for (const volume of volumes) {
+    const others = volume.status?.usedWith?.map((name) => keyOf({ namespace: volume.spec.claimRef?.namespace, name }));
+    if (others) ties.push([claimOf(volume), ...others]);
+  }
 
   let groups = volumes.toSorted((a, b) => a.metadata.name.localeCompare(b.metadata.name)).map((volume) => [volume]);
   for (const keys of ties) {

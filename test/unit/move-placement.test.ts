@@ -36,7 +36,7 @@ describe('whether a pod can run on the target', () => {
   const nodeOf = (name: string, spec = {}): Json => ({
     metadata: { name, labels: { [HOST]: name, zone: 'one', cores: '8' } },
     spec,
-    status: { allocatable: { cpu: '2', memory: '1Gi' } },
+    status: { allocatable: { cpu: '2', memory: '1Gi', pods: '3' } },
   });
   const tainted = (effect: string) => ({ node: nodeOf('b', { taints: [{ key: 'gpu', value: 'yes', effect }] }) });
   const replicas = { others: [podOf('db', 'b'), podOf('db', 'c')] };
@@ -120,6 +120,34 @@ describe('whether a pod can run on the target', () => {
       /anti-affinity/,
     ],
     ['a device that the node lacks', asking({ 'example.com/gpu': '1' }), {}, /too little example.com\/gpu/],
+    ['the last place for a pod', {}, { others: [podOf('x', 'b'), podOf('y', 'b'), podOf('z', 'c')] }, undefined],
+    ['a node that is full of pods', {}, { others: ['x', 'y', 'z'].map((app) => podOf(app, 'b')) }, /as many pods/],
+    ['overhead that does not fit', { ...asking({ cpu: '2' }), overhead: { cpu: '250m' } }, {}, /too little cpu/],
+    [
+      "a neighbour's overhead",
+      asking({ cpu: '2' }),
+      { others: [podOf('vm', 'b', { overhead: { cpu: '1' } })] },
+      /too little cpu/,
+    ],
+    ['a request of the whole pod', { resources: { requests: { memory: '2Gi' } } }, {}, /too little memory/],
+    [
+      "one that covers its containers'",
+      { ...asking({ cpu: '1' }), resources: { requests: { cpu: '2' } } },
+      {},
+      undefined,
+    ],
+    [
+      'an init container that starts after a sidecar',
+      {
+        initContainers: [
+          { restartPolicy: 'Always', resources: { requests: { cpu: '1' } } },
+          { resources: { requests: { cpu: '1500m' } } },
+        ],
+      },
+      {},
+      /too little cpu/,
+    ],
+    ['a resource claim', { resourceClaims: [{ name: 'gpu' }] }, {}, /resource claim gpu/],
   ];
   for (const [title, spec, facts, expected] of rows) {
     it(title, () => {

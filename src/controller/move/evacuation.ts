@@ -4,6 +4,7 @@ import { derivedName } from '../../api/identity.ts';
 import {
   isOver,
   localMoves,
+  waitsForPod,
   DEFAULT_SWITCH_TIMEOUT,
   MAX_MOVED_TOGETHER,
   type LocalMove,
@@ -23,6 +24,8 @@ import { movableFacts } from './plan.ts';
 const MOVES_AT_ONCE = 2;
 /** A refusal costs nothing to repeat. Any other failure may have cost a whole copy. */
 const RETRY_MS = { refused: 60_000, failed: 15 * 60_000 };
+/** A copy that has been interrupted for this long gives up its place. */
+const CUT_OFF_MS = 60_000;
 const RECHECK_MS = 30_000;
 
 export async function reconcileEvacuation(context: Context, nodeName: string): Promise<Requeue> {
@@ -33,22 +36,45 @@ export async function reconcileEvacuation(context: Context, nodeName: string): P
     for (const move of own) if (!isDeleting(move)) await client.delete(localMoves, move);
     return undefined;
   }
-  for (const move of own) if (isDue(move, client.now())) await client.delete(localMoves, move);
+  const stranded = own.filter((move) => isTargetSilent(context, move));
+  for (const move of own) {
+    const needsOtherTarget = stranded.includes(move) && hasOutlastedGrace(context, move);
+    if (needsOtherTarget || isDue(move, client.now())) await client.delete(localMoves, move);
+  }
+  const recheckMs = stranded.length > 0 ? Math.min(context.settings.nodeGraceMs, RECHECK_MS) : RECHECK_MS;
 
-  // One that a disruption budget holds must not hold up the others.
-  const isBusy = (move: LocalMove) => !isOver(move) && !hasReason(findCondition(move, 'Complete'), 'EvictionBlocked');
+  // One that waits for a disruption budget or for its target must not hold up the others.
+  const isBusy = (move: LocalMove) =>
+    !isOver(move) && !waitsForPod(move) && !stranded.includes(move) && !isCutOff(move, client.now());
   const free = MOVES_AT_ONCE - own.filter(isBusy).length;
   const named = new Set(
     view.evacuationsOf(nodeName).flatMap(({ spec, status }) => (status?.phase === 'Succeeded' ? [] : spec.volumeNames)),
   );
   const isTaken = ({ metadata, status }: LocalVolume) => named.has(metadata.name) || status?.move !== undefined;
   const volumes = view.volumesOnNode(nodeName).filter((volume) => !staysBehind(movableFacts(context, volume)));
-  if (free <= 0 || volumes.every(isTaken)) return RECHECK_MS;
+  if (free <= 0 || volumes.every(isTaken)) return recheckMs;
 
   const { items } = await client.list(pods, { fieldSelector: `spec.nodeName=${nodeName}`, trim: trimPod });
   const groups = groupByPod(volumes, [...items, ...view.pendingPods.list()]).filter((group) => !group.some(isTaken));
   for (const group of groups.slice(0, free)) await client.create(localMoves, draftOf(nodeName, group));
-  return RECHECK_MS;
+  return recheckMs;
+}
+
+/** While the source's agent is silent too, no other move would get any further. */
+function isTargetSilent({ heartbeats }: Context, move: LocalMove): boolean {
+  const { nodeName, fromNodeName = '' } = move.status ?? {};
+  return !isOver(move) && nodeName !== undefined && !heartbeats.isAlive(nodeName) && heartbeats.isAlive(fromNodeName);
+}
+
+/** Calling a move off costs what it has copied, so an agent that only restarts is waited for. */
+function hasOutlastedGrace({ client, heartbeats, settings }: Context, move: LocalMove): boolean {
+  const silentMs = client.now() - (heartbeats.lastSeen(move.status?.nodeName ?? '') ?? 0);
+  return move.status?.phase === 'Copying' && !isDeleting(move) && silentMs >= settings.nodeGraceMs;
+}
+
+function isCutOff(move: LocalMove, now: number): boolean {
+  const isInterrupted = hasReason(findCondition(move, 'Complete'), 'CopyInterrupted');
+  return isInterrupted && now - Date.parse(move.status?.progressTime ?? '') >= CUT_OFF_MS;
 }
 
 /** One that has stopped a pod is not repeated unasked, since the same cause would take the pod down again and again. */

@@ -1,7 +1,7 @@
 // A move's volumes, each with the LocalVolume that holds its copy.
 import { fails, findCondition, type Finding } from '../../api/conditions.ts';
 import { derivedName } from '../../api/identity.ts';
-import type { LocalMove, MovedVolume } from '../../api/local-move.ts';
+import { waitsForPod, type LocalMove, type MovedVolume } from '../../api/local-move.ts';
 import { localVolumes, wantsFence, type LocalVolume } from '../../api/local-volume.ts';
 import { FINALIZER } from '../../api/names.ts';
 import { toBytes, toQuantity } from '../../api/quantity.ts';
@@ -11,6 +11,8 @@ import { sameJSON } from '../../kube/changes.ts';
 import type { Context } from '../context.ts';
 import { asSuccessor } from '../deletion/older-copy.ts';
 import { sizeOfCopy } from './target.ts';
+
+const REFRESH_SECONDS_PER_MOVE = 3;
 
 export interface Member {
   entry: MovedVolume;
@@ -60,15 +62,26 @@ export async function enlist(context: Context, move: LocalMove, member: Member):
 }
 
 /** The target's agent watches only its own node's objects, so what it must know is repeated on the copy. */
-async function order({ client }: Context, move: LocalMove, volume: LocalVolume, copy: LocalVolume) {
+async function order(context: Context, move: LocalMove, volume: LocalVolume, copy: LocalVolume) {
   const rate = move.spec.bytesPerSecond;
   const bytesPerSecond = rate === undefined ? undefined : Math.min(toBytes(rate), Number.MAX_SAFE_INTEGER);
   const fence = wantsFence(volume) ? volume.status?.fence : undefined;
-  if (copy.status?.successor && sameJSON({ bytesPerSecond, fence }, copy.status.copyOrder ?? {})) return copy;
-  return client.patchStatus(localVolumes, copy, {
-    copyOrder: { bytesPerSecond: bytesPerSecond ?? null, fence: fence ?? null },
+  const refreshSeconds = refreshSecondsOf(context, move);
+  if (copy.status?.successor && sameJSON({ bytesPerSecond, refreshSeconds, fence }, copy.status.copyOrder ?? {}))
+    return copy;
+  return context.client.patchStatus(localVolumes, copy, {
+    copyOrder: { bytesPerSecond: bytesPerSecond ?? null, refreshSeconds: refreshSeconds ?? null, fence: fence ?? null },
     successor: asSuccessor(volume),
   });
+}
+
+/**
+ * Each pass costs API requests, so the more moves wait on a node, the more seldom each copy is brought up to date. Their
+ * count is rounded up to a power of two, or each new one would change the order of all the others.
+ */
+function refreshSecondsOf({ view }: Context, { status }: LocalMove): number | undefined {
+  const waiting = view.movesOnNode(status?.fromNodeName ?? '').filter(waitsForPod).length;
+  return waiting > 2 ? REFRESH_SECONDS_PER_MOVE * 2 ** Math.ceil(Math.log2(waiting)) : undefined;
 }
 
 export function isCaughtUp({ copy }: Member): boolean {

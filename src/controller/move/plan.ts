@@ -37,7 +37,7 @@ export async function planMove(context: Context, move: LocalMove): Promise<Plan 
   if (!fromNodeName) return holds('Moved', 'The volumes are there already.');
   if (other) return fails('CannotMove', `The volumes are on nodes ${fromNodeName} and ${other}. Make a move for each.`);
 
-  const target = await chooseNode(context, move, legs, spec.nodeName ? [spec.nodeName] : candidates(context, legs));
+  const target = await chooseNode(context, move, legs);
   if (typeof target !== 'string') return target;
   const volumes = legsTo(target, legs).map(({ volume: { metadata, spec: from }, pool }) => ({
     name: metadata.name,
@@ -61,13 +61,31 @@ function targetPool(context: Context, volume: LocalVolume, poolName: string): Lo
 }
 
 /** The roomiest first. A change of pool stays on its node if it can. */
-function candidates(context: Context, legs: Leg[]): string[] {
+function candidates(context: Context, legs: Leg[], isIdle: boolean): string[] {
   const [{ volume, pool }] = legs as [Leg];
   const home = volume.spec.nodeName;
   const others = context.view.localNodes.list().flatMap(({ metadata: { name } }) => (name === home ? [] : name));
   const free = new Map(others.map((name) => [name, remainingRoom(context, pool, name).freeBytes]));
   others.sort((first, second) => (free.get(second) ?? 0) - (free.get(first) ?? 0));
-  return legsTo(home, legs).length > 0 ? [home, ...others] : others;
+  const first = [
+    ...(legsTo(home, legs).length > 0 ? [home] : []),
+    ...(isIdle ? neighboursTargets(context, volume) : []),
+  ];
+  return [...new Set([...first, ...others])];
+}
+
+/**
+ * Where the node's other volumes of this namespace have been sent, the latest first. A pod that the controller has never
+ * seen may need several of them, so a volume with no pod follows them if it can.
+ */
+function neighboursTargets({ view }: Context, { spec: { nodeName, claimRef } }: LocalVolume): string[] {
+  const isNeighbour = (name: string) =>
+    claimRef && view.volumes.get(name)?.spec.claimRef?.namespace === claimRef.namespace;
+  return view
+    .evacuationsOf(nodeName)
+    .filter(({ spec, status }) => status?.phase !== 'Failed' && spec.volumeNames.some(isNeighbour))
+    .toSorted((a, b) => b.metadata.creationTimestamp.localeCompare(a.metadata.creationTimestamp))
+    .flatMap(({ status }) => status?.nodeName ?? []);
 }
 
 /** Leaves out the volumes that are on that node and in their pool already. */
@@ -79,14 +97,11 @@ function isAt({ spec }: LocalVolume, nodeName: string | undefined, poolName: str
   return spec.nodeName === nodeName && spec.poolName === poolName;
 }
 
-async function chooseNode(
-  context: Context,
-  move: LocalMove,
-  legs: Leg[],
-  nodeNames: string[],
-): Promise<string | Finding> {
+async function chooseNode(context: Context, move: LocalMove, legs: Leg[]): Promise<string | Finding> {
   const volumes = legs.map(({ volume }) => volume);
   const workload = await readWorkload(context, volumes, await podsUsing(context, volumes));
+  const isIdle = workload.users.length === 0;
+  const nodeNames = move.spec.nodeName ? [move.spec.nodeName] : candidates(context, legs, isIdle);
   const refusals: string[] = [];
   for (const nodeName of nodeNames) {
     const refusal =

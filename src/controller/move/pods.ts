@@ -16,15 +16,23 @@ export function claimKeysOfVolumes({ view }: Context, volumes: LocalVolume[]): s
 
 /** Reads the pods that name the volumes' claims: those on one node, or with no node given all of them. */
 export async function podsUsing(context: Context, volumes: LocalVolume[], nodeName?: string): Promise<Pod[]> {
-  const keys = claimKeysOfVolumes(context, volumes);
   const namespaces = new Set(volumes.flatMap(({ spec }) => spec.claimRef?.namespace ?? []));
   const fieldSelector = nodeName && `spec.nodeName=${nodeName}`;
   const listings = await Promise.all(
     [...namespaces].map((namespace) => context.client.list(pods, { namespace, fieldSelector })),
   );
-  return listings
-    .flatMap(({ items }) => items)
-    .filter((pod) => (isPlaced(pod) || !pod.spec.nodeName) && claimKeysOf(pod).some((key) => keys.includes(key)));
+  return usersAmong(
+    context,
+    volumes,
+    listings.flatMap(({ items }) => items),
+  );
+}
+
+export function usersAmong(context: Context, volumes: LocalVolume[], candidates: Pod[]): Pod[] {
+  const keys = claimKeysOfVolumes(context, volumes);
+  return candidates.filter(
+    (pod) => (isPlaced(pod) || !pod.spec.nodeName) && claimKeysOf(pod).some((key) => keys.includes(key)),
+  );
 }
 
 /** Evicts the pod, or only asks whether that would be allowed. Returns the refusal, if there is one. */

@@ -28,7 +28,8 @@ export function whyPodCannotRun(facts: SchedulingFacts): string | undefined {
     neighbourMismatch(facts) ??
     unevenSpread(facts) ??
     portInUse(facts) ??
-    lackOfResources(facts);
+    lackOfResources(facts) ??
+    unknownDevices(facts);
   return cause && `Pod ${keyOf(facts.pod.metadata)} cannot run on node ${facts.node.metadata.name}: ${cause}.`;
 }
 
@@ -167,23 +168,43 @@ function lastingContainers({ containers, initContainers = [] }: PodSpec): PodSpe
   return [...containers, ...initContainers.filter(({ restartPolicy }) => restartPolicy === 'Always')];
 }
 
+/** Which devices a node has to offer is known only to their drivers and the scheduler. */
+function unknownDevices({ pod }: SchedulingFacts): string | undefined {
+  const [claim] = pod.spec.resourceClaims ?? [];
+  return (
+    claim && `its resource claim ${claim.name} may not be met there. Stop the pod, and move its volumes without it`
+  );
+}
+
 function lackOfResources({ pod, node, others }: SchedulingFacts): string | undefined {
+  const { containers, initContainers = [], resources, overhead } = pod.spec;
+  const allocatable = node.status?.allocatable ?? {};
   const neighbours = others.filter(({ spec }) => spec.nodeName === node.metadata.name);
-  const containers = [...pod.spec.containers, ...(pod.spec.initContainers ?? [])];
-  const resources = new Set(containers.flatMap((container) => Object.keys(container.resources?.requests ?? {})));
-  const lacking = [...resources].find((name) => {
+  if (allocatable.pods && neighbours.length >= toBytes(allocatable.pods))
+    return `the node has as many pods as it allows, ${allocatable.pods}`;
+  const requests = [...containers, ...initContainers].map((container) => container.resources?.requests);
+  const names = new Set([...requests, resources?.requests, overhead].flatMap((each) => Object.keys(each ?? {})));
+  const lacking = [...names].find((name) => {
     const wanted = [pod, ...neighbours].reduce((sum, each) => sum + requestOf(each, name), 0);
-    return requestOf(pod, name) > 0 && wanted > thousandths(node.status?.allocatable?.[name]);
+    return requestOf(pod, name) > 0 && wanted > thousandths(allocatable[name]);
   });
   return lacking && `the node has too little ${lacking} left`;
 }
 
+/** A request of the pod as a whole takes the place of its containers'. Its overhead comes on top of either. */
 function requestOf({ spec }: Pod, name: string): number {
-  const amount = ({ resources }: PodSpec['containers'][number]) => thousandths(resources?.requests?.[name]);
-  return Math.max(
-    lastingContainers(spec).reduce((sum, container) => sum + amount(container), 0),
-    ...(spec.initContainers ?? []).map(amount),
+  const ofPod = spec.resources?.requests?.[name];
+  return (ofPod ? thousandths(ofPod) : containersRequest(spec, name)) + thousandths(spec.overhead?.[name]);
+}
+
+/** An init container runs beside the sidecars that come before it. */
+function containersRequest(spec: PodSpec, name: string): number {
+  const sum = (containers: PodSpec['containers']) =>
+    containers.reduce((total, { resources }) => total + thousandths(resources?.requests?.[name]), 0);
+  const whileStarting = (spec.initContainers ?? []).map((container, index, all) =>
+    sum(lastingContainers({ containers: [container], initContainers: all.slice(0, index) })),
   );
+  return Math.max(sum(lastingContainers(spec)), ...whileStarting);
 }
 
 /** The API server writes a quantity that is no whole number with the suffix m. */
