@@ -2,7 +2,7 @@
 import { leakedVolumes } from '../../src/api/leaked-volume.ts';
 import { localVolumes } from '../../src/api/local-volume.ts';
 import type { Json } from '../lab/api.ts';
-import { abandon } from './advice.ts';
+import { abandon, undeleteAll } from './advice.ts';
 import { moveFamily, moveSteps } from './move-actions.ts';
 import { createClaim, createVolume } from './objects.ts';
 import { isWrite, MISHAPS, type Process } from './process.ts';
@@ -174,6 +174,7 @@ export const families: Record<string, Family> = {
   },
   undeletes: {
     undelete: [3, on('LeakedVolume', undelete)],
+    undeleteAll: [2, undeleteAll],
     keepForGood: [2, on('LeakedVolume', keepForGood)],
     switchDelay: [
       1,

@@ -1,6 +1,9 @@
 // Users who follow the plugin's advice. The plugin's own functions choose; its steps are repeated here on the store.
 import { Annotation } from '../../src/api/names.ts';
 import { heirOf, keptSourceOf } from '../../src/cli/abandon/kept-source.ts';
+import { chooseAll, type Choice } from '../../src/cli/undelete/choose.ts';
+import { unsettled } from '../../src/cli/undelete/inventory.ts';
+import { swapOfRecord } from '../../src/cli/undelete/volume.ts';
 import type { Json } from '../lab/api.ts';
 import { createClaim } from './objects.ts';
 import { isCopy, isDeleting } from './referee/facts.ts';
@@ -52,4 +55,39 @@ export async function abandon(world: World, first: number, second: number) {
   await world.rest();
   if (!referee.wasRewound)
     referee.copies.requireData(store.get('PersistentVolumeClaim', `db/${name}`), survivors, 'abandon');
+}
+
+/** Runs `undelete --all` once the deletions have run their course. Asked which record is meant, the user knows. */
+export async function undeleteAll(world: World) {
+  const { store, referee } = world;
+  world.heal();
+  await world.wait(2000);
+  const inventory: Json = {
+    volumes: store.list('LocalVolume'),
+    snapshots: [],
+    claims: store.list('PersistentVolumeClaim'),
+    pools: store.list('LocalPool'),
+    persistentVolumes: store.list('PersistentVolume'),
+    records: store.list('LeakedVolume'),
+  };
+  if (unsettled(inventory, () => true)) return;
+  const choices = chooseAll(inventory, 'db');
+  const isTaken = ({ origin }: Choice) => store.get('PersistentVolumeClaim', `db/${origin.name}`);
+  if (choices.some(isTaken)) return;
+  referee.copies.undeleting(choices.flatMap((choice) => (choice.action === 'Undelete' ? choice.record : [])));
+
+  const writesIn = ({ spec }: Json) => world.stored(spec.volumeID)?.data?.writes.length ?? 0;
+  const records = choices.flatMap((choice) => {
+    if (choice.action !== 'Ask') return choice.action === 'Undelete' ? choice.record : [];
+    referee.reached.add('asked which to undelete');
+    return choice.records.toSorted((first, second) => writesIn(second) - writesIn(first))[0]!;
+  });
+  for (const record of records) {
+    const claimName = record.spec.formerClaim!;
+    const { metadata, spec }: Json = swapOfRecord(inventory, { record, claimName, command: [] }).incoming;
+    if (store.get('LocalVolume', metadata.name) || store.terminating.size > 0) continue;
+    store.patch(record, { spec: { deletionPolicy: 'Retain', purgeAfter: null } });
+    store.create('LocalVolume', { metadata, spec });
+    createClaim(world, claimName.name, metadata.name, spec.storageClassName);
+  }
 }

@@ -119,6 +119,18 @@ export const faults: Record<string, Fault> = {
     putBack: () => wrap('cli/abandon/kept-source.ts', 'keptSourceOf', () => () => undefined),
     violation: /after abandon, the claim cannot read/,
   },
+  'undelete takes the newest of several records of one name': {
+    putBack: () =>
+      wrap(
+        'cli/undelete/choose.ts',
+        'chooseAll',
+        (chooseAll) => (inventory, namespace) =>
+          chooseAll(inventory, namespace).map((choice) =>
+            choice.action === 'Ask' ? { ...choice, action: 'Undelete', record: choice.records[0] } : choice,
+          ),
+      ),
+    violation: /undelete brings back a blank claim/,
+  },
   'a fence is never lifted': {
     putBack: () => wrap('agent/may-lift-fence.ts', 'mayLiftFence', () => () => false),
     violation: /is still fenced/,

@@ -9,9 +9,14 @@ export function createVolume({ store }: World, name: string, fields: object = {}
 }
 
 /** Without a `volumeName`, the claim asks the class for a volume. */
-export function createClaim({ store }: World, name: string, volumeName?: string) {
+export function createClaim(
+  { store }: World,
+  name: string,
+  volumeName?: string,
+  storageClassName = volumeName ? '' : CLASS,
+) {
   const shape = { volumeMode: 'Block', accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } };
-  const spec = { ...shape, volumeName, storageClassName: volumeName ? '' : CLASS };
+  const spec = { ...shape, volumeName, storageClassName };
   if (!store.get('PersistentVolumeClaim', `db/${name}`))
     store.create('PersistentVolumeClaim', { metadata: { namespace: 'db', name }, spec });
 }

@@ -16,6 +16,7 @@ export interface Opening {
 type Steps = Opening['steps'];
 
 const rest: Steps[number] = ['rest'];
+const moment: Steps[number] = ['wait', 0];
 const provisioned: Steps = [['claim', 0], rest];
 const written: Steps = [['writeVolume', 0], rest];
 const deleted: Steps = [['writeVolume', 0, 0], rest, ['deleteVolume']];
@@ -107,6 +108,12 @@ const moveOpenings: Record<string, Opening> = {
     delay,
     [deaths],
   ),
+  'a volume that is abandoned beside its verified copy': ofMove(
+    0.4,
+    [...provisioned, ...withPod, ['move', 0], ['until verified'], ['killMachine', 0], ['abandon']],
+    delay,
+    [deaths],
+  ),
   'a volume that has moved twice': ofMove(
     0.8,
     [...provisioned, ['move', 0, 0], rest, ['write'], ['move', 0, 1], rest, ['write'], ['killMachine']],
@@ -174,6 +181,16 @@ export const openings: Record<string, Opening> = {
     steps: [...provisioned, ['deleteClaim'], rest],
     setup: delay,
     families: ['undeletes'],
+  },
+  'two deleted claims, one of which is made and deleted again': {
+    weight: 2,
+    steps: [
+      ...([['claim', 0], ['claim', 1], rest, ...withPod, ['stopPod'], moment] as Steps),
+      ...([['deleteClaim', 0], moment, ['deleteClaim', 0], moment, ['claim'], moment, ['deleteClaim', 0]] as Steps),
+    ],
+    setup: { ...lvm, ...delay, classPolicy: 'Delete' },
+    families: ['undeletes'],
+    closing: [['undeleteAll'], rest],
   },
   'a delay that is just over': {
     weight: 4,

@@ -32,7 +32,7 @@ describe(`the real controller and agents, in ${count} random histories from seed
     expect(result.reached).to.include.members([
       ...['destroyed', 'discarded', 'purged', 'attached', 'evicted', 'expired', 'delayed', 'undeleted'],
       ...['NodeRemoved', 'StorageMissing', 'Retained', 'Unreferenced', 'Deleted', 'Moved', 'source purged'],
-      ...['abandoned', 'abandoned for its kept source'],
+      ...['abandoned', 'abandoned for its kept source', 'asked which to undelete'],
       ...['Moved', 'Cancelled', 'VolumeDeleted', 'SwitchTimedOut', 'SourceLost', 'TargetLost'].map(
         (end) => `move ${end}`,
       ),

@@ -6,7 +6,8 @@ import type { Change } from '../store.ts';
 import type { World } from '../world.ts';
 import { idOf, isDeletion, isOperator } from './facts.ts';
 
-const writesOf = ({ data }: Stored) => data?.writes ?? [];
+/** The first is the format, so storage with no other is blank. */
+const writesOf = (stored?: Stored) => stored?.data?.writes ?? [];
 const covers = (newer: Stored, older: Stored) => writesOf(older).every((write) => writesOf(newer).includes(write));
 
 export class Copies {
@@ -50,13 +51,35 @@ export class Copies {
       referee.report(`${id} was destroyed, though no copy as new could be read and no user had given the data up`);
   }
 
-  /** The kept sources of this storage's data that can be read and that no user has asked to purge. */
+  /** The plugin brings these records back without asking. A blank claim must not push aside one of its name that has data. */
+  undeleting(chosen: Json[]) {
+    const { store, referee } = this.#world;
+    const hasData = ({ spec }: Json) => writesOf(this.#world.stored(spec.volumeID)).length > 1;
+    const apart = (first: Json, second: Json) =>
+      Math.abs(Date.parse(first.metadata.creationTimestamp) - Date.parse(second.metadata.creationTimestamp));
+    for (const blank of chosen.filter((record) => !hasData(record))) {
+      const isNamesake = ({ spec }: Json) =>
+        spec.reason === 'Deleted' && spec.formerClaim?.name === blank.spec.formerClaim.name;
+      // The blank one is the right one if it belongs with another claim that comes back.
+      const isOutsider = (real: Json) =>
+        chosen.some((other) => other !== blank && apart(other, blank) < apart(other, real));
+      const real = store.list('LeakedVolume').find((each) => isNamesake(each) && hasData(each) && !isOutsider(each));
+      if (real) referee.report(`undelete brings back a blank claim, and leaves ${real.spec.volumeID} to be purged`);
+    }
+  }
+
+  /** The kept sources and kept copies of this storage's data that can be read, and that no user has asked to purge. */
   survivorsOf(id: string): Stored[] {
-    const { allStored, referee } = this.#world;
+    const { allStored, referee, store } = this.#world;
+    const keptCopies = store
+      .list('LeakedVolume')
+      .filter(({ spec }) => spec.reason === 'Retained' && spec.deletionPolicy === 'Retain');
+    const isKept = (other: Stored) =>
+      referee.moves.isKept(other) ||
+      (referee.moves.volumeOfCopy(other.owner.uid) !== undefined &&
+        keptCopies.some(({ spec }) => spec.volumeID === idOf(other)));
     const line = this.#world.stored(id)?.data?.line;
-    return allStored.filter(
-      (other) => other.data?.line === line && this.#isReadable(idOf(other)) && referee.moves.isKept(other),
-    );
+    return allStored.filter((other) => other.data?.line === line && this.#isReadable(idOf(other)) && isKept(other));
   }
 
   /** Objects if the claim's volume lacks a write that one of these copies has. */
