@@ -209,7 +209,7 @@ const trees = (title: string) => real('transfer-trees', title);
 
 const moves = [
   ...inFile('controller/move/volume.ts', ['leave', call('keepSource', 'undefined'), move('keeps the source')]),
-  ...inFile('controller/move/copying.ts', ['whileCopying', call('evict', 'undefined'), move('waits for a disruption')]),
+  ...inFile('controller/move/copying.ts', ['heldByPods', call('evict', 'undefined'), move('waits for a disruption')]),
   ...inFile('controller/move/pods.ts', ['evict', never('ownerReferences'), move('would not come back')]),
   ...inFile(
     'controller/deletion/approval.ts',
