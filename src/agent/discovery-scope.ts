@@ -31,5 +31,26 @@ export function discoveryScope(view: View): DiscoveryScope {
         !view.pools.get(spec.poolName) &&
         IDENTITY_PATTERN.test(parseVolumeID(spec.volumeID).poolIdentity),
     );
-  return { pools, devices, unlocated: record && { recordName: record.metadata.name, poolName: record.spec.poolName } };
+  const unlocated = record && { recordName: record.metadata.name, poolName: record.spec.poolName };
+  return { pools, devices, knownDevices: knownDevices(view), unlocated };
+}
+
+function knownDevices(view: View): DiscoveryScope['knownDevices'] {
+  const volumes = view
+    .owners()
+    .filter(isVolume)
+    .map(({ metadata, spec, status }) => ({
+      holder: `volume ${metadata.name}`,
+      spec,
+      diskID: status?.diskID,
+      path: status?.path,
+    }));
+  const records = view
+    .leaks()
+    .map(({ metadata, spec }) => ({ holder: `LeakedVolume ${metadata.name}`, spec, diskID: spec.diskID }));
+  return [...volumes, ...records].flatMap(({ spec: { volumeID, volumeMode, poolName }, ...facts }) =>
+    volumeID && volumeMode === 'Block' && view.pools.get(poolName)?.spec.discovery
+      ? { ...parseVolumeID(volumeID), poolName, ...facts }
+      : [],
+  );
 }

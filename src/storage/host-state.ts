@@ -15,6 +15,8 @@ export class HostState {
   readonly ioLimits = new IoLimits();
   /** The volumes of all discovery pools, by the disks that they have. */
   readonly diskOwners = new DiskOwners();
+  /** The mount points whose directory has been made immutable, and the mounts that were on each then. */
+  readonly sealedMountPoints = new Map<string, string>();
   /** This is held, by a device's kernel name, from checking that it is free to taking it. */
   readonly deviceLocks = new KeyedLock();
   /** The identity last read from each directory or discovery pool, by its configured path. */

@@ -248,6 +248,29 @@ describe('discovery backend', () => {
       expect(fs.readdirSync(disk.path)).to.eql(['lost+found']);
     });
 
+    it('lets nothing be written beneath a mount point that is its path, until it is destroyed', async () => {
+      const file = `${path}/.localvolume/${identity}/a.json`;
+      fs.writeFileSync(file, fs.readFileSync(file, 'utf8').replace('/localvolume-a/..', ''));
+      const write = () => fs.writeFileSync(`${disk.path}/table`, 'rows');
+      await present(backend);
+      write();
+      await disk.unmount();
+      expect(write).to.throw('EPERM');
+
+      // An earlier release has let a pod write there.
+      run('chattr', '-i', disk.path);
+      write();
+      const restarted = backendAt(path, { host: newHost() });
+      await present(restarted);
+      expect(() => fs.mkdirSync(`${disk.path}/more`)).to.throw('EPERM');
+      expect((await restarted.failedChecks()).map(({ message }) => message).join()).to.include('already holds table');
+
+      await disk.mount();
+      await destroy(backend, taken, owner.uid);
+      await disk.unmount();
+      fs.rmSync(disk.path, { recursive: true });
+    });
+
     it('is offered again after its record is lost only if the volume was empty', async () => {
       fs.rmSync(`${path}/.localvolume/${identity}/a.json`);
       fs.writeFileSync(`${taken.path}/table`, 'rows');
@@ -376,6 +399,17 @@ describe('discovery backend', () => {
       expect(await volume()).to.eql({ ...taken, active: false });
       await backend.activate(taken);
       expect(fs.realpathSync(taken.path)).to.equal(disk.device);
+    });
+
+    it('keeps its number from another disk until its link is gone', async () => {
+      const number = disk.device;
+      const backingFile = (device) => run('losetup', '--noheadings', '--output', 'BACK-FILE', device).trim();
+      await disk.detach();
+      await scratch.disk();
+      expect(backingFile(fs.realpathSync(taken.path))).to.equal(disk.file);
+      await eventually(async () => expect((await volume()).unavailable).to.include('is not at'));
+      expect(fs.lstatSync(taken.path, { throwIfNoEntry: false })).to.equal(undefined);
+      expect(run('losetup', '--associated', disk.file)).not.to.include(`${number}:`);
     });
 
     it('is not offered as a filesystem that its pod has made', async () => {

@@ -72,6 +72,8 @@ export class Scratch {
       await run('umount', ['--lazy', last.mountPoint]);
     }
     for (const disk of this.#disks) await disk.remove();
+    // An agent makes the directory beneath some mount points immutable. chattr fails on each link that it meets.
+    await run('chattr', ['-R', '-f', '-i', this.path]).catch(() => undefined);
     await rm(this.path, { recursive: true, force: true });
   }
 }

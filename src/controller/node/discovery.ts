@@ -1,9 +1,10 @@
 // Makes a LocalVolume of each disk that a node offers in a discovery pool.
-import { currentCondition } from '../../api/conditions.ts';
+import { currentCondition, findCondition } from '../../api/conditions.ts';
 import { derivedName } from '../../api/identity.ts';
+import type { LeakedVolume } from '../../api/leaked-volume.ts';
 import { poolReport, type PoolReport } from '../../api/local-node.ts';
 import type { LocalPool } from '../../api/local-pool.ts';
-import { localVolumes } from '../../api/local-volume.ts';
+import { localVolumes, type LocalVolume } from '../../api/local-volume.ts';
 import { Annotation, FINALIZER } from '../../api/names.ts';
 import { isDeleting } from '../../api/owner.ts';
 import { hasReason } from '../../api/reasons.ts';
@@ -14,16 +15,25 @@ import { discard } from '../deletion/reclaim.ts';
 
 type Disks = NonNullable<PoolReport['disks']>;
 
-export async function syncDisks(context: Context, pool: LocalPool, nodeName: string): Promise<void> {
+/** Returns whether a disk is held back for another node's data. Nothing tells this node when that ends. */
+export async function syncDisks(context: Context, pool: LocalPool, nodeName: string): Promise<boolean> {
   const { client, view } = context;
   const poolName = pool.metadata.name;
   const { disks = [], identity = '' } = poolReport(view.localNodes.get(nodeName), poolName) ?? {};
   const offered = disks.filter((disk) => disk.state === 'Offered');
+  let isHeldBack = false;
 
-  for (const { name: disk, size = '1', volumeMode = 'Filesystem' } of offered) {
+  for (const { name: disk, size = '1', volumeMode = 'Filesystem', diskID } of offered) {
     // With the identity, a reinstalled node's disks need not wait for its Lost volumes to be deleted.
     const name = derivedName(`disk-${nodeName}`, nodeName, poolName, identity, disk);
     if (view.volumes.get(name)) continue;
+    const holder = diskID && holderElsewhere(context, nodeName, diskID);
+    if (holder) {
+      const message = `Disk ${disk} of node ${nodeName} becomes no volume, since it holds the data of ${holder}.`;
+      context.events.warn(pool, 'DiskHoldsData', message);
+      isHeldBack = true;
+      continue;
+    }
     const storageClassName = pool.spec.discovery?.storageClassName ?? '';
     const { deletionPolicy, annotations } = await initialPolicy(context, storageClassName);
     await client.create(localVolumes, {
@@ -42,6 +52,24 @@ export async function syncDisks(context: Context, pool: LocalPool, nodeName: str
   }
 
   await discardLapsed(context, poolName, nodeName, offered);
+  return isHeldBack;
+}
+
+/** Serial numbers, and the WWIDs that Linux makes of them, repeat from one virtual machine to the next. */
+const WORLDWIDE_ID = /^(wwid:(naa|eui|uuid)\.|dm:|md:|loop:)/;
+
+/**
+ * An agent knows only its own node's data, but a disk may be moved, or its machine come back under another name. Data
+ * that its own node can still reach is on another disk, whose maker has repeated an ID.
+ */
+function holderElsewhere({ view }: Context, nodeName: string, diskID: string): string | undefined {
+  if (!WORLDWIDE_ID.test(diskID)) return undefined;
+  const isAway = (object: LocalVolume | LeakedVolume, atHand: 'Ready' | 'Reachable') =>
+    object.spec.nodeName !== nodeName && findCondition(object, atHand)?.status !== 'True';
+  const volume = view.volumes.list().find((it) => it.status?.diskID === diskID && isAway(it, 'Ready'));
+  const record = view.leaks.list().find((it) => it.spec.diskID === diskID && isAway(it, 'Reachable'));
+  const holder = volume ?? record;
+  return holder && `${holder.kind} ${holder.metadata.name} of node ${holder.spec.nodeName}`;
 }
 
 /** A disk is erased and offered again after its claim, unless its class says Retain or cannot be found. */

@@ -12,6 +12,7 @@ export async function describeVolume(scan: EntryScan, record: DiscoveryRecord): 
   const volume = {
     ...{ poolIdentity, key, poolName, owner, state, sizeBytes, volumeMode },
     ...{ path: directory ?? record.path, sizeEnforced: true },
+    ...(volumeMode === 'Block' && { diskID: record.diskID }),
   };
   const unknownUsage = { holders: undefined, nestedMounts: [] };
   const found = await scan.find(record);

@@ -19,13 +19,15 @@ import { PoolRoot, type OpenPool } from '../files/pool-root.ts';
 import { Records, requireOwner } from '../files/records.ts';
 import type { Host } from '../host.ts';
 import { whyCannotWipe } from '../wipe.ts';
+import { isBareMountPoint, seal, unseal } from './bare-mount-point.ts';
 import { physicalDiskOf } from './block-device.ts';
 import { describeVolume } from './describe.ts';
 import { eraseStep } from './erase.ts';
 import { modeOf, reportEntry, type DiscoveryRecords } from './offers.ts';
-import { idsOf, probe } from './probe.ts';
+import { guardLinks, isOwnLink, link, unlink } from './own-link.ts';
+import { idsOf, type Disk } from './probe.ts';
 import { EntryScan } from './scan.ts';
-import { isOwnLink, link, stableName, unlink } from './stable-name.ts';
+import { stableName } from './stable-name.ts';
 import { requestedEntry, requireFit, requireFreeInOtherPools, requireOffered } from './take-checks.ts';
 import { diskPathOf, recordPathOn, VOLUME_DIRECTORY_PREFIX, volumeDirectoryOf } from './volume-directory.ts';
 
@@ -36,6 +38,8 @@ export class DiscoveryBackend implements Backend {
   readonly #host: Host;
   readonly #config: PoolConfig;
   readonly #root: PoolRoot;
+  /** What the last `guardPaths` has left for an administrator to mend. */
+  #unsealed: HostCheck[] = [];
 
   constructor(host: Host, config: PoolConfig) {
     this.#host = host;
@@ -43,18 +47,34 @@ export class DiscoveryBackend implements Backend {
     this.#root = new PoolRoot(host, 'discovery', config.discovery?.path ?? '', config.knownIdentity);
   }
 
-  /**
-   * Writes the marker, and removes links of ours that lead to another disk, as after a hot swap.
-   */
   async setUp(): Promise<void> {
     await this.#root.setUp();
+    await this.guardPaths();
+  }
+
+  /** Sees to it that the published paths give a pod nothing but its own disk. */
+  async guardPaths(): Promise<void> {
     const pool = await this.#root.find();
     if ('problem' in pool) return;
     const { records } = await this.#records(pool).list();
-    for (const { path, diskID } of records.filter(({ path }) => isOwnLink(path))) {
-      const found = await probe(this.#host, path, pool.mounts);
-      if ('disk' in found && !found.disk.ids.includes(diskID)) await unlink(this.#root.files, path);
-    }
+    await guardLinks(this.#root.files, records, pool.mounts);
+    const unsealed: HostCheck[] = [];
+    for (const record of records.filter((it) => isBareMountPoint(it) && it.state === 'ready'))
+      unsealed.push(...(await seal(this.#host, record, pool.mounts)));
+    this.#unsealed = unsealed;
+  }
+
+  /** Records a device that is known to hold data, if an entry leads to it. Returns whether it is on record as asked. */
+  async recordDevice(known: StorageRef & { owner: Owner; diskID: string }): Promise<boolean> {
+    const pool = await this.#root.open(known);
+    return this.#withScan(pool, async (scan, stored) => {
+      if (stored.records.some(({ key }) => key === known.key)) return true;
+      const [entry] = scan.entriesFor(known);
+      if (!entry || stored.unreadable.length > 0 || this.#host.state.diskOwners.find(idsOf(entry.disk))) return false;
+      await this.#root.makeIdentityDirectory(pool);
+      await this.#records(pool).write(await this.#draftRecord(known, entry.name, entry.disk));
+      return true;
+    });
   }
 
   async inspect(): Promise<Inventory> {
@@ -91,7 +111,7 @@ export class DiscoveryBackend implements Backend {
   async failedChecks(): Promise<HostCheck[]> {
     const message = await whyCannotWipe(this.#host, this.#config.wipe);
     const tools = message ? [{ name: 'wipefs', message }] : [];
-    return [...tools, ...(await this.#root.kubeletCheck())];
+    return [...tools, ...this.#unsealed, ...(await this.#root.kubeletCheck())];
   }
 
   async create(request: CreateRequest): Promise<void> {
@@ -134,18 +154,7 @@ export class DiscoveryBackend implements Backend {
       const unwipeable = !disk.mount && (await whyCannotWipe(this.#host, this.#config.wipe));
       if (unwipeable) throw new StorageError('NoRoom', unwipeable);
       await requireFreeInOtherPools(this.#host, pool.identity, name, disk);
-      const { path, mode, uid, gid } = disk.location;
-      const record: DiscoveryRecord = {
-        ...newRecord(request, this.#config.name),
-        state: disk.mount ? 'preparing' : 'ready',
-        sizeBytes: disk.sizeBytes,
-        entry: name,
-        diskID: disk.ids[0],
-        volumeMode: modeOf(disk),
-        ...(disk.mount
-          ? { path: recordPathOn(path, request.key), top: { mode, uid, gid } }
-          : { path: await stableName(disk, request) }),
-      };
+      const record = await this.#draftRecord(request, name, disk);
       // Nothing is awaited between this check and the update, so no other pool can come between
       // them.
       if (diskOwners.find(idsOf(disk))) {
@@ -157,6 +166,21 @@ export class DiscoveryBackend implements Backend {
       if (isOwnLink(record.path)) await link(disk, record.path);
       return record;
     });
+  }
+
+  async #draftRecord(request: StorageRef & { owner: Owner }, entry: string, disk: Disk): Promise<DiscoveryRecord> {
+    const { path, mode, uid, gid } = disk.location;
+    return {
+      ...newRecord(request, this.#config.name),
+      state: disk.mount ? 'preparing' : 'ready',
+      sizeBytes: disk.sizeBytes,
+      entry,
+      diskID: disk.ids[0],
+      volumeMode: modeOf(disk),
+      ...(disk.mount
+        ? { path: recordPathOn(path, request.key), top: { mode, uid, gid } }
+        : { path: await stableName(disk, request) }),
+    };
   }
 
   async activate(ref: StorageRef): Promise<void> {
@@ -217,6 +241,7 @@ export class DiscoveryBackend implements Backend {
       return progress;
     }
     if (isOwnLink(record.path)) await unlink(this.#root.files, record.path);
+    if (isBareMountPoint(record)) await unseal(this.#host, record);
     await records.remove(ref.key);
     return progress;
   }
@@ -230,13 +255,17 @@ export class DiscoveryBackend implements Backend {
       const stored = await this.#records(pool).list();
       await this.#root.confirm(pool);
       this.#host.state.diskOwners.update(pool.path, stored.records);
-      return work(await EntryScan.take(this.#root.files, pool), stored);
+      return work(await this.#scan(pool), stored);
     });
   }
 
   async #requireDisk(pool: OpenPool, record: DiscoveryRecord) {
-    const scan = await EntryScan.take(this.#root.files, pool);
+    const scan = await this.#scan(pool);
     return { ...(await locateDisk(scan, record)), scan };
+  }
+
+  #scan(pool: OpenPool): Promise<EntryScan> {
+    return EntryScan.take(this.#root.files, { ...pool, name: this.#config.name });
   }
 
   #records({ identityDirectory, identity }: OpenPool): Records<DiscoveryRecord> {

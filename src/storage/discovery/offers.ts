@@ -3,10 +3,12 @@ import { StorageError } from '../error.ts';
 import type { DiscoveryRecord } from '../files/format.ts';
 import { describeUsage } from '../files/mount-index.ts';
 import type { RecordListing } from '../files/records.ts';
+import { deviceNumber } from '../mounts.ts';
 import { requireReadable } from '../readable.ts';
 import { isDisk } from './disk-identity.ts';
 import { idsOf, readSignatures, type Disk } from './probe.ts';
 import type { Entry, EntryScan } from './scan.ts';
+import { whyUnrecordedData } from './unrecorded.ts';
 import { diskPathOf, VOLUME_DIRECTORY_PREFIX } from './volume-directory.ts';
 
 /** Empty directories of these names are not data. A volume whose record is gone can leave one. */
@@ -39,8 +41,10 @@ export async function reportEntry(
     return { ...report, state: 'Taken', reason: `it belongs to volume ${record.owner.name}` };
   }
   try {
-    const reason = whyReserved(scan, name, disk, stored) ?? whyUnfit(disk) ?? (await whyUsed(scan, disk));
-    return reason ? { ...report, state: 'Rejected', reason } : { ...report, state: 'Offered' };
+    const reserved = whyReserved(scan, name, disk, stored) ?? (await whyKnownToCluster(scan, disk));
+    const reason = reserved ?? whyUnfit(disk) ?? (await whyUsed(scan, disk));
+    if (reason) return { ...report, state: 'Rejected', reason };
+    return { ...report, state: 'Offered', ...(!disk.mount && { diskID: disk.ids[0] }) };
   } catch (error) {
     if (!(error instanceof StorageError)) throw error;
     return { ...report, state: 'Rejected', reason: `it cannot be examined: ${error.message}` };
@@ -65,6 +69,11 @@ function whyReserved(
     return `volume ${former.owner.name} was found under this name or path; give it another`;
   }
   return former && `it stands in the place of the missing disk of volume ${former.owner.name}; give it another name`;
+}
+
+/** A filesystem shows its data by itself. */
+async function whyKnownToCluster({ host, pool }: EntryScan, { mount, device, location }: Disk) {
+  return mount ? undefined : whyUnrecordedData(host, pool, { device, number: deviceNumber(location.rdev) });
 }
 
 function whyUnfit({ device, mount }: Disk): string | undefined {

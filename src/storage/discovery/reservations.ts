@@ -8,10 +8,10 @@ import { HostFiles } from '../files/host-files.ts';
 import { PoolRoot } from '../files/pool-root.ts';
 import { Records } from '../files/records.ts';
 import type { Host } from '../host.ts';
-import { deviceNumber } from '../mounts.ts';
 import { readBlockDevice } from './block-device.ts';
 import { ownerAmong } from './disk-owners.ts';
 import { entryNames } from './scan.ts';
+import { leadsTo, whyUnrecordedData } from './unrecorded.ts';
 
 interface PoolRecords {
   identity?: string;
@@ -45,7 +45,7 @@ export async function readPoolRecords(host: Host, pool: DiscoveryPoolRef): Promi
 export async function whyReservedForDiscovery(host: Host, device: string): Promise<string | undefined> {
   const { pools = [], devices = [] } = host.options.discovery?.() ?? {};
   for (const { volumeName, path } of devices) {
-    if (await leadsTo(new HostFiles(host, path), path, device)) {
+    if (await leadsTo(host, path, device)) {
       return `it is published as volume ${volumeName}`;
     }
   }
@@ -65,21 +65,16 @@ export function whyAnyDiskMayBeKept(host: Host): string | undefined {
 
 async function whyReservedBy(host: Host, pool: DiscoveryPoolRef, device: string): Promise<string | undefined> {
   const files = new HostFiles(host, pool.path);
-  const { records, problem } = await readPoolRecords(host, pool);
-  const owner = ownerAmong(records, (await readBlockDevice(files, device))?.ids ?? [])?.owner;
+  const { identity, records, problem } = await readPoolRecords(host, pool);
+  const found = await readBlockDevice(files, device);
+  const owner = ownerAmong(records, found?.ids ?? [])?.owner;
   if (owner) return `it belongs to volume ${owner.name} of discovery pool ${pool.name}`;
   const { kind, path } = await files.locate(pool.path);
   for (const name of kind === 'directory' ? await entryNames(files, path) : []) {
     const entry = `${path}/${name}`;
-    if (await leadsTo(new HostFiles(host, entry), entry, device))
-      return `it is the entry ${name} of discovery pool ${pool.name}`;
+    if (await leadsTo(host, entry, device)) return `it is the entry ${name} of discovery pool ${pool.name}`;
   }
-  return problem;
-}
-
-async function leadsTo(files: HostFiles, path: string, device: string): Promise<boolean> {
-  const { kind, rdev } = await files.locate(path);
-  return kind === 'device' && deviceNumber(rdev) === device;
+  return problem ?? (found && whyUnrecordedData(host, { ...pool, identity }, { device: found, number: device }));
 }
 
 function problemOf(pool: DiscoveryPoolRef, error: unknown): string {

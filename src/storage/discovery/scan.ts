@@ -8,8 +8,8 @@ import { findHolders } from '../holders.ts';
 import type { Host } from '../host.ts';
 import { deviceNumber } from '../mounts.ts';
 import { isDisk, type KnownDisk } from './disk-identity.ts';
+import { isOwnLink } from './own-link.ts';
 import { probe, type Disk, type Probe } from './probe.ts';
-import { isOwnLink } from './stable-name.ts';
 import { diskPathOf } from './volume-directory.ts';
 
 /** fsck keeps recovered files in this directory, at the top of a filesystem. */
@@ -25,23 +25,25 @@ export interface Entry {
 /** Says where a volume's disk is. It is not `active` when only our link to it is missing. */
 type DiskLookup = { disk: Disk; active: boolean } | { problem: string; unexamined?: boolean };
 
+type NamedPool = OpenPool & { name: string };
+
 /** Holds what the entries of a discovery directory led to at one moment. */
 export class EntryScan {
   readonly host: Host;
   readonly entries: Entry[];
-  readonly #pool: OpenPool;
+  readonly pool: NamedPool;
   readonly #mountIndex: MountIndex;
   #deviceHolders: Promise<Map<string, string[]>> | undefined;
 
-  private constructor(host: Host, pool: OpenPool, entries: Entry[], mountIndex: MountIndex) {
+  private constructor(host: Host, pool: NamedPool, entries: Entry[], mountIndex: MountIndex) {
     this.host = host;
     this.entries = entries;
-    this.#pool = pool;
+    this.pool = pool;
     this.#mountIndex = mountIndex;
   }
 
   /** Probes every entry of the pool. */
-  static async take(files: HostFiles, pool: OpenPool): Promise<EntryScan> {
+  static async take(files: HostFiles, pool: NamedPool): Promise<EntryScan> {
     const names = await entryNames(files, pool.path);
     const entries = await pLimit(PROBES_AT_ONCE).map(names, async (name) => ({
       name,
@@ -63,7 +65,7 @@ export class EntryScan {
     const path = diskPathOf(record);
     const entries = this.entriesFor(record);
     const atPath =
-      entries.find(({ disk }) => disk.location.path === path) ?? (await probe(this.host, path, this.#pool.mounts));
+      entries.find(({ disk }) => disk.location.path === path) ?? (await probe(this.host, path, this.pool.mounts));
     if ('disk' in atPath && isDisk(record, atPath.disk)) {
       return { disk: atPath.disk, active: true };
     }

@@ -1,15 +1,9 @@
-import { posix } from 'node:path';
 import type { StorageRef } from '../backend.ts';
-import type { HostFiles } from '../files/host-files.ts';
 import { isSerialName } from './disk-identity.ts';
+import { OWN_LINKS } from './own-link.ts';
 import type { Disk } from './probe.ts';
 
 const UDEV_LINKS = '/dev/disk/by-id';
-/**
- * Devices that udev does not name get a link here. A boot can renumber devices, but it also empties
- * /dev, so no stale link survives it.
- */
-const OWN_LINKS = '/dev/disk/by-localvolume';
 const BEST_NAME = /^(wwn-|nvme-eui\.|nvme-uuid\.|dm-uuid-|md-uuid-)/;
 /** These names come from what a pod writes to the disk, or can be given to another disk. */
 const UNSTABLE_NAME = /^(lvm-pv-uuid-|dm-name-|md-name-)/;
@@ -29,20 +23,4 @@ export async function stableName(
     if (kind === 'device' && rdev === location.rdev) return `${UDEV_LINKS}/${name}`;
   }
   return `${OWN_LINKS}/${poolIdentity}-${key}`;
-}
-
-/** Says whether a path is a link that we make, rather than udev. */
-export function isOwnLink(path: string): boolean {
-  return posix.dirname(path) === OWN_LINKS;
-}
-
-/** Makes a link of ours lead to the disk. */
-export async function link({ files, device }: Disk, path: string): Promise<void> {
-  const target = posix.relative(OWN_LINKS, device.node);
-  await files.run('replaceLink', files.host.file(OWN_LINKS), posix.basename(path), target);
-}
-
-/** Removes a link of ours, if it exists. */
-export async function unlink(files: HostFiles, path: string): Promise<void> {
-  await files.run('removeLink', files.host.file(path));
 }

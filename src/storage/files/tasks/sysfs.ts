@@ -11,6 +11,10 @@ export interface BlockDevice {
   ids: string[];
   /** This is set for an NVMe namespace, and for a partition of one. */
   nvme?: { serial: string; namespaceID: string };
+  /** Its name in /dev/disk/by-diskseq, which no other disk has before the next boot. */
+  sequenceName?: string;
+  /** It is a loop device that goes once nothing has it open. */
+  detachesOnClose?: true;
   partitions: string[];
   sizeBytes: number;
   readOnly: boolean;
@@ -36,6 +40,7 @@ export function readSysfs(device: string): BlockDevice | undefined {
   const backingFile = read(`${disk}/loop/backing_file`);
   const serial = read(`${disk}/serial`) || read(`${disk}/device/serial`);
   const namespaceID = read(`${disk}/nsid`);
+  const sequence = read(`${disk}/diskseq`);
   const ids = Object.entries({
     wwid: read(`${disk}/wwid`) || read(`${disk}/device/wwid`),
     dm: read(`${disk}/dm/uuid`),
@@ -47,6 +52,8 @@ export function readSysfs(device: string): BlockDevice | undefined {
     node: `/dev/${name}`,
     ids: ids.filter(([, id]) => id).map(([kind, id]) => `${kind}:${id}${start && ` partition@${start}`}`),
     ...(serial && namespaceID && { nvme: { serial, namespaceID } }),
+    ...(sequence && { sequenceName: start ? `${sequence}-part${read(`${device}/partition`)}` : sequence }),
+    ...(read(`${disk}/loop/autoclear`) === '1' && { detachesOnClose: true }),
     partitions: fs.readdirSync(device).filter((entry) => fs.existsSync(`${device}/${entry}/start`)),
     sizeBytes: Number(read(`${device}/size`)) * 512,
     readOnly: read(`${device}/ro`) === '1',
