@@ -1,4 +1,5 @@
 import { fails, holds, withFindings } from '../api/conditions.ts';
+import { parseVolumeID } from '../api/identity.ts';
 import { isSlightChange, type LocalNode, localNodes, poolReport, type PoolReport } from '../api/local-node.ts';
 import { locationOf } from '../api/local-pool.ts';
 import { describeBytes, toBytes, toQuantity } from '../api/quantity.ts';
@@ -29,7 +30,16 @@ export class NodeReport {
 
   /** Returns the pool's entry in the LocalNode, which tells a restarted agent what identity the disks had. */
   async lastReport(poolName: string): Promise<PoolReport | undefined> {
-    return poolReport(await this.#current(), poolName);
+    return poolReport(await this.#current(), poolName) ?? this.#reportFromVolumes(poolName);
+  }
+
+  /** The LocalNode goes with its Node. A directory pool's volumes still tell that it was on a mount that may be missing. */
+  #reportFromVolumes(name: string): PoolReport | undefined {
+    const { view } = this.#context;
+    const pool = view.pools.get(name);
+    const volumeID = view.owners().find(({ spec }) => spec.poolName === name && spec.volumeID)?.spec.volumeID;
+    if (!pool || pool.spec.lvm || !volumeID) return undefined;
+    return { name, health: 'Unknown', location: locationOf(pool), identity: parseVolumeID(volumeID).poolIdentity };
   }
 
   /** This is separate from `write`, so that a tool that hangs cannot hold up the report. */

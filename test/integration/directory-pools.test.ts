@@ -64,12 +64,14 @@ describe('directory pools', () => {
     expect([existsSync(`${path}.json`), await lab.api.list('LeakedVolume')]).to.deep.equal([false, []]);
   });
 
-  it('takes an unmounted pool for missing, across an agent restart, and heals when it is mounted', async () => {
+  it('takes an unmounted pool for missing, across an agent restart without its LocalNode, and heals when it is mounted', async () => {
     const { metadata, status } = await volumeOf('quickstart');
     writeFileSync(`${status.path}/data`, 'kept');
     await eventually(() => disk.unmount());
     await untilPhase(metadata.name, 'Lost');
-    await lab.node('a').agent.restart();
+    await lab.node('a').agent.stop();
+    await lab.api.delete('LocalNode', 'a');
+    await lab.node('a').agent.start();
     await createClaim('meanwhile', { storageClassName: 'now' });
     await untilRefused('meanwhile', /No allowed node/);
     await untilPoolReport('a', 'quickstart', ({ health, message }) =>
