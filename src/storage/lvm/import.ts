@@ -1,12 +1,22 @@
-// Takes over an LV that somebody else made, and hands it back. Only its tags change.
+// Takes over an LV that somebody else made, and hands it back. Only its tags and its name change.
 import type { FilesystemType, ImportRequest, StorageRef } from '../backend.ts';
 import { StorageError } from '../error.ts';
 import { metadataProblem, type LvmPool } from './capacity.ts';
-import { activateForeign, tagForeign, untag } from './changes.ts';
+import { activateForeign, retag, tagForeign, untag } from './changes.ts';
 import { checkName } from './command.ts';
-import { untilClosed, verifiedPath } from './device.ts';
-import { identify, lookUp, requireNoMissingDisks, requireOwner, requireState, type GroupListing } from './ownership.ts';
+import { requireClosed, untilClosed, verifiedPath } from './device.ts';
+import { rename } from './fence.ts';
+import {
+  identify,
+  lookUp,
+  requireNoMissingDisks,
+  requireOwner,
+  requireReady,
+  requireState,
+  type GroupListing,
+} from './ownership.ts';
 import type { LogicalVolume } from './report.ts';
+import { volumeName } from './tags.ts';
 import type { VolumeGroup } from './volume-group.ts';
 
 /** The first letter of lv_attr: plain, thin, RAID, mirrored, or the origin of a snapshot. */
@@ -51,7 +61,21 @@ export async function importVolume(pool: LvmPool, group: VolumeGroup, request: I
   await tagForeign(group, lv, { ...identity, state: 'ready', volumeMode, fsType, encrypted });
 }
 
-/** Removes our tags from an imported LV. */
+/**
+ * Gives an imported LV our name. The tags change first, and then allow either name. Afterwards an older release takes
+ * the LV for one that it made itself.
+ */
+export async function renameImported(group: VolumeGroup, ref: StorageRef, ownerUID: string): Promise<void> {
+  const listing = await group.read();
+  const volume = requireReady(listing, { ...ref, ownerUID });
+  const formerName = volume.record.importedName ?? volume.record.formerName;
+  if (volume.lv.name !== formerName) return;
+  requireNoMissingDisks(listing);
+  const closed = volume.lv.active ? await requireClosed(group, volume) : volume;
+  await rename(group, await retag(group, closed, { importedName: undefined, formerName }), volumeName(ref.key));
+}
+
+/** Gives an imported LV its name back, and then removes our tags. */
 export async function undoImport(group: VolumeGroup, ref: StorageRef, ownerUID: string): Promise<void> {
   const listing = await group.read();
   const volume = lookUp(listing, ref);
@@ -59,10 +83,12 @@ export async function undoImport(group: VolumeGroup, ref: StorageRef, ownerUID: 
   requireOwner(volume, ownerUID);
   requireState(volume, 'ready');
   requireNoMissingDisks(listing);
-  if (!volume.record.importedName) {
-    throw new StorageError('Unsupported', `${volume.lv.name} was not imported`);
+  const name = volume.record.importedName ?? volume.record.formerName;
+  if (!name) throw new StorageError('Unsupported', `${volume.lv.name} was not imported`);
+  if (listing.volumes.some((lv) => lv.name === name && lv.uuid !== volume.lv.uuid)) {
+    throw new StorageError('Unsupported', `Another LV has taken the name ${group.name}/${name}. Rename that one.`);
   }
-  await untag(group, volume);
+  await untag(group, await rename(group, volume, name));
 }
 
 function foreignVolume(listing: GroupListing, name: string, uuid?: string): LogicalVolume {
