@@ -14,6 +14,7 @@ import { labelClaims } from './claim-labels.ts';
 import type { Context } from './context.ts';
 import { sweepBases } from './copy/bases.ts';
 import { watchFilesystems } from './filesystem-watch.ts';
+import { tendDiscovery } from './discovery.ts';
 import { GroupHolder } from './group-holder.ts';
 import { reconcileLeak, recordUnreferenced } from './leak.ts';
 import { NodeReport } from './node-report.ts';
@@ -144,6 +145,7 @@ export class Agent {
     this.#wakeAllIn(name);
     if (!pool) return undefined;
     this.#queues.filesystems.add(name);
+    await tendDiscovery(this.#context, pool).catch(this.#warn('cannot look after the discovered disks', pool));
     await recordUnreferenced(this.#context, pool);
     await sweepBases(this.#context, pool).catch(this.#warn('cannot remove the snapshot of a copy', pool));
     const isBusy = await this.#tendDisks(pool);

@@ -122,7 +122,7 @@ export interface StoredVolume extends StorageRef {
   unexamined?: boolean;
   /** The data is provably gone, or its disk was given up, and only what is left of it can be destroyed. */
   dataGone?: boolean;
-  /** The name that imported storage came with, and keeps. */
+  /** The name that imported storage came with. `path` tells whether it still has it. */
   importedName?: string;
   /** What tells a discovered device from any other. */
   diskID?: string;
@@ -323,11 +323,13 @@ export interface Backend {
   destroyStep(ref: StorageRef, ownerUID: string, hooks?: QueueHooks): Promise<DestroyProgress>;
 }
 
-/** Adds the means to take over storage made by others. Neither method writes to the data. */
+/** Adds the means to take over storage made by others. No method writes to the data. */
 export interface ImportingBackend extends Backend {
   /** Marks closed, foreign storage as ours and ready, in one step. */
   importVolume(request: ImportRequest): Promise<void>;
-  /** Removes that mark, so that the storage is foreign again. */
+  /** Gives closed, imported storage the name that our own has, by which no other provisioner knows it. */
+  renameImported(ref: StorageRef, ownerUID: string): Promise<void>;
+  /** Gives the storage its name back and removes that mark, so that it is foreign again. */
   undoImport(ref: StorageRef, ownerUID: string): Promise<void>;
 }
 

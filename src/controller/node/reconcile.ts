@@ -8,15 +8,18 @@ import { nodeRefusal } from '../pool/reconcile.ts';
 import { confirmNodeGone } from './absence.ts';
 import { syncDisks } from './discovery.ts';
 
+const HELD_BACK_RECHECK_MS = 30_000;
+
 /** Makes volumes of the disks that a node offers, and clears away what the agent of a removed node has left. */
 export async function reconcileNode(context: Context, nodeName: string): Promise<Requeue> {
   if (!context.view.nodes.get(nodeName)) return forgetNode(context, nodeName);
+  let requeue: Requeue;
   for (const pool of context.view.pools.list()) {
     if (pool.spec.discovery && !isDeleting(pool) && !nodeRefusal(context, pool, nodeName)) {
-      await syncDisks(context, pool, nodeName);
+      if (await syncDisks(context, pool, nodeName)) requeue = HELD_BACK_RECHECK_MS;
     }
   }
-  return undefined;
+  return requeue;
 }
 
 async function forgetNode(context: Context, nodeName: string): Promise<Requeue> {

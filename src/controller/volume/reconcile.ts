@@ -15,6 +15,7 @@ import type { Context } from '../context.ts';
 import { brakeNotice, evictIfGone } from '../deletion/eviction.ts';
 import { followPolicyIfBehind } from '../deletion/follow-policy.ts';
 import { discardIfUnclaimed, reclaim } from '../deletion/reclaim.ts';
+import { pollsForRename, putOutOfReach } from '../import/out-of-reach.ts';
 import { reconcileCopy } from '../move/copy.ts';
 import { isTakenByMove, reconcileMoving } from '../move/volume.ts';
 import { claimNotice, syncBinding, type Published } from '../publish/binding.ts';
@@ -61,7 +62,7 @@ export async function reconcileVolume(context: Context, name: string): Promise<R
   );
   const isWaiting = hasReason(published && findCondition(published.volume, 'Ready'), 'ConversionWaiting');
   const evictionInMs = published && (await evictIfGone(context, published.volume, published.pv));
-  return evictionInMs ?? firstReportInMs ?? (isWaiting ? CONVERSION_POLL_MS : undefined);
+  return evictionInMs ?? firstReportInMs ?? (isWaiting || pollsForRename(volume) ? CONVERSION_POLL_MS : undefined);
 }
 
 async function reconcilePublication(
@@ -121,7 +122,7 @@ async function maintain(
 ): Promise<Published | undefined> {
   const { notice, ...bound } = await syncBinding(context, { volume: stale, pv: stalePV });
   if (await reclaim(context, bound.volume, bound.pv)) return;
-  const conversion = await convertIfOutdated(context, bound);
+  const conversion = await replaceIfOutdated(context, bound, notice);
   if (conversion === true) return;
   // It is published anew once it has gone, still reserved for its last claim.
   if (await isDeletedAndUnbound(context, bound.pv)) {
@@ -149,6 +150,12 @@ async function maintain(
   if (claim) await notifyUsers(context, volume, reported, claim);
   else notifyWaitingClaims(context, pv);
   return { volume: reported, pv };
+}
+
+/** Returns true once the PV is on its way out, or else what its replacement waits for. */
+async function replaceIfOutdated(context: Context, published: Published, rebinding: Finding | undefined) {
+  const conversion = await convertIfOutdated(context, published);
+  return conversion ?? rebinding ?? putOutOfReach(context, published);
 }
 
 function publishedObstacle(context: Context, { volume, pv }: Published, waiting?: Finding): Finding | undefined {

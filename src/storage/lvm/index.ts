@@ -32,7 +32,7 @@ import { findUnusedDisks } from './disks/unused.ts';
 import { liftFence, raiseFence } from './fence.ts';
 import { unmountClone } from './filesystem.ts';
 import { failedChecks } from './host-checks.ts';
-import { importVolume, undoImport } from './import.ts';
+import { importVolume, renameImported, undoImport } from './import.ts';
 import { describeGroup } from './inventory.ts';
 import {
   requireIncoming,
@@ -145,6 +145,10 @@ export class LvmBackend implements ImportingBackend, MaintainingBackend, Marking
 
   async importVolume(request: ImportRequest): Promise<void> {
     await importVolume(this.#pool, this.#group, request);
+  }
+
+  async renameImported(ref: StorageRef, ownerUID: string): Promise<void> {
+    await renameImported(this.#group, ref, ownerUID);
   }
 
   async undoImport(ref: StorageRef, ownerUID: string): Promise<void> {
