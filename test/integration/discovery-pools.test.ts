@@ -11,7 +11,7 @@ describe('discovery pools', () => {
   const nodes = { a: { labels: { disks: 'whole' }, agent: false as const } };
   const lab = useLab({ nodes, controller: true, per: 'suite' });
   const { applySample, createClaim, createPod, volume, volumeOf, nodeOfPod } = claimsOf(lab);
-  const { until, onlyLeak, untilRefused, untilPhase, untilReason, untilPoolReport } = claimsOf(lab);
+  const { until, untilEvent, onlyLeak, untilRefused, untilPhase, untilReason, untilPoolReport } = claimsOf(lab);
   let scratch, pool, mounted, linked, raw, used;
   const ownLinks = new Set<string>();
 
@@ -182,6 +182,44 @@ describe('discovery pools', () => {
     await eventually(async () => expect(await briefs()).to.have.length(1));
     await lab.node('a').agent.start();
     await eventually(async () => expect(await briefs()).to.deep.equal([]));
+  });
+
+  it('offers no device with data after the records are lost, until that has been purged', async () => {
+    const { agent } = lab.node('a');
+    const disk = await scratch.disk();
+    const directory = `${scratch.path}/reinstalled`;
+    fs.mkdirSync(directory);
+    fs.symlinkSync(disk.device, `${directory}/table`);
+    await lab.addPool('reinstalled', { discovery: { path: directory } });
+    const former = await volumeFor('table');
+    fs.writeFileSync(disk.device, 'tenant one', { flag: 'r+', flush: true });
+    await agent.stop();
+    fs.rmSync(`${directory}/.localvolume`, { recursive: true });
+    await agent.start();
+    const untilEntry = (text) =>
+      untilPoolReport('a', 'reinstalled', ({ disks }) => expect(`${disks[0].state} ${disks[0].reason}`).to.match(text));
+    await untilEntry(new RegExp(`^Rejected it holds the data of volume ${former.metadata.name}`));
+
+    // The machine also turns up under another name.
+    await agent.stop();
+    await untilReason(former.metadata.name, 'PoolReplaced', 'StorageReady');
+    const other = await lab.addNode('renamed', { lvm: false });
+    await untilEvent('reinstalled', 'DiskHoldsData', new RegExp(former.metadata.name));
+    await other.vanish();
+    await agent.start();
+
+    await lab.api.patch('LocalVolume', former.metadata.name, { spec: { deletionPolicy: 'Retain' } });
+    await lab.api.delete('LocalVolume', former.metadata.name);
+    await untilEntry(/^Taken/);
+    const record = await eventually(async () => {
+      const found = await onlyLeak();
+      expect(found.spec).to.include({ reason: 'Unreferenced', deletionPolicy: 'Retain' });
+      return found;
+    });
+    expect(fs.readFileSync(disk.device).includes('tenant one')).to.equal(true);
+    await lab.api.patch('LeakedVolume', record.metadata.name, { spec: { deletionPolicy: 'Delete' } });
+    await volumeFor('table', former);
+    expect(fs.readFileSync(disk.device).includes('tenant one')).to.equal(false);
   });
 
   it("offers a reinstalled node's disks while its old volumes are still Lost", async () => {
