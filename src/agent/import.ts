@@ -1,12 +1,13 @@
-// Imports an LV that somebody else made by adding our tags, and undoes the import by removing them.
+// Imports an LV that somebody else made by tagging it and, if a provisioner made it, renaming it. An undo reverses both.
 import { fails } from '../api/conditions.ts';
 import { formatVolumeID, parseVolumeID } from '../api/identity.ts';
+import { hasImportedName, isWithinReach } from '../api/imported.ts';
 import type { ImportSpec, LocalVolume } from '../api/local-volume.ts';
 import { isVolume, storageID, type StorageOwner } from '../api/owner.ts';
 import { toBytes } from '../api/quantity.ts';
 import { hasReason } from '../api/reasons.ts';
 import type { Requeue } from '../kube/queue.ts';
-import { canImport, type Backend, type ImportingBackend } from '../storage/backend.ts';
+import { canImport, type Backend, type ImportingBackend, type StoredVolume } from '../storage/backend.ts';
 import { StorageError } from '../storage/error.ts';
 import { withHeader } from '../storage/luks/header.ts';
 import { attachStorage } from './attach.ts';
@@ -15,6 +16,7 @@ import { creationRefusal, recordVolumeID } from './create.ts';
 import { RECHECK_MS } from './destroy.ts';
 import { locateVolume, unusablePool } from './locate.ts';
 import { volumesOf, type Pool } from './pool.ts';
+import { renameImported } from './rename-import.ts';
 import { failureOf, isRefusal, readiness, reportStorage } from './report.ts';
 
 type Imported = LocalVolume & { spec: { import: ImportSpec } };
@@ -35,14 +37,37 @@ async function takeOver(context: Context, volume: Imported, pool: Pool): Promise
   if (refusal || !reading.present) return reportStorage(context, volume, refusal ?? unusablePool(reading));
 
   // The LV may have our tags already, from before a crash or from an import whose volume was deleted half-way.
-  const tagged = reading.volumes.find(({ importedName }) => importedName === volume.spec.import.logicalVolume);
+  const tagged = reading.volumes.find((stored) => isMeant(volume, stored));
   const fresh = storageID(volume) ?? formatVolumeID({ poolIdentity: reading.identity, key: volume.metadata.uid });
   const volumeID = tagged ? formatVolumeID(tagged) : fresh;
   return context.storageLock.run(volumeID, async () => {
     if (!tagged) return tag(context, volume, pool, volumeID);
+    try {
+      await renameIfWithinReach(volume, pool, volumeID);
+    } catch (error) {
+      return reportFailure(context, volume, error);
+    }
     await attachStorage(context, volume, pool, volumeID);
     return undefined;
   });
+}
+
+/** Another LV may have the name by now, so a renamed one is meant only by a volume of the name that it was tagged for. */
+function isMeant({ metadata, spec }: Imported, stored: StoredVolume): boolean {
+  if (stored.importedName !== spec.import.logicalVolume) return false;
+  return hasImportedName(stored) || stored.owner.name === metadata.name;
+}
+
+async function renameIfWithinReach({ metadata, spec }: Imported, pool: Pool, volumeID: string): Promise<void> {
+  const { stored } = locateVolume(pool.reading, volumeID);
+  if (stored?.owner.uid === metadata.uid && isWithinReach(stored, spec.import)) await renameImported(pool, stored);
+}
+
+async function reportFailure(context: Context, volume: StorageOwner, error: unknown): Promise<Requeue> {
+  const failure = failureOf(error);
+  await reportStorage(context, volume, failure);
+  if (!isRefusal(error) && !hasReason(failure, 'NotFound', 'NotOwner')) throw error;
+  return failure.reason === 'InUse' ? RECHECK_MS : undefined;
 }
 
 async function tag(context: Context, volume: Imported, pool: Pool, volumeID: string): Promise<Requeue> {
@@ -62,13 +87,11 @@ async function tag(context: Context, volume: Imported, pool: Pool, volumeID: str
     await pool.change((backend) =>
       importer(backend).importVolume({ ...parseVolumeID(volumeID), owner: { uid, name }, ...shape }),
     );
+    await renameIfWithinReach(volume, pool, volumeID);
   } catch (error) {
-    const failure = failureOf(error);
-    await reportStorage(context, current, failure);
-    if (!isRefusal(error) && !hasReason(failure, 'NotFound', 'NotOwner')) throw error;
-    return failure.reason === 'InUse' ? RECHECK_MS : undefined;
+    return reportFailure(context, current, error);
   }
-  context.events.normal(volume, 'Imported', `Took over the LV ${wanted.logicalVolume} as it is.`);
+  context.events.normal(volume, 'Imported', `Took over the LV ${wanted.logicalVolume} with its data.`);
   const { stored, finding } = locateVolume(pool.reading, volumeID);
   return reportStorage(context, current, stored ? readiness(context, pool, stored) : finding, stored);
 }
@@ -100,7 +123,11 @@ async function undo(context: Context, volume: Imported, pool: Pool): Promise<Req
       await reportStorage(context, volume, failureOf(error), stored);
       throw error;
     }
-    context.events.normal(volume, 'ImportUndone', `Handed back the LV ${stored.path} as it is.`);
+    context.events.normal(
+      volume,
+      'ImportUndone',
+      `Handed back the LV ${volume.spec.import.logicalVolume} with its data.`,
+    );
     return reportStorage(context, volume, untagged);
   });
 }

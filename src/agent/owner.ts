@@ -11,6 +11,7 @@ import { followFence } from './fence.ts';
 import { isImporting, reconcileImport } from './import.ts';
 import { locateOrRefresh, locateVolume, poolNotFound } from './locate.ts';
 import { volumesOf, type Pool } from './pool.ts';
+import { renameWhenUnused } from './rename-import.ts';
 import { reportStorage } from './report.ts';
 import { takeGroup } from './snapshot-group.ts';
 
@@ -45,7 +46,10 @@ export async function reconcileOwner(context: Context, key: string): Promise<Req
   } else if (isImporting(owner)) {
     return reconcileImport(context, owner, pool);
   } else if (volumeID) {
-    return context.storageLock.run(volumeID, () => attachStorage(context, owner, pool, volumeID));
+    return context.storageLock.run(
+      volumeID,
+      async () => (await attachStorage(context, owner, pool, volumeID)) ?? renameWhenUnused(context, owner, pool),
+    );
   } else {
     return makeStorage(context, owner, pool);
   }

@@ -18,7 +18,11 @@ describe('kubectl localvolume import', () => {
   after(() => lab.installation && foreign.removeProducts());
 
   const pvOf = (name: string) => lab.api.get('PersistentVolume', name);
-  const lvOf = async (name: string) => (await lab.node('a').volumes()).find((lv) => lv.name === name);
+  /** Finds an LV by the name that it came with. */
+  const lvOf = async (name: string) =>
+    (await lab.node('a').volumes()).find(
+      (lv) => lv.name === name || lv.tags.includes(`optional.localvolume.io/former-name=${name}`),
+    );
   const leaksOf = async (name: string) =>
     (await lab.api.list('LeakedVolume')).filter(({ spec }) => spec.formerOwner.name === name);
   const run = (...args: string[]) => cli.ok(['import', ...args, '--yes', '--timeout', '20s']);
@@ -48,7 +52,8 @@ describe('kubectl localvolume import', () => {
     const [made, pv] = [await volume(name), await pvOf(name)];
     const { storageClassName, volumeMode, persistentVolumeReclaimPolicy, capacity } = former.spec;
     expect(pv.spec).to.deep.include({ storageClassName, volumeMode, persistentVolumeReclaimPolicy, capacity });
-    expect(pv.spec.local.path).to.equal(`/dev/data/${lv}`);
+    const lvName = former.spec.csi ? `localvolume-${made.spec.volumeID.split(':')[1]}` : lv;
+    expect([pv.spec.local.path, (await lvOf(lv))?.name]).to.deep.equal([`/dev/data/${lvName}`, lvName]);
     expect(pv.spec.claimRef.uid).to.equal(claim.metadata.uid);
     expect(pv.metadata.labels).to.deep.equal(former.metadata.labels);
     expect(made.metadata.annotations).not.to.have.property(IMPORTING);
@@ -65,7 +70,7 @@ describe('kubectl localvolume import', () => {
       former.metadata.annotations,
     ]);
     expect([await volume(name), await leaksOf(name)]).to.deep.equal([undefined, []]);
-    expect((await lvOf(lv))?.tags).to.deep.equal([]);
+    expect(await lvOf(lv)).to.deep.include({ name: lv, tags: [] });
     expect((await untilBound(claim.metadata.name)).metadata.uid).to.equal(claim.metadata.uid);
   }
 
@@ -76,7 +81,6 @@ describe('kubectl localvolume import', () => {
         const before = await lvOf(old.lv);
         const plan = await cli.json(['import', 'pvc/topo', '--dry-run']);
         expect(plan).to.include({ name: old.name, logicalVolume: old.lv, nodeName: 'a', poolName: 'default' });
-        expect(plan.warnings.join()).to.contain(`TopoLVM's LogicalVolume ${old.name} stays`);
         await expectAsBefore(old);
 
         await run('pvc/topo');
@@ -99,8 +103,9 @@ describe('kubectl localvolume import', () => {
         await lab.api.patch('PersistentVolume', old.name, { spec: { persistentVolumeReclaimPolicy: 'Retain' } });
         expect((await run(old.name)).stdout).to.contain('imported already');
         expect((await pvOf(old.name)).spec.persistentVolumeReclaimPolicy).to.equal('Retain');
-        await lab.api.patch('LVMVolume', old.name, { metadata: { finalizers: null } });
         await lab.api.delete('LVMVolume', old.name);
+        expect(await refused(old.name, '--undo')).to.contain('OpenEBS is about to destroy');
+        await lab.api.patch('LVMVolume', old.name, { metadata: { finalizers: null } });
         expect(await refused(old.name, '--undo')).to.contain('OpenEBS could not mount it again');
       },
 
@@ -123,9 +128,10 @@ describe('kubectl localvolume import', () => {
 
       async function bareLVIsKeptAndRecovered() {
         await foreign.makeLV('Archive_1', '--addtag', 'backup=daily');
-        await run('archive', '--lv', 'data/Archive_1', '--node', 'a', '--claim', 'archive');
+        await run('archive', '--lv', 'data/Archive_1', '--node', 'a');
         const { spec } = await volume('archive');
         expect(spec).to.include({ size: '100Mi', deletionPolicy: 'Retain' });
+        expect((await pvOf('archive')).spec.claimRef).to.include({ namespace: 'default', name: 'archive' });
         await createClaim('archive');
         expect((await untilBound('archive')).spec.volumeName).to.equal('archive');
         expect(await refused('archive', '--undo')).to.contain('no former PV to go back to');
@@ -257,7 +263,7 @@ describe('kubectl localvolume import', () => {
       'topolvm-provisioner',
     );
     expect((await untilBound('no-pv')).metadata.uid).to.equal(old.claim.metadata.uid);
-    expect((await pvOf(old.name)).spec.local.path).to.equal(`/dev/data/${old.lv}`);
+    expect((await pvOf(old.name)).spec.local.path).to.equal(`/dev/data/${(await lvOf(old.lv))?.name}`);
   });
 
   it('refuses what it could harm, and leaves it as it was', () => {
@@ -317,6 +323,11 @@ describe('kubectl localvolume import', () => {
         ),
         'nothing imported: Volume group data has no LV',
       ),
+      async function anLVWithAPlainNameThatAProductKnows() {
+        await foreign.makeLV('adopted');
+        await lab.api.create('LVMVolume', 'adopted', { spec: { volGroup: 'data' } });
+        expect(await refused('adopted', '--lv', 'data/adopted', '--node', 'a')).to.contain('OpenEBS could destroy it');
+      },
       async function anLVThatAnotherPVStandsFor() {
         const { name, lv } = await foreign.topolvm('second');
         expect(await refused('second', '--lv', `data/${lv}`, '--node', 'a')).to.contain(

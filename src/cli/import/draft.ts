@@ -1,5 +1,6 @@
 // Drafts the LocalVolume that takes an LV over, from another provisioner's PV or from flags. It changes nothing.
 import * as field from '../../api/fields.ts';
+import { isProvisionersName } from '../../api/imported.ts';
 import { poolRefusal } from '../../api/local-pool.ts';
 import type { LocalVolume, LocalVolumeSpec } from '../../api/local-volume.ts';
 import { Annotation } from '../../api/names.ts';
@@ -11,7 +12,14 @@ import { keyOf, nodes, persistentVolumes, type Claim, type Node, type Persistent
 import { selectsNode } from '../shared/affinity.ts';
 import { formatFormerPV, isOurs, savedReclaimPolicy, policyToRestore, refuseUnknownFinalizers } from './former-pv.ts';
 import { chooseNode, choosePool } from './place.ts';
-import { findProductVolume, LEAK_PROTECTION_FINALIZER, productOf, lvNameOf, type LVName } from './products.ts';
+import {
+  findProductVolume,
+  LEAK_PROTECTION_FINALIZER,
+  productOf,
+  lvNameOf,
+  refuseIfDoomed,
+  type LVName,
+} from './products.ts';
 import type { ImportTarget } from './target.ts';
 
 /** The flags of `import` that say which LV is meant and what volume it becomes. */
@@ -37,13 +45,18 @@ export async function draftVolume(
 ) {
   const { client, name } = target;
   const lv = chooseLV(name, pv, options.lv);
-  const settings = pv ? await settingsFromPV(target, pv, options) : settingsFromFlags(options, namespace);
+  const settings = pv
+    ? await settingsFromPV(target, pv, options)
+    : settingsFromFlags({ ...options, claim: options.claim ?? name }, namespace);
   const node = chooseNode((await client.list(nodes)).items, pv, options.node);
   const nodeName = node.metadata.name;
 
+  const wanted = { logicalVolume: lv.logicalVolume, formerPV: pv && formatFormerPV(pv) };
   const productVolume = await findProductVolume(client, lv.logicalVolume);
-  if (productVolume && isDeleting(productVolume.object)) {
-    throw new Error(`${productVolume.title} is being deleted, so ${productVolume.product} is about to destroy the LV`);
+  refuseIfDoomed(productVolume);
+  if (productVolume && !isProvisionersName(lv.logicalVolume, wanted)) {
+    const advice = 'Give it another name with lvrename, and import it by that.';
+    throw new Error(`${productVolume.title} names the LV, so ${productVolume.product} could destroy it. ${advice}`);
   }
   const thin = productVolume?.product === 'OpenEBS' ? productVolume.object.spec?.thinProvision === 'yes' : undefined;
   const pool = await choosePool(client, { nodeName, poolName: options.pool, volumeGroup: lv.volumeGroup, thin });
@@ -54,7 +67,6 @@ export async function draftVolume(
   // A PV whose path does not name the LV may cover only a directory on it. It ends as Retain, so that deleting its
   // claim cannot destroy the rest of the LV.
   const annotations = { [Annotation.importing]: pv && lvNameOf(pv.spec) ? policyToRestore(pv) : 'Retain' };
-  const wanted = { logicalVolume: lv.logicalVolume, formerPV: pv && formatFormerPV(pv) };
   return {
     metadata: { name, annotations },
     spec: { ...settings, nodeName, poolName: pool.metadata.name, deletionPolicy: 'Retain', import: wanted },
@@ -80,13 +92,15 @@ function chooseLV(name: string, pv: PersistentVolume | undefined, asked: LVName 
   return lv;
 }
 
-function settingsFromFlags({ claim, storageClass = '', block }: ImportOptions, namespace: string): VolumeSettings {
+/** The volume is always reserved, since any claim that fits could otherwise bind it and read the data. */
+function settingsFromFlags(options: ImportOptions & { claim: string }, namespace: string): VolumeSettings {
+  const { claim, storageClass = '', block } = options;
   return {
     size: ANY_SIZE,
     volumeMode: block ? 'Block' : 'Filesystem',
     accessModes: ['ReadWriteOnce'],
     storageClassName: storageClass,
-    claimRef: claim === undefined ? undefined : { namespace, name: claim },
+    claimRef: { namespace, name: claim },
   };
 }
 

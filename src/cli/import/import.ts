@@ -1,5 +1,6 @@
 // The steps of an import. Each reads the cluster anew and does what is left of it, so a second run resumes the first.
 import { currentCondition } from '../../api/conditions.ts';
+import { isProvisionersName, isWithinReach } from '../../api/imported.ts';
 import { localVolumes, type LocalVolume } from '../../api/local-volume.ts';
 import { Annotation } from '../../api/names.ts';
 import { isDeleting } from '../../api/owner.ts';
@@ -20,7 +21,7 @@ import {
   policyToRestore,
   savedReclaimPolicy,
 } from './former-pv.ts';
-import { findProductVolume, lvNameOf } from './products.ts';
+import { lvNameOf } from './products.ts';
 import { ImportTarget, readyMessage } from './target.ts';
 import { restorePolicy, untagAndDelete } from './undo.ts';
 
@@ -51,10 +52,11 @@ export async function planImport(target: ImportTarget, options: ImportOptions, n
   if (replacing) await target.refuseIfUsed(await target.claim(pv.spec.claimRef));
   const step = (wanted: boolean, description: string, run: Step['run']) => (wanted ? [{ description, run }] : []);
   const forClaim = claimRef ? ` for claim ${keyOf(claimRef)}` : '';
+  const marking = isProvisionersName(logicalVolume, volume.spec.import) ? ', tag it and rename it' : ' and tag it';
   const steps = [
     ...step(existing?.spec.import?.undo !== undefined, 'Call off the undo', () => callOffUndo(target)),
     ...step(replacing && !existing, `Set PersistentVolume ${name} to Retain`, () => retain(target, pv)),
-    ...step(!existing?.spec.volumeID, 'Have the agent check the LV and tag it', (progress) =>
+    ...step(!existing?.spec.volumeID, `Have the agent check the LV${marking}`, (progress) =>
       tag(target, existing ? undefined : volume, progress),
     ),
     ...step(replacing, `Delete PersistentVolume ${name}, which the LocalVolume keeps a copy of`, (progress) =>
@@ -65,7 +67,7 @@ export async function planImport(target: ImportTarget, options: ImportOptions, n
     ),
     ...step(true, `Finish, with reclaim policy ${policy}`, (progress) => finish(target, progress)),
   ];
-  return { title, warnings: await warningsFor(target, volume), steps, outcome: `Imported ${name}.`, details };
+  return { title, warnings: warningsFor(volume), steps, outcome: `Imported ${name}.`, details };
 }
 
 function refuseUnlessResumable(
@@ -87,17 +89,12 @@ function refuseUnlessResumable(
   throw new Error(`${it} is for the LV ${begun.logicalVolume} in pool ${poolName} on node ${nodeName}. See --undo.`);
 }
 
-async function warningsFor({ client }: ImportTarget, volume: Draft<LocalVolume>): Promise<string[]> {
-  const productVolume = await findProductVolume(client, volume.spec.import?.logicalVolume ?? '');
+function warningsFor(volume: Draft<LocalVolume>): string[] {
   const former = formerPVOf(volume)?.spec;
+  if (!former?.local || lvNameOf(former)) return [];
   return [
-    productVolume &&
-      `${productVolume.title} stays. Deleting it, its CRD or ${productVolume.product} itself destroys the LV while ` +
-        `${productVolume.product}'s agent runs. Retire it as docs/migration.md says.`,
-    former?.local &&
-      !lvNameOf(former) &&
-      `Nothing checks that ${former.local.path} is this LV. Pods will get the whole LV in its place, under Retain.`,
-  ].filter((warning) => typeof warning === 'string');
+    `Nothing checks that ${former.local.path} is this LV. Pods will get the whole LV in its place, under Retain.`,
+  ];
 }
 
 /**
@@ -172,6 +169,11 @@ async function awaitPublication(target: ImportTarget, progress: Progress): Promi
     return isOurs(pv) && currentCondition(volume, 'Ready')?.status === 'True' ? undefined : readyMessage(volume);
   });
   await target.awaitRebinding(progress);
+  const { spec, status } = await target.requireVolume();
+  if (isWithinReach({ importedName: spec.import?.logicalVolume, path: status?.path }, spec.import)) {
+    const remedy = `It is renamed once the agent on node ${spec.nodeName} has been upgraded, and no pod uses it.`;
+    progress.note(`the LV still has the name by which its former provisioner can destroy it. ${remedy}`);
+  }
 }
 
 /** The saved policy is read anew, because another run may have finished since, and a user may then have set Retain. */

@@ -17,8 +17,9 @@ export function addImportCommand(program: Command): void {
   changingCommand(program, 'import <name>', {
     summary: 'Take over a TopoLVM volume, an OpenEBS LVM volume or a hand-made LV, in place',
     details:
-      'The name is a PersistentVolume, pvc/CLAIM, or a new name for an LV that has no PV. The LV is only tagged: never ' +
-      'formatted, renamed or copied. Stop its pods first. After an interruption, run the same command again.',
+      'The name is a PersistentVolume, pvc/CLAIM, or a new name for an LV that has no PV. The LV is tagged, and never ' +
+      "formatted or copied. A provisioner's LV is also renamed, so that the provisioner cannot destroy it. " +
+      'Stop its pods first. After an interruption, run the same command again.',
     examples: {
       'See what importing the volume of a claim would do': 'import pvc/data-db-0 -n db --dry-run',
       'Import a PV into one of several pools': 'import pvc-3f1c9a52-6d0e-4b7a-9c41-0e8d2b5f7a13 --pool ssd',
@@ -29,15 +30,22 @@ export function addImportCommand(program: Command): void {
     .addOption(parsedFlag('--pool <name>', 'the LocalPool that the LV is in, if several could be', parseName))
     .addOption(parsedFlag('--lv <group/name>', 'the LV, if no PV names it', parseLV))
     .addOption(parsedFlag('--node <name>', 'its node, if no PV names it', parseName))
-    .addOption(parsedFlag('--claim <name>', 'with no PV: reserve the volume for this claim', parseName))
+    .addOption(
+      parsedFlag(
+        '--claim <name>',
+        "with no PV: reserve the volume for this claim, not for one of the volume's name",
+        parseName,
+      ),
+    )
     .addOption(parsedFlag('--storage-class <name>', 'with no PV: the class of the new one', parseName))
     .option('--block', 'with no PV: give pods the raw device')
-    .addOption(new Option('--undo', 'untag the LV and put its former PV back').conflicts(importOnly))
+    .addOption(new Option('--undo', 'give the LV its name and its former PV back').conflicts(importOnly))
     .action((argument: string, flags: ImportFlags) =>
       runPlan(flags, async (session) => {
         const target = new ImportTarget(session.client, await volumeName(session, argument));
-        const claimRef = ((await target.pv()) ?? (await target.volume()))?.spec.claimRef;
-        if (!flags.claim) session.requireCovered(`volume ${target.name}`, claimRef?.namespace);
+        const existing = (await target.pv()) ?? (await target.volume());
+        if (existing && !flags.claim)
+          session.requireCovered(`volume ${target.name}`, existing.spec.claimRef?.namespace);
         return flags.undo ? planUndo(target) : planImport(target, flags, session.namespace);
       }),
     );

@@ -1,4 +1,5 @@
 // What other LVM provisioners write in a cluster. Their own objects are read, and never changed.
+import { isDeleting } from '../../api/owner.ts';
 import type { Client } from '../../kube/client.ts';
 import { isKindMissing } from '../../kube/errors.ts';
 import { keyOf, type KubeObject, type PersistentVolume, type Resource } from '../../kube/types.ts';
@@ -16,7 +17,7 @@ interface Product {
   logicalVolumeOf: (object: ProductObject) => string | undefined;
 }
 
-/** A product's own object for an LV. Deleting it while that product's agent runs destroys the LV. */
+/** A product's own object for an LV. Deleting it while that product's agent runs destroys the LV of that name. */
 interface ProductVolume {
   product: string;
   title: string;
@@ -70,6 +71,11 @@ export function parseDevicePath(path: string): LVName | undefined {
     ?.map((name) => name.replaceAll('--', '-'));
   const [, volumeGroup, logicalVolume] = mapped ?? /^\/dev\/(?!mapper\/|md\/)([^/]+)\/([^/]+)$/.exec(path) ?? [];
   return logicalVolume ? { volumeGroup, logicalVolume } : undefined;
+}
+
+export function refuseIfDoomed(volume: ProductVolume | undefined): void {
+  if (!volume || !isDeleting(volume.object)) return;
+  throw new Error(`${volume.title} is being deleted, so ${volume.product} is about to destroy the LV of that name`);
 }
 
 export async function findProductVolume(client: Client, logicalVolume: string): Promise<ProductVolume | undefined> {

@@ -18,7 +18,7 @@ import {
   refuseUnknownFinalizers,
   savedReclaimPolicy,
 } from './former-pv.ts';
-import { findProductVolume, productOf } from './products.ts';
+import { findProductVolume, productOf, refuseIfDoomed } from './products.ts';
 import { readyMessage, type ImportTarget } from './target.ts';
 
 export async function planUndo(target: ImportTarget): Promise<Plan> {
@@ -48,7 +48,7 @@ export async function planUndo(target: ImportTarget): Promise<Plan> {
     },
   ];
   const handBack: Step = {
-    description: `Have the agent untag the LV ${logicalVolume}, and delete LocalVolume ${name}`,
+    description: `Have the agent hand back the LV as ${logicalVolume}, and delete LocalVolume ${name}`,
     run: (progress) => untagAndDelete(target, progress),
   };
   const warnings = formerPV ? [] : [`The LV ${logicalVolume} keeps its data, and nothing in the cluster will name it.`];
@@ -57,7 +57,8 @@ export async function planUndo(target: ImportTarget): Promise<Plan> {
 
 /** The former PV leads to the LV that was imported, and a move puts the data into another. */
 function hasLeftItsLV({ spec, status }: LocalVolume): boolean {
-  return status?.move !== undefined || status?.path?.endsWith(`/${spec.import?.logicalVolume ?? ''}`) === false;
+  const name = spec.import?.logicalVolume ?? '';
+  return status?.move !== undefined || (status?.importedName !== name && status?.path?.endsWith(`/${name}`) === false);
 }
 
 async function refuseUnsafeUndo(target: ImportTarget, volume: LocalVolume, pv: PersistentVolume | undefined) {
@@ -74,7 +75,9 @@ async function refuseUnsafeUndo(target: ImportTarget, volume: LocalVolume, pv: P
   }
   await target.refuseIfUsed(claim);
   const product = former && productOf(former.spec);
-  if (product && !(await findProductVolume(target.client, volume.spec.import?.logicalVolume ?? ''))) {
+  const productVolume = await findProductVolume(target.client, volume.spec.import?.logicalVolume ?? '');
+  refuseIfDoomed(productVolume);
+  if (product && !productVolume) {
     throw new Error(`${product}'s own object for the LV is gone, so ${product} could not mount it again`);
   }
 }
