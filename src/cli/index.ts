@@ -8,6 +8,7 @@ import { addDisksCommand } from './disks/index.ts';
 import { addDoctorCommand } from './doctor/index.ts';
 import { addExplainCommand } from './explain/index.ts';
 import { addImportCommand } from './import/index.ts';
+import { addPointKeyCommand } from './keys/index.ts';
 import { addLeaksCommand } from './leaks/index.ts';
 import { addMoveCommands } from './move/index.ts';
 import { addRebindCommand } from './rebind/index.ts';
@@ -34,6 +35,7 @@ export function createProgram(name: string): Command {
   addMoveCommands(program);
   addDisksCommand(program);
   addConvertCommand(program);
+  addPointKeyCommand(program);
   addSnapshotCommand(program);
   addRestoreCommand(program);
   addRebindCommand(program);

@@ -104,6 +104,7 @@ export const CASES: Record<string, Case> = {
     foreign: ['prod-data --to CSI'],
     flags: { '--to': ['--to CSI', /"publish":"CSI"/, 'pvc/data'], '--no-wait': NO_WAIT },
   },
+  'point-key': { args: 'prod/old-key prod/new-key', clusterWide: true },
   snapshot: { args: 'pvc/data', flags: { '--name': ['--name cut', /"name":"cut-data"/] } },
   restore: { args: 'nightly' },
   rebind: {

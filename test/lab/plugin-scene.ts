@@ -110,6 +110,7 @@ export function sceneOf(lab: Lab) {
   async function addTenant(namespace: string) {
     await addNamespace(namespace);
     const foreign = await createClaim('foreign', { volumeName: `${namespace}-foreign` }, { namespace });
+    const publishing = { publish: 'CSI', encryption: { secretRef: { namespace, name: 'old-key' } } };
     const snapshot = { claimName: 'data', nodeName: 'a', poolName: 'default', volumeID: `vg:${namespace}-nightly` };
     await Promise.all([
       addVolume(namespace, 'data'),
@@ -117,7 +118,15 @@ export function sceneOf(lab: Lab) {
       addVolume(namespace, 'restored', { nodeName: 'b', formerUID: 'former' }),
       addPV(`${namespace}-foreign`, 'a', { namespace, name: 'foreign', uid: foreign.metadata.uid }),
       addRecord(`${namespace}-retained`, 'Retained', { namespace, name: 'kept' }),
-      addRecord(`${namespace}-deleted`, 'Deleted', { namespace, name: 'gone' }),
+      addRecord(`${namespace}-deleted`, 'Deleted', { namespace, name: 'gone' }, { publishing }),
+      ...['old-key', 'new-key'].map((name) =>
+        lab.api.apply({
+          apiVersion: 'v1',
+          kind: 'Secret',
+          metadata: { namespace, name },
+          stringData: { passphrase: 'x' },
+        }),
+      ),
       lab.api.create('LocalSnapshot', 'nightly', { metadata: { namespace }, spec: snapshot }),
     ]);
     const taken = { phase: 'Ready', capacity: '100Mi', conditions: ready };

@@ -382,6 +382,23 @@ describe('the diagnosis of explain', () => {
   }
 });
 
+describe('what explain says of a silent agent', () => {
+  const csi = set('pv.spec.csi', { driver: 'localvolume.io' });
+
+  it('is that a pod hangs without it only if the volume is published through CSI', () => {
+    expect(diagnosisOf([silentAgent, starting]).fault?.message).to.contain('Pods can use this volume');
+    expect(diagnosisOf([silentAgent, starting, csi]).fault?.message)
+      .to.contain('can neither start nor end')
+      .and.not.contain('Pods can use');
+  });
+
+  it("names the pod's node if another serves the volume", () => {
+    const elsewhere = [starting, set('pods.0.spec.nodeName', 'b'), set('pv.spec.nodeAffinity', undefined)];
+    expect(diagnosisOf([elsewhere, csi]).fault?.message).to.contain('The agent on node b sends no heartbeat');
+    expect(diagnosisOf([elsewhere]).fault).to.equal(undefined);
+  });
+});
+
 describe('what explain says of the data of a deleted claim', () => {
   const reclaimed = set('pv.spec.persistentVolumeReclaimPolicy', 'Delete');
   const retained = set('volume.spec.deletionPolicy', 'Retain');

@@ -9,6 +9,8 @@ import type { Cluster } from '../shared/cluster.ts';
 /** The objects of one chain. A field that is undefined means that the object does not exist. */
 export interface Facts extends Cluster {
   pods: Pod[];
+  /** Every pod that uses the claim, where `pods` has only the one that was asked about. */
+  claimPods?: Pod[];
   claimName?: ClaimName;
   claim?: Claim;
   storageClass?: StorageClass;

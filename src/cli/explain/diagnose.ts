@@ -1,5 +1,6 @@
 import { PROVISIONER } from '../../api/names.ts';
 import { readVolumeAnnotation } from '../../binding/annotation.ts';
+import type { Pod } from '../../kube/types.ts';
 import type { Facts, Fault, Link } from './chain.ts';
 import { claimLink } from './claim.ts';
 import { earlierDataNote } from './deleted.ts';
@@ -7,6 +8,7 @@ import { failedMoveNote, lastCopyNote, moveLink, offerKeptSource } from './move.
 import { nodeLink } from './node.ts';
 import { persistentVolumeLink } from './persistent-volume.ts';
 import { podLink, podSymptom } from './pod.ts';
+import { readerFault } from './reader.ts';
 import { storageLink } from './storage.ts';
 import { volumeLink } from './volume.ts';
 
@@ -36,13 +38,17 @@ export function diagnose(facts: Facts): Diagnosis {
   if (facts.move?.status?.phase === 'Switching') {
     links.forEach(excuseDuringSwitch);
   } else if (!links.some((link) => link.fault)) {
-    for (const [index, pod] of pods.entries()) links[index] = { ...podLink(facts, pod), fault: podSymptom(facts, pod) };
+    for (const [index, pod] of pods.entries())
+      links[index] = { ...podLink(facts, pod), fault: lastResort(facts, pod) };
   }
   const fault = links.find((link) => link.fault)?.fault;
   const note = earlierDataNote(facts) ?? lastCopyNote(facts) ?? failedMoveNote(facts);
   if (fault) return { verdict: 'Broken', links, fault: offerKeptSource(facts, fault), note };
   return { verdict: links.some((link) => link.waiting) ? 'Waiting' : 'Healthy', links, note };
 }
+
+/** What is said of a pod only when no other link is broken. */
+const lastResort = (facts: Facts, pod: Pod) => podSymptom(facts, pod) ?? readerFault(facts, pod);
 
 /** During a switch the claim is Lost and its pod cannot start, and both are meant to be so. */
 function excuseDuringSwitch(link: Link): void {

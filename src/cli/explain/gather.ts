@@ -85,7 +85,7 @@ async function readChain(client: Client, cluster: ClusterAndLeaks, { pod, ...sta
     name ? client.get(kube.persistentVolumes, { name }) : undefined,
     name ? client.get(localVolumes, { name }) : undefined,
     className ? client.get(kube.storageClasses, { name: className }) : undefined,
-    claimName && !pod ? podsUsing(client, claimName) : [],
+    claimName ? podsUsing(client, claimName) : [],
     claimName ? latestWarnings(client, { namespace: claimName.namespace, fieldSelector: 'type=Warning' }) : {},
   ]);
   const agent = volume && {
@@ -104,6 +104,7 @@ async function readChain(client: Client, cluster: ClusterAndLeaks, { pod, ...sta
     storageClass,
     warnings,
     pods: pod ? [pod] : users,
+    claimPods: users,
   };
   return { ...cluster, ...start, ...found, boundClaim, agentPod: agents?.items[0]?.metadata.name };
 }

@@ -66,8 +66,10 @@ function notReady(facts: Facts, volume: LocalVolume, agentAlive: boolean): Fault
   return fault('NodeNotReady', `Node ${name} is not ready. ${advice}`, describe, !agentAlive && abandon(facts, volume));
 }
 
-function silentAgent({ agentPod, operator: { namespace } }: Facts, volume: LocalVolume): Fault {
-  const effect = 'Pods can use the volumes that exist, but none is made, grown or deleted there.';
+function silentAgent({ pv, agentPod, operator: { namespace } }: Facts, volume: LocalVolume): Fault {
+  const effect = pv?.spec.csi
+    ? 'It mounts and unmounts this CSI volume, so a pod that uses it can neither start nor end until it is back. One that runs keeps the volume.'
+    : 'Pods can use this volume, which the kubelet mounts, but no volume is made, grown or deleted there.';
   const cause = `The agent on node ${servingNode(volume)} sends no heartbeat. ${effect}`;
   if (!agentPod) {
     const daemonSet = remedy('To see why', ['describe', 'daemonset', 'localvolume-agent', '-n', namespace]);

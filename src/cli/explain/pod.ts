@@ -1,3 +1,4 @@
+import { servingNode } from '../../api/owner.ts';
 import { matchesSelector } from '../../api/selector.ts';
 import { keyOf, type Pod } from '../../kube/types.ts';
 import { allowsNode } from '../shared/affinity.ts';
@@ -15,7 +16,7 @@ export function podLink(facts: Facts, pod: Pod): Link {
     name: keyOf(pod.metadata),
     detail: pod.spec.nodeName ? `${phase} on ${pod.spec.nodeName}` : `${phase}, not scheduled`,
     waiting: isPending(pod),
-    fault: isPending(pod) ? placementFault(facts, pod) : undefined,
+    fault: isPending(pod) ? (placementFault(facts, pod) ?? unmountableFault(facts, pod)) : undefined,
   };
 }
 
@@ -31,6 +32,14 @@ function placementFault({ pv, volume, nodes }: Facts, { spec }: Pod): Fault | un
   const selected = allowed.some(({ metadata }) => matchesSelector({ matchLabels: spec.nodeSelector }, metadata.labels));
   if (selected || spec.nodeName) return undefined;
   return fault('PodSelectsOtherNodes', `The pod's nodeSelector rules out the volume's node: ${stays}. Change it.`);
+}
+
+/** In a shared pool the pod may be on another node than the one whose agent serves the volume, which has its own link. */
+function unmountableFault({ pv, volume, operator }: Facts, { spec: { nodeName } }: Pod): Fault | undefined {
+  if (!pv?.spec.csi || !volume || !nodeName || nodeName === servingNode(volume) || operator.liveAgents.has(nodeName))
+    return undefined;
+  const message = `The agent on node ${nodeName} sends no heartbeat, and only it can mount this CSI volume for the pod.`;
+  return fault('AgentSilent', message, remedy('To see why', ['localvolume', 'doctor', '--node', nodeName]));
 }
 
 /** Returns what Kubernetes says of a pod that does not start. It is shown only if no other link explains it. */

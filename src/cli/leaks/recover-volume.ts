@@ -46,6 +46,7 @@ export async function volumeRecovery(session: Session, leak: LeakedVolume, flags
   const bindingSpec = bindingSpecFor(leak, namesake, claim, flags);
   const spec = {
     ...bindingSpec,
+    mountOptions: leak.spec.volumeTemplate?.mountOptions,
     ...leak.spec.publishing,
     nodeName,
     poolName,

@@ -4,6 +4,7 @@ import { localSnapshots } from '../../api/local-snapshot.ts';
 import { describeOwner, isDeleting, ownerDefinition } from '../../api/owner.ts';
 import { keyOf, type ObjectName } from '../../kube/types.ts';
 import { describeKeptSource, sourceIn } from '../abandon/kept-source.ts';
+import { planKeyCheck } from '../keys/check.ts';
 import { readOperator } from '../shared/operator.ts';
 import type { Plan, Step } from '../shared/plan.ts';
 import { patchShown } from '../shared/progress.ts';
@@ -28,16 +29,19 @@ export async function planRecovery(session: Session, leak: LeakedVolume, flags: 
     run: () => patchShown(client, leakedVolumes, leak, { spec: { deletionPolicy: 'Retain', purgeAfter: null } }),
   };
   const reachable = isReachable(leak, operator);
+  const keys = await planKeyCheck(session, [leak]);
   return {
     title: `Recover ${describeLeak(leak)}`,
     warnings: [
       ...(leak.spec.reason === 'Moved' ? [`This is ${describeKeptSource(sourceIn(leak), operator.now)}.`] : []),
       ...warnings,
+      ...keys.warnings,
     ],
     steps: [
       ...(isKeptForGood(leak) ? [] : [stopPurge]),
       ...attach,
       ...(reachable ? [awaitAttachment(session, leak, owner), ...bind] : []),
+      ...keys.steps,
     ],
     outcome: reachable
       ? `${describeOwner(owner)} has the data, with deletionPolicy Retain. ${next}`.trim()

@@ -12,17 +12,23 @@ const BAR_WIDTH = 24;
 /** Where lines cannot be redrawn, one is printed when the reason changes, and otherwise this often. */
 const LOG_EVERY_MS = 10_000;
 
-/** Such as "42% of 10Gi, 200Mi/s, 30s left" while data is copied, and otherwise what the move waits for. */
+/**
+ * Such as "42% of 10Gi, 200Mi/s, 30s left" during the first pass, and otherwise what the move waits for. Nobody knows how
+ * many passes follow the first, so those show how much has been sent, which only grows.
+ */
 export function describeProgress(move: LocalMove): string {
-  const { bytesDone = 0, bytesTotal = 0, bytesPerSecond, progress = '0%' } = move.status ?? {};
+  const { bytesDone = 0, bytesTotal = 0, bytesSent = 0, bytesPerSecond, progress = '0%' } = move.status ?? {};
   const complete = findCondition(move, 'Complete');
   if (!complete) return 'No controller has taken it up yet.';
   if (!hasReason(complete, 'Copying', 'Verifying') || bytesTotal === 0) return complete.message;
-  const done = `${complete.message} ${progress} of ${describeBytes(bytesTotal)}`;
-  if (!bytesPerSecond) return done;
+  const isFirstPass = complete.reason === 'Copying' && progress !== '100%';
+  const amount = isFirstPass
+    ? `${progress} of ${describeBytes(bytesTotal)}`
+    : `${describeBytes(bytesSent)} sent in all`;
+  if (!bytesPerSecond) return `${complete.message} ${amount}`;
   const seconds = Math.ceil((bytesTotal - bytesDone) / bytesPerSecond);
   const left = formatDuration((seconds > 600 ? Math.ceil(seconds / 60) * 60 : seconds) * 1000);
-  return `${done}, ${describeBytes(bytesPerSecond)}/s, ${left} left`;
+  return `${complete.message} ${amount}, ${describeBytes(bytesPerSecond)}/s, ${left} left${isFirstPass ? '' : ' of this pass'}`;
 }
 
 /** Writes to standard error: bars that are redrawn on a terminal, and plain lines elsewhere. */

@@ -6,6 +6,7 @@ import { needsAttention, totalSize } from '../leaks/records.ts';
 import { named } from '../shared/cluster.ts';
 import { count, sentence } from '../shared/text.ts';
 import { isPartlyWiped } from '../undelete/records.ts';
+import { rank, type RankedProblem } from './causes.ts';
 import { claimProblems } from './claims.ts';
 import { moveProblems } from './moves.ts';
 import type { Overview } from './overview.ts';
@@ -15,16 +16,18 @@ import { isNearlyFull, mismatchesOf, thinShortage } from './usage.ts';
 
 const DOCTOR = ['localvolume', 'doctor'];
 
-export function findProblems(overview: Overview): Problem[] {
-  return [
+export function findProblems(overview: Overview): RankedProblem[] {
+  const problems = [
     ...operatorProblems(overview),
     ...overview.localNodes.flatMap(({ metadata, status }) => nodeProblems(overview, metadata.name, status?.pools)),
     ...ownerProblems(overview),
+    ...(overview.keyProblems ?? []),
     ...claimProblems(overview),
     ...moveProblems(overview),
     ...leakProblems(overview),
     ...overview.leaks.filter(isDeletedRecord).flatMap(deletedProblem),
   ];
+  return rank(problems, overview);
 }
 
 function operatorProblems({ operator, pools }: Overview): Problem[] {
@@ -37,7 +40,13 @@ function operatorProblems({ operator, pools }: Overview): Problem[] {
     const { status, reason = '', message = '' } = findCondition(pool, 'Ready') ?? {};
     // A pool that waits for its first node, or that some nodes still serve, is Ready all the same.
     if (status === 'False' || reason === 'NoNodes' || reason === 'Degraded')
-      found.push({ subject: `lpool/${pool.metadata.name}`, reason, message, command: DOCTOR });
+      found.push({
+        subject: `lpool/${pool.metadata.name}`,
+        poolName: pool.metadata.name,
+        reason,
+        message,
+        command: DOCTOR,
+      });
   }
   return found;
 }
@@ -47,13 +56,14 @@ function nodeProblems(
   name: string,
   reports: PoolReport[] = [],
 ): Problem[] {
-  const problem = (reason: string, message: string) => ({ subject: `node/${name}`, reason, message, command: DOCTOR });
+  const onNode = { subject: `node/${name}`, nodeName: name, command: DOCTOR };
   if (!operator.liveAgents.has(name)) {
     // A removed node is a problem only if it has volumes, and those are listed by themselves.
-    return named(nodes, name) ? [problem('AgentSilent', 'Its agent sends no heartbeat.')] : [];
+    return named(nodes, name) ? [{ ...onNode, reason: 'AgentSilent', message: 'Its agent sends no heartbeat.' }] : [];
   }
   return reports.flatMap((report) => {
     const { name: pool, health, message, failedChecks: [failed] = [] } = report;
+    const problem = (reason: string, text: string) => ({ ...onNode, poolName: pool, reason, message: text });
     if (health !== 'Healthy') return problem(`Pool${health}`, `Pool ${pool}: ${sentence(message ?? health)}`);
     const shortage = thinShortage(report);
     if (shortage) return problem('ThinPoolFilling', `Pool ${pool}: ${shortage}`);

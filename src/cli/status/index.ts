@@ -11,7 +11,7 @@ import type { Session, SessionFlags } from '../shared/session.ts';
 import { findProblems } from './attention.ts';
 import { pendingClaims } from './claims.ts';
 import { summarizeMoves } from './moves.ts';
-import { narrow, readOverview, type Overview } from './overview.ts';
+import { readOverview, type Overview } from './overview.ts';
 import { render } from './render.ts';
 import { usedPercent } from './usage.ts';
 
@@ -33,8 +33,7 @@ export function addStatusCommand(program: Command): void {
     );
 }
 
-function summarize(session: Session, whole: Overview) {
-  const overview = session.scope ? narrow(whole, session.scope) : whole;
+function summarize(session: Session, overview: Overview) {
   const { operator, localNodes, volumes, snapshots } = overview;
   const deleted = overview.leaks.filter(isDeletedRecord);
   const leaks = overview.leaks.filter((leak) => !isDeletedRecord(leak));

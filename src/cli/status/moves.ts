@@ -1,6 +1,8 @@
 import { findCondition } from '../../api/conditions.ts';
 import { isOver } from '../../api/local-move.ts';
+import { keyOf } from '../../kube/types.ts';
 import { describeProgress } from '../move/display.ts';
+import { named } from '../shared/cluster.ts';
 import { moveOf, obstacleOf } from '../shared/moves.ts';
 import type { Overview } from './overview.ts';
 import { STALLED_AFTER_MS, type Problem } from './problem.ts';
@@ -19,7 +21,9 @@ export function moveProblems({ moves, volumes, operator: { now } }: Overview): P
     const trouble = hasJustFailed ? findCondition(move, 'Complete') : obstacleOf(move, now, STALLED_AFTER_MS);
     if (!trouble) return [];
     const command = ['localvolume', 'explain', spec.volumeNames[0] ?? ''];
-    return { subject: `lmove/${metadata.name}`, reason: trouble.reason, message: trouble.message, command };
+    const claimRef = named(volumes, spec.volumeNames[0])?.spec.claimRef;
+    const claim = claimRef && keyOf(claimRef);
+    return { subject: `lmove/${metadata.name}`, claim, reason: trouble.reason, message: trouble.message, command };
   });
 }
 

@@ -4,10 +4,12 @@ import { localSnapshots, type LocalSnapshot } from '../../api/local-snapshot.ts'
 import { localVolumes, type LocalVolume } from '../../api/local-volume.ts';
 import * as kube from '../../kube/types.ts';
 import { latestWarnings } from '../explain/gather.ts';
+import { findKeyProblems } from '../keys/problems.ts';
 import { readCluster, type Cluster } from '../shared/cluster.ts';
 import { listMoves } from '../shared/moves.ts';
 import type { Session } from '../shared/session.ts';
 import { tenantOf } from '../undelete/records.ts';
+import type { Problem } from './problem.ts';
 
 export interface Overview extends Cluster {
   volumes: LocalVolume[];
@@ -19,6 +21,8 @@ export interface Overview extends Cluster {
   pendingPods: kube.Pod[];
   /** The latest ProvisioningFailed Event of each claim, by UID. */
   warnings: Record<string, string>;
+  /** What is wrong with the keys of encrypted data. Finding that out takes reads of their Secrets. */
+  keyProblems?: Problem[];
 }
 
 export async function readOverview(session: Session): Promise<Overview> {
@@ -35,11 +39,13 @@ export async function readOverview(session: Session): Promise<Overview> {
     all(kube.pods, { fieldSelector: 'status.phase=Pending' }),
     latestWarnings(session.client, { fieldSelector: 'reason=ProvisioningFailed' }),
   ]);
-  return { ...cluster, volumes, snapshots, leaks, moves, claims, classes, pendingPods, warnings };
+  const whole = { ...cluster, volumes, snapshots, leaks, moves, claims, classes, pendingPods, warnings };
+  const overview = session.scope ? narrow(whole, session.scope) : whole;
+  return { ...overview, keyProblems: await findKeyProblems(session.client, overview) };
 }
 
 /** Leaves out the data of other namespaces. Nodes and pools stay, since they serve this one too. */
-export function narrow(whole: Overview, namespace: string): Overview {
+function narrow(whole: Overview, namespace: string): Overview {
   const isInside = ({ metadata }: kube.KubeObject) => metadata.namespace === namespace;
   const claims = whole.claims.filter(isInside);
   const wanted = new Set(claims.map(({ spec }) => spec.volumeName));

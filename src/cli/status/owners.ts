@@ -1,7 +1,7 @@
 // The problems of volumes and snapshots.
 import { degradation, filesystemFault, findCondition } from '../../api/conditions.ts';
 import { isMoveCopy } from '../../api/local-volume.ts';
-import { isDeleting, isReleased, isVolume, type StorageOwner } from '../../api/owner.ts';
+import { isDeleting, isReleased, isVolume, servingNode, type StorageOwner } from '../../api/owner.ts';
 import { hasReason, isUnderWay } from '../../api/reasons.ts';
 import { keyOf } from '../../kube/types.ts';
 import { readJournal } from '../swap/journal.ts';
@@ -18,7 +18,8 @@ export function ownerProblems({ volumes, snapshots, claims, operator }: Overview
   });
   const troubled = [...volumes, ...snapshots].flatMap((owner) => {
     const trouble = troubleOf(owner, operator.now);
-    return trouble ? { ...identify(owner, living), reason: trouble.reason, message: trouble.message } : [];
+    const place = { nodeName: servingNode(owner), poolName: owner.spec.poolName, phase: owner.status?.phase };
+    return trouble ? { ...identify(owner, living), ...place, reason: trouble.reason, message: trouble.message } : [];
   });
   return [...troubled, ...unfinished];
 }

@@ -7,7 +7,8 @@ import { Limit } from './usage.ts';
 
 const HEADINGS = ['NODE', 'POOL', 'HEALTH', 'USED', 'FREE', 'SIZE', 'VOLUMES'];
 const BAR_WIDTH = 20;
-const MOST_PROBLEMS = 20;
+const MOST_CAUSES = 20;
+const MOST_NAMES = 10;
 
 export function render(status: StatusSummary, style: Style): string[] {
   const { pools, volumes, snapshots, pendingClaims, deleted, leaks, attention } = status;
@@ -71,15 +72,35 @@ function heading({ subject, claim, snapshot }: Pick<Problem, 'subject' | 'claim'
   return subject.startsWith('pvc/') ? `claim ${claim}` : `claim ${claim} (${subject})`;
 }
 
-function attentionLines(attention: StatusSummary['attention'], style: Style): string[] {
+type Attention = StatusSummary['attention'];
+
+function attentionLines(attention: Attention, style: Style): string[] {
   if (attention.length === 0) return [style.good('Nothing needs attention.')];
-  const shown = attention
-    .slice(0, MOST_PROBLEMS)
-    .flatMap(({ subject, claim, snapshot, reason, message, command }) => [
-      `  ${style.bold(heading({ subject, claim, snapshot }))}: ${style.bad(reason)}`,
-      ...wrap(message, 96).map((line) => `    ${line}`),
-      `    ${style.command(command)}`,
-    ]);
-  const hidden = attention.length - MOST_PROBLEMS;
+  const causes = [...Map.groupBy(attention, ({ cause }) => cause).values()];
+  const shown = causes.slice(0, MOST_CAUSES).flatMap((problems) => causeLines(problems, style));
+  const hidden = causes.length - MOST_CAUSES;
   return ['Needs attention:', ...shown, ...(hidden > 0 ? [`  and ${hidden} more, which -o yaml lists`] : [])];
+}
+
+/** A node's report says best what the cause is, and the command is that of the problem which it hits worst. */
+function causeLines(problems: Attention, style: Style): string[] {
+  const [worst] = problems;
+  if (!worst) return [];
+  const first = problems.find(({ subject }) => subject.startsWith('node/')) ?? worst;
+  const others = Map.groupBy(
+    problems.filter((problem) => problem !== first),
+    ({ reason, phase, severity }) => (severity === 'DataUnavailable' && phase ? `${reason} (${phase})` : reason),
+  );
+  const also = [...others].map(([reason, alike]) => `Also ${reason}: ${namesOf(alike)}`);
+  return [
+    `  ${style.bold(heading(first))}: ${style.bad(first.reason)}`,
+    ...[first.message, ...also].flatMap((text) => wrap(text, 96)).map((line) => `    ${line}`),
+    `    ${style.command(worst.command)}`,
+  ];
+}
+
+function namesOf(problems: Attention): string {
+  const names = [...new Set(problems.map((problem) => (problem.claim ? `claim ${problem.claim}` : heading(problem))))];
+  const more = names.length - MOST_NAMES;
+  return names.slice(0, MOST_NAMES).join(', ') + (more > 0 ? ` and ${more} more` : '');
 }

@@ -1,4 +1,4 @@
-import type { PoolReport } from '../../api/local-node.ts';
+import type { MemberReport, PoolReport } from '../../api/local-node.ts';
 import { toBytes } from '../../api/quantity.ts';
 
 /** The percentages of use at which the Prometheus alerts fire. */
@@ -8,10 +8,17 @@ export const Limit = { pool: 90, thinData: 85, thinMetadata: 70 };
  * Returns how full a pool is. A thin pool may be overcommitted, so for it this is the share that is written. For any
  * other it is the share that new volumes cannot get.
  */
-export function usedPercent({ size, free, thin }: PoolReport): number | undefined {
+export function usedPercent({ health, size, free, thin, group }: PoolReport): number | undefined {
   if (thin) return thin.dataPercent;
+  // A pool with a fault gives nothing, however empty it is.
+  if (health !== 'Healthy' && toBytes(free ?? 0) === 0) return allocatedPercent(group?.members ?? []);
   if (size === undefined || free === undefined || toBytes(size) === 0) return undefined;
   return Math.max(0, Math.floor((100 * (toBytes(size) - toBytes(free))) / toBytes(size)));
+}
+
+function allocatedPercent(members: MemberReport[]): number | undefined {
+  const total = (field: 'size' | 'used') => members.reduce((sum, member) => sum + toBytes(member[field]), 0);
+  return total('size') > 0 ? Math.floor((100 * total('used')) / total('size')) : undefined;
 }
 
 export function isNearlyFull({ size = '0', free = '0' }: PoolReport): boolean {

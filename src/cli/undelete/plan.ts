@@ -2,6 +2,7 @@ import { isKeptForGood } from '../../api/leaked-volume.ts';
 import { isDeleting } from '../../api/owner.ts';
 import { volumeSnapshotOf } from '../../binding/snapshot-content.ts';
 import { keyOf } from '../../kube/types.ts';
+import { planKeyCheck } from '../keys/check.ts';
 import { named } from '../shared/cluster.ts';
 import type { ChangeFlags } from '../shared/command.ts';
 import type { Plan } from '../shared/plan.ts';
@@ -53,14 +54,19 @@ export async function planUndelete(session: Session, targets: Target[], flags: F
   const fresh = choices.filter((choice) => choice.action === 'Undelete');
   const snapshots = fresh.filter(({ origin }) => origin.kind === 'snapshot');
   const missing = await missingNamespaces(session, active);
+  const keys = await planKeyCheck(
+    session,
+    fresh.map(({ record }) => record),
+  );
   return {
     title: `Undelete ${active.map(({ origin }) => describeOrigin(origin)).join(', ')}`,
-    warnings: [...leftOut, ...swapping.warnings],
+    warnings: [...leftOut, ...keys.warnings, ...swapping.warnings],
     steps: [
       ...fresh
         .filter(({ record }) => !isKeptForGood(record))
         .map(({ record, origin }) => stopPurge(client, record, origin)),
       ...missing.map((name) => createNamespace(client, name)),
+      ...keys.steps,
       ...swapping.steps,
       ...snapshots.map(({ record, origin }) =>
         (volumeSnapshotOf(record) ? undeleteVolumeSnapshot : undeleteSnapshot)(client, record, origin),
@@ -68,6 +74,7 @@ export async function planUndelete(session: Session, targets: Target[], flags: F
     ],
     outcome: [
       ...swapping.outcome,
+      ...keys.outcome,
       ...snapshots.map(({ origin }) => `Snapshot ${keyOf(origin)} is back.`),
       ...choices
         .filter(({ action }) => action === 'None')
