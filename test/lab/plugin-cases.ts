@@ -115,7 +115,14 @@ export const CASES: Record<string, Case> = {
       '--create-claim': ['--create-claim', /Create claim ci\/new/, 'ci-restored pvc/new'],
     },
   },
-  abandon: { args: 'pvc/stuck', foreign: ['prod-stuck'], flags: { '--note': ['--note burnt', /burnt/] } },
+  abandon: {
+    args: 'pvc/stuck',
+    foreign: ['prod-stuck'],
+    flags: {
+      '--note': ['--note burnt', /burnt/],
+      '--use-kept-source': ['--use-kept-source', /no move has left a source/],
+    },
+  },
   import: {
     args: 'pvc/foreign',
     foreign: ['prod-foreign'],

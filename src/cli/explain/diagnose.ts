@@ -38,8 +38,7 @@ export function diagnose(facts: Facts): Diagnosis {
   if (facts.move?.status?.phase === 'Switching') {
     links.forEach(excuseDuringSwitch);
   } else if (!links.some((link) => link.fault)) {
-    for (const [index, pod] of pods.entries())
-      links[index] = { ...podLink(facts, pod), fault: lastResort(facts, pod) };
+    for (const [index, pod] of pods.entries()) links[index] = { ...podLink(facts, pod), fault: lastResort(facts, pod) };
   }
   const fault = links.find((link) => link.fault)?.fault;
   const note = earlierDataNote(facts) ?? lastCopyNote(facts) ?? failedMoveNote(facts);

@@ -75,7 +75,7 @@ function readinessFault(facts: Facts, volume: LocalVolume): Fault | undefined {
   // Ready also repeats the faults of the node and the storage, which their own links report. Only the rest is about the
   // volume itself, such as a PV that cannot be published.
   const passedOn = ready?.reason === findCondition(volume, 'StorageReady')?.reason;
-  if (ready && hasReason(ready, 'ConversionWaiting')) return fault(ready.reason, ready.message);
+  if (ready && hasReason(ready, 'ConversionWaiting', 'RenameWaiting')) return fault(ready.reason, ready.message);
   if (ready?.status !== 'False' || passedOn || hasReason(ready, ...OF_OTHER_LINKS, ...UNDER_WAY)) return undefined;
   return fault(ready.reason, ready.message);
 }

@@ -1,5 +1,5 @@
 import { currentCondition } from '../../api/conditions.ts';
-import { isDeletedRecord, leakedVolumes, type LeakedVolume } from '../../api/leaked-volume.ts';
+import { isDeletedRecord, isLastCopy, leakedVolumes, type LeakedVolume } from '../../api/leaked-volume.ts';
 import { localPools } from '../../api/local-pool.ts';
 import { describeOwner } from '../../api/owner.ts';
 import { readOperator } from '../shared/operator.ts';
@@ -40,6 +40,7 @@ export async function planPurge(session: Session, leaks: LeakedVolume[]): Promis
     title: `Purge ${count(leaks.length, leaks.some(isDeletedRecord) ? 'volume' : 'leaked volume')}, ${totalSize(leaks)}`,
     warnings: [
       `The data is destroyed for good${leaks.some(isDeletedRecord) ? ', and can no longer be undeleted' : ''}.`,
+      ...leaks.filter(isLastCopy).map(({ metadata }) => `${metadata.name} may be the last copy of a moved volume.`),
       ...held.map(({ metadata }) => `LocalPool ${metadata.name} holds deletion; its purges start when that is lifted.`),
     ],
     steps,

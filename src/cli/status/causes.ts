@@ -13,7 +13,7 @@ const REASONS: Record<Exclude<Severity, 'Waiting'>, string[]> = {
   DataUnavailable: ['ClaimLost', 'KeyMissing', 'KeyMismatch', 'FilesystemFailed', 'Suspended', 'LegDiverged'],
   DataAtRisk: [
     ...['ControllerSilent', 'NodeNotReady', 'PoolMissing', 'PoolDegraded', 'ThinPoolFilling'],
-    ...['LegMissing', 'LegFailed', 'RaidMismatches', 'FilesystemFull', 'OutOfInodes'],
+    ...['LegMissing', 'LegFailed', 'RaidMismatches', 'FilesystemFull', 'OutOfInodes', 'RenameWaiting'],
   ],
   Upkeep: ['PoolFull', 'Leaked', 'PartlyDestroyed', 'KeyNotBackedUp', 'NoNodes'],
 };

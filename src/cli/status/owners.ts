@@ -52,10 +52,10 @@ export function troubleOf(owner: StorageOwner, now: number): Pick<Problem, 'reas
   if (isVolume(owner) && isMoveCopy(owner) && !isDeleting(owner)) return undefined;
   if (ready?.status === 'True' && !isDeleting(owner)) {
     // Ready may give another reason, such as Released, ahead of a growth that has failed.
-    const growth = [ready, findCondition(owner, 'StorageReady')].find((condition) =>
-      hasReason(condition, 'GrowthFailed'),
+    const flaw = [ready, findCondition(owner, 'StorageReady')].find((condition) =>
+      hasReason(condition, 'GrowthFailed', 'RenameWaiting', 'Renaming'),
     );
-    return [filesystemFault(owner), degradation(owner), growth].find(Boolean);
+    return [filesystemFault(owner), degradation(owner), flaw].find(Boolean);
   }
   const young = now - Date.parse(deletionTimestamp ?? creationTimestamp) < STALLED_AFTER_MS;
   const unanswered = !ready || ready.status === 'True';
