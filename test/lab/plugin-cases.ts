@@ -130,7 +130,7 @@ export const CASES: Record<string, Case> = {
       '--pool': ['--pool other', /has no LVM pool other/],
       '--lv': ['--lv default/archive', /Import the LV archive/, 'archive --node a --claim archive'],
       '--node': ['--node b', /on node b/, 'archive --lv default/archive --claim archive'],
-      '--claim': ['--claim archive', /for claim ci\/archive/, BARE_LV],
+      '--claim': ['--claim other', /for claim ci\/other/, BARE_LV],
       '--storage-class': ['--storage-class fast', /"storageClassName":"fast"/, `${BARE_LV} --claim archive`],
       '--block': ['--block', /"volumeMode":"Block"/, `${BARE_LV} --claim archive`],
       '--undo': ['--undo', /Import the LV/],
