@@ -20,6 +20,7 @@ import { reconcileLeak, recordUnreferenced } from './leak.ts';
 import { NodeReport } from './node-report.ts';
 import { reconcileOwner } from './owner.ts';
 import { Pool, type Reading } from './pool.ts';
+import { renameKeptImports } from './rename-import.ts';
 import { isLeak, type StorageObject } from './report.ts';
 import { watchThinPool } from './thin-watch.ts';
 
@@ -147,6 +148,7 @@ export class Agent {
     this.#queues.filesystems.add(name);
     await tendDiscovery(this.#context, pool).catch(this.#warn('cannot look after the discovered disks', pool));
     await recordUnreferenced(this.#context, pool);
+    await renameKeptImports(this.#context, pool).catch(this.#warn('cannot rename an imported LV', pool));
     await sweepBases(this.#context, pool).catch(this.#warn('cannot remove the snapshot of a copy', pool));
     const isBusy = await this.#tendDisks(pool);
     await pool.checkHost();

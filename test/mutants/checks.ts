@@ -187,6 +187,26 @@ const onHosts = [
     call('readKubeletMounts', '[]'),
     real('kubelet-namespace-backend', 'keeps a directory volume'),
   ]),
+  ...inFile('storage/discovery/own-link.ts', [
+    'link',
+    call('pin', 'undefined'),
+    real('discovery-backend', 'keeps its number'),
+  ]),
+  ...inFile('storage/discovery/bare-mount-point.ts', [
+    'seal',
+    call('changeBeneath', "''"),
+    real('discovery-backend', 'beneath a mount point'),
+  ]),
+  ...inFile('storage/discovery/offers.ts', [
+    'reportEntry',
+    call('whyKnownToCluster', 'undefined'),
+    real('discovery-pools', 'after the records are lost'),
+  ]),
+  ...inFile('agent/import.ts', [
+    'renameIfWithinReach',
+    never('isWithinReach'),
+    real('import', 'takes over volumes of each origin'),
+  ]),
   ...inFile('storage/discovery/disk-identity.ts', ['isDisk', call('isSerialName', 'true'), unit('nvme-identity')]),
 ];
 
