@@ -26,7 +26,9 @@ export function locateVolume(reading: Reading, volumeID: string): Located {
   const stored = reading.volumes.find((volume) => volume.key === key);
   // Storage whose data is gone is still returned, because its record on the disk has yet to be removed.
   if (stored?.unavailable && !stored.dataGone) {
-    const away = fails('DiskUnavailable', `${stored.unavailable} Put the disk back.`);
+    // In a volume group there may be a choice between copies, so its backend gives the advice.
+    const advice = reading.group ? '' : ' Put the disk back.';
+    const away = fails('DiskUnavailable', stored.unavailable + advice);
     return { finding: stored.unexamined ? unknown('Unreadable', stored.unavailable) : away };
   }
   if (stored) return { stored };

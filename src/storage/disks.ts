@@ -32,6 +32,10 @@ export interface Member {
   usedBytes: number;
   /** The owners of the storage that lies on it, as NAME or NAMESPACE/NAME. Left out in a group of one disk. */
   volumes?: string[];
+  /** Those of them that wait, as this disk may have writes that their other legs lack. */
+  awaitedBy?: string[];
+  /** Those of them that have gone on without this disk, although it has writes that their other legs lack. */
+  otherWritesOf?: string[];
   /** What the step of its retirement that is under way has already copied or wiped. */
   movedBytes?: number;
   /** Why its retirement waits. */
@@ -50,7 +54,7 @@ export interface UnusedDisk {
 
 /** Says whether storage on RAID would survive the loss of a disk. */
 export interface Redundancy {
-  state: 'LegMissing' | 'LegFailed' | 'Rebuilding' | 'IntegrityOff' | 'Synchronising' | 'Redundant';
+  state: 'LegDiverged' | 'LegMissing' | 'LegFailed' | 'Rebuilding' | 'IntegrityOff' | 'Synchronising' | 'Redundant';
   message: string;
 }
 

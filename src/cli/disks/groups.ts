@@ -49,7 +49,7 @@ export async function readGroups({ client }: Session, nodeName: string, poolName
 }
 
 /** Names what lies on a disk: each volume by its claim, if it has one. */
-export function usersOf(group: Group, member: MemberReport, volumes: LocalVolume[]): string[] {
+export function usersOf(group: Group, member: Pick<MemberReport, 'volumes'>, volumes: LocalVolume[]): string[] {
   const inGroup = volumes.filter(
     ({ spec }) => spec.nodeName === group.nodeName && group.reports.some(({ name }) => name === spec.poolName),
   );

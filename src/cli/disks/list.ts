@@ -1,6 +1,6 @@
 import { localNodes, type MemberReport } from '../../api/local-node.ts';
 import { localPools } from '../../api/local-pool.ts';
-import { localVolumes } from '../../api/local-volume.ts';
+import { type LocalVolume, localVolumes } from '../../api/local-volume.ts';
 import { describeBytes, toBytes } from '../../api/quantity.ts';
 import { named } from '../shared/cluster.ts';
 import { Session } from '../shared/session.ts';
@@ -34,7 +34,7 @@ export async function showDisks(session: Session, filter: { node?: string; pool?
   const unused = reports.items.flatMap(({ metadata, status }) =>
     (status?.unusedDisks ?? []).map((disk) => ({ nodeName: metadata.name, ...disk })),
   );
-  const notes = groups.flatMap(notesOf);
+  const notes = groups.flatMap((group) => notesOf(group, byNode.get(group.nodeName) ?? []));
   session.print({ disks, unused, notes }, (style) => {
     if (disks.length + unused.length === 0) return ['No agent has reported a disk of an LVM pool.', ...notes];
     const size = (quantity: string) => describeBytes(toBytes(quantity));
@@ -65,8 +65,18 @@ export function nameOfMember({ name, uuid }: MemberReport): string {
   return name.startsWith('/') ? name : uuid;
 }
 
-function notesOf({ nodeName, members, reports }: Group): string[] {
+function notesOf(group: Group, volumes: LocalVolume[]): string[] {
+  const { nodeName, members, reports } = group;
+  const claimsOf = (owners: string[]) => usersOf(group, { volumes: owners }, volumes).join(', ');
   const ofMembers = members.flatMap((member) => [
+    member.awaitedBy &&
+      `${nameOfMember(member)} may have the newest writes of ${claimsOf(member.awaitedBy)}, which must wait. ` +
+        (member.path
+          ? 'To give those writes up, take it out and retire it.'
+          : 'Put it back or, to give those writes up, retire it.'),
+    member.otherWritesOf &&
+      `${nameOfMember(member)} has writes of ${claimsOf(member.otherWritesOf)} that the other legs lack, and is left untouched. ` +
+        'To give them up, take it out and retire it. To go back to them, take out the other disk, restart the node, and retire that.',
     member.message &&
       `${nameOfMember(member)} is ${member.state === 'Retiring' ? 'not retired yet' : 'staying'}. ${member.message}`,
     member.unused &&

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { formatDuration } from '../../api/duration.ts';
 import { isPresent, localNodes, type MemberReport, type PoolReport, poolReport } from '../../api/local-node.ts';
 import { type LocalPool, localPools } from '../../api/local-pool.ts';
-import { localVolumes } from '../../api/local-volume.ts';
+import { type LocalVolume, localVolumes } from '../../api/local-volume.ts';
 import { describeBytes, toBytes } from '../../api/quantity.ts';
 import { named } from '../shared/cluster.ts';
 import { Unfinished } from '../shared/exit.ts';
@@ -52,7 +52,7 @@ export async function planRetire(session: Session, nodeName: string, given: stri
   const hasIntegrity = group.reports.some(({ name }) => named(pools, name)?.spec.lvm?.raid?.integrity);
   return {
     title: `Retire ${names} from volume group ${group.name} on node ${nodeName}`,
-    warnings: warningsFor(chosen, hasIntegrity),
+    warnings: [...lossWarnings(group, chosen, volumes), ...warningsFor(chosen, hasIntegrity)],
     steps: [
       {
         description: `Put ${put.join(', ')} into lvm.retire of pool ${poolName}`,
@@ -107,6 +107,17 @@ function requireRoom({ members }: Group, chosen: MemberReport[]): void {
     throw new Error(
       `${describeBytes(needed)} must move, and the other disks have ${describeBytes(free)} free; add a disk, or delete volumes`,
     );
+}
+
+/** Retiring a disk that a volume waits for is the word to go on with the other legs. */
+function lossWarnings(group: Group, chosen: MemberReport[], volumes: LocalVolume[]): string[] {
+  return chosen.flatMap((member) => {
+    const owners = [...new Set([...(member.awaitedBy ?? []), ...(member.otherWritesOf ?? [])])];
+    const claims = usersOf(group, { volumes: owners }, volumes).join(', ');
+    return owners.length > 0
+      ? [`Any writes of ${claims} that only ${nameOfMember(member)} has are given up for good.`]
+      : [];
+  });
 }
 
 function warningsFor(chosen: MemberReport[], hasIntegrity: boolean): string[] {

@@ -1,4 +1,5 @@
 import type { Layout } from './layout.ts';
+import type { Standing } from './raid/standing.ts';
 import { isMissingData, type LayoutRows, PARITY_LEGS } from './redundancy.ts';
 import type { GroupReport, LogicalVolume, VolumeRow } from './report.ts';
 
@@ -68,6 +69,8 @@ function toArray(name: string, row: VolumeRow, rows: LayoutRows, segments: Segme
     failed: row.lv_attr[8] === 'r',
     failedLegs: legs.filter((_, leg) => rows.get(`${name}_rimage_${leg}`)?.lv_attr[8] === 'r'),
     missingData: isMissingData(rows, name),
+    /** What its legs say, unless it is running whole. */
+    standing: undefined as Standing | undefined,
     /** One of idle, resync, recover, check and a few more; see lvmraid(7). */
     action: row.raid_sync_action,
     syncPercent: row.sync_percent,

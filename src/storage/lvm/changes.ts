@@ -6,6 +6,7 @@ import { StorageError } from '../error.ts';
 import { isTimeout } from './command.ts';
 import { activationArguments, prepareDegraded } from './degraded.ts';
 import { lookUp, requireVolume, type GroupListing, type OwnedVolume } from './ownership.ts';
+import { requireNoDoubt } from './raid/standing.ts';
 import { refresh } from './refresh.ts';
 import type { LogicalVolume } from './report.ts';
 import {
@@ -85,9 +86,8 @@ export async function markReady(group: VolumeGroup, volume: OwnedVolume): Promis
 export async function activate(group: VolumeGroup, volume: OwnedVolume): Promise<OwnedVolume> {
   if (group.stale.has(volume.lv.uuid)) volume = await refresh(group, volume);
   if (volume.lv.active || group.host.options.metadataOnly) return volume;
-  await prepareDegraded(group, volume.lv);
   const listing = await applyChange(group, volume, {
-    command: [...activationArguments(volume.lv), '--ignoreactivationskip'],
+    command: activationArguments(await prepareDegraded(group, volume.lv)),
     intent: 'activate',
     isDone: (now, { record }) => requireVolume(now, record).lv.active,
     batched: true,
@@ -142,6 +142,7 @@ export async function activateForeign(
   groupUUID: string,
 ): Promise<LogicalVolume> {
   if (lv.active) return lv;
+  requireNoDoubt(lv);
   const listing = await changeForeign(group, activationArguments(lv), lv, groupUUID);
   const activated = listing.volumes.find(({ uuid, active }) => uuid === lv.uuid && active);
   if (!activated) throw notDone('activate', lv);

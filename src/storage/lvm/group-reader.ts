@@ -5,6 +5,7 @@ import { summarizeStderr, type CommandResult, type Host } from '../host.ts';
 import type { LvmCommands } from './command.ts';
 import { DiskNames } from './disk-names.ts';
 import { classifyVolumes, type GroupListing } from './ownership.ts';
+import { examineLegs } from './raid/standing.ts';
 import { type GroupReport, parseReport, type PhysicalVolume, REPORT_ARGUMENTS } from './report.ts';
 import { NODE_TAG, retiredAsTag, VACATED_TAG, valuesOf } from './tags.ts';
 import { surveyDevices, tenantDevicesAmong, type Survey } from './tenants.ts';
@@ -91,6 +92,7 @@ export class GroupReader {
     this.heldBy = holder === this.#host.options.nodeName ? undefined : holder;
     const missing = report.physicalVolumes.filter((disk) => disk.missing);
     const missingNames = missing.map(({ uuid }) => this.diskNames.nameOf(uuid, stderr));
+    await examineLegs(this.#host, report, (uuid) => this.diskNames.nameOf(uuid, stderr));
     return { ...classifyVolumes(report, previous), heldBy: this.heldBy, missingNames };
   }
 

@@ -42,7 +42,11 @@ async function restartThinPool(group: VolumeGroup, listing: GroupListing, name: 
   const pool = listing.volumes.filter((lv) => lv.name === name);
   await lvchange(group, ['--activate', 'n'], active);
   await lvchange(group, ['--activate', 'n'], pool);
-  await lvchange(group, ['--activate', 'y'], [...pool, ...active]);
+  await lvchange(
+    group,
+    ['--activate', 'y', '--activationmode', 'complete', '--ignoreactivationskip'],
+    [...pool, ...active],
+  );
 }
 
 function lvchange(group: VolumeGroup, args: string[], lvs: LogicalVolume[]): Promise<unknown> {

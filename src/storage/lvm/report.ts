@@ -197,6 +197,8 @@ function toLogicalVolume(row: VolumeRow, rows: LayoutRows) {
     redundant: ['raid', 'mirror'].some((kind) => row.lv_layout.includes(kind)) && !row.lv_layout.includes('raid0'),
     /** Some of its data is only on disks that are missing. */
     missingData: health === 'p' && isMissingData(rows, row.lv_name),
+    /** Why its RAID is not known to have all of its writes, and what a person can do. */
+    doubt: undefined as string | undefined,
     /** Device-mapper holds back all of its IO. */
     suspended: isSuspended(row) || (thin && isSuspended(rows.get(row.pool_lv))),
     origin: row.origin || undefined,

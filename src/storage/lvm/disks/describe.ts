@@ -1,9 +1,10 @@
 import { isDegraded, type Member, type RaidReport, type Redundancy } from '../../disks.ts';
-import { arraysUnder, isSyncing, topOf } from '../arrays.ts';
+import { arraysUnder, isSyncing, type RaidArray, topOf } from '../arrays.ts';
 import type { LvmPool } from '../capacity.ts';
 import { LvmCommands } from '../command.ts';
 import { sum } from '../layout.ts';
 import { describeMissingDisks, type GroupListing } from '../ownership.ts';
+import { disksAwaitedBy, disksWithOtherWrites } from '../raid/standing.ts';
 import type { LogicalVolume } from '../report.ts';
 import { findDeadLegs } from '../stale.ts';
 import { isSnapshot } from '../tags.ts';
@@ -25,17 +26,21 @@ export function describeMembers(group: VolumeGroup, listing: GroupListing): Memb
         .flatMap(({ disk, part }) => (disk === uuid ? (part === pvmove?.name ? listing.movingParts : [part]) : []))
         .map(topOf),
     );
-    const owners = [...listing.owned.values()].filter(({ lv }) => tops.has(lv.thinPool ?? lv.name));
-    return owners.map(({ record: { owner } }) => [owner.namespace, owner.name].filter(Boolean).join('/')).sort();
+    return ownersIn(listing, tops);
   };
+  const ownersWhere = (disksOf: (array: RaidArray) => string[], uuid: string) =>
+    ownersIn(listing, new Set(listing.arrays.filter((array) => disksOf(array).includes(uuid)).map(({ top }) => top)));
   const members = physicalVolumes.map((disk): Member => {
     const { uuid, path, present, missing, retiring, sizeBytes, usedBytes } = disk;
     const isSource = retiring && segments.some((segment) => segment.disk === uuid && segment.part === pvmove?.name);
+    const [awaitedBy, otherWritesOf] = [ownersWhere(disksAwaitedBy, uuid), ownersWhere(disksWithOtherWrites, uuid)];
     return {
       ...{ name: group.reader.diskNames.nameOf(uuid), uuid, sizeBytes, usedBytes },
       state: retiring ? 'Retiring' : missing ? 'Missing' : 'Active',
       ...(present && { path }),
       ...(physicalVolumes.length > 1 && { volumes: volumesOn(uuid) }),
+      ...(awaitedBy.length > 0 && { awaitedBy }),
+      ...(otherWritesOf.length > 0 && { otherWritesOf }),
       ...(isSource && { movedBytes: pvmove?.copiedBytes }),
       ...(retiring && step && 'obstacle' in step && step),
       ...(disk.vacated && !retiring && { isBeingWiped: true }),
@@ -43,6 +48,12 @@ export function describeMembers(group: VolumeGroup, listing: GroupListing): Memb
     };
   });
   return members.sort((first, second) => first.name.localeCompare(second.name));
+}
+
+/** Names the owners of the storage in these thick LVs and thin pools. */
+function ownersIn({ owned }: GroupListing, tops: Set<string>): string[] {
+  const volumes = [...owned.values()].filter(({ lv }) => tops.has(lv.thinPool ?? lv.name));
+  return volumes.map(({ record: { owner } }) => [owner.namespace, owner.name].filter(Boolean).join('/')).sort();
 }
 
 /** Returns the worst state among the arrays under an LV, if it has any. */
@@ -55,6 +66,12 @@ export function describeRedundancy(
   const level = arrays[0]?.layout.level;
   if (!level) return undefined;
   const replace = 'or add another and retire this one: see kubectl localvolume disks.';
+  const keptOut = [...new Set(arrays.flatMap(disksWithOtherWrites))].map((uuid) => group.reader.diskNames.nameOf(uuid));
+  if (keptOut.length > 0)
+    return {
+      state: 'LegDiverged',
+      message: `Its ${level} runs without ${keptOut.join(', ')}, which has writes that the running legs lack, and is left untouched. To choose between them, see kubectl localvolume disks.`,
+    };
   if (arrays.some(({ partial }) => partial))
     return {
       state: 'LegMissing',

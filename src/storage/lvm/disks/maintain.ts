@@ -2,12 +2,16 @@ import type { MaintainingBackend } from '../../disks.ts';
 import { withFullStop } from '../../error.ts';
 import { isSyncing, type RaidArray } from '../arrays.ts';
 import type { LvmPool } from '../capacity.ts';
+import { activate } from '../changes.ts';
 import type { GroupListing } from '../ownership.ts';
+import { noteRetirementsAtWork } from '../raid/earlier-retirements.ts';
+import { holdBack, releaseHeldBack } from '../raid/hold-back.ts';
+import { isSnapshot } from '../tags.ts';
 import { thinGrowth } from '../thin-growth.ts';
 import { growThinPool } from '../thin-pool.ts';
 import { VolumeGroup } from '../volume-group.ts';
 import { useGrownDisks } from './join.ts';
-import { restoreIntegrity, restoreReturnedDisks, reviveLegs } from './resync.ts';
+import { failMissingLegs, restoreIntegrity, restoreReturnedDisks, reviveLegs } from './resync.ts';
 import { nextRetirementStep, pinRetiredPaths, retireStep } from './retire.ts';
 import { scrubStep } from './scrub.ts';
 import { diskToWipe, wipeVacatedStep } from './vacated.ts';
@@ -23,13 +27,19 @@ export function arraysOf({ name, lvm }: LvmPool, listing: GroupListing): RaidArr
 export function maintain(pool: LvmPool, group: VolumeGroup): ReturnType<MaintainingBackend['maintain']> {
   const { scrubEveryMs } = pool.lvm.raid ?? {};
   const steps: ((listing: GroupListing) => Promise<unknown> | false)[] = [
-    (listing) => restoreReturnedDisks(group, listing),
+    () => restoreReturnedDisks(group),
+    (listing) => failMissingLegs(group, arraysOf(pool, listing)),
+    (listing) => listing.physicalVolumes.some((disk) => disk.missing && disk.retiring) && holdBack(group, listing),
+    (listing) => noteRetirementsAtWork(group, listing),
+    (listing) => activateDegraded(pool, group, listing),
     (listing) => pinRetiredPaths(group, listing),
     (listing) => reviveLegs(group, listing, arraysOf(pool, listing)),
     (listing) => useGrownDisks(pool, group, listing),
     (listing) => thinGrowth(pool, listing, group.reservations)?.command !== undefined && growThinPool(pool, group),
     (listing) => wipeVacatedStep(group, listing),
-    (listing) => isRetiring(group, listing) && retireStep(pool, group),
+    // A repair would copy from legs that are out of date.
+    (listing) => isRetiring(group, listing) && !listing.arrays.some(isOutrun) && retireStep(pool, group),
+    (listing) => releaseHeldBack(group, listing),
     (listing) => restoreIntegrity(group, listing, arraysOf(pool, listing)),
     (listing) => scrubEveryMs !== undefined && scrubStep(group, listing, arraysOf(pool, listing), scrubEveryMs),
   ];
@@ -55,6 +65,19 @@ export function maintain(pool: LvmPool, group: VolumeGroup): ReturnType<Maintain
       problems,
     };
   });
+}
+
+/** A leg is rebuilt only while its LV is active, also one that no volume asks for, such as deleted data that is kept. */
+async function activateDegraded(pool: LvmPool, group: VolumeGroup, listing: GroupListing): Promise<void> {
+  for (const volume of listing.owned.values()) {
+    const { lv, record } = volume;
+    const isServable = lv.health === 'p' && !lv.missingData && !lv.doubt && !isSnapshot(record);
+    if (record.poolName === pool.name && record.state === 'ready' && isServable) await activate(group, volume);
+  }
+}
+
+function isOutrun({ standing }: RaidArray): boolean {
+  return standing?.verdict.kind === 'Outrun';
 }
 
 function isRetiring(group: VolumeGroup, listing: GroupListing): boolean {

@@ -1,7 +1,10 @@
 import { LONGEST_COMMAND_MS } from '../../host.ts';
 import { isSyncing, type RaidArray, type Segment } from '../arrays.ts';
+import { activateThinPool } from '../degraded.ts';
 import { mappedName } from '../naming.ts';
 import type { GroupListing } from '../ownership.ts';
+import { takeBackDisks } from '../raid/returned-disks.ts';
+import { disksWithOtherWrites, isWaiting } from '../raid/standing.ts';
 import { INTEGRITY_TAG } from '../tags.ts';
 import { VolumeGroup } from '../volume-group.ts';
 
@@ -10,10 +13,27 @@ import { VolumeGroup } from '../volume-group.ts';
 /** A leg that fails again with its disk in place has a bad disk, and each try stalls the volume's writes for a moment. */
 const REFRESH_EVERY_MS = 10 * 60_000;
 
-/** Tells LVM that a disk is back, which it does not believe by itself if the group has changed meanwhile. */
-export async function restoreReturnedDisks(group: VolumeGroup, listing: GroupListing): Promise<void> {
-  const paths = listing.physicalVolumes.filter(({ missing, present }) => missing && present).map(({ path }) => path);
-  if (paths.length > 0) await group.changeAndRead(['vgextend', '--restoremissing', group.name, ...paths]);
+/** Takes back the disks that have returned. With none, it runs no command. */
+export async function restoreReturnedDisks(group: VolumeGroup): Promise<void> {
+  await group.building(async () => group.latest && takeBackDisks(group, group.latest));
+}
+
+/**
+ * RAID notices that a disk has gone only at its next write. Until then the other legs do not know that they are the
+ * newest, and could not prove it after a reboot. A check reads all legs, and ends when it fails the one that is gone.
+ */
+export async function failMissingLegs(group: VolumeGroup, arrays: RaidArray[]): Promise<void> {
+  const { probed } = group.upkeep;
+  for (const array of arrays) {
+    const { uuid, name, active, partial, standing } = array;
+    if (!partial) probed.delete(uuid);
+    if (!active || !partial || isWaiting(array) || probed.has(uuid) || array.action !== 'idle') continue;
+    const legs = standing?.legs ?? [];
+    const isNoted = (at: number) => legs.some((leg) => !leg.isMissing && leg.superblock?.failedLegs.includes(at));
+    if (legs.every(({ isMissing }, at) => !isMissing || isNoted(at))) continue;
+    probed.add(uuid);
+    await group.host.run(['dmsetup', 'message', mappedName(group, name), '0', 'check']);
+  }
 }
 
 export function hasFailedLeg(group: VolumeGroup, array: RaidArray): boolean {
@@ -31,14 +51,21 @@ export async function reviveLegs(
   const isDue = ({ uuid }: RaidArray) =>
     deadLegs.has(uuid) || performance.now() - (refreshedAt.get(uuid) ?? -Infinity) > REFRESH_EVERY_MS;
   const isRetiring = ({ disk }: Segment) => physicalVolumes.some(({ uuid, retiring }) => retiring && uuid === disk);
+  // A refresh reloads all arrays of a thin pool, and the kernel then overwrites the legs that it takes to be older.
+  const isUnsafe = ({ top }: RaidArray) =>
+    arrays.some((array) => array.top === top && (isWaiting(array) || disksWithOtherWrites(array).length > 0));
   const due = arrays.filter(
-    (array) => hasFailedLeg(group, array) && isDue(array) && !array.failedLegs.flat().some(isRetiring),
+    (array) =>
+      hasFailedLeg(group, array) && isDue(array) && !isUnsafe(array) && !array.failedLegs.flat().some(isRetiring),
   );
   for (const [top, parts] of Map.groupBy(due, (array) => array.top)) {
     // With no good leg left, a refresh could leave the LV suspended. Such a volume is stale, and is mended as that.
     const listing = await group.read();
     if (listing.volumes.some((lv) => (lv.thinPool ?? lv.name) === top && group.stale.has(lv.uuid))) continue;
     for (const { uuid } of parts) refreshedAt.set(uuid, performance.now());
+    // LVM passes over a thin pool that is active only beneath its volumes.
+    const hidden = listing.volumes.find(({ name, isThinPool, active }) => name === top && isThinPool && !active);
+    if (hidden) await group.building(() => activateThinPool(group, hidden));
     const refresh = () => group.changeAndRead(['lvchange', '--refresh', `${group.name}/${top}`]);
     const stubborn = (await refresh()).arrays.filter((array) => array.top === top && array.failed);
     for (const { uuid } of parts) deadLegs.delete(uuid);

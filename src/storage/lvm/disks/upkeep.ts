@@ -10,6 +10,8 @@ export class Upkeep {
   integrityMismatches = new Map<string, number>();
   /** When each array was last refreshed, by its UUID. */
   readonly refreshedAt = new Map<string, number>();
+  /** The UUIDs of the arrays that have been made to look for their missing legs. */
+  readonly probed = new Set<string>();
   /** The UUID of the array that was last seen being scrubbed. */
   scrubbing: string | undefined;
   /** How far a pvmove was, and since when. */

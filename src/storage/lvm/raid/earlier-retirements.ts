@@ -1,0 +1,28 @@
+// Retiring a missing disk gives up the writes that only it has. A person who retired it while it was at work has said no
+// such thing, so the group notes which of its retirements began that way.
+import type { GroupListing } from '../ownership.ts';
+import type { GroupReport, PhysicalVolume } from '../report.ts';
+import { valuesOf } from '../tags.ts';
+import type { VolumeGroup } from '../volume-group.ts';
+import { holdBack } from './hold-back.ts';
+import { RETIRED_AT_WORK_TAG } from './tags.ts';
+
+export function wasRetiredAtWork({ tags }: GroupReport, { uuid, retiring }: PhysicalVolume): boolean {
+  return retiring && tags.includes(RETIRED_AT_WORK_TAG + uuid);
+}
+
+export async function noteRetirementsAtWork(group: VolumeGroup, listing: GroupListing): Promise<void> {
+  const noted = valuesOf(listing.tags, RETIRED_AT_WORK_TAG);
+  const retiring = listing.physicalVolumes.filter((disk) => disk.retiring);
+  const isAtWork = ({ uuid, missing }: PhysicalVolume) =>
+    !missing && listing.arrays.some(({ active, legs }) => active && legs.flat().some(({ disk }) => disk === uuid));
+  const added = retiring.filter((disk) => isAtWork(disk) && !noted.includes(disk.uuid));
+  const ended = noted.filter((uuid) => !retiring.some((disk) => disk.uuid === uuid));
+  const changes = [
+    ...added.flatMap(({ uuid }) => ['--addtag', RETIRED_AT_WORK_TAG + uuid]),
+    ...ended.flatMap((uuid) => ['--deltag', RETIRED_AT_WORK_TAG + uuid]),
+  ];
+  if (changes.length === 0) return;
+  await holdBack(group, listing);
+  await group.changeAndRead(['vgchange', ...changes, group.name]);
+}

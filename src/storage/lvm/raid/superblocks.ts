@@ -1,0 +1,77 @@
+// Reads what the kernel keeps on the disks for dm-raid and dm-integrity. LVM reports none of it for an inactive LV.
+import { constants, open } from 'node:fs/promises';
+import type { Host } from '../../host.ts';
+import { type Extents, locateExtents } from '../mapped-device.ts';
+import type { GroupReport } from '../report.ts';
+
+/** Holds what one leg knew of its array when it was last written to. */
+export interface Superblock {
+  /** This rises with each change of the array's state. */
+  events: bigint;
+  /** The legs that the array had thrown out. The kernel notes that before it acknowledges a write that they lack. */
+  failedLegs: number[];
+  /** This leg is not still being rebuilt. */
+  isFilled: boolean;
+  /** The array had finished its first synchronisation, and that of any growth. */
+  isSynchronised: boolean;
+  /** Writes may have been under way. */
+  isDirty: boolean;
+}
+
+const BLOCK_BYTES = 4096;
+/** The bitmap of writes follows the superblock. It has a header, and then at most 2^21 bits. */
+const BITMAP = { start: BLOCK_BYTES, headerBytes: 256, mostBytes: 2 ** 18 + BLOCK_BYTES };
+/** An offset has this value when the work that it tracks is done. */
+const FINISHED = 2n ** 64n - 1n;
+const BLANK: Superblock = { events: 0n, failedLegs: [], isFilled: false, isSynchronised: false, isDirty: false };
+
+/** Reads the start of a leg's `_rmeta` part. It returns undefined if the disk is away or gives an error. */
+export async function readSuperblock(host: Host, report: GroupReport, part: Extents): Promise<Superblock | undefined> {
+  const bytes = Math.min(part.bytes, BITMAP.start + BITMAP.mostBytes);
+  const data = await readStart(host, report, part, bytes).catch((error: unknown) => {
+    if (['EIO', 'ENOENT', 'ENXIO', 'ENODEV', 'ENODATA'].includes((error as NodeJS.ErrnoException).code ?? ''))
+      return undefined;
+    throw error;
+  });
+  return data && parseSuperblock(data);
+}
+
+/** The offsets are those of `struct dm_raid_superblock`. LVM makes no array of more than 64 legs. */
+export function parseSuperblock(data: Buffer): Superblock {
+  if (data.toString('latin1', 0, 4) !== 'DmRd') return BLANK;
+  const failed = data.readBigUInt64LE(24);
+  return {
+    events: data.readBigUInt64LE(16),
+    failedLegs: Array.from({ length: 64 }, (_, leg) => leg).filter((leg) => (failed >> BigInt(leg)) & 1n),
+    isFilled: data.readBigUInt64LE(32) === FINISHED,
+    isSynchronised: data.readBigUInt64LE(40) === FINISHED,
+    isDirty: hasDirtyRegions(data.subarray(BITMAP.start)),
+  };
+}
+
+/** The offsets are those of `bitmap_super_t`. */
+function hasDirtyRegions(bitmap: Buffer): boolean {
+  if (bitmap.toString('latin1', 0, 4) !== 'bitm') return true;
+  const regions = Math.ceil((Number(bitmap.readBigUInt64LE(40)) * 512) / bitmap.readUInt32LE(52));
+  // The bits beyond the last region may be set for good.
+  const bits = bitmap.subarray(BITMAP.headerBytes, BITMAP.headerBytes + Math.ceil(regions / 8));
+  return bits.some((byte, index) => (byte & (2 ** Math.min(8, regions - index * 8) - 1)) !== 0);
+}
+
+/** Reads the start of a leg's `_imeta` part, and returns undefined if dm-integrity has not formatted it. */
+export async function readIntegrityFormat(host: Host, report: GroupReport, part: Extents) {
+  const data = await readStart(host, report, part, BLOCK_BYTES);
+  if (data?.toString('latin1', 0, 8) !== 'integrt\0') return undefined;
+  return { tagBytes: data.readUInt16LE(10), blockBytes: 512 << data.readUInt8(28) };
+}
+
+/** The kernel writes past the disk's page cache, so only direct IO sees what is there. */
+async function readStart(host: Host, report: GroupReport, part: Extents, bytes: number): Promise<Buffer | undefined> {
+  const place = locateExtents(report, part);
+  if (!place) return undefined;
+  const disk = await open(host.file(place.path), constants.O_RDONLY | constants.O_DIRECT);
+  // A resizable buffer starts on a page, as direct IO needs.
+  const data = Buffer.from(new ArrayBuffer(bytes, { maxByteLength: bytes }));
+  const { bytesRead } = await disk.read(data, 0, bytes, place.offset).finally(() => disk.close());
+  return bytesRead === bytes ? data : undefined;
+}

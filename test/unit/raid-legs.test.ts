@@ -1,0 +1,88 @@
+import { expect } from 'chai';
+import { layoutOf } from '../../src/storage/lvm/layout.ts';
+import { divergedLegs, judgeLegs, type Leg } from '../../src/storage/lvm/raid/judge-legs.ts';
+
+/**
+ * Reads a leg from words. `away` has no superblock, and `left-out` has one although LVM still calls its disk missing.
+ * `without:1,2` are the legs that it has noted as thrown out, and `events:9` its count, which is otherwise 5.
+ */
+function leg(words: string): Leg {
+  const has = (word: string) => words.split(' ').includes(word);
+  const numbers = (name: string) => new RegExp(`${name}:(\\S+)`).exec(words)?.[1]!.split(',').map(Number);
+  const superblock = {
+    events: BigInt(numbers('events')?.[0] ?? 5),
+    failedLegs: numbers('without') ?? [],
+    isFilled: !has('rebuilding'),
+    isSynchronised: !has('new'),
+    isDirty: has('dirty'),
+  };
+  return {
+    superblock: has('away') || has('unreadable') ? undefined : superblock,
+    isMissing: has('away') || has('left-out'),
+    isFailed: has('failed'),
+    isRetired: has('retired'),
+    isGivenUp: has('given-up'),
+  };
+}
+
+type Level = 'raid1' | 'raid10' | 'raid5' | 'raid6';
+const rows: [title: string, array: Level | `active ${Level}`, legs: string[], verdict: string][] = [
+  ['all legs are there', 'raid1', ['', ''], 'Newest'],
+  ['the kernel can tell which of them is behind', 'raid1', ['without:1 events:9', ''], 'Newest'],
+  ['all are there, and have never been started', 'raid1', ['rebuilding', 'rebuilding'], 'Newest'],
+  ['the absent leg may have gone on alone', 'raid1', ['', 'away'], 'Unproven 1'],
+  ['a leg that cannot be read is absent', 'raid1', ['unreadable', ''], 'Unproven 0'],
+  ['so is one that LVM leaves out', 'raid1', ['', 'left-out without:0 events:9'], 'Unproven 1'],
+  ['the absent leg had been thrown out', 'raid1', ['without:1', 'away'], 'Newest'],
+  ['a person has retired its disk', 'raid1', ['', 'away retired'], 'Accepted 1'],
+  ['retiring the disk in sight accepts nothing', 'raid1', ['retired', 'away'], 'Unproven 1'],
+  ['a person has said so before', 'raid1', ['', 'away given-up'], 'Newest'],
+  ['a leg that was given up comes back alone', 'raid1', ['away', 'given-up without:0'], 'Unproven 0'],
+  ['the only leg was being rebuilt', 'raid1', ['rebuilding', 'away retired'], 'Incomplete 1'],
+  ['no leg is there', 'raid1', ['away', 'away'], 'Incomplete 0,1'],
+  ['a new mirror has each write on both legs', 'raid1', ['new dirty without:1', 'away'], 'Newest'],
+  ['a mirror has no parity to tear', 'raid1', ['dirty', 'away'], 'Unproven 1'],
+  ['each leg went on without the other', 'raid1', ['without:1', 'without:0'], 'Diverged 0,1'],
+  ['the newer leg was given up, and is back', 'raid1', ['', 'given-up without:0'], 'Diverged 0,1'],
+  ['the leg that was given up had nothing more', 'raid1', ['without:1', 'given-up'], 'Newest'],
+  ['LVM has picked one of two sides', 'raid1', ['without:1', 'left-out without:0'], 'Diverged 0,1'],
+  ['a person has picked that side', 'raid1', ['without:1', 'left-out given-up without:0'], 'Newest'],
+  ['it is running', 'active raid1', ['', 'away'], 'Newest'],
+  ['it is running on one of two sides', 'active raid1', ['without:1', 'failed without:0'], 'Newest'],
+  ['it lost the leg that it was running on', 'active raid1', ['failed', 'away retired'], 'Outrun 1'],
+  ['it lost the leg that it was copying from', 'active raid1', ['rebuilding', 'away'], 'Incomplete 1'],
+
+  ['one leg cannot have run alone', 'raid10', ['', '', '', 'away'], 'Newest'],
+  ['one of each pair can', 'raid10', ['', 'away', 'away', ''], 'Unproven 1,2'],
+  ['one of those had been thrown out', 'raid10', ['without:2', 'away', 'away', 'without:2'], 'Newest'],
+  ['only one of those is retired', 'raid10', ['', 'away retired', 'away', ''], 'Unproven 1,2'],
+  ['a pair is gone', 'raid10', ['', '', 'away', 'away'], 'Incomplete 2,3'],
+  ['what is left of a pair is out of date', 'raid10', ['', 'without:2 events:9', '', 'away'], 'Incomplete 3'],
+
+  ['one leg cannot have run alone', 'raid5', ['', '', 'away'], 'Newest'],
+  ['one of the others is out of date', 'raid5', ['', 'without:0 events:9', 'away'], 'Incomplete 2'],
+  ['its parity had not been computed', 'raid5', ['new', 'new', 'away retired'], 'Incomplete 2'],
+  ['writes were cut off', 'raid5', ['dirty', 'dirty', 'away'], 'Torn 2'],
+  ['a person takes that risk', 'raid5', ['dirty', 'dirty', 'away retired'], 'Accepted 2'],
+  ['the absent leg could not help', 'raid5', ['dirty without:2', 'dirty without:2', 'away'], 'Newest'],
+  ['it is running, and is being written to', 'active raid5', ['new dirty', 'new dirty', 'away'], 'Newest'],
+  ['two legs cannot have run alone', 'raid6', ['', '', '', 'away', 'away'], 'Newest'],
+  ['a third is being rebuilt', 'raid6', ['', '', 'rebuilding', 'away', 'away'], 'Incomplete 3,4'],
+];
+
+describe('whether the RAID legs in sight are the newest', () => {
+  for (const [title, array, legs, expected] of rows) {
+    it(`${array}: ${title}`, () => {
+      const layout = layoutOf({ raid: { level: array.replace('active ', '') as Level } });
+      const verdict = judgeLegs({ layout, isActive: array.startsWith('active'), legs: legs.map(leg) });
+      expect([verdict.kind, ...('legs' in verdict ? [verdict.legs.join()] : [])].join(' ')).to.equal(expected);
+    });
+  }
+
+  it('no leg has diverged from itself, from one that is away, or from one that was given up with it', () => {
+    expect(divergedLegs(['without:0', ''].map(leg))).to.eql([]);
+    expect(divergedLegs(['away', 'given-up without:0'].map(leg))).to.eql([]);
+    expect(divergedLegs(['given-up', 'given-up'].map(leg))).to.eql([]);
+    expect(divergedLegs(['', 'without:0'].map(leg))).to.eql([]);
+  });
+});
