@@ -1,7 +1,7 @@
 IMAGE ?= localvolume-operator:$(shell sed -n 's/^appVersion: *//p' config/chart/Chart.yaml | tr -d "\"'")
 E2E ?= 'test/e2e/*.test.ts' 'test/e2e/operator/*.test.ts'
 
-.PHONY: image e2e e2e-backends e2e-moves e2e-csi e2e-disks e2e-disks-slice guest-packages guest-images
+.PHONY: image e2e e2e-backends e2e-moves e2e-csi e2e-disks e2e-disks-slice e2e-raid-slice guest-packages guest-images
 
 image: ## Build the container image with docker or buildah (IMAGE=name:tag, BASE_IMAGE=name:tag)
 	scripts/build-image.sh $(IMAGE)
@@ -28,6 +28,9 @@ e2e-disks: guest-images promtool ## Pull, corrupt, fill and retire disks under p
 
 e2e-disks-slice: ## The part of that which CI runs
 	@SLICE=true $(MAKE) --no-print-directory e2e-disks MOCHA="--grep 'is put back|with autoExtend'"
+
+e2e-raid-slice: guest-packages $(MODULES) ## An old RAID leg and an integrity journal after power cuts, with no cluster (needs root)
+	mocha --bail --timeout 15m test/e2e/disks/newest-legs.test.ts --grep 'an old leg waits'
 
 e2e-backends: guest-packages $(MODULES) ## The part of that which needs no cluster: the storage backends on a real kernel
 	mocha --bail --timeout 15m 'test/e2e/*.test.ts' $(MOCHA)

@@ -154,6 +154,39 @@ describe('disks that fail, fill and get replaced', () => {
     }
   });
 
+  it('a volume waits for the disk with its newest writes until that is retired, and leaves it untouched then', async () => {
+    await createPool('stale', 2, { raid: { level: 'raid1' } });
+    const { status } = await createClaim('stale', 'stale', '16Mi', 'Block');
+    await untilRedundancy('stale', 'Redundant');
+    const write = (text: string) => stage.vm.sh(`echo ${text} | dd of=${status.path} conv=fsync status=none`);
+    const notes = async () => (await cliOf(stage).json(['disks', '--pool', 'stale'])).notes.join(' ');
+    await write('older');
+    await stage.vm.pull('stale1');
+    await write('newer');
+    await stage.vm.powerCut();
+    await stage.vm.pull('stale2');
+    await stage.vm.plug('stale1');
+    await stage.boot();
+    await until(async () =>
+      expect(condition(await volumeOf('stale'), 'Ready').message).to.include(`waits for ${byID('stale2')}`),
+    );
+    expect((await stage.vm.run(['test', '-e', status.path])).code, 'the device of the volume').to.equal(1);
+    await until(async () =>
+      expect(await notes()).to.include(`${byID('stale2')} may have the newest writes of default/stale`),
+    );
+
+    const { stdout, stderr } = await disks(3, 'retire', byID('stale2'));
+    expect((stdout + stderr).replace(/\s+/g, ' ')).to.include('Any writes of default/stale that only');
+    await untilRedundancy('stale', 'LegMissing');
+    expect(await stage.vm.sh(`head -n 1 ${status.path}`)).to.equal('older');
+    await disks(0, 'retire', byID('stale2'), '--cancel');
+    await stage.vm.plug('stale2');
+    await untilRedundancy('stale', 'LegDiverged');
+    await until(async () => expect(await notes()).to.include('has writes of default/stale that the other legs lack'));
+    await stage.vm.sh(`echo 1 >/proc/sys/vm/drop_caches; grep -aq newer ${byID('stale2')}`);
+    for (const serial of ['stale1', 'stale2']) await stage.vm.pull(serial);
+  });
+
   it('corrupted bytes never reach the pod under integrity and are counted, and a scrub finds them without it', async () => {
     const corrupt = (serial: string) =>
       stage.vm.sh(`echo 1 >/proc/sys/vm/drop_caches

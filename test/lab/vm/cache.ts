@@ -35,6 +35,12 @@ async function cached(name: string, script: string, inputs: string[] = [], args:
 /** The folder with the guests' `kernel`, `initrd` and `root.img`. */
 export const rootImage = () => cached('root', 'build-root.sh');
 
+/** The same, with the kernel that `KERNEL` in the environment asks for, such as 6.12, in place of Debian's usual one. */
+export async function bootImage() {
+  const { KERNEL } = process.env;
+  return KERNEL ? cached('kernel', 'build-kernel.sh', [], [await rootImage(), KERNEL]) : rootImage();
+}
+
 /** The folder with `containerd.img`. The bundle of `make build` stands for all the source. */
 export async function containerImages() {
   const inputs = ['Dockerfile', '.dockerignore', 'scripts/build-image.sh', 'package-lock.json', 'dist/localvolume.js'];

@@ -10,7 +10,7 @@ import { GuestAgent } from './guest-agent.ts';
 import { monitor } from './monitor.ts';
 import { diskOptions, QEMU, qemuArguments, type Machine } from './qemu.ts';
 import { eventually } from '../wait.ts';
-import { rootImage } from './cache.ts';
+import { bootImage } from './cache.ts';
 
 const execute = promisify(execFile);
 const BOOT_TIMEOUT_MS = 300_000;
@@ -33,7 +33,7 @@ export class Vm {
   #agent?: GuestAgent;
 
   static async start({ disks = {}, copies = {}, memoryMiB = 1024, network, cable }: VmOptions = {}) {
-    const image = await rootImage();
+    const image = await bootImage();
     const folder = await mkdtemp(join(tmpdir(), 'localvolume-vm-'));
     const originals = { root: join(image, 'root.img'), ...copies };
     const vm = new Vm({ image, folder, memoryMiB, network, cable, drives: Object.keys({ ...originals, ...disks }) });
@@ -104,11 +104,13 @@ export class Vm {
       udevadm settle`);
   }
 
-  /** Takes a disk out of the running machine. It stays out across boots, and keeps its data for `plug`. */
+  /** Takes a disk out of the machine, on or off. It stays out across boots, and keeps its data for `plug`. */
   async pull(serial: string) {
     const { folder, drives } = this.#machine;
-    await monitor(folder, `device_del ${serial}`);
+    if (!drives.includes(serial)) throw new Error(`the guest has no disk ${serial}`);
     drives.splice(drives.indexOf(serial), 1);
+    if (!this.isOn) return;
+    await monitor(folder, `device_del ${serial}`);
     const isGone = async () => expect(await monitor(folder, 'info block')).not.to.include(`disk-${serial} `);
     await eventually(isGone, { timeout: 120_000, interval: 250 });
     await this.sh('udevadm settle');
@@ -118,10 +120,11 @@ export class Vm {
   async plug(serial: string, size?: string) {
     const { folder, drives } = this.#machine;
     if (size) await execute('qemu-img', ['create', '-f', 'qcow2', join(folder, `${serial}.qcow2`), size]);
+    drives.push(serial);
+    if (!this.isOn) return;
     const { drive, device } = diskOptions(folder, serial);
     await monitor(folder, `drive_add 0 ${drive}`);
     await monitor(folder, `device_add ${device}`);
-    drives.push(serial);
     await this.sh(`udevadm wait --timeout 120 /dev/disk/by-id/virtio-${serial}`);
   }
 
