@@ -105,8 +105,10 @@ function describeVolume(
 function describeDisksUnder(group: VolumeGroup, listing: GroupListing, lv: LogicalVolume): Partial<StoredVolume> {
   if (lv.missingData) {
     const unavailable = `Part of ${lv.name} is on a missing disk. ${describeMissingDisks(listing)}`;
-    return { unavailable, ...(hasGivenUpMissingDisks(listing) && { dataGone: true }) };
+    if (hasGivenUpMissingDisks(listing)) return { unavailable, dataGone: true };
+    return { unavailable: `${unavailable} Put the disk back.` };
   }
+  if (lv.doubt) return { unavailable: lv.doubt };
   const redundancy = describeRedundancy(group, listing, lv);
   return redundancy ? { redundancy } : {};
 }
@@ -126,7 +128,8 @@ function volumeProblems(group: VolumeGroup, { owned }: GroupListing): string[] {
     return names.length > 0 ? [`These LVs are ${state}: ${someOf(names)}.`] : [];
   };
   return [
-    ...naming('working with a RAID leg missing', ({ lv }) => lv.health === 'p' && !lv.missingData),
+    ...naming('working with a RAID leg missing', ({ lv }) => lv.health === 'p' && !lv.missingData && !lv.doubt),
+    ...naming('waiting, as their RAID legs may not be the newest', ({ lv }) => lv.doubt !== undefined),
     ...naming('suspended', ({ lv }) => lv.suspended),
     ...naming('mapped to a device that has failed or gone', ({ lv }) => group.stale.has(lv.uuid)),
   ];
