@@ -56,6 +56,7 @@ const spec = z
     successor: successor.optional().describe('For what a move has left behind: the volume that has the newer data.'),
     volumeMode: field.volumeMode.optional().describe('What the storage was made as.'),
     diskID: z.string().max(4096).optional().describe('For a discovered device: its WWN or serial number.'),
+    mountOptions: volumeTemplate.shape.mountOptions.describe("The volume's mount options."),
     volumeTemplate: volumeTemplate.optional().describe('With reason Deleted: the LocalVolume to make again.'),
     claimTemplate: claimTemplate.optional().describe('With reason Deleted: the claim to make again.'),
     publishing: publishing.optional().describe('If the volume was published through CSI: how.'),

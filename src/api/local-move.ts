@@ -57,7 +57,7 @@ const status = z.object({
   bytesTotal: z.int().optional().describe('How much the present pass has to go through.'),
   bytesSent: z.int().optional().describe('How much has been sent in all.'),
   bytesPerSecond: z.int().optional().describe('The present rate of the pass.'),
-  progress: z.string().max(16).optional().describe('bytesDone as a percentage.'),
+  progress: z.string().max(16).optional().describe('How much of the first pass is done. It never goes back.'),
   progressTime: field.time('When the move last got further.').optional(),
   pauseTime: field.time('When the volumes were last found unused, to be switched.').optional(),
   completionTime: field.time('When it succeeded or failed.').optional(),

@@ -28,6 +28,7 @@ export interface FormerOwner {
     | 'size'
     | 'formerClaim'
     | 'volumeMode'
+    | 'mountOptions'
     | 'publishing'
     | 'diskID'
     | 'keyFingerprint'
@@ -59,6 +60,7 @@ export function formerOwnerOf(owner: StorageOwner): FormerOwner {
       size: owner.status?.capacity ?? size,
       formerClaim: claimRef && { namespace: claimRef.namespace, name: claimRef.name },
       volumeMode,
+      mountOptions: isVolume(owner) ? owner.spec.mountOptions : undefined,
       diskID: isVolume(owner) ? owner.status?.diskID : undefined,
       ...publishingAndKeyOf(owner),
     },

@@ -17,7 +17,7 @@ const BUDGET_POLL_MS = 3000;
 export async function whileCopying(context: Context, move: LocalMove, members: Member[]): Promise<Requeue> {
   const { nodeName = '', fromNodeName = '' } = move.status ?? {};
   const wait = (finding: Finding, delayMs?: number) =>
-    reportMove(context, move, finding, progressOf(members)).then(() => delayMs);
+    reportMove(context, move, finding, progressOf(members, move)).then(() => delayMs);
   for (const member of members) if (stageOf(member) === 'Stopping') await setStage(context, member.volume, 'Copying');
 
   const trouble = interruption(context, move, members);
@@ -38,7 +38,7 @@ export async function whileCopying(context: Context, move: LocalMove, members: M
   // A long copy may outlast what was found when its target was chosen.
   const refusal = await podRefusal(context, move, await readWorkload(context, volumes, users), nodeName);
   if (refusal) return endMove(context, move, fails('NoTarget', refusal));
-  await reportMove(context, move, STOPPING, { ...progressOf(members), phase: 'Switching' });
+  await reportMove(context, move, STOPPING, { ...progressOf(members, move), phase: 'Switching' });
   return 0;
 }
 

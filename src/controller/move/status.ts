@@ -5,7 +5,8 @@ import { hasReason, type Reason } from '../../api/reasons.ts';
 import { updateStatus } from '../../kube/changes.ts';
 import type { Patch } from '../../kube/client.ts';
 import type { Context } from '../context.ts';
-import { isCaughtUp, type Member } from './members.ts';
+import { firstPassProgress } from './first-pass.ts';
+import type { Member } from './members.ts';
 
 const ROUTINE: Reason[] = [
   'Copying',
@@ -53,16 +54,15 @@ export async function endMove(context: Context, move: LocalMove, outcome: Findin
 }
 
 /** The sum of the copies' progress. */
-export function progressOf(members: Member[]): Patch<MoveStatus> {
+export function progressOf(members: Member[], move: LocalMove): Patch<MoveStatus> {
   const sum = (field: 'bytesDone' | 'bytesTotal' | 'bytesSent' | 'bytesPerSecond') =>
     members.reduce((total, { copy }) => total + (copy?.status?.copy?.[field] ?? 0), 0);
   const [bytesDone, bytesTotal] = [sum('bytesDone'), sum('bytesTotal')];
-  const share = bytesTotal > 0 ? bytesDone / bytesTotal : Number(members.every(isCaughtUp));
   return {
     bytesDone,
     bytesTotal,
     bytesSent: sum('bytesSent'),
     bytesPerSecond: sum('bytesPerSecond') || null,
-    progress: `${Math.floor(share * 100)}%`,
+    progress: firstPassProgress(members, move),
   };
 }

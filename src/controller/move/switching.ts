@@ -84,7 +84,7 @@ async function wait(
   finding: Finding,
   notBefore = 0,
 ): Promise<Requeue> {
-  const move = await reportMove(context, stale, finding, progressOf(members));
+  const move = await reportMove(context, stale, finding, progressOf(members, stale));
   const since = Math.max(endOfSecond(move.status?.progressTime ?? ''), notBefore);
   if (context.client.now() < since + parseDuration(move.spec.switchTimeout)) return POLL_MS;
   const message = `The switch got no further for ${move.spec.switchTimeout}, so the volumes stay where they were. It waited with ${finding.reason}: ${finding.message}`;
@@ -98,6 +98,6 @@ async function commit(context: Context, move: LocalMove, members: Member[]): Pro
     volumeID: copy?.status?.volumeID,
     fence: volume.status?.fence,
   }));
-  await reportMove(context, move, COMMITTED, { ...progressOf(members), committed: true, volumes });
+  await reportMove(context, move, COMMITTED, { ...progressOf(members, move), committed: true, volumes });
   return 0;
 }
