@@ -212,6 +212,13 @@ spec:
                   description: "For a discovered device: its WWN or serial number."
                   type: string
                   maxLength: 4096
+                mountOptions:
+                  description: The volume's mount options.
+                  maxItems: 32
+                  type: array
+                  items:
+                    type: string
+                    maxLength: 256
                 volumeTemplate:
                   description: "With reason Deleted: the LocalVolume to make again."
                   type: object

@@ -207,7 +207,7 @@ spec:
                   description: The present rate of the pass.
                   type: integer
                 progress:
-                  description: bytesDone as a percentage.
+                  description: How much of the first pass is done. It never goes back.
                   type: string
                   maxLength: 16
                 progressTime:

@@ -1750,7 +1750,7 @@ spec:
                   description: The present rate of the pass.
                   type: integer
                 progress:
-                  description: bytesDone as a percentage.
+                  description: How much of the first pass is done. It never goes back.
                   type: string
                   maxLength: 16
                 progressTime:
@@ -2372,6 +2372,13 @@ spec:
                   description: "For a discovered device: its WWN or serial number."
                   type: string
                   maxLength: 4096
+                mountOptions:
+                  description: The volume's mount options.
+                  maxItems: 32
+                  type: array
+                  items:
+                    type: string
+                    maxLength: 256
                 volumeTemplate:
                   description: "With reason Deleted: the LocalVolume to make again."
                   type: object
