@@ -53,6 +53,7 @@ const rows: [title: string, array: Level | `active ${Level}`, legs: string[], ve
   ['it lost the leg that it was copying from', 'active raid1', ['rebuilding', 'away'], 'Incomplete 1'],
 
   ['one leg cannot have run alone', 'raid10', ['', '', '', 'away'], 'Newest'],
+  ['it has no parity to tear', 'raid10', ['dirty', 'dirty', 'dirty', 'away'], 'Newest'],
   ['one of each pair can', 'raid10', ['', 'away', 'away', ''], 'Unproven 1,2'],
   ['one of those had been thrown out', 'raid10', ['without:2', 'away', 'away', 'without:2'], 'Newest'],
   ['only one of those is retired', 'raid10', ['', 'away retired', 'away', ''], 'Unproven 1,2'],

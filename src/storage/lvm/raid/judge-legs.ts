@@ -5,7 +5,7 @@
 // are too few to have run by themselves. Nothing else proves it: whatever the agent or the cluster notes comes a moment
 // after the failure, and writes are acknowledged in that moment.
 import type { Layout } from '../layout.ts';
-import type { Superblock } from './superblocks.ts';
+import { BLANK, type Superblock } from './superblocks.ts';
 
 export interface Leg {
   /** It is left out if its disk is away or cannot be read. */
@@ -51,7 +51,6 @@ export function judgeLegs(facts: ArrayFacts): Verdict {
   if (away.length === 0) return { kind: 'Newest' };
 
   const freshest = freshestOf(legs);
-  if (!freshest) return { kind: 'Incomplete', legs: away };
   const current = indexesOf(
     legs,
     (leg, at) => isInSight(leg) && leg.superblock.isFilled && !freshest.failedLegs.includes(at),
@@ -102,9 +101,9 @@ export function isInSight(leg: Leg): leg is Leg & { superblock: Superblock } {
 }
 
 /** Returns the superblock that the kernel would go by. */
-function freshestOf(legs: Leg[]): Superblock | undefined {
+function freshestOf(legs: Leg[]): Superblock {
   const superblocks = legs.filter(isInSight).map(({ superblock }) => superblock);
-  return superblocks.toSorted((first, second) => Number(second.events - first.events))[0];
+  return superblocks.toSorted((first, second) => Number(second.events - first.events))[0] ?? BLANK;
 }
 
 function isMirror({ level }: Layout): boolean {

@@ -23,7 +23,8 @@ const BLOCK_BYTES = 4096;
 const BITMAP = { start: BLOCK_BYTES, headerBytes: 256, mostBytes: 2 ** 18 + BLOCK_BYTES };
 /** An offset has this value when the work that it tracks is done. */
 const FINISHED = 2n ** 64n - 1n;
-const BLANK: Superblock = { events: 0n, failedLegs: [], isFilled: false, isSynchronised: false, isDirty: false };
+/** This stands for the superblock of a leg that has never been started. */
+export const BLANK: Superblock = { events: 0n, failedLegs: [], isFilled: false, isSynchronised: false, isDirty: false };
 
 /** Reads the start of a leg's `_rmeta` part. It returns undefined if the disk is away or gives an error. */
 export async function readSuperblock(host: Host, report: GroupReport, part: Extents): Promise<Superblock | undefined> {
@@ -37,7 +38,7 @@ export async function readSuperblock(host: Host, report: GroupReport, part: Exte
 }
 
 /** The offsets are those of `struct dm_raid_superblock`. LVM makes no array of more than 64 legs. */
-export function parseSuperblock(data: Buffer): Superblock {
+function parseSuperblock(data: Buffer): Superblock {
   if (data.toString('latin1', 0, 4) !== 'DmRd') return BLANK;
   const failed = data.readBigUInt64LE(24);
   return {
