@@ -1,5 +1,6 @@
 import { awaitsCopy, isBeingFilled, isMoveCopy, type LocalVolume } from '../../api/local-volume.ts';
 import { isVolume, type StorageOwner } from '../../api/owner.ts';
+import { isOtherTenants } from '../may-take.ts';
 
 export interface ServeFacts {
   /** The volume that the peer says it is filling. */
@@ -17,6 +18,7 @@ export function mayServe({ copy, source, publicKey, peerKey }: ServeFacts): bool
   return (
     peerKey === publicKey &&
     isBeingFilled(copy) &&
+    !isOtherTenants(source, copy) &&
     (!isMoveCopy(copy) || (isVolume(source) && awaitsCopy(source, copy.metadata.name)))
   );
 }
