@@ -1,15 +1,9 @@
 import { setImmediate } from 'node:timers/promises';
 import { ChunkSet, MAX_SET_BYTES } from './chunk-set.ts';
 import { conclude, type Copy, type Pass, type PassResult, type Progress } from './copy.ts';
-import {
-  bytesWrittenTo,
-  digestOf,
-  sectorBytesOf,
-  transferChunks,
-  WINDOWS_AT_ONCE,
-  type WindowBuffers,
-} from './device.ts';
+import { digestOf, sectorBytesOf, transferChunks, WINDOWS_AT_ONCE, type WindowBuffers } from './device.ts';
 import * as wire from './wire.ts';
+import { WriteCount } from './write-count.ts';
 
 /** One walk over the windows of one version. */
 interface Walk {
@@ -32,8 +26,8 @@ export class DeviceCopy implements Copy {
   /** The stable version that the target was equal to before the present walk. */
   #have?: string;
   #firstVersion?: string;
-  /** What the kernel's count of written bytes must be, if nobody else has written since the last Compare began. */
-  #expectedWrites?: number;
+  /** This runs from the start of the last walk that was no Delta. */
+  readonly #writes = new WriteCount();
 
   constructor(buffers: WindowBuffers, progress: Progress) {
     this.#buffers = buffers;
@@ -50,16 +44,17 @@ export class DeviceCopy implements Copy {
     await pass.target.sync();
     [this.#walk, this.#have, this.progress.filled] = [undefined, undefined, true];
     this.#firstVersion ??= version.id;
+    if (walk.kind !== 'Fill' && version.stable) await conclude(pass, version);
+    const writers = await this.#writes.writers(pass.target);
     if (walk.kind === 'Fill') return { version, verified: false };
 
-    if (version.stable) await conclude(pass, version);
-    const writes = await bytesWrittenTo(pass.target);
-    if (writes !== this.#expectedWrites)
+    if (writers === 'Others' && wire.isFenced(version.id))
       throw new Error('Something else has written to the copy, so it is checked anew');
-    // Without the kernel's count, nothing would show a stray write between two passes.
-    if (version.stable && writes !== undefined) this.#have = version.id;
+    // Unless the count rules out a stray write, the next pass compares everything.
+    if (version.stable && writers === 'CopyAlone') this.#have = version.id;
     const isNews = !version.stable || version.id !== this.#firstVersion;
-    return { version, verified: version.stable, changedBytes: isNews ? walk.changedBytes : undefined };
+    const verified = version.stable && writers !== 'Others';
+    return { version, verified, changedBytes: isNews ? walk.changedBytes : undefined };
   }
 
   async #plan({ peer, target }: Pass, version: wire.Version): Promise<Walk> {
@@ -77,7 +72,8 @@ export class DeviceCopy implements Copy {
     }
     const comparing = chunks ? 'Delta' : 'Compare';
     const kind = progress.filled ? comparing : 'Fill';
-    if (kind === 'Compare') [this.#have, this.#expectedWrites] = [undefined, await bytesWrittenTo(target)];
+    if (kind === 'Compare') this.#have = undefined;
+    if (kind !== 'Delta') await this.#writes.restart(target);
     progress.bytesTotal = chunks?.sizeBytes ?? version.sizeBytes;
     if (kind !== 'Fill') progress.bytesDone = 0;
     const next = kind === 'Fill' ? Math.floor(progress.offset / wire.WINDOW_BYTES) : 0;
@@ -125,7 +121,7 @@ export class DeviceCopy implements Copy {
     const zeroed = wire.chunksOf(zero).map((chunk) => digestOf(wire.sliceOf(buffer, window, chunk).fill(0)));
     const written = await transferChunks(target, 'write', { ...window, mask: (sent | zero) >>> 0 }, buffer);
     const sentBytes = wire.chunksOf(sent).length * wire.CHUNK_BYTES;
-    if (this.#expectedWrites !== undefined) this.#expectedWrites += written;
+    this.#writes.addOwn(written);
     this.progress.bytesSent += sentBytes;
     walk.changedBytes += sentBytes;
     const isIntact = async () =>

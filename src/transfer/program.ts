@@ -1,5 +1,6 @@
 // Runs the image's programs on a tree. Each gets the top of the tree as descriptor 3, so no path is ever parsed.
 import { spawn, type ChildProcess } from 'node:child_process';
+import { readFile } from 'node:fs/promises';
 import type { Duplex } from 'node:stream';
 
 /** The path by which a program reaches the top of its tree. */
@@ -13,6 +14,20 @@ export interface Exit {
 
 export function start([program = '', ...args]: string[], stdio: ('ignore' | 'pipe' | number)[]): ChildProcess {
   return spawn(program, args, { stdio, cwd: '/', detached: true, env: { PATH: process.env.PATH, LC_ALL: 'C' } });
+}
+
+const READS_POLL_MS = 250;
+
+/** Reports, for as long as the program runs, how many bytes it has read. */
+export function watchReads(child: ChildProcess, onRead: (bytes: number) => void): void {
+  const look = async () => {
+    // The program may have ended just now.
+    const counts = await readFile(`/proc/${child.pid ?? ''}/io`, 'utf8').catch(() => '');
+    const bytes = /^rchar: (\d+)/.exec(counts)?.[1];
+    if (bytes) onRead(Number(bytes));
+  };
+  const timer = setInterval(() => void look(), READS_POLL_MS);
+  child.on('close', () => clearInterval(timer));
 }
 
 /** After a clean end of the channel the program exits by itself, which takes no longer than this. */

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import type { Duplex, Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
-import { exitOf, start, TOP } from './program.ts';
+import { exitOf, start, TOP, watchReads } from './program.ts';
 import { ComparisonReader, faultIn, graverFault } from './rsync-output.ts';
 import { countEntries } from './tree.ts';
 import type { TreeRun, TreeStatus } from './wire.ts';
@@ -68,6 +68,7 @@ export async function sendTree(
     if (comparison) comparison.read(line);
     else if (bytes) status.bytesDone = Number(bytes);
   });
+  watchReads(child, (bytes) => (status.bytesRead = bytes));
   const complaints = readComplaints(child);
   const relay = child.stdio[4] as Duplex;
   relay.on('error', () => channel.destroy());
@@ -80,7 +81,12 @@ export async function sendTree(
 }
 
 /** Receives a tree. `pace` is awaited for each piece that arrives, and ends the pass if it throws. */
-export async function receiveTree(top: FileHandle, channel: Duplex, pace: (bytes: number) => Promise<void>) {
+export async function receiveTree(
+  top: FileHandle,
+  channel: Duplex,
+  pace: (bytes: number) => Promise<void>,
+  onRead?: (bytes: number) => void,
+) {
   const folder = await mkdtemp(join(tmpdir(), 'localvolume-rsync-'));
   try {
     await writeFile(join(folder, 'rsyncd.conf'), RECEIVER_CONFIGURATION);
@@ -88,6 +94,7 @@ export async function receiveTree(top: FileHandle, channel: Duplex, pace: (bytes
     const confined = ['setpriv', '--bounding-set', '-mknod', '--inh-caps', '-mknod'];
     const daemon = ['rsync', '--server', '--daemon', `--config=${join(folder, 'rsyncd.conf')}`, '.'];
     const child = start([...confined, ...daemon], ['pipe', 'pipe', 'pipe', top.fd]);
+    if (onRead) watchReads(child, onRead);
     const complaints = readComplaints(child);
     child.stdout?.pipe(channel);
     let failure: Error | undefined;

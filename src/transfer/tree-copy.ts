@@ -95,17 +95,23 @@ export class TreeCopy implements Copy {
     const { progress } = this;
     const channel = await peer.stream({ action: 'tree', version: id, run });
     channel.on('error', () => channel.destroy());
-    const receiving = receiveTree(target, channel, (bytes) => {
+    const onPiece = (bytes: number) => {
       progress.bytesSent += bytes;
       return pace(bytes);
-    });
+    };
+    let readHere = 0;
+    const receiving = receiveTree(target, channel, onPiece, (bytes) => (readHere = bytes));
     const watching = async () => {
       const present = progress.filled ? 0 : this.#room.usedBytes;
       for (let pauseMs = POLL_MS.first; ; pauseMs = Math.min(pauseMs * 1.3, POLL_MS.last)) {
         await sleep(pauseMs);
         await Promise.all([this.#room.watch(pass), pace(0)]);
         const status = await peer.json({ action: 'tree-status', version: id }, treeStatusSchema);
-        progress.bytesDone = Math.min(Math.max(present, status.bytesDone), progress.bytesTotal);
+        if (run === 'compare' || run === 'repair') {
+          // Both ends read every file, with its holes, and that may be more than the first pass had to send.
+          progress.bytesDone = Math.round(((status.bytesRead ?? 0) + readHere) / 2);
+          progress.bytesTotal = Math.max(progress.bytesTotal, progress.bytesDone);
+        } else progress.bytesDone = Math.min(Math.max(present, status.bytesDone), progress.bytesTotal);
         if (status.code !== undefined) return status;
       }
     };

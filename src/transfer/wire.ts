@@ -42,6 +42,8 @@ export type TreeRun = z.output<typeof treeRun>;
 /** How far the source's rsync is. */
 export const treeStatusSchema = z.object({
   bytesDone: size,
+  /** How much it has read. Nothing else shows progress while it works out the checksum of a large file. */
+  bytesRead: size.optional(),
   /** This is set once it has exited. */
   code: z.int().optional(),
   message: z.string(),

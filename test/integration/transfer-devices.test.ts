@@ -138,6 +138,31 @@ describe('copying a device between two agents', () => {
     expectEqual(device);
   });
 
+  it('follows a written source into a target whose kernel counts each write twice, and still sees a stray one', async function () {
+    requireRoot(this);
+    const device = execFileSync('losetup', ['--find', '--show', to], { encoding: 'utf8' }).trim();
+    cleanUp.push(() => execFileSync('losetup', ['--detach', device]));
+    transfer = await startTransfer(from, device, SIZE);
+    cleanUp.push(transfer.stop);
+    const wrap = (handle) => {
+      const write = handle.write.bind(handle);
+      const flushed = (...args) => write(...args).finally(() => handle.datasync());
+      return Object.assign(handle, { write: (...args) => flushed(...args).then(() => flushed(...args)) });
+    };
+    await transfer.pass({ wrap });
+    poke(from, 0, Buffer.from('written'));
+    expect(await transfer.pass({ wrap })).to.include({ changedBytes: CHUNK_BYTES });
+    poke(from, 0, Buffer.from('written again'));
+    transfer.state.version = 'base-1';
+    expect(await transfer.pass({ wrap })).to.include({ verified: true });
+
+    poke(device, 4 * Mi, Buffer.from('stray'));
+    Object.assign(transfer.state, { version: 'fence:1', changes: new ChunkSet(SIZE) });
+    expect(await failureOf(transfer.pass({ wrap }))).to.contain('Something else has written to the copy');
+    expect(await transfer.pass({ wrap })).to.include({ verified: true });
+    expectEqual(device);
+  });
+
   it('gives up on a target that does not keep what is written', async () => {
     await transfer.pass();
     poke(from, 0, Buffer.from('new'));

@@ -75,6 +75,14 @@ describe('copying a directory between two agents', () => {
     expect(statSync(`${folder.path}/to/table`).blocks * 512).to.be.below(Mi);
   });
 
+  it('shows progress while it compares one huge file, so that the switch does not time out', async () => {
+    sh('truncate -s 1T from/huge to/huge; touch -r from/huge to/huge');
+    transfer.state.version = 'fence:1';
+    const pace = () =>
+      transfer.copy.progress.bytesDone > 200 * Mi ? Promise.reject(new Error('seen')) : Promise.resolve();
+    expect(await failureOf(transfer.pass({ pace }))).to.contain('seen');
+  });
+
   describe('with an rsync that reports success', () => {
     const { PATH } = process.env;
     /** The script stands in for the sender's rsync, which it finds in `$rsync`. */
