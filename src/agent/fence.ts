@@ -55,6 +55,7 @@ export async function confirmMoved(leak: LeakedVolume, pool: Pool, stored: Store
   const { backend } = pool;
   if (stored.state === 'destroying') return true;
   if (!stored.fence?.raised || stored.fence.id !== leak.metadata.annotations?.[Annotation.fence]) return false;
-  if (!stored.fence.moved && canMove(backend)) await pool.change(() => backend.markMoved(ownedRef(stored)));
+  if ((!stored.fence.moved || stored.fence.exposed) && canMove(backend))
+    await pool.change(() => backend.markMoved(ownedRef(stored)));
   return true;
 }

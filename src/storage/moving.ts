@@ -39,10 +39,10 @@ export class HeldError extends StorageError {
 
 /** Adds the means to fence storage, to read it out and to fill it. */
 export interface MovingBackend extends Backend {
-  /** Takes away the storage's path, for good until `liftFence`. It throws `InUse` while anything has it open. */
+  /** Keeps pods from writing to the storage, for good until `liftFence`. It throws `InUse` while anything has it open. */
   raiseFence(ref: OwnedRef): Promise<void>;
   liftFence(ref: OwnedRef): Promise<void>;
-  /** Notes on the fence that newer data is elsewhere. */
+  /** Notes on the fence that newer data is elsewhere, and takes away the storage's path if it has that still. */
   markMoved(ref: OwnedRef): Promise<void>;
   /** Opens ready storage, or one of its bases, for reading. It is called often, and runs no command. */
   openOutgoing(ref: OwnedRef, base?: string): Promise<OpenData>;
@@ -52,6 +52,15 @@ export interface MovingBackend extends Backend {
    * Marks incoming storage as ready. A clone is also made mountable beside its source, and is then no longer incoming.
    */
   finishIncoming(ref: OwnedRef, as: 'Move' | 'Clone'): Promise<void>;
+}
+
+/** A read-only mount replays no journal, and so also suits a copy that is torn. It needs fewer of the kernel's features. */
+export type MountTrial = 'ReadOnly' | 'ReadWrite';
+
+/** Adds the check for storage that holds a filesystem of its own. */
+export interface MountingBackend extends MovingBackend {
+  /** Mounts incoming storage, which must be closed, without writing to it. It throws `Unsupported` if the kernel refuses. */
+  tryMount(ref: OwnedRef, trial: MountTrial): Promise<void>;
 }
 
 /** Gives a snapshot the present data of its source, whose writes must be held meanwhile. */
@@ -89,4 +98,8 @@ export function canMove(backend: Backend): backend is MovingBackend {
 
 export function canSnapshot(backend: Backend): backend is SnapshottingBackend {
   return 'takeBase' in backend;
+}
+
+export function canTryMount(backend: Backend): backend is MountingBackend {
+  return 'tryMount' in backend;
 }

@@ -7,13 +7,14 @@ import { messageOf } from '../../kube/errors.ts';
 import { parseAddress } from '../../runtime/server.ts';
 import type { StoredVolume } from '../../storage/backend.ts';
 import { StorageError, withFullStop } from '../../storage/error.ts';
-import { canMove, ownedRef } from '../../storage/moving.ts';
+import { canMove, ownedRef, type MovingBackend } from '../../storage/moving.ts';
 import type { Copy } from '../../transfer/copy.ts';
 import type { PeerAddress } from '../../transfer/peer.ts';
 import { FatalError, fencedVersion, isFenced, type Version } from '../../transfer/wire.ts';
 import type { Context } from '../context.ts';
 import type { Pool } from '../pool.ts';
 import { isCaughtUp } from './judge-pass.ts';
+import { MountCheck } from './mount-check.ts';
 import { createRateLimit, createRoomGuard } from './pace.ts';
 import type { Transfers } from './transfers.ts';
 
@@ -38,6 +39,7 @@ export class CopyJob {
   readonly #onChange: () => void;
   readonly #stop = new AbortController();
   readonly #copy: Copy;
+  readonly #mountCheck: MountCheck;
   readonly #changes: number[] = [];
   /** The fence under which the storage was verified. */
   #fence?: string;
@@ -55,6 +57,7 @@ export class CopyJob {
     const { step = 'Filling', offset = 0, fence, ...counts } = this.#volume()?.status?.copy ?? {};
     const progress = { bytesDone: 0, bytesTotal: 0, bytesSent: 0, ...counts, offset, filled: step !== 'Filling' };
     this.#copy = transfers.newCopy(pool.resource.spec.lvm ? 'Device' : 'Tree', progress);
+    this.#mountCheck = new MountCheck(ownedRef(stored));
     this.#fence = stored.state === 'ready' ? fence : undefined;
     this.#sample.bytesDone = progress.bytesDone;
     this.ended = this.#run();
@@ -153,22 +156,29 @@ export class CopyJob {
       const pass = { peer, target, sizeBytes, pace: this.#pacer(), seal };
       const { version, verified, changedBytes } = await this.#copy.pass(pass).finally(() => target.close());
       if (verified && !isMoveCopy(volume)) {
+        await this.#mountCheck.final(backend);
         await pool.change(() => backend.finishIncoming(ref, 'Clone'));
         // Failing that, the source drops its snapshot at its next scan.
         await peer.tell({ action: 'close' }).catch(() => undefined);
         return undefined;
       }
       if (verified && isFenced(version.id)) {
+        await this.#mountCheck.final(backend);
         this.#fence = version.id.slice(fencedVersion('').length);
         return 0;
       }
-      if (changedBytes !== undefined && !isCaughtUp(this.#changes)) this.#changes.push(changedBytes);
+      if (changedBytes !== undefined) await this.#count(backend, changedBytes);
     } finally {
       peer.close();
     }
-    const orderedMs = (volume.status?.copyOrder?.refreshSeconds ?? 0) * 1000;
     const mayRest = isCaughtUp(this.#changes) && !volume.status?.copyOrder?.fence;
-    return mayRest ? Math.max(REFRESH.leastMs, orderedMs, (performance.now() - began) * REFRESH.factor) : 0;
+    return mayRest ? refreshDelayMs(volume, performance.now() - began) : 0;
+  }
+
+  /** Counts a pass towards being caught up. The pod is stopped then, so the copy must have been seen to mount. */
+  async #count(backend: MovingBackend, changedBytes: number): Promise<void> {
+    await this.#mountCheck.early(backend);
+    if (!isCaughtUp(this.#changes)) this.#changes.push(changedBytes);
   }
 
   #pacer(): (bytes: number) => Promise<void> {
@@ -184,6 +194,10 @@ export class CopyJob {
       await Promise.all([keepRate(bytes), keepRoom(bytes)]);
     };
   }
+}
+
+function refreshDelayMs({ status }: LocalVolume, lastPassMs: number): number {
+  return Math.max(REFRESH.leastMs, (status?.copyOrder?.refreshSeconds ?? 0) * 1000, lastPassMs * REFRESH.factor);
 }
 
 async function findPeer({ client }: Context, volume: LocalVolume): Promise<PeerAddress> {

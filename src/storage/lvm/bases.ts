@@ -7,8 +7,9 @@ import { selecting } from './naming.ts';
 import { requireNotSuspended, type GroupListing, type OwnedVolume } from './ownership.ts';
 import type { LogicalVolume } from './report.ts';
 import { baseArguments, copyOfBase } from './tags.ts';
-import { ThinDeltaReader } from './thin-delta.ts';
-import { messagePool, poolPart, thinIDs } from './thin-device.ts';
+import { isTrustedThinDelta, ThinDeltaReader } from './thin-delta.ts';
+import { thinIDs } from './thin-device.ts';
+import { releaseLeftSnapshot, withMetadataSnapshot } from './thin-metadata.ts';
 import type { VolumeGroup } from './volume-group.ts';
 
 /** A base keeps the blocks that its origin overwrites, and must not fill the pool under running pods. */
@@ -61,7 +62,10 @@ export async function dropBases(group: VolumeGroup, copies: string[]): Promise<v
     const copy = copyOfBase(lv);
     return copy !== undefined && (copies.includes(copy) || isTooFull(listing, lv));
   };
-  await onEach(group, ['lvremove', '--yes'], listing.volumes.filter(isUnwanted));
+  const unwanted = listing.volumes.filter(isUnwanted);
+  // This comes first, because only a base that is still there makes the agent come back here.
+  for (const base of unwanted) await releaseLeftSnapshot(group, base);
+  await onEach(group, ['lvremove', '--yes'], unwanted);
 }
 
 async function onEach(group: VolumeGroup, command: string[], lvs: LogicalVolume[]): Promise<void> {
@@ -76,25 +80,16 @@ export async function listChanges(
   onRange: (offset: number, length: number) => void,
 ): Promise<void> {
   const { host } = group;
+  const version = (await host.run(['thin_delta', '-V'])).stdout.trim();
+  if (!isTrustedThinDelta(version))
+    throw new StorageError('Unsupported', `thin_delta ${version} is not known to list every change`);
   const [left, right] = await thinIDs(group, [older ?? newer, newer]);
-  const mapped = (suffix: string) => poolPart(group, newer, suffix);
-  const message = (text: string) => messagePool(group, newer, text);
   const reader = new ThinDeltaReader((kind, offset, length) => {
     if (kind !== 'same' || !older) onRange(offset, length);
   });
-  const onLine = (line: string) => reader.read(line);
-  // A pool has one snapshot of its metadata at a time. One that is there already was left by a crash.
-  await host.state.thinMetadata.run(mapped(''), async () => {
-    await message('reserve_metadata_snap').catch(async () => {
-      await message('release_metadata_snap');
-      await message('reserve_metadata_snap');
-    });
-    try {
-      const compared = ['--snap1', left ?? '', '--snap2', right ?? '', `/dev/mapper/${mapped('_tmeta')}`];
-      await host.run(['thin_delta', '--metadata-snap', ...compared], { onLine, timeoutMs: LONGEST_COMMAND_MS });
-    } finally {
-      await message('release_metadata_snap');
-    }
-  });
+  const options = { onLine: (line: string) => reader.read(line), timeoutMs: LONGEST_COMMAND_MS };
+  await withMetadataSnapshot(group, newer, (metadata) =>
+    host.run(['thin_delta', '--metadata-snap', '--snap1', left ?? '', '--snap2', right ?? '', metadata], options),
+  );
   if (!reader.isWhole) throw new StorageError('CommandFailed', "The agent cannot read thin_delta's output");
 }

@@ -29,25 +29,51 @@ export async function format(host: Host, path: string, fsType: FilesystemType, o
  * growth is safe against a crash.
  */
 export async function adaptClone(host: Host, path: string, fsType: FilesystemType, key: string): Promise<void> {
-  const directory = workDirectory(key);
-  const options = fsType === 'xfs' ? 'nouuid,nosuid,nodev,noexec' : 'nosuid,nodev,noexec';
-  await mkdir(host.file(directory), { recursive: true, mode: 0o700 });
-  try {
-    await run(
-      host,
-      mountCommand(host, 'mount', ['--types', fsType, '--options', options, path, directory]),
-      FROM_IMAGE,
-    );
-    await growMounted(host, path, fsType, directory);
-  } finally {
-    await unmountClone(host, key);
-  }
+  await whileMounted(host, { path, fsType, key }, (directory) => growMounted(host, path, fsType, directory));
   if (fsType === 'xfs') await renewXfsUUID(host, path);
 }
 
-/** Undoes the mount that `adaptClone` makes, also one that a crash has left. */
-export async function unmountClone(host: Host, key: string): Promise<void> {
+/**
+ * Makes an xfs filesystem mountable beside a copy of it. It may be the last of the data, so a filesystem that is too
+ * damaged for this is left as it is, for its user to repair.
+ */
+export async function setXfsApart(host: Host, path: string, key: string): Promise<void> {
+  const unlessDamaged = (error: unknown) => {
+    if (!(error instanceof StorageError) || error.reason !== 'FormatFailed') throw error;
+  };
+  // The journal must be replayed first. After a crash within xfs_db the mount fails, and xfs_db then finishes its work.
+  await whileMounted(host, { path, fsType: 'xfs', key }, () => Promise.resolve()).catch(unlessDamaged);
+  await renewXfsUUID(host, path).catch(unlessDamaged);
+}
+
+/** Returns the options with which the agent mounts a tenant's filesystem, perhaps beside its source. */
+export function mountOptions(fsType: string): string {
+  return fsType === 'xfs' ? 'nouuid,nosuid,nodev,noexec' : 'nosuid,nodev,noexec';
+}
+
+async function whileMounted(
+  host: Host,
+  { path, fsType, key }: { path: string; fsType: FilesystemType; key: string },
+  work: (directory: string) => Promise<void>,
+): Promise<void> {
   const directory = workDirectory(key);
+  await mkdir(host.file(directory), { recursive: true, mode: 0o700 });
+  try {
+    const args = ['--types', fsType, '--options', mountOptions(fsType), path, directory];
+    await run(host, mountCommand(host, 'mount', args), FROM_IMAGE);
+    await work(directory);
+  } finally {
+    await unmountClone(host, key);
+  }
+}
+
+/** Undoes the mount that `adaptClone` or `setXfsApart` makes, also one that a crash has left. */
+export function unmountClone(host: Host, key: string): Promise<void> {
+  return unmountAt(host, workDirectory(key));
+}
+
+/** Unmounts and removes a mount point of the agent's own, if it is there. */
+export async function unmountAt(host: Host, directory: string): Promise<void> {
   if (mountAt(await readMounts(host), directory))
     await run(host, mountCommand(host, 'umount', [directory]), FROM_IMAGE);
   // It may never have been made, and an empty directory that stays under /run does no harm.

@@ -1,6 +1,15 @@
 const RANGE = /^<(same|different|left_only|right_only) begin="(\d+)" length="(\d+)" ?\/>$/;
 const SECTOR_BYTES = 512;
 
+/**
+ * Whether a release, as `thin_delta -V` names it, is known to list every change. The rewrite of 1.0.0 joined neighbouring
+ * blocks into one range wherever their data lay, and so called overwritten ones `same`. 1.0.6 mended that.
+ */
+export function isTrustedThinDelta(output: string): boolean {
+  const [major, minor, patch = 0] = /^(?:thin_delta )?(\d+)\.(\d+)\.(\d+)/.exec(output)?.slice(1).map(Number) ?? [];
+  return major === 1 ? minor !== 0 || patch >= 6 : major === 0 && minor === 9;
+}
+
 /** Reads the XML of `thin_delta` a line at a time, since it may have millions. */
 export class ThinDeltaReader {
   readonly #onRange: (kind: string, offset: number, length: number) => void;
