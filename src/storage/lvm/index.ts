@@ -15,7 +15,15 @@ import type {
 import type { MaintainingBackend, UnusedDisk } from '../disks.ts';
 import { StorageError } from '../error.ts';
 import type { Host } from '../host.ts';
-import type { BaseRequest, OpenData, OwnedRef, Retake, SnapshottingBackend } from '../moving.ts';
+import type {
+  BaseRequest,
+  MountingBackend,
+  MountTrial,
+  OpenData,
+  OwnedRef,
+  Retake,
+  SnapshottingBackend,
+} from '../moving.ts';
 import { extend } from './allocate.ts';
 import { metadataProblem, type LvmPool } from './capacity.ts';
 import { dropBases, listChanges, requireBase, takeBase } from './bases.ts';
@@ -29,7 +37,7 @@ import { examineArrays } from './disks/describe.ts';
 import { buildGroup, extendGroup } from './disks/join.ts';
 import { maintain } from './disks/maintain.ts';
 import { findUnusedDisks } from './disks/unused.ts';
-import { liftFence, raiseFence } from './fence.ts';
+import { liftFence, markMoved, mustStayInactive, raiseFence } from './fence.ts';
 import { unmountClone } from './filesystem.ts';
 import { failedChecks } from './host-checks.ts';
 import { importVolume, renameImported, undoImport } from './import.ts';
@@ -47,6 +55,7 @@ import { planRetake } from './retake.ts';
 import { findStale } from './stale.ts';
 import { isSnapshot, NODE_TAG, replaceArguments } from './tags.ts';
 import { growThinPool, isThinPoolLow, setUpThinPool } from './thin-pool.ts';
+import { endTrialMount, tryMount } from './trial-mount.ts';
 import { VolumeGroup } from './volume-group.ts';
 
 export { activateOwnedVolumes } from './activate-all.ts';
@@ -55,7 +64,9 @@ export { toolVersions } from './host-checks.ts';
 /**
  * Makes each volume a logical volume of one volume group, and keeps its record in the LV's tags.
  */
-export class LvmBackend implements ImportingBackend, MaintainingBackend, MarkingBackend, SnapshottingBackend {
+export class LvmBackend
+  implements ImportingBackend, MaintainingBackend, MarkingBackend, MountingBackend, SnapshottingBackend
+{
   readonly #host: Host;
   readonly #pool: LvmPool;
   /** What the last full scan made of the disks that the pool names. */
@@ -157,7 +168,7 @@ export class LvmBackend implements ImportingBackend, MaintainingBackend, Marking
 
   async activate(ref: StorageRef): Promise<void> {
     const volume = requireVolume(await this.#group.read(), ref);
-    if (!isSnapshot(volume.record)) await activate(this.#group, volume);
+    if (!isSnapshot(volume.record) && !mustStayInactive(volume)) await activate(this.#group, volume);
   }
 
   async grow(ref: StorageRef, ownerUID: string, sizeBytes: number): Promise<void> {
@@ -178,6 +189,7 @@ export class LvmBackend implements ImportingBackend, MaintainingBackend, Marking
     if (isSnapshot(volume.record) !== isSnapshot({ owner })) {
       throw new StorageError('Unsupported', 'A snapshot cannot be attached as a volume, nor a volume as a snapshot');
     }
+    if (volume.record.incoming) await endTrialMount(this.#host, ref.key);
     const writable = volume.record.incoming ? await setReadOnly(this.#group, volume, false) : volume;
     await retag(this.#group, writable, { owner, poolName: this.#pool.name, incoming: undefined });
   }
@@ -217,7 +229,7 @@ export class LvmBackend implements ImportingBackend, MaintainingBackend, Marking
   }
 
   async markMoved(ref: OwnedRef): Promise<void> {
-    await retag(this.#group, requireReady(await this.#group.read(), ref), { moved: true });
+    await markMoved(this.#group, requireReady(await this.#group.read(), ref));
   }
 
   async openOutgoing(ref: OwnedRef, base?: string): Promise<OpenData> {
@@ -229,10 +241,15 @@ export class LvmBackend implements ImportingBackend, MaintainingBackend, Marking
 
   async openIncoming(ref: OwnedRef): Promise<OpenData> {
     const volume = requireIncoming(this.#group.latest ?? (await this.#group.read()), ref);
-    // The agent may have died while it was making a clone mountable.
+    // The agent may have died while it was making a clone mountable, or trying to mount the copy.
     if (volume.lv.open) await unmountClone(this.#host, ref.key);
+    await endTrialMount(this.#host, ref.key);
     const { lv } = await setReadOnly(this.#group, await activate(this.#group, volume), false);
     return { kind: 'Device', handle: await openDevice(this.#group, lv, 'write'), sizeBytes: lv.sizeBytes };
+  }
+
+  async tryMount(ref: OwnedRef, trial: MountTrial): Promise<void> {
+    await tryMount(this.#group, requireIncoming(this.#group.latest ?? (await this.#group.read()), ref), trial);
   }
 
   async finishIncoming(ref: OwnedRef, as: 'Move' | 'Clone'): Promise<void> {

@@ -7,7 +7,7 @@ import { capacity, volumeLimitProblem, type Capacity, type LvmPool } from './cap
 import { whyUndeletable } from './destroy.ts';
 import { describeHolders, devicePath } from './device.ts';
 import { describeMembers, describeRaid, describeRedundancy } from './disks/describe.ts';
-import { isFenceRaised } from './fence.ts';
+import { describeFence } from './fence.ts';
 import { someOf } from './naming.ts';
 import {
   describeMissingDisks,
@@ -114,10 +114,10 @@ function describeDisksUnder(group: VolumeGroup, listing: GroupListing, lv: Logic
 }
 
 function describeMove(volume: OwnedVolume): Pick<StoredVolume, 'incoming' | 'fence'> {
-  const { incoming, fence, moved = false } = volume.record;
+  const [{ incoming }, fence] = [volume.record, describeFence(volume)];
   return {
     ...(incoming && { incoming }),
-    ...(fence && { fence: { id: fence, raised: isFenceRaised(volume), moved } }),
+    ...(fence && { fence }),
   };
 }
 
