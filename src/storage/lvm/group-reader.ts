@@ -5,7 +5,7 @@ import { summarizeStderr, type CommandResult, type Host } from '../host.ts';
 import type { LvmCommands } from './command.ts';
 import { DiskNames } from './disk-names.ts';
 import { classifyVolumes, type GroupListing } from './ownership.ts';
-import { examineLegs } from './raid/standing.ts';
+import { examineLegs, trustedDisks } from './raid/standing.ts';
 import { type GroupReport, parseReport, type PhysicalVolume, REPORT_ARGUMENTS } from './report.ts';
 import { NODE_TAG, retiredAsTag, VACATED_TAG, valuesOf } from './tags.ts';
 import { surveyDevices, tenantDevicesAmong, type Survey } from './tenants.ts';
@@ -19,6 +19,8 @@ export class GroupReader {
   /** The other node whose mark the last good listing showed. */
   heldBy: string | undefined;
   readonly diskNames: DiskNames;
+  /** This is set while a change must not find a RAID leg that the last good listing left out. */
+  #trustedDisks: string[] | undefined;
   readonly #host: Host;
   readonly #commands: LvmCommands;
   readonly #name: string;
@@ -45,7 +47,14 @@ export class GroupReader {
     if (report) return this.#describe(report, result, previous);
     if (!this.#isAbsent(result) || this.survey?.isComplete === false) throw this.#failure(result);
     this.heldBy = undefined;
+    this.#trustedDisks = undefined;
     return undefined;
+  }
+
+  /** Returns the devices that a change with these arguments may see, or undefined if it may see all. */
+  devicesFor(args: string[]): string[] | undefined {
+    if (!this.#trustedDisks) return this.survey?.devices;
+    return [...this.#trustedDisks, ...args.filter((argument) => argument.startsWith('/dev/'))];
   }
 
   /**
@@ -93,6 +102,7 @@ export class GroupReader {
     const missing = report.physicalVolumes.filter((disk) => disk.missing);
     const missingNames = missing.map(({ uuid }) => this.diskNames.nameOf(uuid, stderr));
     await examineLegs(this.#host, report, (uuid) => this.diskNames.nameOf(uuid, stderr));
+    this.#trustedDisks = trustedDisks(report);
     return { ...classifyVolumes(report, previous), heldBy: this.heldBy, missingNames };
   }
 

@@ -5,7 +5,7 @@ import type { LvmPool } from '../capacity.ts';
 import { activate } from '../changes.ts';
 import type { GroupListing } from '../ownership.ts';
 import { noteRetirementsAtWork } from '../raid/earlier-retirements.ts';
-import { holdBack, releaseHeldBack } from '../raid/hold-back.ts';
+import { releaseHeldBack } from '../raid/hold-back.ts';
 import { isSnapshot } from '../tags.ts';
 import { thinGrowth } from '../thin-growth.ts';
 import { growThinPool } from '../thin-pool.ts';
@@ -29,7 +29,6 @@ export function maintain(pool: LvmPool, group: VolumeGroup): ReturnType<Maintain
   const steps: ((listing: GroupListing) => Promise<unknown> | false)[] = [
     () => restoreReturnedDisks(group),
     (listing) => failMissingLegs(group, arraysOf(pool, listing)),
-    (listing) => listing.physicalVolumes.some((disk) => disk.missing && disk.retiring) && holdBack(group, listing),
     (listing) => noteRetirementsAtWork(group, listing),
     (listing) => activateDegraded(pool, group, listing),
     (listing) => pinRetiredPaths(group, listing),

@@ -31,8 +31,8 @@ export async function failMissingLegs(group: VolumeGroup, arrays: RaidArray[]): 
     const legs = standing?.legs ?? [];
     const isNoted = (at: number) => legs.some((leg) => !leg.isMissing && leg.superblock?.failedLegs.includes(at));
     if (legs.every(({ isMissing }, at) => !isMissing || isNoted(at))) continue;
-    probed.add(uuid);
     await group.host.run(['dmsetup', 'message', mappedName(group, name), '0', 'check']);
+    probed.add(uuid);
   }
 }
 

@@ -4,7 +4,6 @@ import type { GroupListing } from '../ownership.ts';
 import type { GroupReport, PhysicalVolume } from '../report.ts';
 import { valuesOf } from '../tags.ts';
 import type { VolumeGroup } from '../volume-group.ts';
-import { holdBack } from './hold-back.ts';
 import { RETIRED_AT_WORK_TAG } from './tags.ts';
 
 export function wasRetiredAtWork({ tags }: GroupReport, { uuid, retiring }: PhysicalVolume): boolean {
@@ -22,7 +21,5 @@ export async function noteRetirementsAtWork(group: VolumeGroup, listing: GroupLi
     ...added.flatMap(({ uuid }) => ['--addtag', RETIRED_AT_WORK_TAG + uuid]),
     ...ended.flatMap((uuid) => ['--deltag', RETIRED_AT_WORK_TAG + uuid]),
   ];
-  if (changes.length === 0) return;
-  await holdBack(group, listing);
-  await group.changeAndRead(['vgchange', ...changes, group.name]);
+  if (changes.length > 0) await group.changeAndRead(['vgchange', ...changes, group.name]);
 }

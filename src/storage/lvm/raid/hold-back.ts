@@ -1,6 +1,6 @@
-// The host activates a group as soon as its disks are all there, and leaves out one that LVM has noted as missing. LVM
-// notes that at any change in the disk's absence. So before such a change the volumes get LVM's activation skip, which
-// leaves them to the agent until they are whole.
+// The host activates a group as soon as its disks are all there, and the kernel then overwrites the legs that it takes to be
+// older. That is wrong for a leg with writes of its own, or with a journal yet to be replayed. So before either can come
+// about, the volumes get LVM's activation skip, which leaves them to the agent until they are whole.
 import { arraysUnder } from '../arrays.ts';
 import { selecting } from '../naming.ts';
 import type { GroupListing } from '../ownership.ts';

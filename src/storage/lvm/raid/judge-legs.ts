@@ -10,7 +10,7 @@ import { BLANK, type Superblock } from './superblocks.ts';
 export interface Leg {
   /** It is left out if its disk is away or cannot be read. */
   superblock?: Superblock;
-  /** LVM leaves the leg out, as it does until it is told that a disk is back. */
+  /** LVM calls its disk missing, as it does until it is told that the disk is back. The leg is left out till then. */
   isMissing: boolean;
   /** The running array has thrown it out. */
   isFailed: boolean;

@@ -84,6 +84,16 @@ export function disksWithOtherWrites(array: RaidArray): string[] {
   );
 }
 
+/**
+ * Returns the paths of the disks that LVM may use, unless it may use all. Whenever it loads an array, it gives the kernel
+ * every leg that it finds, even on a disk that it calls missing. The kernel then overwrites those that it takes to be older.
+ */
+export function trustedDisks({ arrays, physicalVolumes }: GroupReport): string[] | undefined {
+  const keptOut = arrays.flatMap(disksWithOtherWrites);
+  if (keptOut.length === 0 && !arrays.some(({ partial }) => partial)) return undefined;
+  return physicalVolumes.filter(({ uuid, missing }) => !missing && !keptOut.includes(uuid)).map(({ path }) => path);
+}
+
 function describeDoubt({ standing, layout: { level = 'RAID' } }: RaidArray, disks: string): string {
   const retire = 'with kubectl localvolume disks retire';
   switch (standing?.verdict.kind) {
