@@ -2,6 +2,7 @@ import { StorageError } from '../error.ts';
 import type { Host } from '../host.ts';
 import { activate } from './changes.ts';
 import { LvmCommands } from './command.ts';
+import { mustStayInactive } from './fence.ts';
 import { parseGroupNames } from './report.ts';
 import { isSnapshot } from './tags.ts';
 import { VolumeGroup } from './volume-group.ts';
@@ -24,7 +25,7 @@ export async function activateOwnedVolumes(host: Host): Promise<void> {
     if (!listing || listing.heldBy) return;
     // RAID would copy between the legs of a half-wiped LV, and its wipe would have to start over.
     const volumes = [...listing.owned.values()].filter(
-      ({ record }) => !isSnapshot(record) && record.state !== 'destroying',
+      (volume) => !isSnapshot(volume.record) && volume.record.state !== 'destroying' && !mustStayInactive(volume),
     );
     await Promise.all(volumes.map((volume) => activate(group, volume).catch(note)));
   };
