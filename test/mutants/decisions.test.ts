@@ -20,6 +20,7 @@ const tables = {
   'agent/may-take.ts': 'csi-decisions',
   'csi/may-mount.ts': 'csi-decisions',
   'agent/judge-holder.ts': 'lvm-holder',
+  'storage/lvm/raid/judge-legs.ts': 'raid-legs',
   'storage/files/may-mark.ts': 'directory-marking',
 };
 
