@@ -17,7 +17,12 @@ export class IoLimits {
     return this.#run(`format ${disks}`, work);
   }
 
-  /** Does the same for one step of a wipe, and asks the caller again if the step had to wait. */
+  /** Runs one step of wiping the extents that a volume is about to get. Its queue is its own, as such a wipe can take hours. */
+  handOver(disks: string, step: () => Promise<DestroyProgress>): Promise<DestroyProgress> {
+    return this.#run(`hand over ${disks}`, step);
+  }
+
+  /** Does the same as `format` for one step of a wipe, and asks the caller again if the step had to wait. */
   wipe(
     disks: string,
     hooks: QueueHooks | undefined,

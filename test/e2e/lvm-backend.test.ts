@@ -2,6 +2,7 @@ import { expect } from 'chai';
 import { Vm } from '../lab/vm/vm.ts';
 import { eventually } from '../lab/wait.ts';
 import { callDriver, startDriver } from './support/driver.ts';
+import { fillWithMarker, hasMarker, untilWiped } from './support/markers.ts';
 
 const Mi = 2 ** 20;
 const PORT = 7000;
@@ -39,7 +40,7 @@ describe('the LVM backend on a real kernel', function () {
         const key = crypto.randomUUID();
         const shape = { sizeBytes: sizeMi * Mi, volumeMode: 'Filesystem', fsType: 'ext4', mkfsOptions: [], ...fields };
         const request = { poolIdentity: identity, key, owner: { uid: key, name: 'test', namespace }, ...shape };
-        await call(config, 'create', request);
+        await untilWiped(() => call(config, 'create', request));
         return { ...request, path: `/dev/${lvm.volumeGroup}/localvolume-${key}` };
       },
     };
@@ -202,17 +203,31 @@ describe('the LVM backend on a real kernel', function () {
       // Only a wipe that started over would reach this one.
       await vm.sh(mark(volume.path, 20));
       expect(await pool.destroy(volume)).to.deep.equal({ done: true });
-      const next = await pool.create(96, { volumeMode: 'Block' });
-      expect(await Promise.all([10, 20, 70, 95].map((at) => peek(next.path, at)))).to.deep.equal([
-        '',
-        'MARKER',
-        '',
-        '',
-      ]);
+      const peekAll = (path: string) => Promise.all([10, 20, 70, 95].map((at) => peek(path, at)));
+      await vm.sh('lvcreate -qq --yes -L96m -n same thick');
+      expect(await peekAll('/dev/thick/same')).to.deep.equal(['', 'MARKER', '', '']);
+      await vm.sh(`${mark('/dev/thick/same', 70)}; lvremove -qq --yes thick/same`);
+
+      // What is left in free extents, here by another program, is wiped before a Block volume is made or grown.
+      const next = await pool.create(32, { volumeMode: 'Block' });
+      await untilWiped(() => call(pool.config, 'grow', next, next.key, 96 * Mi));
+      expect(await peekAll(next.path)).to.deep.equal(['', '', '', '']);
     });
   });
 
   describe('RAID', () => {
+    it('wipes a leg that has failed, when its volume is deleted', async () => {
+      await vm.sh(`vgcreate -qq raid ${DISKS}leg1 ${DISKS}leg2
+        lvcreate -qq --yes --type raid1 --mirrors 1 --nosync -L4m -n failing raid`);
+      const pool = await openPool({ volumeGroup: 'raid' });
+      const volume = await pool.import('failing', { volumeMode: 'Block' });
+      await fillWithMarker(vm, volume.path);
+      await vm.sh('dmsetup wipe_table raid-failing_rimage_1');
+      expect(await pool.destroy(volume)).to.deep.equal({ done: true });
+      expect(await hasMarker(vm, `${DISKS}leg2`)).to.equal(false);
+      await vm.sh('vgremove -qq raid');
+    });
+
     it('activates an imported raid1 LV that has lost a leg, with its data, but not a linear one', async () => {
       await vm.sh(`vgcreate -qq raid ${DISKS}leg1 ${DISKS}leg2
         lvcreate -qq --yes --type raid1 --mirrors 1 --nosync -L4m -n mirrored raid

@@ -4,7 +4,7 @@ import { classifyVolumes } from '../../src/storage/lvm/ownership.ts';
 import { freeDisks } from '../../src/storage/lvm/placement.ts';
 import { parseReport } from '../../src/storage/lvm/report.ts';
 import type { StorageState } from '../../src/storage/backend.ts';
-import { formatTags } from '../../src/storage/lvm/tags.ts';
+import { formatTags, VACATED_TAG, WIPING_FOR_TAG } from '../../src/storage/lvm/tags.ts';
 import { report } from '../lab/lvm-report.ts';
 
 const EXTENT = 2 ** 22;
@@ -39,11 +39,9 @@ function plan(disks: Record<string, Record<string, number>>, rows: object[]) {
     listing.physicalVolumes[index]!.retiring = name.includes('-');
   const step = planRetirement(listing, freeDisks(listing, new Map()), { thinPools: ['pool'], givenUp: new Set(['w']) });
   if (!step || 'isMoving' in step) return step && 'waits';
-  return 'command' in step
-    ? step.command.join(' ')
-    : 'obstacle' in step
-      ? step.obstacle
-      : `discard ${step.discard.name}`;
+  if ('command' in step) return step.command.join(' ') + (step.vacates ? `, vacating ${step.vacates.join()}` : '');
+  if ('release' in step) return `release ${step.release.path}`;
+  return 'obstacle' in step ? step.obstacle : `discard ${step.discard.name}`;
 }
 
 function ours(name: string, fields = {}, state: StorageState = 'ready') {
@@ -79,12 +77,42 @@ const degraded = mirror({ lv_attr: 'rwi-a-r-p-' }, PARTIAL);
 const [leg0, leg1] = [{ m_rimage_0: 100 }, { m_rimage_1: 100 }];
 const lostPool = [{ lv_name: 'pool', lv_layout: 'thin,pool', ...PARTIAL }];
 const inPool = { lv_layout: 'thin,sparse', pool_lv: 'pool', ...PARTIAL };
+const space = (lv_tags: string) => ({ lv_name: 'wiping-1', lv_tags });
 const PVMOVE = 'pvmove --background --interval 1 --name';
 
 describe('the next step of a retirement', () => {
   const cases: [string, Parameters<typeof plan>, string | RegExp | undefined][] = [
     ['nothing is repaired unless the disk is retired', [{ 'a?': leg0, b: leg1, c: {} }, degraded], undefined],
-    ['an empty disk leaves', [{ 'a-': {}, b: {} }, []], 'vgreduce data /dev/a'],
+    ['an empty disk leaves', [{ 'a-': {}, b: {} }, []], 'release /dev/a'],
+    [
+      'also while it is being wiped',
+      [{ 'a-': { 'wiping-1': 1000 }, b: {} }, [space(VACATED_TAG + 'a')]],
+      'release /dev/a',
+    ],
+    [
+      'but not with the wiping space of a volume',
+      [{ 'a-': { 'wiping-1': 9 }, b: {} }, [space(WIPING_FOR_TAG + 'v')]],
+      'waits',
+    ],
+    ['which is no lost data either', [{ 'a-?': { 'wiping-1': 9 }, b: {} }, [space(VACATED_TAG + 'a')]], 'waits'],
+    [
+      'data leaves one disk before another is wiped',
+      [{ 'a-': {}, 'b-': { v: 9 }, c: {} }, [ours('v')]],
+      `${PVMOVE} data/v /dev/b /dev/c`,
+    ],
+    [
+      'a leg that is being wiped is not moved',
+      [
+        { 'a-': leg0, b: leg1, c: {} },
+        [ours('m', { lv_layout: 'raid,raid1', lv_attr: 'rwi---r---' }, 'destroying'), ...mirror().slice(1)],
+      ],
+      /until that deletion has ended/,
+    ],
+    [
+      'a repair vacates the other disks of the lost leg',
+      [{ 'a-?': leg0, b: leg1, c: {}, d: { m_rimage_0: 850 } }, degraded],
+      'lvconvert --yes --repair data/m /dev/c, vacating a,d',
+    ],
     ['the last disk stays', [{ 'a-': {} }, []], /no disk left/],
     [
       'a volume goes to the roomiest disk',
@@ -119,7 +147,11 @@ describe('the next step of a retirement', () => {
       `${PVMOVE} data/m /dev/a /dev/c`,
     ],
     ['once it is synchronised', [{ 'a-': leg0, b: leg1, c: {} }, mirror({ sync_percent: '50.00' })], 'waits'],
-    ['a missing leg is rebuilt', [{ 'a-?': leg0, b: leg1, c: {} }, degraded], 'lvconvert --yes --repair data/m /dev/c'],
+    [
+      'a missing leg is rebuilt',
+      [{ 'a-?': leg0, b: leg1, c: {} }, degraded],
+      'lvconvert --yes --repair data/m /dev/c, vacating a',
+    ],
     ['unless another disk may come back', [{ 'a-?': leg0, b: leg1, c: {}, 'd?': {} }, degraded], /every missing disk/],
     ['a lost volume is named', [{ 'a-?': { v: 9 }, b: {} }, [ours('v', PARTIAL)]], /had data of volume v\./],
     ['and removed only by its own deletion', [{ 'a-?': { v: 9 }, b: {} }, [ours('v', PARTIAL, 'destroying')]], 'waits'],
@@ -137,7 +169,7 @@ describe('the next step of a retirement', () => {
     [
       'a failed leg is replaced',
       [{ 'a-': leg0, b: leg1, c: {} }, mirror(FAILED, FAILED)],
-      'lvconvert --yes --replace /dev/a data/m /dev/c',
+      'lvconvert --yes --replace /dev/a data/m /dev/c, vacating a',
     ],
     [
       'and never its good twin',

@@ -4,7 +4,17 @@ import { StorageError } from '../error.ts';
 import { LONGEST_COMMAND_MS } from '../host.ts';
 import type { RaidArray } from './arrays.ts';
 import { allocationSize, requireRoom, volumeLimitProblem, type LvmPool } from './capacity.ts';
-import { layoutOf, legBytes, showBytes } from './layout.ts';
+import { LvmCommands, type LvmOptions } from './command.ts';
+import {
+  disksOf,
+  isSuitable,
+  needsWipedExtents,
+  requireWiped,
+  spaceFor,
+  whileWanted,
+  withSpaceFreed,
+} from './handover.ts';
+import { layoutOf, legBytes, roundUp, showBytes } from './layout.ts';
 import {
   requireNoMissingDisks,
   requireNotSuspended,
@@ -12,10 +22,19 @@ import {
   type GroupListing,
   type OwnedVolume,
 } from './ownership.ts';
-import { freeDisks, place, type Placement, placePlainGrowth, placeRaidGrowth } from './placement.ts';
+import {
+  type FreeDisk,
+  freeDisks,
+  place,
+  type Placement,
+  placePlainGrowth,
+  placeRaidGrowth,
+  placeStripes,
+} from './placement.ts';
 import type { LogicalVolume } from './report.ts';
-import { formatTags, volumeName, type LvRecord } from './tags.ts';
+import { formatTags, volumeName, type LvRecord, WIPING_FOR_TAG } from './tags.ts';
 import type { VolumeGroup } from './volume-group.ts';
+import { removalOf, spaceCommand } from './wiping-space.ts';
 
 /** LVM says these of a thin pool past `thin_pool_autoextend_threshold`, of `max_lv`, and of full metadata. */
 const NO_MORE_VOLUMES = /reached threshold|Maximum number of logical volumes|maximum metadata size|for circular buffer/;
@@ -32,6 +51,15 @@ export interface AllocationTarget {
   isCopy?: boolean;
 }
 
+/** Says what a volume is to have after a command, and from which disks. A thin volume has no placement. */
+interface Allocation {
+  key: string;
+  sizeBytes: number;
+  placement?: Placement;
+  /** The new extents, if they must be wiped first. `argsOn` places the volume on the disks of its wiping space. */
+  wipeFirst?: { legs: number; bytesPerLeg: number; argsOn?: (disks: FreeDisk[]) => string[] | undefined };
+}
+
 /** Runs `lvcreate` with our tags, and returns a listing taken after it. */
 export async function allocate(
   target: AllocationTarget,
@@ -39,19 +67,25 @@ export async function allocate(
   bytes: number,
   args: string[],
 ): Promise<GroupListing> {
-  const { pool, group, listing } = target;
+  const { pool, group } = target;
+  const listing = withSpaceFreed(target.listing, record.key);
   const tags = formatTags(record).flatMap((text) => ['--addtag', text]);
   requireNoMissingDisks(listing);
   const atLimit = volumeLimitProblem(listing, group.reservations);
   if (atLimit) throw new StorageError('NoRoom', atLimit);
   requireRoom(pool, listing, group.reservations, bytes);
   const layout = layoutOf(pool.lvm);
-  const placement = pool.lvm.thin
-    ? undefined
-    : place(listing, freeDisks(listing, group.reservations), layout.legs, legBytes(layout, bytes, listing.extentBytes));
+  const { legs } = layout;
+  const bytesPerLeg = legBytes(layout, bytes, listing.extentBytes);
+  const allocation = {
+    key: record.key,
+    sizeBytes: bytes,
+    ...(!pool.lvm.thin && { placement: place(listing, freeDisks(listing, group.reservations), legs, bytesPerLeg) }),
+    ...(needsWipedExtents(pool, group, record) && { wipeFirst: { legs, bytesPerLeg } }),
+  };
   const command = ['lvcreate', '--yes', '--name', volumeName(record.key), ...tags, ...args];
   try {
-    const after = await runReserved(target, { key: record.key, sizeBytes: bytes, placement }, command);
+    const after = await runAllocation(target, allocation, command);
     group.creationFailures.clear(pool.lvm.thin?.name);
     return after;
   } catch (error) {
@@ -84,17 +118,32 @@ export async function extend(target: AllocationTarget, volume: OwnedVolume, want
     throw new StorageError('InUse', `A pvmove is moving ${group.name}/${lv.name}. It grows once that has finished.`);
   }
   requireNoMissingDisks(listing);
+  const isWiped = needsWipedExtents(pool, group, record);
   const array = listing.arrays.find(({ name }) => name === lv.name);
-  const { bytes, placement } = array ? planRaidGrowth(target, array, wantedBytes) : planGrowth(target, lv, wantedBytes);
-  const command = ['lvextend', '--size', `${bytes}b`, `${group.name}/${lv.name}`];
-  const grown = requireVolume(
-    await runReserved(target, { key: record.key, sizeBytes: bytes, placement }, command),
-    record,
-  );
-  if (grown.lv.sizeBytes < bytes) {
+  const isStriped = isWiped && !array && listing.stripedParts.includes(lv.name);
+  const stripes = isStriped ? await readStripes(group, lv) : 1;
+  const current = isStriped ? { ...target, listing: await group.read() } : target;
+  const view = { ...current, listing: withSpaceFreed(current.listing, record.key) };
+  const { wipeFirst, ...plan } = array
+    ? planRaidGrowth(view, array, wantedBytes)
+    : planGrowth(view, lv, wantedBytes, isWiped ? stripes : undefined);
+  const command = ['lvextend', '--size', `${plan.sizeBytes}b`, `${group.name}/${lv.name}`];
+  const allocation = { ...plan, key: record.key, ...(isWiped && { wipeFirst }) };
+  const grown = requireVolume(await runAllocation(current, allocation, command), record);
+  if (grown.lv.sizeBytes < plan.sizeBytes) {
     throw new StorageError('CommandFailed', `LVM did not grow ${lv.name}`);
   }
   return grown;
+}
+
+/** Returns the stripes or mirrors of an LV's last segment, which is the one that `lvextend` continues. */
+async function readStripes(group: VolumeGroup, { name }: LogicalVolume): Promise<number> {
+  const report = ['--segments', '--noheadings', '--options', 'stripes', '--sort', '-seg_start'];
+  const { stdout } = await new LvmCommands(group.host).run(['lvs', ...report, `${group.name}/${name}`], {
+    devices: group.reader.survey?.devices,
+    skipBackup: true,
+  });
+  return parseInt(stdout);
 }
 
 /** A pool's `raid` is for new volumes, and each volume keeps the layout that it has. */
@@ -102,35 +151,73 @@ function withoutRaid(pool: LvmPool, stripes: number | undefined): LvmPool {
   return { ...pool, lvm: { ...pool.lvm, raid: undefined, stripes } };
 }
 
-function planGrowth({ pool, group, listing }: AllocationTarget, lv: LogicalVolume, wantedBytes: number) {
+type Growth = Omit<Allocation, 'key'>;
+
+/** Without `legs`, LVM chooses among the disks, and the new extents cannot be wiped first. */
+function planGrowth(target: AllocationTarget, lv: LogicalVolume, wantedBytes: number, legs?: number): Growth {
+  const { pool, group, listing } = target;
   const plain = pool.lvm.raid && !lv.thinPool ? withoutRaid(pool, 1) : pool;
-  const bytes = allocationSize(plain, listing, wantedBytes);
-  requireRoom(plain, listing, group.reservations, bytes - lv.sizeBytes);
+  const sizeBytes = allocationSize(plain, listing, wantedBytes);
+  const addedBytes = sizeBytes - lv.sizeBytes;
+  requireRoom(plain, listing, group.reservations, addedBytes);
+  if (lv.thinPool) return { sizeBytes };
   const disks = freeDisks(listing, group.reservations);
-  return {
-    bytes,
-    placement: lv.thinPool ? undefined : placePlainGrowth(listing, disks, lv.name, bytes - lv.sizeBytes),
-  };
+  if (!legs) return { sizeBytes, placement: placePlainGrowth(listing, disks, lv.name, addedBytes) };
+  const wipeFirst = { legs, bytesPerLeg: lv.redundant ? addedBytes : roundUp(addedBytes / legs, listing.extentBytes) };
+  return { sizeBytes, wipeFirst, placement: placeStripes(listing, disks, lv.name, wipeFirst) };
 }
 
-function planRaidGrowth({ pool, group, listing }: AllocationTarget, array: RaidArray, wantedBytes: number) {
-  const { layout, sizeBytes } = array;
-  const bytes = allocationSize(withoutRaid(pool, layout.dataLegs), listing, wantedBytes);
-  const perLeg = legBytes(layout, bytes, listing.extentBytes) - legBytes(layout, sizeBytes, listing.extentBytes);
-  requireRoom(withoutRaid(pool, 1), listing, group.reservations, perLeg * layout.legs);
-  const placement = placeRaidGrowth(array, freeDisks(listing, group.reservations), perLeg);
-  if (placement) return { bytes, placement };
+function planRaidGrowth({ pool, group, listing }: AllocationTarget, array: RaidArray, wantedBytes: number): Growth {
+  const { layout } = array;
+  const { legs } = layout;
+  const sizeBytes = allocationSize(withoutRaid(pool, layout.dataLegs), listing, wantedBytes);
+  const bytesPerLeg =
+    legBytes(layout, sizeBytes, listing.extentBytes) - legBytes(layout, array.sizeBytes, listing.extentBytes);
+  requireRoom(withoutRaid(pool, 1), listing, group.reservations, bytesPerLeg * legs);
+  const placeOn = (disks: FreeDisk[]) => placeRaidGrowth(array, disks, bytesPerLeg);
+  const placement = placeOn(freeDisks(listing, group.reservations));
+  if (placement)
+    return { sizeBytes, placement, wipeFirst: { legs, bytesPerLeg, argsOn: (disks) => placeOn(disks)?.args } };
   throw new StorageError(
     'NoRoom',
-    `Its ${layout.legs} legs need ${showBytes(perLeg)} each, on their own disks or on ${layout.legs} others`,
+    `Its ${legs} legs need ${showBytes(bytesPerLeg)} each, on their own disks or on ${legs} others`,
   );
 }
 
-/** Holds a reservation for the space until a listing shows what the command has allocated. */
+/** Runs the command that makes or grows a volume. It throws `Wiping` while the new extents are not all wiped. */
+async function runAllocation(target: AllocationTarget, allocation: Allocation, command: string[]) {
+  const { pool, group } = target;
+  const { key, placement, wipeFirst } = allocation;
+  const disks = placement?.args ?? [];
+  if (!wipeFirst) return runReserved(target, allocation, (options) => group.change([...command, ...disks], options));
+
+  const { legs, bytesPerLeg, argsOn } = wipeFirst;
+  const makeSpace = [...spaceCommand(group, WIPING_FOR_TAG + key, legs * bytesPerLeg, legs), ...disks];
+  return whileWanted(group, key, async () => {
+    const listing = spaceFor(target.listing, key)
+      ? target.listing
+      : await runReserved(target, allocation, (options) => group.change(makeSpace, options));
+    const space = spaceFor(listing, key);
+    if (!space) throw new StorageError('CommandFailed', 'LVM did not make the LV in which extents are wiped');
+    const wipedDisks = disksOf(listing, space);
+    const args = argsOn ? argsOn(wipedDisks) : wipedDisks.map(({ path }) => path);
+    if (!args || !isSuitable(listing, space, legs * bytesPerLeg)) {
+      await group.changeAndRead(removalOf(group, [space]));
+      throw new StorageError('Wiping', 'Its size or its disks have changed, so other disk space is wiped for it');
+    }
+    await requireWiped(group, space, pool.wipe);
+    const shares = new Map(wipedDisks.map(({ uuid, freeBytes }) => [uuid, freeBytes]));
+    return runReserved(target, { ...allocation, placement: { shares, args } }, (options) =>
+      group.changeTogether(removalOf(group, [space]), [...command, ...args], options),
+    );
+  });
+}
+
+/** Holds a reservation for the space until a listing shows what `change` has allocated. */
 async function runReserved(
-  { pool, group }: AllocationTarget,
-  { key, sizeBytes, placement }: { key: string; sizeBytes: number; placement?: Placement },
-  command: string[],
+  { pool, group, listing }: AllocationTarget,
+  { key, sizeBytes, placement }: Allocation,
+  change: (options: LvmOptions) => Promise<unknown>,
 ): Promise<GroupListing> {
   group.reservations.set(key, { sizeBytes, thinPool: pool.lvm.thin?.name, shares: placement?.shares });
   // LVM writes all of the checksums' space before it goes on.
@@ -144,8 +231,7 @@ async function runReserved(
   };
   try {
     // A new LV holds no data until it is marked ready, and that change writes LVM's backup file.
-    const skipBackup = command[0] === 'lvcreate';
-    await group.change([...command, ...(placement?.args ?? [])], { skipBackup, timeoutMs, onLine });
+    await change({ skipBackup: !listing.owned.has(key), timeoutMs, onLine });
     return await group.readSince(listedSince);
   } catch (error) {
     const { message } = error as Error;

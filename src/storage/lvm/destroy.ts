@@ -16,8 +16,10 @@ import {
   requireNotSuspended,
   requireOwner,
   requireState,
+  requireVolume,
 } from './ownership.ts';
 import type { VolumeGroup } from './volume-group.ts';
+import { shutDown, wipeParts } from './wipe-parts.ts';
 
 /** Names a volume to destroy, the owner that it must have, and how to wipe it. */
 export interface DestroyRequest {
@@ -53,7 +55,8 @@ export async function destroyStep(
       if (waited) volume = await findDestroyable(group, request);
       if (!volume) return { done: true };
       volume = await retag(group, volume, { state: 'destroying' });
-      return wipe(group, volume, request.method);
+      const hasLegs = volume.lv.redundant && request.method !== 'Signatures';
+      return (hasLegs ? wipeLegs : wipe)(group, volume, request.method);
     });
     if (!progress.done) return progress;
   }
@@ -64,7 +67,7 @@ export async function destroyStep(
 /** Returns undefined if the volume is gone, and throws if it may not be destroyed now. */
 async function findDestroyable(
   group: VolumeGroup,
-  { ref, ownerUID }: DestroyRequest,
+  { ref, ownerUID, method }: DestroyRequest,
 ): Promise<OwnedVolume | undefined> {
   const listing = await group.read();
   const volume = lookUp(listing, ref);
@@ -73,6 +76,7 @@ async function findDestroyable(
   if (!hasGivenUpMissingDisks(listing)) requireNoMissingDisks(listing);
   requireNoDependents(listing, volume);
   requireNotSuspended(group.name, volume.lv);
+  if (method !== 'Signatures') requireZeroing(listing, volume);
   if (volume.record.state === 'preparing' && volume.lv.open && (volume.lv.thinPool ?? volume.record.incoming)) {
     await unmountClone(group.host, ref.key);
   }
@@ -101,6 +105,37 @@ function requireNoDependents(listing: GroupListing, { lv }: OwnedVolume): void {
   if (dependents.length === 0) return;
   const names = dependents.map(({ name }) => `${listing.name}/${name}`).join(', ');
   throw new StorageError('InUse', `${lv.name} is held by the LVM snapshot ${names}`);
+}
+
+/** Throws if the LV's thin pool would give its blocks to the other thin volumes as they are. */
+function requireZeroing(listing: GroupListing, { lv }: OwnedVolume): void {
+  const pool = listing.volumes.find(({ name }) => name === lv.thinPool);
+  if (!pool || pool.zeroesNewBlocks || lv.missingData) return;
+  const name = `${listing.name}/${pool.name}`;
+  throw new StorageError(
+    'Unsupported',
+    `Thin pool ${name} would show this data to its other volumes. The deletion waits for lvchange --zero y ${name}`,
+  );
+}
+
+/** Wipes each leg of a RAID LV by itself, so that it does not matter which of them RAID still writes to. */
+async function wipeLegs(group: VolumeGroup, marked: OwnedVolume, method: WipeMethod): Promise<DestroyProgress> {
+  // The care of the disks may be refreshing or moving a leg. It leaves an inactive LV alone.
+  if (marked.lv.active) await group.upkeep.turns(() => shutDown(group, marked.lv));
+  const listing = await group.read();
+  const volume = requireVolume(listing, marked.record);
+  requireOwner(volume, marked.record.owner.uid);
+  requireState(volume, 'destroying');
+  try {
+    return await wipeParts(group, listing, volume.lv, method);
+  } catch (error) {
+    const { message } = error as Error;
+    if (!message.includes('Input/output error')) throw error;
+    const advice = 'Find it with dmesg on the node, and mend it, or unplug and retire it.';
+    throw new StorageError('CommandFailed', `A disk does not let its leg be wiped. ${advice} ${message}`, {
+      cause: error,
+    });
+  }
 }
 
 async function wipe(group: VolumeGroup, marked: OwnedVolume, method: WipeMethod): Promise<DestroyProgress> {

@@ -1,6 +1,7 @@
 import { type RaidArray, type Segment, unitOf } from './arrays.ts';
 import { sum } from './layout.ts';
 import type { GroupListing } from './ownership.ts';
+import { WIPING_FOR_TAG } from './tags.ts';
 import type { Reservation } from './volume-group.ts';
 
 // Chooses the disks for new extents. LVM would spread a volume over any that have room, and one lost disk would then
@@ -25,7 +26,10 @@ export const hasRoom = ({ freeBytes }: FreeDisk) => freeBytes > 0;
 /** Returns the disks that take new extents, the roomiest first, less what is on its way to each. */
 export function freeDisks(listing: GroupListing, reservations: ReadonlyMap<string, Reservation>): FreeDisk[] {
   const coming = [...reservations].filter(
-    ([key, { sizeBytes }]) => sizeBytes > (listing.owned.get(key)?.lv.sizeBytes ?? 0),
+    ([key, { sizeBytes }]) =>
+      sizeBytes > (listing.owned.get(key)?.lv.sizeBytes ?? 0) &&
+      // The listing already counts the extents that wait for a volume in its wiping space.
+      !listing.volumes.some(({ tags }) => tags.includes(WIPING_FOR_TAG + key)),
   );
   const disks = listing.physicalVolumes
     .filter(({ missing, retiring }) => !missing && !retiring)
@@ -69,8 +73,7 @@ export function place(listing: GroupListing, disks: FreeDisk[], legs: number, by
 
 /** Places the growth of an LV without RAID, which stays on the disks that it has while they have room. */
 export function placePlainGrowth(listing: GroupListing, disks: FreeDisk[], part: string, bytes: number): Placement {
-  const used = new Set(listing.segments.filter((segment) => unitOf(segment.part) === part).map(({ disk }) => disk));
-  const own = disks.filter(({ uuid }) => used.has(uuid));
+  const own = ownDisks(listing, disks, part);
   // The listing does not say how many stripes it has, so LVM keeps the choice. It too prefers an LV's own disks.
   const shares = spread(stripedFreeBytes(own, 1) >= bytes ? own : disks, 1, bytes);
   return {
@@ -79,6 +82,22 @@ export function placePlainGrowth(listing: GroupListing, disks: FreeDisk[], part:
       ? disks.filter(hasRoom).map(({ path }) => path)
       : [],
   };
+}
+
+/** Does the same for a known number of stripes, each of which grows by this much, and leaves LVM no choice of disks. */
+export function placeStripes(
+  listing: GroupListing,
+  disks: FreeDisk[],
+  part: string,
+  { legs, bytesPerLeg }: { legs: number; bytesPerLeg: number },
+): Placement {
+  const own = ownDisks(listing, disks, part);
+  return place(listing, stripedFreeBytes(own, legs) >= legs * bytesPerLeg ? own : disks, legs, bytesPerLeg);
+}
+
+function ownDisks({ segments }: GroupListing, disks: FreeDisk[], part: string): FreeDisk[] {
+  const used = new Set(segments.filter((segment) => unitOf(segment.part) === part).map(({ disk }) => disk));
+  return disks.filter(({ uuid }) => used.has(uuid));
 }
 
 /**

@@ -5,6 +5,7 @@ import { blockDeviceAt, partitionsOf } from '../holders.ts';
 import type { Host } from '../host.ts';
 import { unlessGone } from '../unless-gone.ts';
 import type { LvmCommands } from './command.ts';
+import { MAPPED_PREFIX } from './mapped-device.ts';
 import { DEVICE_ARGUMENTS, parseDevices } from './report.ts';
 
 /** Says which devices LVM must be limited to, so that it takes no other group for the pool's. */
@@ -56,11 +57,12 @@ export async function tenantDevicesAmong(host: Host, paths: string[]): Promise<s
   return tenants;
 }
 
-/** Says whether a device is one of our LVs, or the loop device that the kubelet puts on a Block volume. */
+/** Says whether a device shows one of our LVs, or is the loop device that the kubelet puts on a Block volume. */
 async function isOnBlockVolume(host: Host, device: string): Promise<boolean> {
   const read = async (file: string) =>
     (await unlessGone(readFile(host.file(`/sys/dev/block/${device}/${file}`), 'utf8'))) ?? '';
   // A partition's directory lies inside that of its disk.
   const backingFile = (await read('loop/backing_file')) || (await read('../loop/backing_file'));
-  return backingFile.includes('/volumeDevices/') || (await read('dm/name')).includes('-localvolume--');
+  const name = await read('dm/name');
+  return backingFile.includes('/volumeDevices/') || name.includes('-localvolume--') || name.startsWith(MAPPED_PREFIX);
 }

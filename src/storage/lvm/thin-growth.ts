@@ -74,7 +74,7 @@ export function thinGrowth(
       isUrgent: true,
       flag: '--size',
       room: data,
-      bytes: Math.min(roundUp(Math.max(lv.sizeBytes / 2, LEAST_DATA_STEP), extentBytes), data.stepBytes),
+      bytes: Math.min(wantedDataStep(lv, extentBytes), data.stepBytes),
     },
   ].filter((step) => step !== false);
   const next = listing.missingDisks === 0 ? steps.find(({ bytes }) => bytes > 0) : undefined;
@@ -91,6 +91,11 @@ export function thinGrowth(
       ...next.room.argsFor(next.bytes),
     ],
   };
+}
+
+/** A thin pool that does not zero gets nothing, as it would show its volumes whatever the new extents hold. */
+function wantedDataStep({ sizeBytes, zeroesNewBlocks }: LogicalVolume, extentBytes: number): number {
+  return zeroesNewBlocks ? roundUp(Math.max(sizeBytes / 2, LEAST_DATA_STEP), extentBytes) : 0;
 }
 
 function wasBuiltHere(listing: GroupListing, lv: LogicalVolume): boolean {

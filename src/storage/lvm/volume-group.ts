@@ -28,6 +28,8 @@ export interface Reservation {
   shares?: ReadonlyMap<string, number>;
 }
 
+type ChangeOptions = LvmOptions & { takesOver?: string };
+
 /**
  * Runs the commands for one volume group. Every pool and backend that names the group shares it.
  */
@@ -49,6 +51,8 @@ export class VolumeGroup {
   /** The UUIDs of the LVs that the last full scan found mapped to a device that is gone. */
   stale = new Set<string>();
   readonly upkeep = new Upkeep();
+  /** When each volume that has a wiping space last asked for it, by the volume's key. */
+  readonly spacesWantedAt = new Map<string, number>();
   readonly #commands: LvmCommands;
   readonly #changes = pLimit(CONCURRENT_CHANGES);
   /**
@@ -132,9 +136,34 @@ export class VolumeGroup {
    * Queues an LVM command that changes the group, and returns its output if it exits with 0. While another
    * node holds the group, only a command that `takesOver` from that node is run.
    */
-  change(args: string[], { takesOver, ...options }: LvmOptions & { takesOver?: string } = {}): Promise<string> {
+  change(args: string[], options: ChangeOptions = {}): Promise<string> {
+    const run = this.#prepare(args, options);
+    return args[0] === 'lvcreate' ? this.#creations(() => this.#changes(run)) : this.#changes(run);
+  }
+
+  /** Runs two changes with no other beside or between them, so that the second can take the extents that the first frees. */
+  async changeTogether(first: string[], second: string[], options: ChangeOptions): Promise<void> {
+    const steps = [this.#prepare(first, { skipBackup: true }), this.#prepare(second, options)];
+    const ended = Promise.withResolvers<undefined>();
+    const occupyPlace = () =>
+      new Promise<void>((taken) => {
+        void this.#changes(() => {
+          taken();
+          return ended.promise;
+        });
+      });
+    await Promise.all(Array.from({ length: CONCURRENT_CHANGES }, occupyPlace));
+    try {
+      for (const step of steps) await step();
+    } finally {
+      ended.resolve(undefined);
+    }
+  }
+
+  /** Returns the function that runs a change when it has its turn. */
+  #prepare(args: string[], { takesOver, ...options }: ChangeOptions): () => Promise<string> {
     const timeoutsBefore = this.#timeouts;
-    const run = async () => {
+    return async () => {
       // Otherwise a queue behind a hung group would take one whole deadline for each command in it.
       if (this.#timeouts > timeoutsBefore) {
         throw new StorageError('CommandTimedOut', `${args[0] ?? ''} waited behind a command on ${this.name} that hung`);
@@ -151,7 +180,6 @@ export class VolumeGroup {
         throw error;
       }
     };
-    return args[0] === 'lvcreate' ? this.#creations(() => this.#changes(run)) : this.#changes(run);
   }
 }
 

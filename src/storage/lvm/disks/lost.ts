@@ -6,7 +6,7 @@ import { type GroupListing, hasGivenUpMissingDisks, type OwnedVolume, requireVol
 import type { LogicalVolume } from '../report.ts';
 import { copyOfBase } from '../tags.ts';
 import { VolumeGroup } from '../volume-group.ts';
-import { wipeRemains } from './remains.ts';
+import { shutDown, wipeParts } from '../wipe-parts.ts';
 
 // Destroys what is left of volumes whose missing disks have all been retired.
 
@@ -22,10 +22,9 @@ export function givenUpIn({ upkeep: { askedAt } }: VolumeGroup): Set<string> {
 export async function destroyLost(group: VolumeGroup, seen: OwnedVolume, method: WipeMethod): Promise<DestroyProgress> {
   if (seen.lv.thinPool) return destroyLostThin(group, seen, method);
   const volume = await retag(group, seen, { state: 'destroying' });
-  // From here on nothing can open it, and RAID no longer writes to its legs.
-  if (volume.lv.active) await group.change(['lvchange', '--activate', 'n', ...selecting(group, [volume.lv])]);
+  if (volume.lv.active) await shutDown(group, volume.lv);
   const listing = await group.read();
-  const progress = await wipeRemains(group, listing, requireVolume(listing, volume.record).lv, method);
+  const progress = await wipeParts(group, listing, requireVolume(listing, volume.record).lv, method);
   if (progress.done) await remove(group, volume);
   return progress;
 }
@@ -60,8 +59,13 @@ export async function discardThinPool(
   method: WipeMethod,
 ): Promise<DestroyProgress> {
   const active = [...listing.volumes.filter(({ thinPool }) => thinPool === lv.name), lv].filter((each) => each.active);
-  if (active.length > 0) await group.change(['lvchange', '--activate', 'n', ...selecting(group, active)]);
-  const progress = await wipeRemains(group, listing, lv, method);
+  const current =
+    active.length > 0
+      ? await group.changeAndRead(['lvchange', '--activate', 'n', ...selecting(group, active)])
+      : listing;
+  const pool = current.volumes.find(({ uuid }) => uuid === lv.uuid);
+  if (!pool) return { done: true };
+  const progress = await wipeParts(group, current, pool, method);
   if (progress.done) await group.changeAndRead(['lvremove', '--yes', ...selecting(group, [lv])]);
   return progress;
 }

@@ -1,17 +1,20 @@
-import { isSyncing, type Segment, topOf, unitOf } from '../arrays.ts';
+import { isSyncing, type RaidArray, type Segment, topOf, unitOf } from '../arrays.ts';
 import { showBytes, sum } from '../layout.ts';
 import { someOf } from '../naming.ts';
 import { type GroupListing, hasGivenUpMissingDisks } from '../ownership.ts';
 import { type FreeDisk, spread, stripedFreeBytes, without } from '../placement.ts';
-import type { LogicalVolume } from '../report.ts';
-import { CLAIM_TAG, copyOfBase, type LvRecord, valuesOf } from '../tags.ts';
+import type { LogicalVolume, PhysicalVolume } from '../report.ts';
+import { CLAIM_TAG, copyOfBase, type LvRecord, VACATED_TAG, valuesOf } from '../tags.ts';
+import { findSpace, isWipingSpace } from '../wiping-space.ts';
 
 // Decides the next step in taking the retired disks out of a group. It goes by the listing alone, so after a crash it
 // simply goes on from what is there.
 
 export type RetirementStep =
-  /** An LVM command. `leaves` is the disk that it takes out of the group, if that is still plugged in. */
-  | { command: string[]; leaves?: string }
+  /** An LVM command. `vacates` has the UUIDs of the disks of the RAID legs that it replaces as a whole. */
+  | { command: string[]; vacates?: string[] }
+  /** A disk that is plugged in and empty. It is wiped, and then leaves the group. */
+  | { release: PhysicalVolume }
   /** A lost thin pool that has no volume. */
   | { discard: LogicalVolume }
   /** Data is being moved, synchronised or wiped. */
@@ -36,7 +39,14 @@ export function planRetirement(
     return { obstacle: 'It waits until every missing disk is back, or is retired too.' };
   if (listing.pvmove) return listing.missingDisks > 0 ? { command: ['pvmove', '--abort'] } : { isMoving: true };
   const leaving = listing.missingDisks > 0 ? retiring.filter(({ missing }) => missing) : retiring;
-  const segments = listing.segments.filter(({ disk }) => leaving.some(({ uuid }) => uuid === disk));
+  const segments = listing.segments.filter(({ disk, part }) =>
+    leaving.some(
+      ({ uuid, missing }) => uuid === disk && (missing || part !== findSpace(listing, VACATED_TAG + uuid)?.name),
+    ),
+  );
+  // Any other wiping space on such a disk is about to be removed, and is not worth moving.
+  const spaces = listing.volumes.filter(isWipingSpace);
+  if (segments.some(({ part }) => spaces.some(({ name }) => name === part))) return { isMoving: true };
   const ours = new Set([...thinPools, ...listing.owned.values().map(({ lv }) => lv.name)]);
   const tops = [...new Set(segments.map(({ part }) => topOf(part)))];
   const foreign = tops.filter((name) => !ours.has(name) && !isSpare(name));
@@ -47,10 +57,11 @@ export function planRetirement(
   if (listing.missingDisks > 0) return planForMissing(listing, disks, segments, givenUp);
 
   if (disks.length === 0) return { obstacle: 'The group would have no disk left. Add one first.' };
-  const empty = leaving.find(({ usedBytes }) => usedBytes === 0);
-  return empty
-    ? { command: ['vgreduce', listing.name, empty.path], leaves: empty.path }
-    : planMoves(listing, disks, segments);
+  const empty = leaving.find(({ uuid }) => !segments.some(({ disk }) => disk === uuid));
+  if (!empty) return planMoves(listing, disks, segments);
+  // A wipe takes hours and fails on a bad disk, so data on other retired disks gets to safety first.
+  const move = planMoves(listing, disks, segments);
+  return 'command' in move ? move : { release: empty };
 }
 
 function planForMissing(
@@ -149,18 +160,34 @@ function moveOf(listing: GroupListing, name: string, segment: Segment, targets: 
   const [lv, paths] = [`${listing.name}/${name}`, targets.map(({ path }) => path)];
   const source = listing.physicalVolumes.find(({ uuid }) => uuid === segment.disk)?.path ?? '';
   if (array) {
-    if (!array.active) return { obstacle: `${name} must be active for its RAID leg to be moved.` };
-    if (listing.missingDisks > 0) return { command: ['lvconvert', '--yes', '--repair', lv, ...paths] };
+    if (!array.active) return { obstacle: whyInactive(listing, array) };
+    const vacates = disksOfReplacedLegs(listing, array, segment);
+    if (listing.missingDisks > 0) return { command: ['lvconvert', '--yes', '--repair', lv, ...paths], vacates };
     if (isSyncing(array)) return { isMoving: true };
     const isFailedLeg = array.failedLegs.some((leg) => leg.includes(segment));
     if (array.failed && !isFailedLeg)
       return { obstacle: `Another leg of ${name} has failed. Retire that one's disk too.` };
     // LVM cannot pvmove an LV with integrity, and a failed leg has nothing worth copying.
     if (array.layout.integrity || isFailedLeg)
-      return { command: ['lvconvert', '--yes', '--replace', source, lv, ...paths] };
+      return { command: ['lvconvert', '--yes', '--replace', source, lv, ...paths], vacates };
   }
   if (listing.missingDisks > 0) return { obstacle: `${name} is no RAID LV. Repair it with lvconvert --repair.` };
   const isLargeThinPart = topOf(name) !== name && segment.bytes > THIN_PIECE_BYTES;
   const piece = isLargeThinPart ? `:${segment.firstExtent}+${Math.ceil(THIN_PIECE_BYTES / listing.extentBytes)}` : '';
   return { command: ['pvmove', '--background', '--interval', '1', '--name', lv, source + piece, ...paths] };
+}
+
+function whyInactive({ owned }: GroupListing, { name }: RaidArray): string {
+  return owned.values().some(({ lv, record }) => lv.name === name && record.state === 'destroying')
+    ? `It has a leg of ${name}, which is being wiped. It waits until that deletion has ended.`
+    : `${name} must be active for its RAID leg to be moved.`;
+}
+
+/** LVM replaces a leg as a whole, also its parts on other disks, and a repair replaces every leg that is not sound. */
+function disksOfReplacedLegs({ physicalVolumes }: GroupListing, array: RaidArray, segment: Segment): string[] {
+  const isMissing = ({ disk }: Segment) => physicalVolumes.some(({ uuid, missing }) => uuid === disk && missing);
+  const replaced = array.legs.filter(
+    (leg) => leg.includes(segment) || leg.some(isMissing) || array.failedLegs.includes(leg),
+  );
+  return [...new Set(replaced.flat().map(({ disk }) => disk))];
 }

@@ -1,4 +1,5 @@
 import { settingsOf } from '../../disks.ts';
+import { StorageError } from '../../error.ts';
 import { LONGEST_COMMAND_MS } from '../../host.ts';
 import type { LvmPool } from '../capacity.ts';
 import type { GroupListing } from '../ownership.ts';
@@ -8,7 +9,7 @@ import { retiredAsTag, valuesOf } from '../tags.ts';
 import { VolumeGroup } from '../volume-group.ts';
 import { discardThinPool, givenUpIn } from './lost.ts';
 import { planRetirement, type RetirementStep } from './plan-retirement.ts';
-import { markVacated } from './vacated.ts';
+import { markVacated, wipeFreeExtents } from './vacated.ts';
 
 // Takes the steps of a retirement.
 
@@ -17,7 +18,13 @@ const STALLED_MS = 15_000;
 
 export function nextRetirementStep(group: VolumeGroup, listing: GroupListing): RetirementStep | undefined {
   const { thinPools } = settingsOf(group.host, group.name);
-  return planRetirement(listing, freeDisks(listing, group.reservations), { thinPools, givenUp: givenUpIn(group) });
+  // No vacated disk can be wiped while another is missing, so a repair must not wait for that. It overwrites what it takes.
+  const physicalVolumes = listing.physicalVolumes.map((disk) => ({
+    ...disk,
+    vacated: disk.vacated && listing.missingDisks === 0,
+  }));
+  const disks = freeDisks({ ...listing, physicalVolumes }, group.reservations);
+  return planRetirement(listing, disks, { thinPools, givenUp: givenUpIn(group) });
 }
 
 export async function retireStep(pool: LvmPool, group: VolumeGroup): Promise<void> {
@@ -29,17 +36,32 @@ export async function retireStep(pool: LvmPool, group: VolumeGroup): Promise<voi
     if (step.discard.name === pool.lvm.thin?.name) await discardThinPool(group, listing, step.discard, pool.wipe);
     return;
   }
+  if ('release' in step) return release(group, step.release);
   // A move that is called off leaves a partial copy on its target.
   const isTouched = ({ uuid }: PhysicalVolume) =>
     listing.segments.some(({ disk, part }) => disk === uuid && part === listing.pvmove?.name);
   await markVacated(
     group,
-    listing.physicalVolumes.filter((disk) => disk.retiring || isTouched(disk)),
+    listing.physicalVolumes.filter((disk) => disk.retiring || isTouched(disk) || step.vacates?.includes(disk.uuid)),
   );
-  await group.change(step.command, { timeoutMs: LONGEST_COMMAND_MS });
+  await group.changeAndRead(step.command, { timeoutMs: LONGEST_COMMAND_MS });
+}
+
+/** Takes one step of wiping an empty disk, and takes it out of the group after the last. */
+async function release(group: VolumeGroup, disk: PhysicalVolume): Promise<void> {
+  await markVacated(group, [disk]);
+  const { wipe } = settingsOf(group.host, group.name);
+  try {
+    if (wipe !== 'Signatures' && !(await wipeFreeExtents(group, disk.uuid, wipe))) return;
+  } catch (error) {
+    const name = group.reader.diskNames.nameOf(disk.uuid);
+    const advice = 'If it is broken, unplug it: it then leaves with the old data on it.';
+    const message = `Disk ${name} is empty, but stays in the group until it is wiped. ${advice} ${(error as Error).message}`;
+    throw new StorageError('CommandFailed', message, { cause: error });
+  }
+  await group.change(['vgreduce', group.name, disk.path], { timeoutMs: LONGEST_COMMAND_MS });
   // With a UUID that is not ours, its label keeps the disk from being taken for a blank one.
-  if (step.leaves) await group.change(['pvchange', '--uuid', step.leaves]);
-  await group.read();
+  await group.changeAndRead(['pvchange', '--uuid', disk.path]);
 }
 
 /** Notes which disk each retired path stands for, since its replacement may get the same name. */

@@ -1,63 +1,70 @@
-import { wipeStep } from '../../wipe.ts';
-import { verifiedPath } from '../device.ts';
-import { selecting } from '../naming.ts';
-import type { GroupListing } from '../ownership.ts';
-import type { LogicalVolume, PhysicalVolume } from '../report.ts';
+import type { WipeMethod } from '../../backend.ts';
+import { removeAbandonedSpaces } from '../handover.ts';
+import { type GroupListing, hasGivenUpMissingDisks } from '../ownership.ts';
+import type { PhysicalVolume } from '../report.ts';
 import { VACATED_TAG, valuesOf } from '../tags.ts';
 import { VolumeGroup } from '../volume-group.ts';
+import { progressOf } from '../wipe-progress.ts';
+import { findSpace, isWipingSpace, removalOf, spaceCommand, wipeSpaceStep } from '../wiping-space.ts';
 
-// LVM frees the extents that it has moved without wiping them. If their disk stays in the group after all, the next
-// volume could read them.
-
-const PREFIX = 'wiping-';
-
-/** Says whether an LV only holds a disk's free extents while they are wiped. */
-export function isWipingSpace({ name, tags }: LogicalVolume): boolean {
-  return name.startsWith(PREFIX) && valuesOf(tags, VACATED_TAG).length > 0;
-}
+// LVM frees the extents that it has moved or replaced without wiping them. So their disk is marked as vacated first,
+// and its free extents are wiped before it takes another volume or leaves the group.
 
 export async function markVacated(group: VolumeGroup, disks: PhysicalVolume[]): Promise<void> {
   const tags = disks.filter(({ vacated }) => !vacated).flatMap(({ uuid }) => ['--addtag', VACATED_TAG + uuid]);
   if (tags.length > 0) await group.changeAndRead(['vgchange', ...tags, group.name]);
 }
 
+/** Returns a vacated disk that stays in the group, if it can be wiped now. */
 export function diskToWipe({ physicalVolumes, missingDisks, pvmove }: GroupListing): PhysicalVolume | undefined {
   return missingDisks > 0 || pvmove ? undefined : physicalVolumes.find(({ vacated, retiring }) => vacated && !retiring);
 }
 
-/** Takes one step of zeroing the free extents of a disk whose retirement was called off. An LV keeps others off them. */
+/** Says how far the wipe of a disk's free extents is, if one is under way. Those extents do not count as used. */
+export function describeWipe(listing: GroupListing, { uuid, usedBytes }: PhysicalVolume) {
+  const space = findSpace(listing, VACATED_TAG + uuid);
+  if (!space) return undefined;
+  // A hundredth of a percent of even the largest disk takes under a minute, so progress always shows.
+  const wipedPercent = Math.floor((10_000 * progressOf(space).bytes) / space.sizeBytes) / 100;
+  return { usedBytes: usedBytes - space.sizeBytes, wipedPercent };
+}
+
+/** Removes the wiping spaces that are of no more use, and takes one step of wiping a vacated disk that stays. */
 export async function wipeVacatedStep(group: VolumeGroup, listing: GroupListing): Promise<void> {
-  const { host, upkeep } = group;
+  await removeAbandonedSpaces(group, listing);
+  // A repair may need the room. A disk that stays keeps its mark, and is wiped anew afterwards.
+  const isUnwanted = (uuid: string) => hasGivenUpMissingDisks(listing) || !listing.tags.includes(VACATED_TAG + uuid);
+  const unwanted = listing.volumes.filter((lv) => isWipingSpace(lv) && valuesOf(lv.tags, VACATED_TAG).some(isUnwanted));
+  if (unwanted.length > 0) await group.changeAndRead(removalOf(group, unwanted));
   const disk = diskToWipe(listing);
-  const tag = VACATED_TAG + (disk?.uuid ?? '');
-  const spaces = listing.volumes.filter(isWipingSpace);
-  const unwanted = spaces.filter(({ tags }) => !tags.includes(tag));
-  if (unwanted.length > 0) await group.changeAndRead(['lvremove', '--yes', ...selecting(group, unwanted)]);
-  if (!disk) return;
-  const space = spaces.find(({ tags }) => tags.includes(tag));
-  if (!space && disk.allocatableBytes > 0 && !host.options.metadataOnly) {
-    const naming = ['--name', PREFIX + crypto.randomUUID(), '--addtag', tag];
-    await group.changeAndRead([
-      'lvcreate',
-      '--yes',
-      ...naming,
-      '--size',
-      `${disk.allocatableBytes}b`,
-      group.name,
-      disk.path,
-    ]);
-    return;
+  if (disk && (await wipeFreeExtents(group, disk.uuid, 'Zero')))
+    await group.changeAndRead(['vgchange', '--deltag', VACATED_TAG + disk.uuid, group.name]);
+}
+
+/** Takes one step of wiping the free extents of a vacated disk. It returns true once they are all wiped and free again. */
+export async function wipeFreeExtents(group: VolumeGroup, uuid: string, method: WipeMethod): Promise<boolean> {
+  if (group.host.options.metadataOnly) return true;
+  const space = findSpace(await coverFreeExtents(group, uuid), VACATED_TAG + uuid);
+  if (!space) return true;
+  const { done } = await wipeSpaceStep(group, space, method);
+  if (done) await group.changeAndRead(removalOf(group, [space]));
+  return done;
+}
+
+/** Gives all free extents of a disk to its wiping space, also those that have become free since that was made. */
+async function coverFreeExtents(group: VolumeGroup, uuid: string): Promise<GroupListing> {
+  const listing = await group.read();
+  const disk = listing.physicalVolumes.find((other) => other.uuid === uuid);
+  if (!disk || disk.usedBytes === disk.sizeBytes) return listing;
+  const bytes = disk.sizeBytes - disk.usedBytes;
+  if (disk.allocatableBytes === 0) {
+    // An administrator has closed the disk with pvchange. That is respected unless it is about to leave anyway.
+    if (!disk.retiring) return listing;
+    await group.change(['pvchange', '--allocatable', 'y', disk.path]);
   }
-  if (space && !space.active) {
-    await group.changeAndRead(['lvchange', '--activate', 'y', ...selecting(group, [space])]);
-    return;
-  }
-  if (space) {
-    const request = { path: await verifiedPath(group, space), sizeBytes: space.sizeBytes, method: 'Zero' } as const;
-    const progress = await wipeStep(host, { ...request, wipedBytes: upkeep.wiped.get(space.uuid) ?? 0 });
-    if (!progress.done) return void upkeep.wiped.set(space.uuid, progress.wipedBytes);
-    upkeep.wiped.delete(space.uuid);
-    await group.change(['lvremove', '--yes', ...selecting(group, [space])]);
-  }
-  await group.changeAndRead(['vgchange', '--deltag', tag, group.name]);
+  const space = findSpace(listing, VACATED_TAG + uuid);
+  const command = space
+    ? ['lvextend', '--size', `+${bytes}b`, `${group.name}/${space.name}`]
+    : spaceCommand(group, VACATED_TAG + uuid, bytes);
+  return group.changeAndRead([...command, disk.path]);
 }
