@@ -23,6 +23,11 @@ async function answer({ pool, method, args }) {
     const backend = new LvmBackend(host, pool);
     if (method === 'together')
       return { result: await Promise.all(args.map(([name, ...rest]) => backend[name](...rest))) };
+    if (method === 'listChanges') {
+      const ranges: number[][] = [];
+      await backend.listChanges(args[0], args[1], (...range) => ranges.push(range));
+      return { result: ranges };
+    }
     return { result: await backend[method](...args) };
   } catch (error) {
     return { error: { reason: (error as { reason?: string }).reason, message: (error as Error).message } };

@@ -18,6 +18,7 @@ import {
   requireState,
   requireVolume,
 } from './ownership.ts';
+import { endTrialMount } from './trial-mount.ts';
 import type { VolumeGroup } from './volume-group.ts';
 import { shutDown, wipeParts } from './wipe-parts.ts';
 
@@ -77,6 +78,7 @@ async function findDestroyable(
   requireNoDependents(listing, volume);
   requireNotSuspended(group.name, volume.lv);
   if (method !== 'Signatures') requireZeroing(listing, volume);
+  if (volume.record.incoming) await endTrialMount(group.host, ref.key);
   if (volume.record.state === 'preparing' && volume.lv.open && (volume.lv.thinPool ?? volume.record.incoming)) {
     await unmountClone(group.host, ref.key);
   }
