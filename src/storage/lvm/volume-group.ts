@@ -168,11 +168,14 @@ export class VolumeGroup {
       if (this.#timeouts > timeoutsBefore) {
         throw new StorageError('CommandTimedOut', `${args[0] ?? ''} waited behind a command on ${this.name} that hung`);
       }
-      const { heldBy, survey } = this.reader;
+      const { heldBy } = this.reader;
       const held = heldProblem({ name: this.name, heldBy });
       if (held && heldBy !== takesOver) throw new StorageError('PoolMissing', held);
       try {
-        const { stdout, stderr } = await this.#commands.run(args, { ...options, devices: survey?.devices });
+        const { stdout, stderr } = await this.#commands.run(args, {
+          ...options,
+          devices: this.reader.devicesFor(args),
+        });
         if (!options.skipBackup) this.backupProblem = backupProblem(this.name, stderr);
         return stdout;
       } catch (error) {
