@@ -236,10 +236,11 @@ describe('the LVM backend on a real kernel', function () {
       const pool = await openPool({ volumeGroup: 'raid' });
       const mirrored = await pool.import('mirrored', { volumeMode: 'Block' });
       await pool.import('single', { volumeMode: 'Block' });
-      // This is how a boot without the first disk leaves the group.
-      await vm.sh(`vgchange -qq --activate n raid
-        device=$(realpath /sys/block/$(basename $(realpath ${DISKS}leg1))/device)
-        basename $device >$device/driver/unbind`);
+      // The first disk goes, a write makes the other leg note that, and a boot then leaves the group inactive.
+      await vm.sh(`device=$(realpath /sys/block/$(basename $(realpath ${DISKS}leg1))/device)
+        basename $device >$device/driver/unbind
+        ${mark('/dev/raid/mirrored', 2)}
+        udevadm settle; vgchange -qq --activate n raid`);
       expect(await failure(call(undefined, 'activateOwnedVolumes'))).to.include('raid/single');
       const { volumes } = await pool.inspect();
       expect(volumes.map((v) => [v.importedName, v.active, Boolean(v.unavailable)])).to.have.deep.members([
