@@ -179,8 +179,18 @@ const onHosts = [
     never('discovered includes'),
     hosts('on a discovered disk'),
   ]),
-  ...inFile('storage/lvm/volume-group.ts', ['change', never('heldBy takesOver'), hosts("another node's mark")]),
+  ...inFile('storage/lvm/volume-group.ts', ['#prepare', never('heldBy takesOver'), hosts("another node's mark")]),
   ...inFile('storage/lvm/create.ts', ['create', value('unwipeable', 'undefined'), hosts('could not delete')]),
+  ...inFile('storage/lvm/destroy.ts', [
+    'destroyStep',
+    value('hasLegs', 'false'),
+    ['e2e/lvm-backend.test.ts', 'wipes a leg that has failed'],
+  ]),
+  ...inFile('storage/lvm/allocate.ts', [
+    'runAllocation',
+    call('requireWiped', 'undefined'),
+    ['e2e/lvm-backend.test.ts', 'leaves no marker for the next volume'],
+  ]),
   ...inFile('storage/wipe.ts', ['whyCannotWipe', never('localeCompare'), hosts('would wipe a mounted device')]),
   ...inFile('storage/files/mount-index.ts', [
     'withKubelet',
