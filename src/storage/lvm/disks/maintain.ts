@@ -3,9 +3,10 @@ import { withFullStop } from '../../error.ts';
 import { isSyncing, type RaidArray } from '../arrays.ts';
 import type { LvmPool } from '../capacity.ts';
 import { activate } from '../changes.ts';
+import { mustStayInactive } from '../fence.ts';
 import type { GroupListing } from '../ownership.ts';
 import { noteRetirementsAtWork } from '../raid/earlier-retirements.ts';
-import { releaseHeldBack } from '../raid/hold-back.ts';
+import { followHeldBack } from '../raid/hold-back.ts';
 import { isSnapshot } from '../tags.ts';
 import { thinGrowth } from '../thin-growth.ts';
 import { growThinPool } from '../thin-pool.ts';
@@ -38,7 +39,7 @@ export function maintain(pool: LvmPool, group: VolumeGroup): ReturnType<Maintain
     (listing) => wipeVacatedStep(group, listing),
     // A repair would copy from legs that are out of date.
     (listing) => isRetiring(group, listing) && !listing.arrays.some(isOutrun) && retireStep(pool, group),
-    (listing) => releaseHeldBack(group, listing),
+    (listing) => followHeldBack(group, listing),
     (listing) => restoreIntegrity(group, listing, arraysOf(pool, listing)),
     (listing) => scrubEveryMs !== undefined && scrubStep(group, listing, arraysOf(pool, listing), scrubEveryMs),
   ];
@@ -70,7 +71,8 @@ export function maintain(pool: LvmPool, group: VolumeGroup): ReturnType<Maintain
 async function activateDegraded(pool: LvmPool, group: VolumeGroup, listing: GroupListing): Promise<void> {
   for (const volume of listing.owned.values()) {
     const { lv, record } = volume;
-    const isServable = lv.health === 'p' && !lv.missingData && !lv.doubt && !isSnapshot(record);
+    const isServable =
+      lv.health === 'p' && !lv.missingData && !lv.doubt && !isSnapshot(record) && !mustStayInactive(volume);
     if (record.poolName === pool.name && record.state === 'ready' && isServable) await activate(group, volume);
   }
 }

@@ -17,14 +17,18 @@ export async function holdBack(group: VolumeGroup, listing: GroupListing): Promi
   await change(group, lvs, ['--setactivationskip', 'y', '--addtag', HELD_BACK_TAG]);
 }
 
-export async function releaseHeldBack(group: VolumeGroup, listing: GroupListing): Promise<void> {
-  if (listing.missingDisks > 0) return;
-  const isSettled = (lv: LogicalVolume) =>
+/** Releases the LVs that are whole again. A move's fence uses the skip too: it is left to that, and set again afterwards. */
+export async function followHeldBack(group: VolumeGroup, listing: GroupListing): Promise<void> {
+  const fenced = new Set(listing.owned.values().flatMap(({ lv, record }) => (record.fence ? [lv] : [])));
+  const held = activatedAtBoot(listing).filter((lv) => lv.tags.includes(HELD_BACK_TAG) && !fenced.has(lv));
+  const isWhole = (lv: LogicalVolume) =>
+    listing.missingDisks === 0 &&
     arraysUnder(listing, lv).every(
       ({ standing: { legs } = { legs: [] } }) => divergedLegs(legs).length === 0 && legs.every((leg) => leg.superblock),
     );
-  const lvs = activatedAtBoot(listing).filter((lv) => lv.tags.includes(HELD_BACK_TAG) && isSettled(lv));
-  await change(group, lvs, ['--setactivationskip', 'n', '--deltag', HELD_BACK_TAG]);
+  await change(group, held.filter(isWhole), ['--setactivationskip', 'n', '--deltag', HELD_BACK_TAG]);
+  const exposed = held.filter((lv) => !isWhole(lv) && lv.attributes[9] !== 'k');
+  await change(group, exposed, ['--setactivationskip', 'y']);
 }
 
 /** Returns our volumes and their thin pools. Snapshots, and what is being destroyed, have a skip of their own. */
