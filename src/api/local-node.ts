@@ -24,6 +24,7 @@ const member = z.object({
   size: z.string().describe('Its size.'),
   used: z.string().describe('How much of it LVs have.'),
   moved: z.string().optional().describe('How much of that the present step of its retirement has copied.'),
+  wipedPercent: z.number().optional().describe('How much of its free space has been wiped, while that is under way.'),
   unused: z.string().optional().describe('By how much it has grown without the group using that; see lvm.extend.'),
   message: z.string().optional().describe('Why its retirement waits, or why it takes no volumes.'),
   volumes: z

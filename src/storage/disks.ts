@@ -36,8 +36,10 @@ export interface Member {
   awaitedBy?: string[];
   /** Those of them that have gone on without this disk, although it has writes that their other legs lack. */
   otherWritesOf?: string[];
-  /** What the step of its retirement that is under way has already copied or wiped. */
+  /** What the step of its retirement that is under way has already copied. */
   movedBytes?: number;
+  /** How much of its free space has been wiped, while that is under way. */
+  wipedPercent?: number;
   /** Why its retirement waits. */
   obstacle?: string;
   /** Data was moved off it, and it takes no volume until its free extents are wiped. */

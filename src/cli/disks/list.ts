@@ -79,6 +79,7 @@ function notesOf(group: Group, volumes: LocalVolume[]): string[] {
         'To give them up, take it out and retire it. To go back to them, take out the other disk, restart the node, and retire that.',
     member.message &&
       `${nameOfMember(member)} is ${member.state === 'Retiring' ? 'not retired yet' : 'staying'}. ${member.message}`,
+    member.wipedPercent !== undefined && `${nameOfMember(member)} is being wiped: ${member.wipedPercent}%.`,
     member.unused &&
       `${member.name} has grown by ${describeBytes(toBytes(member.unused))}. To use that, set lvm.extend.`,
   ]);

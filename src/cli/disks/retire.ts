@@ -50,9 +50,10 @@ export async function planRetire(session: Session, nodeName: string, given: stri
     await forget();
   };
   const hasIntegrity = group.reports.some(({ name }) => named(pools, name)?.spec.lvm?.raid?.integrity);
+  const staysReadable = group.reports.every(({ name }) => named(pools, name)?.spec.wipe === 'Signatures');
   return {
     title: `Retire ${names} from volume group ${group.name} on node ${nodeName}`,
-    warnings: [...lossWarnings(group, chosen, volumes), ...warningsFor(chosen, hasIntegrity)],
+    warnings: [...lossWarnings(group, chosen, volumes), ...warningsFor(chosen, { hasIntegrity, staysReadable })],
     steps: [
       {
         description: `Put ${put.join(', ')} into lvm.retire of pool ${poolName}`,
@@ -120,10 +121,13 @@ function lossWarnings(group: Group, chosen: MemberReport[], volumes: LocalVolume
   });
 }
 
-function warningsFor(chosen: MemberReport[], hasIntegrity: boolean): string[] {
+function warningsFor(chosen: MemberReport[], { hasIntegrity, staysReadable }: Record<string, boolean>): string[] {
   const isPlugged = chosen.some(({ path }) => path);
   return [
-    isPlugged && 'The old data stays readable on a retired disk. Erase it before it leaves your hands.',
+    isPlugged &&
+      (staysReadable
+        ? 'Under wipe: Signatures, the old data stays readable on a retired disk.'
+        : 'Once a disk is empty, all of it is wiped, which can take hours.'),
     isPlugged && hasIntegrity && 'A volume with integrity has one leg fewer until the new one is rebuilt.',
     chosen.some(({ path }) => !path) &&
       'A missing disk is given up: volumes without RAID that you delete, or have deleted, are then removed for good.',
@@ -170,6 +174,9 @@ function describeState(left: MemberReport[], reports: PoolReport[]): string {
   const percents = reports.flatMap(({ raid }) => raid?.syncPercent ?? []);
   const parts = [
     left.length > 0 && `${describeBytes(bytes)} left to move`,
+    ...left.map(
+      (member) => member.wipedPercent !== undefined && `${nameOfMember(member)} is ${member.wipedPercent}% wiped`,
+    ),
     percents.length > 0 && `RAID is ${Math.min(...percents)}% rebuilt`,
   ];
   return parts.filter(Boolean).join('; ');

@@ -14,6 +14,7 @@ import { arraysOf } from './maintain.ts';
 import { hasFailedLeg, lacksIntegrity } from './resync.ts';
 import { nextRetirementStep } from './retire.ts';
 import { lastScrub } from './scrub.ts';
+import { describeWipe } from './vacated.ts';
 
 // Tells the agent about a group's disks, and about the RAID on them.
 
@@ -43,6 +44,7 @@ export function describeMembers(group: VolumeGroup, listing: GroupListing): Memb
       ...(otherWritesOf.length > 0 && { otherWritesOf }),
       ...(isSource && { movedBytes: pvmove?.copiedBytes }),
       ...(retiring && step && 'obstacle' in step && step),
+      ...describeWipe(listing, disk),
       ...(disk.vacated && !retiring && { isBeingWiped: true }),
       ...(hasGrown(group, listing, disk) && { unusedBytes: disk.tailBytes }),
     };
@@ -111,7 +113,9 @@ export function describeRaid(pool: LvmPool, group: VolumeGroup, listing: GroupLi
     degradedVolumes: volumes.filter(({ lv }) => isDegraded(describeRedundancy(group, listing, lv))).length,
     ...(percents.length > 0 && { syncPercent: Math.min(...percents) }),
     scrubMismatches: sum(
-      arrays.map((array) => Math.max(lastScrub(array).mismatches, array.action === 'check' ? array.mismatches : 0)),
+      arrays.map((array) =>
+        Math.max(lastScrub(array, listing).mismatches, array.action === 'check' ? array.mismatches : 0),
+      ),
     ),
     integrityMismatches: sum(arrays.map(({ name }) => group.upkeep.integrityMismatches.get(name) ?? 0)),
   };

@@ -18,8 +18,6 @@ export class Upkeep {
   pvmove: { copiedBytes: number; since: number } | undefined;
   /** When the destruction of each volume of a lost thin pool was last asked for, by its LV's UUID. */
   readonly askedAt = new Map<string, number>();
-  /** How much has been wiped of what is left of a lost LV, or of a disk's free extents, by the LV's UUID. */
-  readonly wiped = new Map<string, number>();
   /** The unused end of each disk that `pvresize` has been run on, as LVM may keep metadata there. */
   readonly tails = new Map<string, number>();
 }
