@@ -34,6 +34,11 @@ export async function startGuest() {
 export async function bootWithAgent(vm: Vm) {
   await vm.boot();
   await startDriver(vm, PORT);
+  return startAgent(vm);
+}
+
+/** Returns why some volumes have not been activated, if so. */
+export async function startAgent(vm: Vm) {
   // The host activates the groups that are complete, in units of their own.
   await vm.sh(
     `while systemctl list-units --no-legend --state running,activating 'lvm-activate-*' | grep -q .; do sleep 0.2; done`,
@@ -44,7 +49,7 @@ export async function bootWithAgent(vm: Vm) {
   );
 }
 
-/** One volume group, with a 512Mi Block volume of each layout, which has the layout's name. */
+/** One volume group, with a Block volume of each layout, which has the layout's name. */
 export class RaidGroup {
   readonly vm: Vm;
   readonly name: string;
@@ -76,7 +81,7 @@ export class RaidGroup {
   path = (layout: LayoutName) => `/dev/${this.name}/localvolume-${layout}`;
   uuidOf = (serial: string) => this.#uuids.get(serial)!;
 
-  async create(diskSize: string) {
+  async create(diskSize: string, volumeMi = 512) {
     for (const serial of this.serials) await this.vm.plug(serial, diskSize);
     await this.vm.sh(`vgcreate ${this.name} ${this.serials.map(byID).join(' ')}`);
     await this.#callPool('setUp');
@@ -85,7 +90,7 @@ export class RaidGroup {
     for (const serial of this.serials)
       this.#uuids.set(serial, group.members.find(({ name }) => name === byID(serial)).uuid);
     for (const layout of this.layouts) {
-      const shape = { sizeBytes: 512 * 2 ** 20, volumeMode: 'Block', mkfsOptions: [] };
+      const shape = { sizeBytes: volumeMi * 2 ** 20, volumeMode: 'Block', mkfsOptions: [] };
       const request = { ...this.ref(layout), owner: { uid: layout, name: layout }, ...shape };
       await untilWiped(() => this.call(layout, 'create', request));
     }
@@ -147,7 +152,7 @@ export class RaidGroup {
 
   /** Ends the writers, and waits until they have let go. */
   async stopWriters() {
-    await this.vm.sh(`for lock in /run/${this.name}-*.lock; do
+    await this.vm.sh(`shopt -s nullglob; for lock in /run/${this.name}-*.lock; do
       until flock -n $lock true; do kill $(pgrep -f "^perl /root/records.pl write /dev/${this.name}/") 2>/dev/null || true; done
     done`);
   }
@@ -170,6 +175,12 @@ export class RaidGroup {
       name=$(cat $leg/dm/name)
       [[ $name != *_rimage_? && $name != *_iorig ]] || dmsetup wipe_table --noflush --nolockfs $name
     done`);
+  }
+
+  /** Leaves the disks as an orderly shutdown would, and has the host forget which of them it has seen. */
+  async deactivate() {
+    await this.stopWriters();
+    await this.vm.sh(`vgchange --activate n ${this.name}; rm -f /run/lvm/{pvs,vgs}_online/*`);
   }
 
   async destroyVolumes() {

@@ -7,12 +7,14 @@ use IO::Handle;
 
 my ($verb, $device, $name, $first, $last) = @ARGV;
 
-# A record has a stripe to itself. When the power fails, parity RAID that already lacks a leg may spoil the stripe that
-# was being written, and nothing can be done about that. Each of the stripe's chunks gets its turn.
-sub offset { my ($number) = @_; return ($number % 1024) * (512 << 10) + ($number % 4) * (64 << 10) }
+sysopen(my $volume, $device, O_RDWR) or die "$device: $!";
+my $stride = int(sysseek($volume, 0, 2) / 1024 / 4096) * 4096;
+
+# In 512Mi, a record has a stripe to itself. When the power fails, parity RAID that already lacks a leg may spoil the
+# stripe that was being written, and nothing can be done about that. Each of the stripe's chunks gets its turn.
+sub offset { my ($number) = @_; return ($number % 1024) * $stride + ($number % 4) * (64 << 10) % $stride }
 sub record { my ($number) = @_; return pack('a4096', "EARLIER-TENANT $name $number") }
 
-sysopen(my $volume, $device, O_RDWR) or die "$device: $!";
 if ($verb eq 'write') {
   sysopen(my $console, '/dev/ttyS0', O_WRONLY | O_NOCTTY) or die $!;
   for (my $number = $first; $number < $first + 1000; $number++) {
