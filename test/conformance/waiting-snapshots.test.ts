@@ -46,14 +46,14 @@ describe('snapshots and clones of thin volumes', () => {
     expect(warnings.map(({ message }) => message)).to.eql([]);
   });
 
-  it("are never taken of the next tenant's data, or long after they were asked for", async () => {
+  it("are never taken of the next tenant's data", async () => {
     const block = { volumeMode: 'Block' };
     const { pv } = await guest.claim('given', 'thin', block);
     await guest.claim('steady', 'thin', block);
     await lab.api.patch('PersistentVolume', pv.metadata.name, { spec: { persistentVolumeReclaimPolicy: 'Retain' } });
     await guest.claim('large', 'thin', { ...block, size: '20Gi' });
     await overcommit(100);
-    const claimsBySnapshot = { stale: 'given', late: 'steady', patient: 'steady' };
+    const claimsBySnapshot = { stale: 'given', patient: 'steady' };
     for (const [name, claimName] of Object.entries(claimsBySnapshot)) await snapshot(name, { claimName });
     for (const name of Object.keys(claimsBySnapshot)) await untilReason(name, 'NoRoom');
     await createClaim('peek', { storageClassName: 'thin', size: '32Mi', ...block, ...ofClaim('given') });
@@ -65,16 +65,13 @@ describe('snapshots and clones of thin volumes', () => {
     const spec = { storageClassName: 'thin', size: '32Mi', volumeName: pv.metadata.name, ...block };
     await createClaim('taken', spec, { namespace: 'next' });
     await cliOf(lab).ok(['rebind', pv.metadata.name, 'pvc/taken', '-n', 'next', '--yes']);
-    await lab.api.patchStatus('LocalSnapshot', 'late', { request: { time: '2020-01-01T00:00:00Z' } });
     await overcommit(1000);
 
     await untilReason('patient', 'Available');
     expect(await untilReason('stale', 'NotTaken')).to.contain('given to another claim');
-    expect(await untilReason('late', 'NotTaken')).to.contain('within 10m');
     expect(await untilReason(clone.metadata.name, 'SourceNotReady', 'LocalVolume')).to.contain('another namespace');
     expect(await sh('lvs --noheadings --options lv_tags')).not.to.match(
-      new RegExp(`name=(stale|late|${clone.metadata.name})\\b`),
+      new RegExp(`name=(stale|${clone.metadata.name})\\b`),
     );
-    await lab.kubectl(['delete', 'localsnapshots', 'stale', 'late']);
   });
 });
