@@ -98,6 +98,14 @@ table('whether a peer may read a volume', [
   ['a move that names a snapshot', serves({ source: volume({ kind: 'LocalSnapshot' }) }), false],
   ['the copy is being deleted', serves({ copy: copy(deleted) }), false],
   ['a clone across nodes', serves({ copy: clone(), source: volume({ status: { move: undefined } }) }), true],
+  [
+    "a claim's clone of a volume that has gone to another namespace",
+    serves({
+      copy: clone({ metadata: { annotations: { 'localvolume.io/provisioned-for': 'claim' } } }),
+      source: volume({ spec: { claimRef: { namespace: 'next' } } }),
+    }),
+    false,
+  ],
   ['a clone that is done', serves({ copy: clone({ spec: { volumeID: 'pool:clone' } }) }), false],
   ['a clone beside its source', serves({ copy: clone({ spec: { source: { copyAcrossNodes: undefined } } }) }), false],
 ]);
