@@ -1,9 +1,11 @@
 // The part of a plan that keeps it from reporting success for encrypted data that no key opens.
 import type { LeakedVolume } from '../../api/leaked-volume.ts';
+import { localSnapshots } from '../../api/local-snapshot.ts';
 import { keyOf } from '../../kube/types.ts';
 import { Exit } from '../shared/exit.ts';
 import type { Step } from '../shared/plan.ts';
 import type { Session } from '../shared/session.ts';
+import type { Swap } from '../swap/swap.ts';
 import { encryptedRecords, type EncryptedData } from './encrypted-data.ts';
 import { describeKeyState, isLocked, Keyring } from './keyring.ts';
 import { pointKeyCommand } from './point.ts';
@@ -15,8 +17,25 @@ export interface KeyCheck {
   outcome: string[];
 }
 
-export async function planKeyCheck(session: Session, records: LeakedVolume[]): Promise<KeyCheck> {
-  const encrypted = encryptedRecords(records);
+type Checked = Pick<EncryptedData, 'name' | 'key'>;
+
+export function planKeyCheck(session: Session, records: LeakedVolume[]): Promise<KeyCheck> {
+  return planCheckOf(session, encryptedRecords(records));
+}
+
+/** A restored volume is opened by the Secret of the one that it replaces, whose passphrase may have changed since. */
+export async function planRestoreKeyCheck(session: Session, swaps: Swap[]): Promise<KeyCheck> {
+  const checked: Checked[] = [];
+  for (const { incoming, source } of swaps.filter(({ resumed }) => !resumed)) {
+    const { encryption, source: { snapshot: name } = {} } = incoming.spec;
+    if (!encryption || !name) continue;
+    const snapshot = await session.client.get(localSnapshots, name);
+    checked.push({ name: source, key: { ...encryption, fingerprint: snapshot?.status?.keyFingerprint } });
+  }
+  return planCheckOf(session, checked);
+}
+
+async function planCheckOf(session: Session, encrypted: Checked[]): Promise<KeyCheck> {
   if (encrypted.length === 0) return { steps: [], warnings: [], outcome: [] };
   const planned = await inspect(session, encrypted);
   const run = async () => {
@@ -33,7 +52,7 @@ export async function planKeyCheck(session: Session, records: LeakedVolume[]): P
   };
 }
 
-async function inspect(session: Session, encrypted: EncryptedData[]) {
+async function inspect(session: Session, encrypted: Checked[]) {
   const keyring = new Keyring(session.client);
   const all = await Promise.all(
     encrypted.map(async ({ name, key }) => {
@@ -46,7 +65,7 @@ async function inspect(session: Session, encrypted: EncryptedData[]) {
   return {
     locked: locked.map(({ name, cause }) => `No key opens ${name}: ${cause}.`),
     advice: [...secretRefs].flatMap(([name, secretRef]) => [
-      `Restore Secret ${name} before you go on. Or, if the passphrase is in another Secret:`,
+      `Put the data's passphrase into Secret ${name}, as previousPassphrase if that has a newer one. Or name another:`,
       `  ${session.kubectl(pointKeyCommand(secretRef))}`,
     ]),
     doubts: all
