@@ -412,6 +412,21 @@ describe('discovery backend', () => {
       expect(run('losetup', '--associated', disk.file)).not.to.include(`${number}:`);
     });
 
+    it('is linked through its sequence number where udev has a link for that', async () => {
+      const sequence = fs.readFileSync(`/sys/block/${disk.device.slice('/dev/'.length)}/diskseq`, 'utf8').trim();
+      const bySequence = `/dev/disk/by-diskseq/${sequence}`;
+      fs.mkdirSync('/dev/disk/by-diskseq', { recursive: true });
+      run('ln', '-sfn', disk.device, bySequence);
+      try {
+        fs.rmSync(taken.path);
+        await backend.activate(taken);
+        expect(fs.realpathSync(taken.path)).to.equal(disk.device);
+      } finally {
+        fs.rmSync(bySequence);
+      }
+      expect(fs.existsSync(taken.path)).to.equal(false);
+    });
+
     it('is not offered as a filesystem that its pod has made', async () => {
       run('mkfs.ext4', '-q', disk.device, '8M');
       fs.mkdirSync(`${path}/inner`);
