@@ -170,6 +170,18 @@ describe('kubectl localvolume', () => {
     expect(await lab.api.get('LeakedVolume', record)).to.equal(undefined);
   });
 
+  it('recovers a volume with its mount options', async () => {
+    await cli.ok([
+      'leaks',
+      'recover',
+      await retained('tuned', { mountOptions: ['noatime'] }),
+      '--claim',
+      'tuned',
+      '--yes',
+    ]);
+    expect((await lab.api.get('PersistentVolume', 'tuned')).spec.mountOptions).to.deep.equal(['noatime']);
+  });
+
   it('recovers a kept snapshot as a LocalSnapshot', async () => {
     // Thin pools need device-mapper. To its agent, an LV whose owner has a namespace is a snapshot all the same.
     const record = await retained('nightly');

@@ -173,6 +173,29 @@ describe('kubectl localvolume undelete', () => {
     expect(await db.read()).to.deep.equal(rows('new'));
   });
 
+  alongside("gives a replaced claim's living owners to its successor, and no others", async () => {
+    const db = tenant('owned');
+    const where = { namespace: 'owned' };
+    const record = await db.deletedClaim('data');
+    const ownerReferences = await Promise.all(
+      ['living', 'gone'].map(async (name) => {
+        const { uid } = (await lab.api.create('ConfigMap', name, { metadata: where })).metadata;
+        return { apiVersion: 'v1', kind: 'ConfigMap', name, uid, controller: name === 'living' };
+      }),
+    );
+    await createClaim('data', { storageClassName: 'lvm' }, { ...where, ownerReferences });
+    await db.volumeOf('data');
+    const { proxy, options } = await throughProxy();
+    proxy.beforeWrite = async ({ method, path }) => {
+      if (method === 'POST' && path.endsWith('/localvolumes')) await lab.api.delete('ConfigMap', 'gone', where);
+    };
+    const { claims } = JSON.parse((await cli.ok(db.undelete(record, '--replace', '-o', 'json'), options)).stdout);
+    const created = proxy.requests.find(({ method, path }) => method === 'POST' && path.endsWith('claims'));
+    for (const { metadata } of [created?.body, await db.get('PersistentVolumeClaim', 'data')])
+      expect(metadata.ownerReferences).to.deep.equal(ownerReferences.slice(0, 1));
+    await cli.ok(['leaks', 'purge', claims[0].replaced[0].record, '--yes']);
+  });
+
   alongside('keeps the newer data for good if its pool has no delay by then', async () => {
     await addPool('undelayed', { deletionDelay: '1h' });
     const db = tenant('undelayed', 'undelayed');

@@ -34,6 +34,9 @@ export function describeLeak({ metadata, spec }: LeakedVolume): string {
   return `${metadata.name} (${describeBytes(toBytes(spec.size))} on node ${spec.nodeName}${owner}${claim})`;
 }
 
+/** Version 0.2.0 kept them only in the template of a Deleted record. */
+export const mountOptionsOf = ({ spec }: LeakedVolume) => spec.mountOptions ?? spec.volumeTemplate?.mountOptions;
+
 export const totalBytes = (leaks: LeakedVolume[]) => leaks.reduce((sum, { spec }) => sum + toBytes(spec.size), 0);
 
 export const totalSize = (leaks: LeakedVolume[]) => describeBytes(totalBytes(leaks));

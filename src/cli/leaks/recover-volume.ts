@@ -9,6 +9,7 @@ import { mismatch, type BindingSpec, type ClaimName } from '../shared/claims.ts'
 import type { Step } from '../shared/plan.ts';
 import { patchShown } from '../shared/progress.ts';
 import type { Session } from '../shared/session.ts';
+import { mountOptionsOf } from './records.ts';
 
 export interface RecoverFlags {
   name?: string;
@@ -46,7 +47,7 @@ export async function volumeRecovery(session: Session, leak: LeakedVolume, flags
   const bindingSpec = bindingSpecFor(leak, namesake, claim, flags);
   const spec = {
     ...bindingSpec,
-    mountOptions: leak.spec.volumeTemplate?.mountOptions,
+    mountOptions: mountOptionsOf(leak),
     ...leak.spec.publishing,
     nodeName,
     poolName,

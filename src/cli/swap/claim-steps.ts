@@ -13,6 +13,7 @@ import { firstPending, patchShown, retryOnConflict } from '../shared/progress.ts
 import type { Session } from '../shared/session.ts';
 import { listOf } from '../shared/text.ts';
 import { liveIncoming } from './incoming.ts';
+import { livingOwners } from './owners.ts';
 import type { Swap } from './swap.ts';
 
 const keysOf = (objects: (Claim | Pod)[]) => objects.map(({ metadata }) => keyOf(metadata));
@@ -42,19 +43,20 @@ export function stopPods(session: Session, displaced: Claim[], shown: Pod[]): St
   };
 }
 
-export function bindClaims(client: Client, swaps: Swap[]): Step {
+export function bindClaims(session: Session, swaps: Swap[]): Step {
   const names = swaps.map(({ claimName }) => keyOf(claimName));
   return {
     description: `Create ${listOf('claim', names)} where absent, and wait until Kubernetes has bound the data`,
     run: (progress) =>
-      progress.waitUntil(() => firstPending(swaps, (swap) => retryOnConflict(() => bind(client, swap)))),
+      progress.waitUntil(() => firstPending(swaps, (swap) => retryOnConflict(() => bind(session, swap)))),
   };
 }
 
-async function bind(client: Client, swap: Swap): Promise<string | undefined> {
+async function bind(session: Session, swap: Swap): Promise<string | undefined> {
+  const { client } = session;
   const key = keyOf(swap.claimName);
   const volume = await liveIncoming(client, swap);
-  const claim = (await client.get(claims, swap.claimName)) ?? (await createClaim(client, swap, volume));
+  const claim = (await client.get(claims, swap.claimName)) ?? (await createClaim(session, swap, volume));
   const { volumeName = volume.metadata.name } = claim.spec;
   if (volumeName !== volume.metadata.name || isDeleting(claim)) {
     const what = isDeleting(claim) ? 'was deleted' : `took volume ${volumeName}`;
@@ -68,18 +70,21 @@ async function bind(client: Client, swap: Swap): Promise<string | undefined> {
   const metadata = {
     labels: { ...labels, ...claim.metadata.labels },
     annotations: { ...annotations, ...claim.metadata.annotations },
+    ownerReferences:
+      claim.metadata.ownerReferences ?? (await livingOwners(session, swap.claimName.namespace, swap.journal.owners)),
   };
   await patchShown(client, claims, claim, { metadata });
   return undefined;
 }
 
-function createClaim(client: Client, { claimName, journal }: Swap, volume: LocalVolume): Promise<Claim> {
+async function createClaim(session: Session, { claimName, journal }: Swap, volume: LocalVolume): Promise<Claim> {
   const { size: capacity, accessModes, volumeMode, storageClassName } = bindingSpecOf(volume);
   const { size = capacity, labels, annotations } = journal.claim;
   // The old claim may have asked for a growth that never came about.
   const resources = { requests: { storage: String(toBytes(size) < toBytes(capacity) ? size : capacity) } };
-  return client.create(claims, {
-    metadata: { ...claimName, labels, annotations },
+  const ownerReferences = await livingOwners(session, claimName.namespace, journal.owners);
+  return session.client.create(claims, {
+    metadata: { ...claimName, labels, annotations, ownerReferences },
     spec: { volumeName: volume.metadata.name, accessModes, volumeMode, storageClassName, resources },
   });
 }

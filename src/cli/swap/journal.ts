@@ -5,6 +5,7 @@ import { claimTemplate } from '../../api/leaked-volume.ts';
 import type { LocalVolume } from '../../api/local-volume.ts';
 import { GROUP } from '../../api/names.ts';
 import { isDeleting } from '../../api/owner.ts';
+import { ownerReference } from './owners.ts';
 
 export const SwapAnnotation = {
   /** On the incoming volume, until the run has finished: the journal, as JSON. */
@@ -22,6 +23,8 @@ const journalSchema = z.object({
   together: z.array(z.string()),
   /** The claim to make, which may be gone by the time that it is needed. */
   claim: claimTemplate,
+  /** The owners of the claim that is replaced. */
+  owners: z.array(ownerReference).optional(),
   /** The policies to end with. Until then the volume and its PV are Retain. */
   policy: z.object({ deletionPolicy, reclaimPolicy: deletionPolicy, followsPolicy: z.boolean() }),
 });

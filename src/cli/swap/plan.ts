@@ -12,6 +12,7 @@ import type { Session } from '../shared/session.ts';
 import { bindClaims, deleteClaims, stopPods } from './claim-steps.ts';
 import { awaitIncoming, createIncoming, finish } from './incoming.ts';
 import { keepOutgoing, recordName, recordOutgoing } from './outgoing.ts';
+import { livingOwners } from './owners.ts';
 import type { Swap } from './swap.ts';
 
 export interface SwapOptions {
@@ -40,7 +41,7 @@ export async function planSwaps(session: Session, swaps: Swap[], { mayExpire }: 
     awaitIncoming(client, swaps),
     ...forOutgoing((swap, volume) => keepOutgoing(client, swap, volume, pools.items)),
     ...(displaced.length > 0 ? [deleteClaims(client, displaced), stopPods(session, displaced, stopped)] : []),
-    bindClaims(client, swaps),
+    bindClaims(session, swaps),
     ...forOutgoing((swap, volume) => recordOutgoing(client, swap, volume)),
     ...swaps.map((swap) => finish(client, swap)),
   ];
@@ -48,6 +49,7 @@ export async function planSwaps(session: Session, swaps: Swap[], { mayExpire }: 
     steps: swaps.length > 0 ? steps : [],
     warnings: [
       ...swaps.flatMap(omissionWarning),
+      ...(await Promise.all(swaps.map((swap) => ownerWarnings(session, swap)))).flat(),
       ...stopped.flatMap(loneWarning),
       ...allPods.flatMap((pod) => siblingWarnings(pod, swaps, volumes.items)),
     ],
@@ -64,6 +66,16 @@ export async function planSwaps(session: Session, swaps: Swap[], { mayExpire }: 
 function omissionWarning({ claimName, journal: { claim } }: Swap): string[] {
   const lack = `Claim ${keyOf(claimName)} comes back without these labels and annotations, which were too large to keep`;
   return claim.omitted ? [`${lack}: ${claim.omitted}`] : [];
+}
+
+async function ownerWarnings(session: Session, { claimName, journal: { owners = [] } }: Swap): Promise<string[]> {
+  const living = await livingOwners(session, claimName.namespace, owners);
+  return owners
+    .filter((owner) => !living.includes(owner))
+    .map(
+      ({ kind, name }) =>
+        `Claim ${keyOf(claimName)} loses its owner ${kind} ${name}, which is gone or which you may not read.`,
+    );
 }
 
 function loneWarning({ metadata }: Pod): string[] {

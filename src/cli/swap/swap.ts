@@ -10,6 +10,7 @@ import { keyOf, type Claim } from '../../kube/types.ts';
 import type { ClaimName } from '../shared/claims.ts';
 import { named } from '../shared/cluster.ts';
 import { readJournal, SwapAnnotation, type Journal } from './journal.ts';
+import { ownersOf } from './owners.ts';
 
 export interface Swap {
   claimName: ClaimName;
@@ -41,12 +42,14 @@ export function swapFor(wanted: Wanted, claim: Claim | undefined, volumes: Local
   refuseUnfit(wanted, claim, outgoing);
   // A claim that has no volume yet binds to the incoming one as it is.
   const free = !claim.spec.volumeName && own?.length === 0 && !isDeleting(claim);
+  if (free) return { ...wanted, outgoing };
   const { omitted } = copyOfClaim(claim);
-  if (omitted && !free)
+  if (omitted)
     throw new Error(
       `claim ${keyOf(wanted.claimName)} has more labels and annotations than its successor can be given. Shorten or remove: ${omitted}`,
     );
-  return { ...wanted, outgoing, displaced: free ? undefined : claim };
+  const journal = wanted.resumed ? wanted.journal : { ...wanted.journal, owners: ownersOf(claim) };
+  return { ...wanted, journal, outgoing, displaced: claim };
 }
 
 function refuseUnfit(wanted: Wanted, claim: Claim, outgoing: LocalVolume[]): void {

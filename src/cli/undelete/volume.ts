@@ -5,6 +5,7 @@ import { isDeleting, storageID } from '../../api/owner.ts';
 import { toBytes } from '../../api/quantity.ts';
 import { sameClaimName } from '../../binding/claims.ts';
 import type { Claim } from '../../kube/types.ts';
+import { mountOptionsOf } from '../leaks/records.ts';
 import { canAttach } from '../leaks/recover-volume.ts';
 import type { ClaimName } from '../shared/claims.ts';
 import { named } from '../shared/cluster.ts';
@@ -27,7 +28,7 @@ export function swapOfRecord(inventory: Inventory, { record, claimName, claim, c
   const present = named(inventory.volumes, claim?.spec.volumeName);
   const taken = claim && takenFrom(claim);
   const { storageClassName = '', accessModes = ['ReadWriteOnce' as const], fsType, disk } = volumeTemplate ?? {};
-  const { mountOptions } = volumeTemplate ?? present?.spec ?? {};
+  const mountOptions = mountOptionsOf(record) ?? (volumeTemplate ? undefined : present?.spec.mountOptions);
   const spec = {
     ...{ nodeName, poolName, volumeID, volumeMode, disk, storageClassName, accessModes, ...taken?.spec },
     ...(volumeMode === 'Filesystem' && { fsType, mountOptions }),
