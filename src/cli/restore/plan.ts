@@ -11,6 +11,7 @@ import { classPolicyOf, reclaimPolicyOf } from '../../binding/policy-facts.ts';
 import { classNameOf } from '../../binding/request.ts';
 import type { Client } from '../../kube/client.ts';
 import { claims, keyOf, persistentVolumes, storageClasses, type Claim } from '../../kube/types.ts';
+import { planRestoreKeyCheck } from '../keys/check.ts';
 import { nameOfClaim } from '../shared/claims.ts';
 import { named } from '../shared/cluster.ts';
 import type { Plan } from '../shared/plan.ts';
@@ -47,14 +48,15 @@ export async function planRestore(session: Session, names: string[]): Promise<Pl
       );
   }
   const { steps, warnings, outcome, claims: details } = await planSwaps(session, swaps, { mayExpire: false });
+  const keys = await planRestoreKeyCheck(session, swaps);
   return {
     title: `Restore ${listOf(
       'claim',
       swaps.map(({ claimName, source }) => `${keyOf(claimName)} to ${source}`),
     )}`,
-    warnings: [...warnings, ...changesOfNode],
-    steps,
-    outcome: outcome.join('\n'),
+    warnings: [...keys.warnings, ...warnings, ...changesOfNode],
+    steps: [...keys.steps, ...steps],
+    outcome: [...outcome, ...keys.outcome].join('\n'),
     details: { claims: details },
   };
 }
