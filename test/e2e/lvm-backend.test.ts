@@ -241,7 +241,7 @@ describe('the LVM backend on a real kernel', function () {
         basename $device >$device/driver/unbind
         ${mark('/dev/raid/mirrored', 2)}
         udevadm settle; vgchange -qq --activate n raid`);
-      expect(await failure(call(undefined, 'activateOwnedVolumes'))).to.include('raid/single');
+      expect(await failure(call(undefined, 'activateOwnedVolumes'))).to.include('Part of single is on a missing disk');
       const { volumes } = await pool.inspect();
       expect(volumes.map((v) => [v.importedName, v.active, Boolean(v.unavailable)])).to.have.deep.members([
         ['mirrored', true, false],
