@@ -92,7 +92,8 @@ export class RaidGroup {
     for (const layout of this.layouts) {
       const shape = { sizeBytes: volumeMi * 2 ** 20, volumeMode: 'Block', mkfsOptions: [] };
       const request = { ...this.ref(layout), owner: { uid: layout, name: layout }, ...shape };
-      await untilWiped(() => this.call(layout, 'create', request));
+      // udev may still be reading the new device, and an agent would try again too.
+      await eventually(() => untilWiped(() => this.call(layout, 'create', request)), PATIENCE);
     }
     await this.untilRedundant();
   }
