@@ -7,8 +7,8 @@ import { hasFailedLeg } from './resync.ts';
 // A scrub reads every leg, which finds bad sectors while another leg can still mend them, and counts where they differ.
 
 /** Returns when an array was last scrubbed, or else made, and what was found. The kernel forgets both at a reboot. */
-export function lastScrub(array: RaidArray, listing?: GroupListing): { atMs: number; mismatches: number } {
-  const { tags } = listing ? tagBearerOf(array, listing) : array;
+export function lastScrub(array: RaidArray, listing: GroupListing): { atMs: number; mismatches: number } {
+  const { tags } = tagBearerOf(array, listing);
   const [, seconds, mismatches] = /^(\d+):(\d+)$/.exec(valuesOf(tags, SCRUB_TAG).at(-1) ?? '') ?? [];
   return seconds
     ? { atMs: Number(seconds) * 1000, mismatches: Number(mismatches) }
