@@ -207,6 +207,9 @@ spec:
                                 moved:
                                   description: How much of that the present step of its retirement has copied.
                                   type: string
+                                wipedPercent:
+                                  description: How much of its free space has been wiped, while that is under way.
+                                  type: number
                                 unused:
                                   description: By how much it has grown without the group using that; see lvm.extend.
                                   type: string
