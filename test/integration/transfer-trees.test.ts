@@ -155,7 +155,8 @@ describe('copying a directory between two agents', () => {
       sh(`${fill('kept', 1)}; ${fill('z/old', 9)}`);
       await transfer.pass();
       const kept = statSync(`${folder.path}/to/kept/aaa`).ino;
-      sh(`rm -r from/z/old; ${fill('a/new', 9)}`);
+      // rsync looks only so far ahead, and so comes to the old folder after it has sent most of these.
+      sh(`rm -r from/z/old; for part in {1..9}; do ${fill('a/$part', 1)}; done`);
       await finish();
       expect(statSync(`${folder.path}/to/kept/aaa`).ino).to.equal(kept);
     });
