@@ -14,7 +14,7 @@ import type { VolumeGroup } from './volume-group.ts';
 const skipsActivation = ({ lv }: OwnedVolume) => lv.attributes[9] === 'k';
 const isRenamed = ({ lv, record }: OwnedVolume) => lv.name === fencedName(record);
 
-export function isFenceRaised(volume: OwnedVolume): boolean {
+function isFenceRaised(volume: OwnedVolume): boolean {
   return volume.record.fence !== undefined && volume.lv.readOnly && (isRenamed(volume) || skipsActivation(volume));
 }
 
