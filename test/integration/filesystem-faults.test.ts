@@ -71,7 +71,7 @@ describe('a filesystem that takes no more writes', () => {
     throws(() => fs.writeFileSync(`${path}/row`, 'lost'), /EROFS|EIO/);
     await untilTold('errors', 'FilesystemFailed', /has met errors since it was last checked/);
 
-    await eventually(() => filesystem.unmount());
+    await filesystem.unmountEverywhere();
     await run('sh', ['-c', 'e2fsck -p "$0" || [ $? = 1 ]', filesystem.disk.device]);
     await filesystem.mount();
     await untilMended('errors');

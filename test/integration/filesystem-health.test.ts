@@ -37,7 +37,7 @@ describe("the filesystem on a volume's device", () => {
       const { bavail, bsize } = fs.statfsSync(filesystem.path);
       await run('fallocate', ['--length', String(bavail * bsize - 15 * MiB), `${filesystem.path}/table`]);
       expect(await reason()).to.equal('FilesystemFull');
-      await filesystem.unmount();
+      await filesystem.unmountEverywhere();
       expect(await reason()).to.equal('NotMounted');
       await run('mount', ['--read-only', filesystem.disk.device, filesystem.path]);
       expect(await reason(), 'nobody means to write to it').to.equal('NotMounted');
@@ -48,7 +48,7 @@ describe("the filesystem on a volume's device", () => {
     const { filesystem, reason } = await mounted('shut-down', 'xfs');
     await run('xfs_io', ['-x', '-c', 'shutdown', filesystem.path]);
     expect(await reason()).to.equal('FilesystemFailed');
-    await filesystem.unmount();
+    await filesystem.unmountEverywhere();
     await filesystem.mount();
     expect(await reason()).to.equal('Writable');
   });

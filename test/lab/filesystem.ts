@@ -1,10 +1,11 @@
 import { execFile } from 'node:child_process';
-import { mkdir, mkdtemp, readFile, realpath, rm } from 'node:fs/promises';
+import { constants, mkdir, mkdtemp, open, readFile, realpath, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { isBelow, parseMounts } from '../../src/storage/mounts.ts';
 import { LoopDisk } from './loop.ts';
+import { eventually } from './wait.ts';
 
 const run = promisify(execFile);
 const MiB = 2 ** 20;
@@ -26,6 +27,12 @@ export class LoopFilesystem {
 
   async unmount(path = this.path): Promise<void> {
     await run('umount', [path]);
+  }
+
+  /** Another test may have made a mount namespace meanwhile, whose copy of the mount keeps the filesystem alive. */
+  async unmountEverywhere(): Promise<void> {
+    await eventually(() => this.unmount());
+    await eventually(async () => (await open(this.disk.device, constants.O_EXCL)).close(), { timeout: 100_000 });
   }
 }
 
