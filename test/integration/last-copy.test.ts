@@ -64,7 +64,14 @@ describe('an older copy', () => {
     expect(await alerting(from)).to.equal(1);
     const offer = /as it was when it moved, \d+s ago.*--use-kept-source.*empty volume/s;
     expect((await cli.exiting(2, ['explain', 'pvc/removed'])).stdout).to.match(offer);
-    expect((await cli.ok(['abandon', 'pvc/removed', '--yes'])).stderr).to.match(offer);
+    const policy = async () => (await lab.api.get('LeakedVolume', record)).spec.deletionPolicy;
+    expect((await cli.ok(['leaks', 'purge', '--node', from, '--yes'])).stdout).to.contain(`${record} was left`);
+    expect(await policy()).to.equal('Retain');
+    // This purge waits for as long as the lost volume exists, so abandoning that must call it off.
+    await lab.api.patch('LeakedVolume', record, { spec: { deletionPolicy: 'Delete' } });
+    await untilReason(record, 'TargetLost', 'DeletionApproved', 'LeakedVolume');
+    expect((await eventually(() => cli.ok(['abandon', 'pvc/removed', '--yes']))).stderr).to.match(offer);
+    expect(await policy()).to.equal('Retain');
 
     await provision('removed', 'removed');
     const { stdout } = await cli.run(['explain', 'pvc/removed']);
@@ -81,7 +88,8 @@ describe('an older copy', () => {
       await endDelay(record);
       await untilReason(record, 'NewerCopyUnproven', 'DeletionApproved', 'LeakedVolume');
 
-      await cli.ok(['abandon', 'pvc/silent', '--use-kept-source', '--yes']);
+      // The plugin reads the API server's clock to the second, so it may take the agent for alive a moment longer.
+      await eventually(() => cli.ok(['abandon', 'pvc/silent', '--use-kept-source', '--yes']));
       await createClaim('silent', { storageClassName: 'silent' });
       expect(readFileSync(await fileOf((await volumeOf('silent')).metadata.name), 'utf8')).to.equal('before the move');
     },

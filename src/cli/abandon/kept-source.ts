@@ -18,6 +18,7 @@ export interface KeptSource {
   leftAt?: string;
   /** It is the verified copy of a move that has failed, which serves just as well. */
   isCopy?: boolean;
+  record?: LeakedVolume;
 }
 
 /** Returns the newest storage that this volume has left, of that which an agent can attach now. */
@@ -31,6 +32,8 @@ export function keptSourceOf(
     return { place: { ...from, size: volume.spec.size }, recordName: leakName(from.nodeName, from.volumeID) };
   const isOwn = (record: LeakedVolume) => {
     const successor = successorOf(record);
+    // The volume may have gone to another tenant since its move, who must not get the former one's data.
+    if (successor?.claim && successor.claim.namespace !== volume.spec.claimRef?.namespace) return false;
     return successor && (successor.uid === volume.metadata.uid || successor.volumeID === volume.spec.volumeID);
   };
   const reachable = records.filter(({ spec }) => liveAgents.has(spec.nodeName));
@@ -38,8 +41,13 @@ export function keptSourceOf(
   return record && sourceIn(record);
 }
 
-export function sourceIn({ metadata, spec: { nodeName, poolName, volumeID, size, reason } }: LeakedVolume): KeptSource {
+export function sourceIn(record: LeakedVolume): KeptSource {
+  const {
+    metadata,
+    spec: { nodeName, poolName, volumeID, size, reason },
+  } = record;
   return {
+    record,
     place: { nodeName, poolName, volumeID, size },
     recordName: metadata.name,
     leftAt: metadata.creationTimestamp,

@@ -5,6 +5,7 @@ import { hasSwitched, localVolumes, type LocalVolume } from '../../api/local-vol
 import { storageID } from '../../api/owner.ts';
 import { isNodeSilent } from '../../kube/objects.ts';
 import { claims, keyOf, nodes, type Claim } from '../../kube/types.ts';
+import { planHeirKeyCheck } from '../keys/check.ts';
 import { deleteClaim } from '../shared/binding-steps.ts';
 import { podsUsing, volumeNameFor } from '../shared/claims.ts';
 import { readOperator } from '../shared/operator.ts';
@@ -13,7 +14,7 @@ import type { Session } from '../shared/session.ts';
 import type { Target } from '../shared/target.ts';
 import { describeKeptSource, heirName, heirOf, keptSourceOf, recoverBeside, type KeptSource } from './kept-source.ts';
 import { abandonRefusal, type AbandonFacts } from './refusal.ts';
-import { awaitHeir, createHeir, deletePods, deleteVolume, keepData } from './steps.ts';
+import { awaitHeir, callOffPurge, createHeir, deletePods, deleteVolume, keepData } from './steps.ts';
 
 export interface AbandonFlags {
   note: string;
@@ -45,7 +46,7 @@ export async function planAbandon(session: Session, target: Target, flags: Aband
   const hasHeir = (await client.get(localVolumes, { name: heirName(volume) })) !== undefined;
   const replacement =
     flags.useKeptSource || hasHeir
-      ? withKeptSource(session, volume, hasHeir ? undefined : requireSource(volume, source))
+      ? await withKeptSource(session, volume, hasHeir ? undefined : requireSource(volume, source))
       : withEmptyVolume(session, volume, claim, source);
 
   const steps = [
@@ -84,7 +85,7 @@ function withEmptyVolume(session: Session, volume: LocalVolume, claim?: Claim, s
   const kept = `Node ${source.place.nodeName} keeps ${describeKeptSource(source, session.client.now())}`;
   const recover = session.kubectl(recoverBeside(source, volume.spec.claimRef));
   return {
-    before: [],
+    before: source.record?.spec.deletionPolicy === 'Delete' ? [callOffPurge(session.client, source)] : [],
     after: [],
     warnings: [`${kept}. To go on with that, say no and add --use-kept-source.`, ...warnings],
     outcome: `${kept}, until you purge it. To reach it: ${recover}`,
@@ -92,17 +93,18 @@ function withEmptyVolume(session: Session, volume: LocalVolume, claim?: Claim, s
 }
 
 /** Without a `source`, the heir exists already. */
-function withKeptSource(session: Session, volume: LocalVolume, source?: KeptSource): Replacement {
+async function withKeptSource(session: Session, volume: LocalVolume, source?: KeptSource): Promise<Replacement> {
   const { client } = session;
   const name = heirName(volume);
   const create = source ? [createHeir(client, heirOf(volume, source), source)] : [];
   // A volume that is stuck in its switch lets go of its source only when it is deleted.
   const [early, late] = hasSwitched(volume) ? [[], [awaitHeir(client, name)]] : [[awaitHeir(client, name)], []];
   const loss = source?.leftAt && `The claim gets ${describeKeptSource(source, client.now())}. Later writes are lost.`;
+  const keys = await planHeirKeyCheck(session, volume, source?.record);
   return {
-    before: [...create, ...early],
+    before: [...keys.steps, ...create, ...early],
     after: late,
-    warnings: loss ? [loss] : [],
+    warnings: [...(loss ? [loss] : []), ...keys.warnings],
     outcome: `LocalVolume ${name} has the kept source, with deletionPolicy Retain. The next claim named ${volume.spec.claimRef?.name ?? ''} binds to it.`,
   };
 }

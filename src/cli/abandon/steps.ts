@@ -33,6 +33,18 @@ export function keepData(client: Client, volume: LocalVolume, note: string, rech
   };
 }
 
+/** A purge of the kept source waits while the lost volume exists, and would go ahead as soon as that is abandoned. */
+export function callOffPurge(client: Client, { recordName: name }: KeptSource): Step {
+  const change = async () => {
+    const record = await client.get(leakedVolumes, { name });
+    if (record) await client.patch(leakedVolumes, record, { spec: { deletionPolicy: 'Retain', purgeAfter: null } });
+  };
+  return {
+    description: `Call off the purge of the kept source, LeakedVolume ${name}`,
+    run: () => retryOnConflict(change),
+  };
+}
+
 export function createHeir(client: Client, heir: Draft<LocalVolume>, { place }: KeptSource): Step {
   return {
     description: `Create LocalVolume ${heir.metadata.name ?? ''} from the kept source on node ${place.nodeName}, reserved for the next claim of that name`,

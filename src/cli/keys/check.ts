@@ -1,6 +1,7 @@
 // The part of a plan that keeps it from reporting success for encrypted data that no key opens.
 import type { LeakedVolume } from '../../api/leaked-volume.ts';
 import { localSnapshots } from '../../api/local-snapshot.ts';
+import type { LocalVolume } from '../../api/local-volume.ts';
 import { keyOf } from '../../kube/types.ts';
 import { Exit } from '../shared/exit.ts';
 import type { Step } from '../shared/plan.ts';
@@ -33,6 +34,14 @@ export async function planRestoreKeyCheck(session: Session, swaps: Swap[]): Prom
     checked.push({ name: source, key: { ...encryption, fingerprint: snapshot?.status?.keyFingerprint } });
   }
   return planCheckOf(session, checked);
+}
+
+/** A kept source that takes its volume's place gets that volume's Secret, whose passphrase may have changed since the move. */
+export function planHeirKeyCheck(session: Session, { spec }: LocalVolume, source?: LeakedVolume): Promise<KeyCheck> {
+  const { encryption } = spec;
+  if (!encryption || !source) return planCheckOf(session, []);
+  const key = { ...encryption, fingerprint: source.spec.keyFingerprint };
+  return planCheckOf(session, [{ name: `LeakedVolume ${source.metadata.name}`, key }]);
 }
 
 async function planCheckOf(session: Session, encrypted: Checked[]): Promise<KeyCheck> {

@@ -12,7 +12,7 @@ import type { SessionFlags } from '../shared/session.ts';
 import { targetOf, targetsOf, type Target } from '../shared/target.ts';
 import { planAcknowledge, type AcknowledgeFlags } from './acknowledge.ts';
 import { showLeaks } from './list.ts';
-import { planPurge } from './purge.ts';
+import { planBulkPurge, planPurge } from './purge.ts';
 import type { RecoverFlags } from './recover-volume.ts';
 import { planRecovery } from './recover.ts';
 import { readRecords, recordOf, selectLeaks, type Filter } from './select.ts';
@@ -76,7 +76,10 @@ function addPurge(leaks: Command): void {
   withSelection(purge)
     .option('--deleted', 'deleted data that could still be undeleted, in place of leaks')
     .action((targets: Target[], flags: ChangeFlags & Filter) =>
-      runPlan(flags, async (session) => planPurge(session, await selectLeaks(session, targets, flags))),
+      runPlan(flags, async (session) => {
+        const leaks = await selectLeaks(session, targets, flags);
+        return targets.length > 0 ? planPurge(session, leaks) : planBulkPurge(session, leaks);
+      }),
     );
 }
 

@@ -49,6 +49,20 @@ export async function planPurge(session: Session, leaks: LeakedVolume[]): Promis
   };
 }
 
+/** A clean-up by node or pool never takes what may be the last copy of a volume. That has to be named. */
+export async function planBulkPurge(session: Session, leaks: LeakedVolume[]): Promise<Plan> {
+  const plan = await planPurge(
+    session,
+    leaks.filter((leak) => !isLastCopy(leak)),
+  );
+  const spared = leaks
+    .filter(isLastCopy)
+    .map(
+      ({ metadata }) => `${metadata.name} was left, as it may be the last copy of a moved volume. Name it to purge it.`,
+    );
+  return { ...plan, outcome: [plan.outcome, ...spared].join('\n') };
+}
+
 function awaitDestruction({ client }: Session, leaks: LeakedVolume[]): Step {
   const names = new Set(leaks.map(({ metadata }) => metadata.name));
   const pending = async () => {

@@ -4,7 +4,7 @@ import { leakName } from '../../api/identity.ts';
 import { isRecord, type LeakedVolume, leakedVolumes, recordRetains, successorOf } from '../../api/leaked-volume.ts';
 import type { LocalPool } from '../../api/local-pool.ts';
 import { localSnapshots } from '../../api/local-snapshot.ts';
-import type { LocalVolume } from '../../api/local-volume.ts';
+import { isLostOrOrphaned, type LocalVolume } from '../../api/local-volume.ts';
 import { describeOwner, isReleased, storageID, type StorageOwner } from '../../api/owner.ts';
 import { isBeingImported, mayPublish } from '../../binding/annotation.ts';
 import { isBound } from '../../binding/claims.ts';
@@ -96,17 +96,17 @@ function judge(context: Context, candidate: Candidate, observed: Observed): Find
     claim: claimOn(candidate, namesake, claims),
     // Always the same one of several, so that the message does not change for nothing.
     otherOwner: others.map(({ metadata }) => describeOwner(metadata)).sort()[0],
-    newerCopy: isRecord(object) && !isUnedited(object) ? holdOnPurge(context, object, observed) : observed.newerCopy,
+    newerCopy: isRecord(object) && !isUnedited(object) ? holdOnPurge(context, object) : observed.newerCopy,
     persistentVolume: (mayPublish(namesake, volumeID) || isBeingImported(namesake) ? namesake : elsewhere)?.metadata
       .name,
   });
 }
 
 /** A person's purge of an older copy needs no proof. It waits only while a volume that has lost its storage may need it. */
-function holdOnPurge({ view }: Context, record: LeakedVolume, { newerCopy }: Observed): Finding | undefined {
+function holdOnPurge({ view }: Context, record: LeakedVolume): Finding | undefined {
   const successor = successorOf(record);
   const holder = successor && findHolder(view, successor);
-  if (newerCopy?.status !== 'False' || !holder || isRecord(holder)) return undefined;
+  if (!holder || isRecord(holder) || !isLostOrOrphaned(holder)) return undefined;
   const cause = `${describeOwner(holder.metadata)} has lost its storage, so this may be the last of its data.`;
   return fails('TargetLost', `${cause} Mend or delete it to go on.`);
 }
