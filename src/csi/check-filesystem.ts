@@ -3,7 +3,9 @@ import { CsiError } from './error.ts';
 
 /** The bit of e2fsck's exit code that says that errors are left. */
 const ERRORS_LEFT = 4;
-/** Lower bits say that errors were mended, and 8 that the check could not run. Mounting then says what is wrong. */
+/** It could not run, as when it is older than the filesystem. It sets ERRORS_LEFT then too, but the mount must decide. */
+const NOT_CHECKED = 8;
+/** Lower bits say that errors were mended. */
 const VERDICTS = Array.from({ length: 15 }, (_, index) => index + 1);
 
 /**
@@ -13,7 +15,7 @@ const VERDICTS = Array.from({ length: 15 }, (_, index) => index + 1);
 export async function checkExt4(host: Host, device: string): Promise<void> {
   const options = { timeoutMs: LONGEST_COMMAND_MS, expectedCodes: VERDICTS };
   const { code, stdout, stderr } = await host.run(['e2fsck', '-p', device], options);
-  if ((code & ERRORS_LEFT) === 0) return;
+  if ((code & (ERRORS_LEFT | NOT_CHECKED)) !== ERRORS_LEFT) return;
   const output = `${stdout} ${stderr}`.replace(/\s+/g, ' ').trim().slice(-600);
   throw new CsiError(
     'FAILED_PRECONDITION',

@@ -61,6 +61,10 @@ export async function tryMount(group: VolumeGroup, { lv, record }: OwnedVolume, 
 /** Returns a device that reads as the one at `path` does, and keeps what is written to it in a sparse file under /run. */
 async function overlay(host: Host, path: string, sizeBytes: number, key: string): Promise<string> {
   const { changes, mountPoint, name } = placesOf(key);
+  // Once the file exists, the copy can be neither filled nor deleted until `endTrialMount` has run losetup.
+  await host.run(['losetup', '--version']).catch((cause: unknown) => {
+    throw new StorageError('Unsupported', "The target needs util-linux's losetup, to try to mount the copy", { cause });
+  });
   await mkdir(host.file(mountPoint), { recursive: true, mode: 0o700 });
   await writeFile(host.file(changes), '', { mode: 0o600 });
   await truncate(host.file(changes), sizeBytes);

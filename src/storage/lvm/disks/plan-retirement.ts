@@ -178,8 +178,11 @@ function moveOf(listing: GroupListing, name: string, segment: Segment, targets: 
 }
 
 function whyInactive({ owned }: GroupListing, { name }: RaidArray): string {
-  return owned.values().some(({ lv, record }) => lv.name === name && record.state === 'destroying')
-    ? `It has a leg of ${name}, which is being wiped. It waits until that deletion has ended.`
+  const record = owned.values().find(({ lv }) => lv.name === name)?.record;
+  if (record?.state === 'destroying')
+    return `It has a leg of ${name}, which is being wiped. It waits until that deletion has ended.`;
+  return record?.moved
+    ? `It has a leg of ${name}, which a move has left behind. It waits until that LeakedVolume is purged or recovered.`
     : `${name} must be active for its RAID leg to be moved.`;
 }
 

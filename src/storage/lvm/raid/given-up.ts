@@ -1,6 +1,6 @@
 // Notes on the node's root disk which legs an array has been started without, on a person's word. Such a leg may come
 // back alone, believing itself the newest, and neither the other disks nor the API server need be in reach then.
-import { readFile } from 'node:fs/promises';
+import { mkdir, readFile } from 'node:fs/promises';
 import { HostFiles } from '../../files/host-files.ts';
 import type { Host } from '../../host.ts';
 import type { RaidArray } from '../arrays.ts';
@@ -18,7 +18,7 @@ export async function readGivenUp(host: Host, { uuid }: RaidArray): Promise<stri
 
 /** Replaces that list durably. */
 export async function writeGivenUp(host: Host, { uuid }: RaidArray, disks: string[]): Promise<void> {
-  await host.run(['mkdir', '-p', DIRECTORY]);
+  await mkdir(host.file(DIRECTORY), { recursive: true });
   const text = disks.length > 0 ? `${disks.join('\n')}\n` : undefined;
   await new HostFiles(host, DIRECTORY).run('replaceFile', host.file(DIRECTORY), uuid, text);
 }

@@ -30,8 +30,9 @@ export const BLANK: Superblock = { events: 0n, failedLegs: [], isFilled: false, 
 export async function readSuperblock(host: Host, report: GroupReport, part: Extents): Promise<Superblock | undefined> {
   const bytes = Math.min(part.bytes, BITMAP.start + BITMAP.mostBytes);
   const data = await readStart(host, report, part, bytes).catch((error: unknown) => {
-    if (['EIO', 'ENOENT', 'ENXIO', 'ENODEV', 'ENODATA'].includes((error as NodeJS.ErrnoException).code ?? ''))
-      return undefined;
+    // A failing disk answers a read with any of a dozen errors, depending on its driver.
+    const { syscall, code = '' } = error as NodeJS.ErrnoException;
+    if (syscall === 'read' || ['EIO', 'ENOENT', 'ENXIO', 'ENODEV', 'ENODATA'].includes(code)) return undefined;
     throw error;
   });
   return data && parseSuperblock(data);
