@@ -6,6 +6,8 @@ export interface Rule {
   message: string;
   reason?: 'FieldValueForbidden';
   fieldPath?: string;
+  /** The rule also runs when the object is created, and `oldSelf` is then an empty optional. */
+  optionalOldSelf?: true;
 }
 
 export const rules = (...list: Rule[]) => ({ 'x-kubernetes-validations': list });

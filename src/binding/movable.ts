@@ -79,9 +79,16 @@ export function groupByPod(volumes: LocalVolume[], pods: Pod[]): LocalVolume[][]
   const idle = volumes.map(claimOf).filter((key) => !ties.some((keys) => keys.includes(key)));
   const members = Object.groupBy(idle, (key) => /^(.*\/).+(-[^-]+-\d+)$/.exec(key)?.slice(1).join() ?? '');
   for (const [member, keys = []] of Object.entries(members)) if (member) ties.push(keys);
-  for (const volume of volumes) {
-    const others = volume.status?.usedWith?.map((name) => keyOf({ namespace: volume.spec.claimRef?.namespace, name }));
-    if (others) ties.push([claimOf(volume), ...others]);
+  const lastUsedWith = new Map(
+    volumes.map((volume) => {
+      const namespace = volume.spec.claimRef?.namespace;
+      return [claimOf(volume), volume.status?.usedWith?.map((name) => keyOf({ namespace, name })) ?? []];
+    }),
+  );
+  // A claim that has since been used without the other no longer names it, and that ends their tie.
+  for (const [key, others] of lastUsedWith) {
+    const mutual = others.filter((other) => lastUsedWith.get(other)?.includes(key));
+    if (mutual.length > 0) ties.push([key, ...mutual]);
   }
 
   let groups = volumes.toSorted((a, b) => a.metadata.name.localeCompare(b.metadata.name)).map((volume) => [volume]);

@@ -59,6 +59,13 @@ describe('the marks that keep autoscalers from a node with data', () => {
     await untilMarks(node.name, BOTH);
   });
 
+  alongside('are not set for a snapshot that only names the node', async ({ node, db }) => {
+    await lab.api.create('LocalSnapshot', db, {
+      spec: { claimName: 'none', nodeName: node.name, poolName: 'default' },
+    });
+    await consistently(() => expectMarks(node.name, {}));
+  });
+
   alongside('are set for a discovered disk only once it is claimed', async ({ node, db, createClaim }) => {
     const scratch = await Scratch.create();
     try {

@@ -192,6 +192,12 @@ describe('which volumes move', () => {
     ]);
   });
 
+  it('joins claims that were last used together, until one has been used without the other', () => {
+    const noted = (name: string, usedWith: string[]) => ({ ...volumeOf(name), status: { usedWith } });
+    expect(groupByPod([noted('old', ['new']), noted('new', ['old'])], [])).to.have.length(1);
+    expect(groupByPod([noted('old', ['new']), noted('new', [])], [])).to.have.length(2);
+  });
+
   it('refuses a discovered disk and a generic ephemeral volume', () => {
     const pool = (spec): Json => ({ metadata: { name: 'p' }, spec });
     const claim: Json = {

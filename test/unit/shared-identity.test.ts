@@ -10,7 +10,13 @@ describe("a shared pool's filesystem", () => {
     ['it stays while one node has it', { current: 'nfs', reported: ['local', 'local', 'nfs'] }, 'nfs'],
     ['it stays while no node has any', { current: 'nfs' }, 'nfs'],
     ['an empty pool follows its nodes', { current: 'nfs', reported: ['new'] }, 'new'],
-    ['it goes back to its data', { current: 'local', holdingData: ['nfs'], reported: ['local'] }, 'nfs'],
+    ['it goes back to its data', { current: 'local', holdingData: ['nfs'], reported: ['local', 'nfs'] }, 'nfs'],
+    [
+      'it stays on its data while no node has that',
+      { current: 'nfs', holdingData: ['nfs'], reported: ['local'] },
+      'nfs',
+    ],
+    ['a record of a former one does not stop it', { current: 'new', holdingData: ['old'], reported: ['new'] }, 'new'],
   ];
   for (const [name, facts, identity] of rows)
     it(name, () => expect(judgeIdentity({ holdingData: [], reported: [], ...facts })).to.equal(identity));

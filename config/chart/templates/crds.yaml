@@ -872,19 +872,13 @@ spec:
                 - rule: "!has(self.attributesClass) || (has(self.publish) && self.publish == 'CSI')"
                   message: "attributesClass needs publish: CSI"
                   fieldPath: .publish
-                - rule: "!(has(self.ioLimits) && has(self.ioLimits.readBytesPerSecond)) || (type(self.ioLimits.readBytesPerSecond) == int ? quantity('0').add(int(self.ioLimits.readBytesPerSecond)) : quantity(self.ioLimits.readBytesPerSecond)).compareTo(quantity('1024')) >= 0 || (has(self.volumeID) || has(self.source))"
+                - rule: "!(has(self.ioLimits) && has(self.ioLimits.readBytesPerSecond)) || (type(self.ioLimits.readBytesPerSecond) == int ? quantity('0').add(int(self.ioLimits.readBytesPerSecond)) : quantity(self.ioLimits.readBytesPerSecond)).compareTo(quantity('1024')) >= 0 || (oldSelf.hasValue() ? (has(oldSelf.value().ioLimits) && has(oldSelf.value().ioLimits.readBytesPerSecond) && string(self.ioLimits.readBytesPerSecond) == string(oldSelf.value().ioLimits.readBytesPerSecond)) : (has(self.volumeID) || has(self.source)))"
+                  optionalOldSelf: true
                   message: "must be at least 1Ki a second: 100 means bytes and 100m a tenth of one, so write 100Mi"
                   reason: FieldValueForbidden
                   fieldPath: .ioLimits.readBytesPerSecond
-                - rule: "!(has(self.ioLimits) && has(self.ioLimits.readBytesPerSecond)) || (type(self.ioLimits.readBytesPerSecond) == int ? quantity('0').add(int(self.ioLimits.readBytesPerSecond)) : quantity(self.ioLimits.readBytesPerSecond)).compareTo(quantity('1024')) >= 0 || (has(oldSelf.ioLimits) && has(oldSelf.ioLimits.readBytesPerSecond) && string(self.ioLimits.readBytesPerSecond) == string(oldSelf.ioLimits.readBytesPerSecond))"
-                  message: "must be at least 1Ki a second: 100 means bytes and 100m a tenth of one, so write 100Mi"
-                  reason: FieldValueForbidden
-                  fieldPath: .ioLimits.readBytesPerSecond
-                - rule: "!(has(self.ioLimits) && has(self.ioLimits.writeBytesPerSecond)) || (type(self.ioLimits.writeBytesPerSecond) == int ? quantity('0').add(int(self.ioLimits.writeBytesPerSecond)) : quantity(self.ioLimits.writeBytesPerSecond)).compareTo(quantity('1024')) >= 0 || (has(self.volumeID) || has(self.source))"
-                  message: "must be at least 1Ki a second: 100 means bytes and 100m a tenth of one, so write 100Mi"
-                  reason: FieldValueForbidden
-                  fieldPath: .ioLimits.writeBytesPerSecond
-                - rule: "!(has(self.ioLimits) && has(self.ioLimits.writeBytesPerSecond)) || (type(self.ioLimits.writeBytesPerSecond) == int ? quantity('0').add(int(self.ioLimits.writeBytesPerSecond)) : quantity(self.ioLimits.writeBytesPerSecond)).compareTo(quantity('1024')) >= 0 || (has(oldSelf.ioLimits) && has(oldSelf.ioLimits.writeBytesPerSecond) && string(self.ioLimits.writeBytesPerSecond) == string(oldSelf.ioLimits.writeBytesPerSecond))"
+                - rule: "!(has(self.ioLimits) && has(self.ioLimits.writeBytesPerSecond)) || (type(self.ioLimits.writeBytesPerSecond) == int ? quantity('0').add(int(self.ioLimits.writeBytesPerSecond)) : quantity(self.ioLimits.writeBytesPerSecond)).compareTo(quantity('1024')) >= 0 || (oldSelf.hasValue() ? (has(oldSelf.value().ioLimits) && has(oldSelf.value().ioLimits.writeBytesPerSecond) && string(self.ioLimits.writeBytesPerSecond) == string(oldSelf.value().ioLimits.writeBytesPerSecond)) : (has(self.volumeID) || has(self.source)))"
+                  optionalOldSelf: true
                   message: "must be at least 1Ki a second: 100 means bytes and 100m a tenth of one, so write 100Mi"
                   reason: FieldValueForbidden
                   fieldPath: .ioLimits.writeBytesPerSecond
@@ -1667,11 +1661,8 @@ spec:
                 - rule: has(self.poolName) == has(oldSelf.poolName) && (!has(self.poolName) || self.poolName == oldSelf.poolName)
                   message: poolName is immutable
                   fieldPath: .poolName
-                - rule: "!(has(self.bytesPerSecond)) || (type(self.bytesPerSecond) == int ? quantity('0').add(int(self.bytesPerSecond)) : quantity(self.bytesPerSecond)).compareTo(quantity('1024')) >= 0 || (false)"
-                  message: "must be at least 1Ki a second: 100 means bytes and 100m a tenth of one, so write 100Mi"
-                  reason: FieldValueForbidden
-                  fieldPath: .bytesPerSecond
-                - rule: "!(has(self.bytesPerSecond)) || (type(self.bytesPerSecond) == int ? quantity('0').add(int(self.bytesPerSecond)) : quantity(self.bytesPerSecond)).compareTo(quantity('1024')) >= 0 || (has(oldSelf.bytesPerSecond) && string(self.bytesPerSecond) == string(oldSelf.bytesPerSecond))"
+                - rule: "!(has(self.bytesPerSecond)) || (type(self.bytesPerSecond) == int ? quantity('0').add(int(self.bytesPerSecond)) : quantity(self.bytesPerSecond)).compareTo(quantity('1024')) >= 0 || (oldSelf.hasValue() ? (has(oldSelf.value().bytesPerSecond) && string(self.bytesPerSecond) == string(oldSelf.value().bytesPerSecond)) : (false))"
+                  optionalOldSelf: true
                   message: "must be at least 1Ki a second: 100 means bytes and 100m a tenth of one, so write 100Mi"
                   reason: FieldValueForbidden
                   fieldPath: .bytesPerSecond

@@ -4,7 +4,7 @@ import { leakedVolumes, type LeakedVolume } from '../../api/leaked-volume.ts';
 import { isShared } from '../../api/local-pool.ts';
 import { localSnapshots } from '../../api/local-snapshot.ts';
 import { localVolumes, type LocalVolume } from '../../api/local-volume.ts';
-import { isReleased, type StorageOwner } from '../../api/owner.ts';
+import { isReleased, storageID, type StorageOwner } from '../../api/owner.ts';
 import { isConflict, isGone, messageOf } from '../../kube/errors.ts';
 import type { Requeue, WorkQueue } from '../../kube/queue.ts';
 import { nodes, type Node } from '../../kube/types.ts';
@@ -19,6 +19,8 @@ const isBlankDisk = ({ spec, status }: LocalVolume) => Boolean(spec.disk) && !sp
 
 /** Each returns the node on whose disks the object has data that someone may want. */
 const nodeOfOwner = (owner: StorageOwner) => (isReleased(owner) ? undefined : owner.spec.nodeName);
+// Any tenant can name a node in a snapshot, so only one that has storage counts.
+const nodeOfSnapshot = (snapshot: StorageOwner) => (storageID(snapshot) ? nodeOfOwner(snapshot) : undefined);
 const nodeOfVolume = (volume: LocalVolume) => (isBlankDisk(volume) ? undefined : nodeOfOwner(volume));
 const nodeOfRecord = ({ spec }: LeakedVolume) => (spec.deletionPolicy === 'Retain' ? spec.nodeName : undefined);
 
@@ -37,11 +39,11 @@ export class NodeProtection {
     this.#queue = role.queue('protection', 4, (name) => this.#reconcile(name));
     this.#holdings = [
       view.volumes.index(nodeOfVolume),
-      view.snapshots.index(nodeOfOwner),
+      view.snapshots.index(nodeOfSnapshot),
       view.leaks.index(nodeOfRecord),
     ];
     view.volumes.onChange(this.#follow(nodeOfVolume));
-    view.snapshots.onChange(this.#follow(nodeOfOwner));
+    view.snapshots.onChange(this.#follow(nodeOfSnapshot));
     view.leaks.onChange(this.#follow(nodeOfRecord));
     view.nodes.onChange(({ metadata }) => this.#queue.add(metadata.name));
     view.pools.onChange((pool, { previous, deleted }) => {

@@ -12,7 +12,10 @@ export interface IdentityFacts {
  * as well. So data decides first, and a silent agent's word stands until its node says otherwise or goes.
  */
 export function judgeIdentity({ current, holdingData, reported }: IdentityFacts): string | undefined {
-  const candidates = holdingData.length > 0 ? holdingData : reported;
+  // A pool that works does not leave its filesystem for one that no node has, such as that of an old record.
+  const works = current !== undefined && reported.includes(current);
+  const withData = holdingData.filter((identity) => !works || reported.includes(identity));
+  const candidates = withData.length > 0 ? withData : reported;
   if (current !== undefined && candidates.includes(current)) return current;
   const groups = [...Map.groupBy(candidates.toSorted(), (identity) => identity).values()];
   return groups.sort((first, second) => second.length - first.length)[0]?.[0] ?? current;
