@@ -123,8 +123,8 @@ spec:
                   fieldPath: .poolName
                 - rule: "!(has(self.bytesPerSecond)) || (type(self.bytesPerSecond) == int ? quantity('0').add(int(self.bytesPerSecond)) :
                     quantity(self.bytesPerSecond)).compareTo(quantity('1024')) >= 0 || (oldSelf.hasValue() ?
-                    (has(oldSelf.value().bytesPerSecond) && string(self.bytesPerSecond) ==
-                    string(oldSelf.value().bytesPerSecond)) : (false))"
+                    (has(oldSelf.value().bytesPerSecond) && self.bytesPerSecond == oldSelf.value().bytesPerSecond) :
+                    (false))"
                   optionalOldSelf: true
                   message: "must be at least 1Ki a second: 100 means bytes and 100m a tenth of one, so write 100Mi"
                   reason: FieldValueForbidden

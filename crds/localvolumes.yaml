@@ -442,7 +442,7 @@ spec:
                     ? quantity('0').add(int(self.ioLimits.readBytesPerSecond)) :
                     quantity(self.ioLimits.readBytesPerSecond)).compareTo(quantity('1024')) >= 0 || (oldSelf.hasValue()
                     ? (has(oldSelf.value().ioLimits) && has(oldSelf.value().ioLimits.readBytesPerSecond) &&
-                    string(self.ioLimits.readBytesPerSecond) == string(oldSelf.value().ioLimits.readBytesPerSecond)) :
+                    self.ioLimits.readBytesPerSecond == oldSelf.value().ioLimits.readBytesPerSecond) :
                     (has(self.volumeID) || has(self.source)))"
                   optionalOldSelf: true
                   message: "must be at least 1Ki a second: 100 means bytes and 100m a tenth of one, so write 100Mi"
@@ -452,7 +452,7 @@ spec:
                     int ? quantity('0').add(int(self.ioLimits.writeBytesPerSecond)) :
                     quantity(self.ioLimits.writeBytesPerSecond)).compareTo(quantity('1024')) >= 0 || (oldSelf.hasValue()
                     ? (has(oldSelf.value().ioLimits) && has(oldSelf.value().ioLimits.writeBytesPerSecond) &&
-                    string(self.ioLimits.writeBytesPerSecond) == string(oldSelf.value().ioLimits.writeBytesPerSecond)) :
+                    self.ioLimits.writeBytesPerSecond == oldSelf.value().ioLimits.writeBytesPerSecond) :
                     (has(self.volumeID) || has(self.source)))"
                   optionalOldSelf: true
                   message: "must be at least 1Ki a second: 100 means bytes and 100m a tenth of one, so write 100Mi"

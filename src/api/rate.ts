@@ -13,7 +13,7 @@ export function rateRules(path: string, exempt = 'false'): Rule[] {
   const isSet = (root: string) =>
     parts.map((_, index) => `has(${root}.${parts.slice(0, index + 1).join('.')})`).join(' && ');
   const isFit = `!(${isSet('self')}) || ${celQuantity(`self.${path}`)}.compareTo(quantity('${LEAST_RATE}')) >= 0`;
-  const isUnchanged = `${isSet('oldSelf.value()')} && string(self.${path}) == string(oldSelf.value().${path})`;
+  const isUnchanged = `${isSet('oldSelf.value()')} && self.${path} == oldSelf.value().${path}`;
   const refusal = { message: RATE_ADVICE, reason: 'FieldValueForbidden', fieldPath: `.${path}` } as const;
   // A stored rate must not hold up other changes of its object.
   const rule = `${isFit} || (oldSelf.hasValue() ? (${isUnchanged}) : (${exempt}))`;

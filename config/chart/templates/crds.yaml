@@ -872,12 +872,12 @@ spec:
                 - rule: "!has(self.attributesClass) || (has(self.publish) && self.publish == 'CSI')"
                   message: "attributesClass needs publish: CSI"
                   fieldPath: .publish
-                - rule: "!(has(self.ioLimits) && has(self.ioLimits.readBytesPerSecond)) || (type(self.ioLimits.readBytesPerSecond) == int ? quantity('0').add(int(self.ioLimits.readBytesPerSecond)) : quantity(self.ioLimits.readBytesPerSecond)).compareTo(quantity('1024')) >= 0 || (oldSelf.hasValue() ? (has(oldSelf.value().ioLimits) && has(oldSelf.value().ioLimits.readBytesPerSecond) && string(self.ioLimits.readBytesPerSecond) == string(oldSelf.value().ioLimits.readBytesPerSecond)) : (has(self.volumeID) || has(self.source)))"
+                - rule: "!(has(self.ioLimits) && has(self.ioLimits.readBytesPerSecond)) || (type(self.ioLimits.readBytesPerSecond) == int ? quantity('0').add(int(self.ioLimits.readBytesPerSecond)) : quantity(self.ioLimits.readBytesPerSecond)).compareTo(quantity('1024')) >= 0 || (oldSelf.hasValue() ? (has(oldSelf.value().ioLimits) && has(oldSelf.value().ioLimits.readBytesPerSecond) && self.ioLimits.readBytesPerSecond == oldSelf.value().ioLimits.readBytesPerSecond) : (has(self.volumeID) || has(self.source)))"
                   optionalOldSelf: true
                   message: "must be at least 1Ki a second: 100 means bytes and 100m a tenth of one, so write 100Mi"
                   reason: FieldValueForbidden
                   fieldPath: .ioLimits.readBytesPerSecond
-                - rule: "!(has(self.ioLimits) && has(self.ioLimits.writeBytesPerSecond)) || (type(self.ioLimits.writeBytesPerSecond) == int ? quantity('0').add(int(self.ioLimits.writeBytesPerSecond)) : quantity(self.ioLimits.writeBytesPerSecond)).compareTo(quantity('1024')) >= 0 || (oldSelf.hasValue() ? (has(oldSelf.value().ioLimits) && has(oldSelf.value().ioLimits.writeBytesPerSecond) && string(self.ioLimits.writeBytesPerSecond) == string(oldSelf.value().ioLimits.writeBytesPerSecond)) : (has(self.volumeID) || has(self.source)))"
+                - rule: "!(has(self.ioLimits) && has(self.ioLimits.writeBytesPerSecond)) || (type(self.ioLimits.writeBytesPerSecond) == int ? quantity('0').add(int(self.ioLimits.writeBytesPerSecond)) : quantity(self.ioLimits.writeBytesPerSecond)).compareTo(quantity('1024')) >= 0 || (oldSelf.hasValue() ? (has(oldSelf.value().ioLimits) && has(oldSelf.value().ioLimits.writeBytesPerSecond) && self.ioLimits.writeBytesPerSecond == oldSelf.value().ioLimits.writeBytesPerSecond) : (has(self.volumeID) || has(self.source)))"
                   optionalOldSelf: true
                   message: "must be at least 1Ki a second: 100 means bytes and 100m a tenth of one, so write 100Mi"
                   reason: FieldValueForbidden
@@ -1661,7 +1661,7 @@ spec:
                 - rule: has(self.poolName) == has(oldSelf.poolName) && (!has(self.poolName) || self.poolName == oldSelf.poolName)
                   message: poolName is immutable
                   fieldPath: .poolName
-                - rule: "!(has(self.bytesPerSecond)) || (type(self.bytesPerSecond) == int ? quantity('0').add(int(self.bytesPerSecond)) : quantity(self.bytesPerSecond)).compareTo(quantity('1024')) >= 0 || (oldSelf.hasValue() ? (has(oldSelf.value().bytesPerSecond) && string(self.bytesPerSecond) == string(oldSelf.value().bytesPerSecond)) : (false))"
+                - rule: "!(has(self.bytesPerSecond)) || (type(self.bytesPerSecond) == int ? quantity('0').add(int(self.bytesPerSecond)) : quantity(self.bytesPerSecond)).compareTo(quantity('1024')) >= 0 || (oldSelf.hasValue() ? (has(oldSelf.value().bytesPerSecond) && self.bytesPerSecond == oldSelf.value().bytesPerSecond) : (false))"
                   optionalOldSelf: true
                   message: "must be at least 1Ki a second: 100 means bytes and 100m a tenth of one, so write 100Mi"
                   reason: FieldValueForbidden
