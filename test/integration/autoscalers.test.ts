@@ -1,6 +1,5 @@
 import { rejects } from 'node:assert/strict';
 import { expect } from 'chai';
-import { claimsOf } from '../lab/claims.ts';
 import { Scratch } from '../lab/filesystem.ts';
 import { onOwnNodes } from '../lab/side-by-side.ts';
 import { consistently, eventually, useLab } from '../lab/use-lab.ts';
@@ -99,25 +98,5 @@ describe('the marks that keep autoscalers from a node with data', () => {
     for (const removed of [{ team: null }, { [KARPENTER]: null }])
       await rejects(annotate('guarded', removed, controller), /only the marks that it has set/);
     await rejects(controller.patchStatus('Node', 'guarded', { phase: 'Terminated' }), /403/);
-  });
-
-  it('show in an Event and a metric while they cannot be set', async () => {
-    const { createVolume, untilEvent } = claimsOf(lab);
-    const unprotected = async () =>
-      (await lab.controller.metrics()).value('localvolume_node_unprotected', { node: 'refused' });
-    await lab.api.create('Node', 'refused', {});
-    const { rules } = await lab.api.get('ClusterRole', 'localvolume-controller');
-    const older = rules.filter(({ resources, verbs }) => !(resources.includes('nodes') && verbs.includes('patch')));
-    await lab.api.patch('ClusterRole', 'localvolume-controller', { rules: older });
-    const controller = lab.client(lab.installation.controllerCredentials());
-    await eventually(() => rejects(annotate('refused', {}, controller), /403/));
-
-    await createVolume('unguarded', { nodeName: 'refused' });
-    await untilEvent('refused', 'NodeUnprotected', /autoscaler may remove it.*cannot patch/);
-    expect(await unprotected()).to.equal(1);
-
-    await lab.api.patch('ClusterRole', 'localvolume-controller', { rules });
-    await untilMarks('refused', BOTH);
-    await eventually(async () => expect(await unprotected()).to.equal(undefined));
   });
 });

@@ -1,10 +1,12 @@
-import { readFileSync } from 'node:fs';
+import { rejects } from 'node:assert/strict';
+import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
 import { claimsOf } from '../lab/claims.ts';
 import { runWithPlugin } from '../lab/cli.ts';
 import { useDiskLinks } from '../lab/disk-links.ts';
 import { LISTING } from '../lab/faults.ts';
+import { Scratch } from '../lab/filesystem.ts';
 import { movesOf, MOVING, ownDirectory, workloadsOf } from '../lab/moves.ts';
 import { objectsOf } from '../lab/objects.ts';
 import { repository } from '../lab/process.ts';
@@ -297,6 +299,47 @@ describe('the runbooks', () => {
     await follow('delete', { MOVE: 'off' });
     await inCluster('move_stalled_seconds', {}, undefined);
     expect((await untilPhase('held', 'Ready')).spec.nodeName).to.equal('leaving');
+  });
+
+  itFollows(['FilesystemFull'], async () => {
+    const scratch = await Scratch.create();
+    try {
+      const { path: mountPoint } = await scratch.filesystem('small');
+      const nodeSelector = { matchLabels: { 'kubernetes.io/hostname': 'cramped' } };
+      await lab.addNode('cramped', { lvm: false });
+      await lab.addPool('small', { directory: { path: `${mountPoint}/pool` }, nodeSelector });
+      const { path } = (await readyVolume('logs', { nodeName: 'cramped', poolName: 'small', size: '10Mi' })).status;
+      expect(() => writeFileSync(`${path}/log`, Buffer.alloc(2 ** 26, 1))).to.throw('ENOSPC');
+      await inCluster('volume_problems', { reason: 'FilesystemFull' }, 1);
+      expect(await runbook('FilesystemFull')('status')).to.contain('FilesystemFull');
+      rmSync(`${path}/log`);
+      await inCluster('volume_problems', { reason: 'FilesystemFull' }, undefined);
+      await lab.api.delete('LocalVolume', 'logs');
+      await untilGone('LocalVolume', 'logs');
+      await lab.removeNode('cramped');
+      await lab.api.delete('LocalPool', 'small');
+    } finally {
+      await scratch.remove();
+    }
+  });
+
+  itFollows(['NodeUnprotected'], async () => {
+    const { rules } = await lab.api.get('ClusterRole', 'localvolume-controller');
+    const older = rules.filter(({ resources, verbs }) => !(resources.includes('nodes') && verbs.includes('patch')));
+    await lab.api.create('Node', 'refused', {});
+    await lab.api.patch('ClusterRole', 'localvolume-controller', { rules: older });
+    const controller = lab.client(lab.installation.controllerCredentials());
+    await eventually(() => rejects(controller.patch('Node', 'refused', {}), /403/));
+    await createVolume('unguarded', { nodeName: 'refused' });
+    await inCluster('node_unprotected', { node: 'refused' }, 1);
+    const follow = runbook('NodeUnprotected');
+    await eventually(async () =>
+      expect(await follow('events', { NODE: 'refused' })).to.match(/NodeUnprotected.*cannot patch/),
+    );
+
+    await lab.api.patch('ClusterRole', 'localvolume-controller', { rules });
+    await inCluster('node_unprotected', { node: 'refused' }, undefined);
+    expect((await lab.api.get('Node', 'refused')).metadata.annotations).to.have.property('karpenter.sh/do-not-disrupt');
   });
 
   itFollows(['CSIFailing'], async () => {
