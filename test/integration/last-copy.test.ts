@@ -63,7 +63,8 @@ describe('an older copy', () => {
     await untilKeptForGood(record);
     expect(await alerting(from)).to.equal(1);
     const offer = /as it was when it moved, \d+s ago.*--use-kept-source.*empty volume/s;
-    expect((await cli.exiting(2, ['explain', 'pvc/removed'])).stdout).to.match(offer);
+    // The plugin offers nothing until the dead agent's Lease has run out.
+    await eventually(async () => expect((await cli.exiting(2, ['explain', 'pvc/removed'])).stdout).to.match(offer));
     const policy = async () => (await lab.api.get('LeakedVolume', record)).spec.deletionPolicy;
     expect((await cli.ok(['leaks', 'purge', '--node', from, '--yes'])).stdout).to.contain(`${record} was left`);
     expect(await policy()).to.equal('Retain');
