@@ -61,15 +61,17 @@ async function provision(context: Context, placement: Placement, claim: Claim): 
   if (refusal) return refusal;
 
   const provisioning = { claim, storageClass, pool };
-  if (storageClass.volumeBindingMode === 'WaitForFirstConsumer' && !selectedNode(claim)) {
-    return awaitPod(context, placement, provisioning, copy);
-  }
+  if (waitsForPod(claim, storageClass)) return awaitPod(context, placement, provisioning, copy);
   if (!isHandedToUs(claim)) return undefined;
   if (await hasStaleDelete(context, storageClass)) return undefined;
   // A copy is made beside its source, whichever node was selected; the PV's affinity then brings the pod there.
   return isTied(copy)
     ? create(context, claim, { ...request, ...copy, mkfsOptions: undefined })
     : place(context, placement, provisioning, request, copy);
+}
+
+function waitsForPod(claim: Claim, { volumeBindingMode }: StorageClass): boolean {
+  return volumeBindingMode === 'WaitForFirstConsumer' && !selectedNode(claim);
 }
 
 /** Whether the claim has a PV already or has been handed one, or another program is going to bring one. */

@@ -23,7 +23,7 @@ export async function hasMarker(vm: Vm, path: string) {
 
 /** Calls the backend until it has no more extents to wipe, as the agent does. */
 export async function untilWiped(step: () => Promise<unknown>) {
-  const isWiping = (error) => (error.reason === 'Wiping' ? true : Promise.reject(error));
+  const isWiping = (error) => (error.reason === 'Wiping' ? true : Promise.reject(error as Error));
   while (await step().then(() => false, isWiping));
 }
 
