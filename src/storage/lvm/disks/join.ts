@@ -55,7 +55,7 @@ export async function extendGroup(pool: LvmPool, group: VolumeGroup, listing: Gr
 async function join(group: VolumeGroup, command: 'vgcreate' | 'vgextend', blank: string[]): Promise<void> {
   const labelled: string[] = [];
   for (const path of blank) if (await label(group, path)) labelled.push(path);
-  if (labelled.length > 0) await group.change([command, group.name, ...labelled]);
+  if (labelled.length > 0) await group.changeAndRead([command, group.name, ...labelled]);
 }
 
 /**
