@@ -89,13 +89,15 @@ export class DeviceCopy implements Copy {
     const work = async () => {
       while (!failed && cursor * wire.WINDOW_BYTES < sizeBytes) {
         const window = { index: cursor, mask: maskAt(cursor++), sizeBytes };
-        if (window.mask) await pass.pace(await this.#buffers.use((buffer) => this.#sync(pass, walk, window, buffer)));
-        else if (window.index % WINDOWS_PER_TURN === 0) await setImmediate();
+        const written = window.mask && (await this.#buffers.use((buffer) => this.#sync(pass, walk, window, buffer)));
         for (done.add(window.index); done.delete(walk.next); walk.next++) {
           const bytes = wire.chunksOf(maskAt(walk.next)).length * wire.CHUNK_BYTES;
           progress.bytesDone = Math.min(progress.bytesDone + bytes, progress.bytesTotal);
         }
         if (walk.kind === 'Fill') progress.offset = walk.next * wire.WINDOW_BYTES;
+        // The window counts as done before the wait for the rate, or a restart during that wait would fetch it again.
+        if (window.mask) await pass.pace(written);
+        else if (window.index % WINDOWS_PER_TURN === 0) await setImmediate();
       }
     };
     const workers = Array.from({ length: WINDOWS_AT_ONCE }, work);

@@ -98,6 +98,13 @@ describe('copying a device between two agents', () => {
     expectEqual();
   });
 
+  it('does not fetch again what it had written when it was stopped in a wait for its rate', async () => {
+    poke(from, 0, randomBytes(SIZE));
+    const pace = () => Promise.reject(new Error('power cut'));
+    expect(await failureOf(transfer.pass({ pace }))).to.contain('power cut');
+    expect(transfer.copy.progress.offset).to.equal(transfer.copy.progress.bytesSent).and.be.above(0);
+  });
+
   it('catches a byte that is changed on the way, and gets it right the next time', async () => {
     const flip = (piece, before) => before <= Mi && before + piece.length > Mi && (piece[Mi - before] ^= 1);
     const link = await startLink(transfer.address.port, flip);
