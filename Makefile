@@ -12,7 +12,7 @@ BENCH ?=
 HISTORIES ?= 100000
 INTEGRATION := $(sort $(shell find test/integration -name '*.test.ts'))
 # These follow the manual's longer procedures from end to end, and are left out of `make test` to keep it short.
-GUIDE_TESTS := $(patsubst %,test/integration/%.test.ts,cli-plugin cli-undelete ephemeral import monitoring package restore runbooks samples undelete-pools)
+GUIDE_TESTS := $(patsubst %,test/integration/%.test.ts,cli-plugin cli-undelete ephemeral import local-restore monitoring package restore runbooks samples undelete-pools)
 # One control plane runs at a time, so these files go one after another, and all the rest beside them.
 CLUSTER_TESTS := $(filter-out $(GUIDE_TESTS),$(shell grep -lE 'lab/(use-lab|lab|control-plane)\.ts' $(INTEGRATION)))
 HOST_TESTS := $(filter-out $(CLUSTER_TESTS) $(GUIDE_TESTS),$(INTEGRATION))

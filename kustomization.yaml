@@ -7,6 +7,7 @@ resources:
   - crds/localsnapshots.yaml
   - crds/localreplicas.yaml
   - crds/localmoves.yaml
+  - crds/localrestores.yaml
   - crds/localnodes.yaml
   - crds/leakedvolumes.yaml
   - config/install.yaml

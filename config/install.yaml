@@ -76,6 +76,7 @@ rules:
       - localnodes.localvolume.io
       - localpools.localvolume.io
       - localreplicas.localvolume.io
+      - localrestores.localvolume.io
       - localsnapshots.localvolume.io
       - localvolumes.localvolume.io
     verbs: [get]
@@ -92,8 +93,12 @@ rules:
     resources: [localvolumes, localreplicas, leakedvolumes, localmoves]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [localvolume.io]
-    resources: [localsnapshots, localpools]
+    resources: [localrestores, localpools]
     verbs: [get, list, watch, patch]
+  # A restore makes deleted snapshots and claims again, in their own namespaces.
+  - apiGroups: [localvolume.io]
+    resources: [localsnapshots]
+    verbs: [get, list, watch, create, patch]
   - apiGroups: [localvolume.io]
     resources:
       - localvolumes/status
@@ -102,6 +107,7 @@ rules:
       - localsnapshots/status
       - localpools/status
       - localmoves/status
+      - localrestores/status
     verbs: [patch]
   - apiGroups: [localvolume.io]
     resources: [localnodes]
@@ -111,18 +117,22 @@ rules:
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [""]
     resources: [persistentvolumeclaims]
-    verbs: [get, list, watch, patch, delete]
+    verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [""]
     resources: [persistentvolumeclaims/status]
     verbs: [patch]
   - apiGroups: [""]
-    resources: [nodes]
+    resources: [nodes, namespaces]
     verbs: [get, list, watch]
+  # Under a quota, a restore has a claim ask for larger data before it gets that.
+  - apiGroups: [""]
+    resources: [resourcequotas]
+    verbs: [list]
   # It marks the Nodes that hold data, for autoscalers. The admission policy localvolume-controller allows no more.
   - apiGroups: [""]
     resources: [nodes]
     verbs: [patch]
-  # In an ephemeral pool, the pods of a claim whose disk is gone are deleted with it.
+  # A restore deletes the pods of its claims. In an ephemeral pool, those of a claim whose disk is gone go with it.
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, watch, delete]
@@ -139,10 +149,10 @@ rules:
   # None of these is read until an agent or a volume uses CSI.
   - apiGroups: [snapshot.storage.k8s.io]
     resources: [volumesnapshots]
-    verbs: [list, watch]
+    verbs: [get, list, watch, create]
   - apiGroups: [snapshot.storage.k8s.io]
     resources: [volumesnapshotcontents]
-    verbs: [list, watch, patch]
+    verbs: [get, list, watch, create, patch]
   - apiGroups: [snapshot.storage.k8s.io]
     resources: [volumesnapshotcontents/status]
     verbs: [patch]
@@ -162,6 +172,7 @@ rules:
       - localnodes.localvolume.io
       - localpools.localvolume.io
       - localreplicas.localvolume.io
+      - localrestores.localvolume.io
       - localsnapshots.localvolume.io
       - localvolumes.localvolume.io
     verbs: [get]
@@ -176,7 +187,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [localvolume.io]
-    resources: [localsnapshots]
+    resources: [localsnapshots, localrestores]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -189,7 +200,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
   - apiGroups: [localvolume.io]
-    resources: [localsnapshots]
+    resources: [localsnapshots, localrestores]
     verbs: [create, update, patch, delete, deletecollection]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -253,14 +264,10 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, list, watch, create, patch, delete]
-  # Among many claims, it shows by one of its own that its cache is current, and so need not list them all.
-  - apiGroups: [""]
-    resources: [persistentvolumeclaims]
-    verbs: [create]
   # These own the storage of VolumeSnapshots.
   - apiGroups: [localvolume.io]
     resources: [localsnapshots]
-    verbs: [create, delete]
+    verbs: [delete]
   - apiGroups: [storage.k8s.io]
     resources: [csistoragecapacities]
     verbs: [list, watch, create, patch, delete]

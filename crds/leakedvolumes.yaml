@@ -169,6 +169,21 @@ spec:
                   required:
                     - namespace
                     - name
+                namespaceUID:
+                  description: The UID of the namespace that used it, which alone can have it back.
+                  type: string
+                  maxLength: 64
+                replacedBy:
+                  description: The LocalRestore that gave its claim other data.
+                  type: string
+                  maxLength: 253
+                restores:
+                  description: The LocalRestores that have given the claim data, each by its name and source. None of them runs again.
+                  maxItems: 256
+                  type: array
+                  items:
+                    type: string
+                    maxLength: 64
                 successor:
                   description: "For what a move has left behind: the volume that has the newer data."
                   type: object
@@ -227,7 +242,7 @@ spec:
                     type: string
                     maxLength: 256
                 volumeTemplate:
-                  description: "With reason Deleted: the LocalVolume to make again."
+                  description: "For deleted or replaced data: the LocalVolume to make again."
                   type: object
                   properties:
                     storageClassName:
@@ -277,7 +292,7 @@ spec:
                     - reclaimPolicy
                     - followsPolicy
                 claimTemplate:
-                  description: "With reason Deleted: the claim to make again."
+                  description: "For deleted or replaced data: the claim to make again."
                   type: object
                   properties:
                     size:

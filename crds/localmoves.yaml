@@ -103,7 +103,8 @@ spec:
                   default: 5m
                   type: string
                   maxLength: 16
-                  description: For how long the switch may make no progress before the move fails, and the pod starts on the source again.
+                  description: For how long the switch may make no progress before it is given up, and the pod starts on its former
+                    storage.
                   x-kubernetes-validations:
                     - rule: self.matches(r'^[1-9][0-9]{0,3}[smh]$')
                       message: must be a whole number of seconds, minutes or hours, such as 90s or 5m

@@ -94,7 +94,7 @@ spec:
                   required:
                     - name
                     - uid
-                  description: The volume that it follows, and which has the newer data.
+                  description: The volume that it is for. Without a source it follows that volume, which has the newer data.
                   x-kubernetes-validations:
                     - rule: has(self.name) == has(oldSelf.name) && (!has(self.name) || self.name == oldSelf.name)
                       message: name is immutable
@@ -105,6 +105,68 @@ spec:
                     - rule: has(self.volumeID) == has(oldSelf.volumeID) && (!has(self.volumeID) || self.volumeID == oldSelf.volumeID)
                       message: volumeID is immutable
                       fieldPath: .volumeID
+                source:
+                  type: object
+                  properties:
+                    snapshot:
+                      type: object
+                      properties:
+                        namespace:
+                          type: string
+                          maxLength: 253
+                          description: Its namespace.
+                          x-kubernetes-validations:
+                            - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                              message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
+                        name:
+                          type: string
+                          maxLength: 253
+                          description: Its name.
+                          x-kubernetes-validations:
+                            - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                              message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
+                      required:
+                        - namespace
+                        - name
+                      description: The LocalSnapshot.
+                    volumeID:
+                      type: string
+                      maxLength: 129
+                      description: Its storage. A later snapshot of the same name is not copied.
+                    copyAcrossNodes:
+                      description: The snapshot is on another node, or in another pool.
+                      type: boolean
+                    restore:
+                      type: object
+                      properties:
+                        namespace:
+                          type: string
+                          maxLength: 253
+                          description: Its namespace.
+                          x-kubernetes-validations:
+                            - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                              message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
+                        name:
+                          type: string
+                          maxLength: 253
+                          description: Its name.
+                          x-kubernetes-validations:
+                            - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                              message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
+                        uid:
+                          type: string
+                          maxLength: 64
+                          description: Its UID.
+                      required:
+                        - namespace
+                        - name
+                        - uid
+                      description: The LocalRestore that needs the copy.
+                  required:
+                    - snapshot
+                    - volumeID
+                    - restore
+                  description: "For a restore: it is a copy of this snapshot, made once."
                 nodeName:
                   type: string
                   maxLength: 253
@@ -201,6 +263,9 @@ spec:
                 - rule: has(self.fsType) == has(oldSelf.fsType) && (!has(self.fsType) || self.fsType == oldSelf.fsType)
                   message: fsType is immutable
                   fieldPath: .fsType
+                - rule: has(self.source) == has(oldSelf.source) && (!has(self.source) || self.source == oldSelf.source)
+                  message: source is immutable
+                  fieldPath: .source
             status:
               description: What the controller and the agent have seen.
               default:
@@ -342,4 +407,4 @@ spec:
                       - lastTransitionTime
           required:
             - spec
-          description: Storage that follows a LocalVolume from another node or pool. No pod can have it until a switch.
+          description: Storage that follows a LocalVolume, or copies a snapshot for it. No pod can have it until a switch.

@@ -213,6 +213,21 @@ spec:
                       type: string
                       maxLength: 32
                       description: The size that was asked for there, which is enough to restore it.
+                    storageClassName:
+                      description: The claim's class, with which a restore makes it again.
+                      type: string
+                      maxLength: 253
+                    accessModes:
+                      description: The claim's access modes.
+                      maxItems: 3
+                      type: array
+                      items:
+                        type: string
+                        enum:
+                          - ReadWriteOnce
+                          - ReadWriteOncePod
+                          - ReadWriteMany
+                          - ReadOnlyMany
                     time:
                       type: string
                       maxLength: 40
@@ -222,6 +237,10 @@ spec:
                     - claimUID
                     - claimedSize
                     - time
+                namespaceUID:
+                  description: "While kept data is being attached: the UID of this namespace."
+                  type: string
+                  maxLength: 64
                 encryption:
                   description: Where its source's key was kept.
                   type: object

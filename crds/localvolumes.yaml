@@ -399,6 +399,13 @@ spec:
                   x-kubernetes-validations:
                     - rule: self.matches(r'^([A-Za-z0-9][-A-Za-z0-9]*:[A-Za-z0-9][-A-Za-z0-9]*)?$')
                       message: must be the volumeID of a LocalVolume, LocalSnapshot or LeakedVolume, copied whole
+                restores:
+                  description: The LocalRestores that have given the claim data, each by its name and source. None of them runs again.
+                  maxItems: 256
+                  type: array
+                  items:
+                    type: string
+                    maxLength: 64
               required:
                 - nodeName
                 - size
@@ -426,9 +433,6 @@ spec:
                 - rule: has(self.source) == has(oldSelf.source) && (!has(self.source) || self.source == oldSelf.source)
                   message: source is immutable
                   fieldPath: .source
-                - rule: has(self.disk) == has(oldSelf.disk) && (!has(self.disk) || self.disk == oldSelf.disk)
-                  message: disk is immutable
-                  fieldPath: .disk
                 - rule: "!has(self.ioLimits) || (has(self.publish) && self.publish == 'CSI')"
                   message: "ioLimits needs publish: CSI"
                   fieldPath: .publish
@@ -555,6 +559,10 @@ spec:
                       type: string
                       maxLength: 64
                       description: This object's UID then, so that a restored status proves nothing.
+                    namespaceUID:
+                      description: The UID of the claim's namespace.
+                      type: string
+                      maxLength: 64
                   required:
                     - uid
                     - seenBy
@@ -563,13 +571,13 @@ spec:
                   type: string
                   maxLength: 65536
                 move:
-                  description: Set while a LocalMove has the volume.
+                  description: Set while a LocalMove or a LocalRestore has the volume.
                   type: object
                   properties:
                     name:
                       type: string
                       maxLength: 253
-                      description: The LocalMove.
+                      description: The LocalMove or LocalRestore.
                     uid:
                       type: string
                       maxLength: 64
@@ -582,11 +590,127 @@ spec:
                         - Fencing
                         - Switching
                         - Returning
-                      description: "From Stopping until the switch, it has no PersistentVolume. Returning: the move is called off."
+                      description: "From Stopping until the switch, it has no PersistentVolume. Returning: that is called off."
+                    restore:
+                      description: Set if it is a LocalRestore.
+                      type: object
+                      properties:
+                        namespace:
+                          type: string
+                          maxLength: 253
+                          description: The namespace of the LocalRestore.
+                        note:
+                          type: string
+                          maxLength: 64
+                          description: What the switch adds to spec.restores.
+                        incoming:
+                          description: The data that it is switched to.
+                          type: object
+                          properties:
+                            disk:
+                              description: "In a discovery pool: its entry."
+                              type: string
+                              maxLength: 255
+                            mountOptions:
+                              description: Its mount options.
+                              maxItems: 32
+                              type: array
+                              items:
+                                type: string
+                                maxLength: 256
+                            secretRef:
+                              description: "If it is encrypted: the Secret that opens it."
+                              type: object
+                              properties:
+                                namespace:
+                                  type: string
+                                  maxLength: 253
+                                  description: Its namespace.
+                                name:
+                                  type: string
+                                  maxLength: 253
+                                  description: Its name.
+                              required:
+                                - namespace
+                                - name
+                            keyFingerprint:
+                              description: A short, salted hash of the passphrase that last opened the data.
+                              type: string
+                              maxLength: 128
+                            recordName:
+                              description: The LeakedVolume that has it, if it is deleted data.
+                              type: string
+                              maxLength: 253
+                            retain:
+                              description: It was being kept, so the volume turns Retain.
+                              type: boolean
+                            restores:
+                              description: That record's notes of restores.
+                              maxItems: 256
+                              type: array
+                              items:
+                                type: string
+                                maxLength: 64
+                        replaced:
+                          description: The data that it leaves, for the record.
+                          type: object
+                          properties:
+                            disk:
+                              description: "In a discovery pool: its entry."
+                              type: string
+                              maxLength: 255
+                            mountOptions:
+                              description: Its mount options.
+                              maxItems: 32
+                              type: array
+                              items:
+                                type: string
+                                maxLength: 256
+                            secretRef:
+                              description: "If it is encrypted: the Secret that opens it."
+                              type: object
+                              properties:
+                                namespace:
+                                  type: string
+                                  maxLength: 253
+                                  description: Its namespace.
+                                name:
+                                  type: string
+                                  maxLength: 253
+                                  description: Its name.
+                              required:
+                                - namespace
+                                - name
+                            keyFingerprint:
+                              description: A short, salted hash of the passphrase that last opened the data.
+                              type: string
+                              maxLength: 128
+                            reason:
+                              type: string
+                              enum:
+                                - Deleted
+                                - Retained
+                                - NodeRemoved
+                                - StorageMissing
+                              description: The reason of its record.
+                            size:
+                              type: string
+                              maxLength: 32
+                              description: Its size.
+                            diskID:
+                              description: "For a discovered device: its WWN or serial number."
+                              type: string
+                              maxLength: 4096
+                          required:
+                            - reason
+                            - size
+                      required:
+                        - namespace
+                        - note
                     copyName:
+                      description: The LocalReplica that it is to be switched to, unless the data is on record.
                       type: string
                       maxLength: 253
-                      description: The LocalReplica that it is to be switched to.
                     from:
                       type: object
                       properties:
@@ -639,10 +763,9 @@ spec:
                     - name
                     - uid
                     - stage
-                    - copyName
                     - from
                 fence:
-                  description: Names the fence that the agent has put on the storage, for a move.
+                  description: Names the fence that the agent has put on the storage, for a switch.
                   type: string
                   maxLength: 64
                 copy:
@@ -765,10 +888,17 @@ spec:
                 oldSelf.status.move.to.poolName && self.spec.volumeID == oldSelf.status.move.to.volumeID)"
               message: volumeID is immutable once it is set
               fieldPath: .spec.volumeID
+            - rule: has(self.spec.disk) == has(oldSelf.spec.disk) && (!has(self.spec.disk) || self.spec.disk == oldSelf.spec.disk) ||
+                (has(oldSelf.status) && has(oldSelf.status.move) && has(oldSelf.status.move.to) &&
+                has(self.spec.volumeID) && oldSelf.status.move.stage == 'Switching' && self.spec.nodeName ==
+                oldSelf.status.move.to.nodeName && self.spec.poolName == oldSelf.status.move.to.poolName &&
+                self.spec.volumeID == oldSelf.status.move.to.volumeID)
+              message: disk is immutable
+              fieldPath: .spec.disk
             - rule: "!has(oldSelf.status) || !has(oldSelf.status.move) || !(oldSelf.status.move.stage in ['Fencing', 'Switching']) ||
                 !has(oldSelf.spec.claimRef) || !has(oldSelf.spec.claimRef.uid) || (has(self.spec.claimRef) &&
                 self.spec.claimRef == oldSelf.spec.claimRef)"
-              message: claimRef cannot change while a LocalMove switches the volume; try again when that has ended
+              message: claimRef cannot change while a LocalMove or a LocalRestore switches the volume; try again when that has ended
               fieldPath: .spec.claimRef
             - rule: "!has(self.spec.volumeID) || self.spec.volumeID == '' || !has(self.status) || !has(self.status.volumeID) ||
                 self.spec.volumeID == self.status.volumeID || has(self.status.move)"

@@ -129,6 +129,19 @@
         Copying: >-
           max(localvolume_move_stalled_seconds{node=~"$node", phase="Copying"}) or 0 * max(localvolume_leader == 1)
 
+- title: Restores
+  panels:
+    - title: Restores by phase
+      description: The whole cluster. A restore that has ended counts until its LocalRestore is deleted.
+      queries:
+        '{{phase}}': max by (phase) (localvolume_restores)
+    - title: Longest time without progress of a restore
+      description: The whole cluster. Pods are down while a restore is Switching.
+      unit: s
+      queries:
+        Switching: max(localvolume_restore_stalled_seconds{phase="Switching"}) or 0 * max(localvolume_leader == 1)
+        Other: max(localvolume_restore_stalled_seconds{phase!="Switching"}) or 0 * max(localvolume_leader == 1)
+
 - title: Pools
   panels:
     - title: Capacity

@@ -549,6 +549,38 @@ tests:
               runbook_url: docs/runbooks.md#localvolumemovestuck
       - { alertname: LocalVolumeMoveStuck, eval_time: 10m, exp_alerts: [] }
 
+  - name: a restore that gets no further, sooner if its pods are down
+    interval: 1m
+    input_series:
+      - { series: 'localvolume_leader{pod="one"}', values: '1x40' }
+      - {
+          series: 'localvolume_restore_stalled_seconds{restore_namespace="db", phase="Switching"}',
+          values: '0+60x5 stale',
+        }
+      - {
+          series: 'localvolume_restore_stalled_seconds{restore_namespace="shop", phase="Preparing"}',
+          values: '0+60x40',
+        }
+    alert_rule_test:
+      - { alertname: LocalVolumeRestoreStuck, eval_time: 3m, exp_alerts: [] }
+      - alertname: LocalVolumeRestoreStuck
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: { severity: warning, restore_namespace: db, phase: Switching }
+            exp_annotations:
+              summary: A restore gets no further.
+              description: 'A restore in phase Switching has got no further for 4m 0s. Run: kubectl get localrestores -n db'
+              runbook_url: docs/runbooks.md#localvolumerestorestuck
+      - { alertname: LocalVolumeRestoreStuck, eval_time: 31m, exp_alerts: [] }
+      - alertname: LocalVolumeRestoreStuck
+        eval_time: 32m
+        exp_alerts:
+          - exp_labels: { severity: warning, restore_namespace: shop, phase: Preparing }
+            exp_annotations:
+              summary: A restore gets no further.
+              description: 'A restore in phase Preparing has got no further for 32m 0s. Run: kubectl get localrestores -n shop'
+              runbook_url: docs/runbooks.md#localvolumerestorestuck
+
   - name: a CSI plugin that is not registered or keeps failing, and not one that failed once
     interval: 1m
     input_series:

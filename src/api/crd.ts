@@ -5,6 +5,7 @@ import { localMoves } from './local-move.ts';
 import { localNodes } from './local-node.ts';
 import { localPools } from './local-pool.ts';
 import { localReplicas } from './local-replica.ts';
+import { localRestores } from './local-restore.ts';
 import { localSnapshots } from './local-snapshot.ts';
 import { localVolumes } from './local-volume.ts';
 import { GROUP } from './names.ts';
@@ -15,6 +16,7 @@ export const definitions: Definition[] = [
   localSnapshots,
   localReplicas,
   localMoves,
+  localRestores,
   localNodes,
   leakedVolumes,
 ];

@@ -18,3 +18,15 @@ export function formatDuration(milliseconds: number): string {
   }
   return text || '0s';
 }
+
+export function timeLeft(timestamp: string, now: number): string {
+  return `${age(new Date(now).toISOString(), Date.parse(timestamp))} left`;
+}
+
+/** The time since a timestamp, in its largest unit. */
+export function age(timestamp: string, now = Date.now()): string {
+  const seconds = Math.max(0, Math.floor((now - Date.parse(timestamp)) / 1000));
+  if (seconds < 120) return `${seconds}s`;
+  if (seconds < 120 * 60) return `${Math.floor(seconds / 60)}m`;
+  return seconds < 48 * 3600 ? `${Math.floor(seconds / 3600)}h` : `${Math.floor(seconds / 86_400)}d`;
+}

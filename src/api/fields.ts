@@ -15,7 +15,7 @@ export const rules = (...list: Rule[]) => ({ 'x-kubernetes-validations': list })
 /** These rules belong on the parent object, because a rule on a field does not run when it is added or removed. */
 export function immutable(...fields: string[]): Rule[] {
   return fields.map((field) => ({
-    rule: `has(self.${field}) == has(oldSelf.${field}) && (!has(self.${field}) || self.${field} == oldSelf.${field})`,
+    rule: celUnchanged(field),
     message: `${field} is immutable`,
     fieldPath: `.${field}`,
   }));
@@ -94,6 +94,15 @@ export const servedBy = optionalString('In a shared pool: the node whose agent d
 
 export const keyFingerprint = optionalString('A short, salted hash of the passphrase that last opened the data.', 128);
 
+/** The oldest of a volume's notes is dropped to make room for one more. */
+export const MAX_RESTORE_NOTES = 256;
+
+export const restoreNotes = z
+  .array(z.string().max(64))
+  .max(MAX_RESTORE_NOTES)
+  .optional()
+  .describe('The LocalRestores that have given the claim data, each by its name and source. None of them runs again.');
+
 /** With the default, a new object shows its phase before any controller has seen it. */
 export const pendingStatus = <Status extends z.ZodObject>(status: Status, description: string) =>
   status.optional().meta({ description, default: { phase: 'Pending' } });
@@ -120,3 +129,9 @@ export const agreesWithStatus: Rule = {
   message: 'this object already has storage of its own; create another to attach a different volumeID',
   fieldPath: '.spec.volumeID',
 };
+
+/** A CEL test that an optional field is as it was. The API server finds `?.` too costly for that. */
+export function celUnchanged(path: string): string {
+  const [now, before] = [`self.${path}`, `oldSelf.${path}`];
+  return `has(${now}) == has(${before}) && (!has(${now}) || ${now} == ${before})`;
+}

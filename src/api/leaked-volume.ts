@@ -51,12 +51,15 @@ const spec = z
       .optional()
       .describe('The object that the storage belonged to.'),
     formerClaim: z.object(field.namespacedName).optional().describe('The claim that last used it.'),
+    namespaceUID: field.optionalString('The UID of the namespace that used it, which alone can have it back.', 64),
+    replacedBy: field.optionalString('The LocalRestore that gave its claim other data.', 253),
+    restores: field.restoreNotes,
     successor: successor.optional().describe('For what a move has left behind: the volume that has the newer data.'),
     volumeMode: field.volumeMode.optional().describe('What the storage was made as.'),
     diskID: field.optionalString('For a discovered device: its WWN or serial number.', 4096),
     mountOptions: volumeTemplate.shape.mountOptions.describe("The volume's mount options."),
-    volumeTemplate: volumeTemplate.optional().describe('With reason Deleted: the LocalVolume to make again.'),
-    claimTemplate: claimTemplate.optional().describe('With reason Deleted: the claim to make again.'),
+    volumeTemplate: volumeTemplate.optional().describe('For deleted or replaced data: the LocalVolume to make again.'),
+    claimTemplate: claimTemplate.optional().describe('For deleted or replaced data: the claim to make again.'),
     publishing: publishing.optional().describe('If the volume was published through CSI: how.'),
     keyFingerprint: field.keyFingerprint,
     ephemeral: z.boolean().optional().describe('Its pool is ephemeral: no alert is raised while the disk is away.'),
@@ -131,6 +134,24 @@ export function successorOf({ spec }: LeakedVolume): Successor | undefined {
   const isSweptCopy = spec.reason === 'NodeRemoved' && !kind && !spec.formerClaim && name.startsWith('copy-of-');
   return spec.successor ?? (spec.reason === 'Moved' || isSweptCopy ? spec.formerOwner : undefined);
 }
+
+/**
+ * Whether the namespace with this UID may have the record's data back. A namespace that was made anew under the same name
+ * may belong to other people, so that takes an administrator's word.
+ */
+export function isOpenTo({ metadata, spec }: LeakedVolume, namespaceUID: string | undefined): boolean {
+  const given = metadata.annotations?.[Annotation.restoreTo]?.trim();
+  return Boolean(namespaceUID) && (spec.namespaceUID === namespaceUID || given === namespaceUID);
+}
+
+/** Whether the agent has last found the storage whole. What a switch has left behind is, though no pod can have it. */
+export function isWhole(record: LeakedVolume): boolean {
+  const storageReady = findCondition(record, 'StorageReady');
+  return storageReady?.status === 'True' || hasReason(storageReady, 'MovedAway');
+}
+
+/** Records written by 0.2.0 have mount options only in their volume template. */
+export const mountOptionsOf = ({ spec }: LeakedVolume) => spec.mountOptions ?? spec.volumeTemplate?.mountOptions;
 
 export function isKeptForGood({ spec }: LeakedVolume): boolean {
   return spec.deletionPolicy === 'Retain' && spec.purgeAfter === undefined;

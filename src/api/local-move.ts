@@ -8,8 +8,8 @@ import { hasReason } from './reasons.ts';
 export const MAX_MOVED_TOGETHER = 64;
 export const DEFAULT_SWITCH_TIMEOUT = '5m';
 
-const switchTimeout = field.text(
-  'For how long the switch may make no progress before the move fails, and the pod starts on the source again.',
+export const switchTimeout = field.text(
+  'For how long the switch may make no progress before it is given up, and the pod starts on its former storage.',
   16,
   '^[1-9][0-9]{0,3}[smh]$',
   'must be a whole number of seconds, minutes or hours, such as 90s or 5m',
@@ -93,11 +93,17 @@ export function waitsForPod(move: LocalMove): boolean {
   return !isOver(move) && hasReason(findCondition(move, 'Complete'), 'EvictionBlocked', 'WaitingUntilUnused');
 }
 
-export function isOver({ status }: LocalMove): boolean {
+/** A LocalMove or a LocalRestore. Both switch volumes to other storage. */
+interface Procedure {
+  metadata: { uid: string };
+  status?: { phase?: string };
+}
+
+export function isOver({ status }: Procedure): boolean {
   return status?.phase === 'Succeeded' || status?.phase === 'Failed';
 }
 
-/** Whether this is the move with that UID, and has yet to end. */
-export function isRunning(move: LocalMove | undefined, uid: string): boolean {
-  return move?.metadata.uid === uid && !isOver(move);
+/** Whether this is the procedure with that UID, and has yet to end. */
+export function isRunning(procedure: Procedure | undefined, uid: string): boolean {
+  return procedure?.metadata.uid === uid && !isOver(procedure);
 }

@@ -5,12 +5,24 @@ import * as field from './fields.ts';
 import { publishing } from './publishing.ts';
 import { copyOrder, copyProgress, successor } from './volume-move.ts';
 
+const source = z
+  .object({
+    snapshot: z.object(field.namespacedName).describe('The LocalSnapshot.'),
+    volumeID: z.string().max(129).describe('Its storage. A later snapshot of the same name is not copied.'),
+    copyAcrossNodes: z.boolean().optional().describe('The snapshot is on another node, or in another pool.'),
+    restore: z
+      .object({ ...field.namespacedName, uid: z.string().max(64).describe('Its UID.') })
+      .describe('The LocalRestore that needs the copy.'),
+  })
+  .describe('For a restore: it is a copy of this snapshot, made once.');
+
 const spec = z
   .object({
     volume: successor.meta({
-      description: 'The volume that it follows, and which has the newer data.',
+      description: 'The volume that it is for. Without a source it follows that volume, which has the newer data.',
       ...field.rules(...field.immutable('name', 'uid', 'volumeID')),
     }),
+    source: source.optional(),
     nodeName: field.objectName('The Node whose disks hold the replica.'),
     poolName: field.objectName('The LocalPool that the storage comes from.'),
     size: field.quantity('The least size.'),
@@ -21,7 +33,7 @@ const spec = z
   })
   .meta({
     description: 'The replica wanted. The controller writes this, and only deletionPolicy is meant to be changed.',
-    ...field.rules(...field.immutable('nodeName', 'poolName', 'size', 'volumeMode', 'fsType')),
+    ...field.rules(...field.immutable('nodeName', 'poolName', 'size', 'volumeMode', 'fsType', 'source')),
   });
 
 const status = z.object({
@@ -36,7 +48,7 @@ const status = z.object({
 
 const schema = z
   .object({ spec, status: field.pendingStatus(status, 'What the controller and the agent have seen.') })
-  .describe('Storage that follows a LocalVolume from another node or pool. No pod can have it until a switch.');
+  .describe('Storage that follows a LocalVolume, or copies a snapshot for it. No pod can have it until a switch.');
 
 export type LocalReplica = Stored<typeof schema>;
 

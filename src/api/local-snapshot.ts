@@ -51,10 +51,13 @@ const status = z.object({
     .object({
       claimUID: z.string().max(64).describe('The claim that it is to be taken of, and of no other.'),
       claimedSize: z.string().max(32).describe('The size that was asked for there, which is enough to restore it.'),
+      storageClassName: field.optionalString("The claim's class, with which a restore makes it again.", 253),
+      accessModes: z.array(field.accessMode).max(3).optional().describe("The claim's access modes."),
       time: field.time('When it was asked for, or its claim and group were first there. It fails ten minutes later.'),
     })
     .optional()
     .describe('What was asked for, as the controller has verified it.'),
+  namespaceUID: field.optionalString('While kept data is being attached: the UID of this namespace.', 64),
   encryption: publishing.shape.encryption.describe("Where its source's key was kept."),
   creationTime: z
     .string()

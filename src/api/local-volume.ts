@@ -99,12 +99,13 @@ const spec = z
     volumeID: field
       .volumeID('Leave empty for new storage. When set, that storage is attached as it is: never created or formatted.')
       .optional(),
+    restores: field.restoreNotes,
   })
   .meta({
     description: 'The volume wanted. Its place, modes, class, source and filesystem cannot change.',
     ...field.rules(
       ...field.immutable('volumeMode', 'fsType', 'mkfsOptions'),
-      ...field.immutable('accessModes', 'storageClassName', 'source', 'disk'),
+      ...field.immutable('accessModes', 'storageClassName', 'source'),
       ...publishingRules,
       // "import" is a reserved word in CEL.
       { rule: 'has(self.__import__) == has(oldSelf.__import__)', message: 'import is immutable', fieldPath: '.import' },
@@ -133,7 +134,7 @@ const spec = z
     ),
   });
 
-/** The 256 KiB that Kubernetes allows an object's annotations, less room for the rest of an undelete's journal. */
+/** The 256 KiB that Kubernetes allows an object's annotations, less room for those that Kubernetes adds. */
 export const MAX_CLAIM_COPY = 240 * 1024;
 
 const status = z.object({
@@ -151,6 +152,7 @@ const status = z.object({
     .object({
       uid: z.string().max(64).describe("The claim's UID."),
       seenBy: z.string().max(64).describe("This object's UID then, so that a restored status proves nothing."),
+      namespaceUID: field.optionalString("The UID of the claim's namespace.", 64),
     })
     .optional()
     .describe('The claim that the volume was last seen bound to.'),
@@ -218,10 +220,10 @@ export function isLegacyCopy({ spec }: LocalVolume): boolean {
 
 /** Whether the volume is in a move that version 0.2.0 began, so that its `copyName` is that of a LocalVolume. */
 export function isLegacyMove({ status }: LocalVolume): boolean {
-  return status?.move?.copyName.startsWith('copy-of-') ?? false;
+  return status?.move?.copyName?.startsWith('copy-of-') ?? false;
 }
 
-/** Whether the volume is in a move, and its spec already names the target's storage. */
+/** Whether the volume is in a move or a restore, and its spec already names the new storage. */
 export function hasSwitched({ spec, status }: LocalVolume): boolean {
   return status?.move !== undefined && spec.volumeID !== status.move.from.volumeID;
 }
@@ -241,6 +243,20 @@ export function wantsFence(volume: LocalVolume): boolean {
 /** Whether the volume's move keeps it from having a PersistentVolume. */
 export function isWithheld(volume: LocalVolume): boolean {
   return volume.status?.move?.stage === 'Stopping' || wantsFence(volume);
+}
+
+/**
+ * Whether a move or a restore has the volume. One that has been called off hands it back only once it can be published,
+ * so that does not count for a volume whose storage is gone.
+ */
+export function isEnlisted(volume: LocalVolume): boolean {
+  const stage = volume.status?.move?.stage;
+  return stage !== undefined && !(stage === 'Returning' && isLostOrOrphaned(volume));
+}
+
+/** Joins lists of restores' notes, the oldest first. */
+export function withRestoreNotes(...lists: (string[] | undefined)[]): string[] {
+  return [...new Set(lists.flatMap((notes) => notes ?? []))].slice(-field.MAX_RESTORE_NOTES);
 }
 
 /** Whether the volume's storage or its Node is gone, for now or for good. */

@@ -5,6 +5,9 @@ export const API_VERSION = 'v1';
 export const PROVISIONER = GROUP;
 export const FINALIZER = `${GROUP}/cleanup`;
 
+/** The condition on a claim that repeats what is wrong with its volume. */
+export const VOLUME_FAULT = 'LocalVolumeFault';
+
 export const DEFAULT_NAMESPACE = 'localvolume-system';
 export const DEFAULT_POOL = 'default';
 export const DEFAULT_TOPOLOGY_KEY = 'kubernetes.io/hostname';
@@ -17,6 +20,8 @@ export const Label = {
   role: `${GROUP}/role`,
   /** No Node has this label, so a selector that asks for its absence matches every Node. */
   never: `${GROUP}/no-such-label`,
+  /** On a LocalRestore whose outcome the plugin has yet to show: stands for the command that made it. */
+  unreported: `${GROUP}/unreported`,
 } as const;
 
 export const Annotation = {
@@ -56,7 +61,7 @@ export const Annotation = {
   purgeBegan: `${GROUP}/purge-began`,
   /** On a LeakedVolume: its UID and the generation up to which only the controller has changed it. */
   unedited: `${GROUP}/unedited`,
-  /** On a Moved record: the fence that its storage must still bear, which shows that it was not written to since. */
+  /** On a record of what a switch has left behind: the fence that its storage must still bear, which shows that it was not written to since. */
   fence: `${GROUP}/fence`,
   /** On a claim that was Lost: the UID of its new PV. Writing it makes Kubernetes look at the claim at once. */
   republished: `${GROUP}/republished`,
@@ -74,6 +79,12 @@ export const Annotation = {
   contentDeleted: `${GROUP}/content-deleted`,
   /** On a CSIStorageCapacity: its node, whose name may be too long for a label. */
   node: `${GROUP}/node`,
+  /** On a LeakedVolume: the UID of a namespace to which an administrator gives the data back. */
+  restoreTo: `${GROUP}/restore-to`,
+  /** On a LocalVolume: the record whose data it was given. */
+  undeletedFrom: `${GROUP}/undeleted-from`,
+  /** On a LocalRestore that was asked to go ahead: its note and its UID. A copy from a backup has another UID. */
+  takenUp: `${GROUP}/taken-up`,
   /** On a LeakedVolume, with any text: someone knows of this leak, so it raises no alert. */
   acknowledged: `${GROUP}/acknowledged`,
 } as const;

@@ -66,6 +66,24 @@ type MoveReason =
   | 'SourceLost' // Failed: the volume has turned Lost or Orphaned.
   | 'TargetLost'; // Failed: the target's Node, the replica or its storage is gone.
 
+type RestoreReason =
+  | 'Planned' // Under `planOnly`: the status has the plan.
+  | 'WaitingForDeletion' // A claim or snapshot is still being deleted, so its data is not on record yet.
+  | 'ClaimBusy' // A move, a conversion, an import, its provisioning or another restore has one of the claims.
+  | 'Preparing' // The data is being made ready, and the pods go on running.
+  | 'Restoring' // The restore is committed. On a volume: a restore is switching it, so no pod can start with it.
+  | 'Restored' // The restore has succeeded.
+  | 'AlreadyRestored' // Succeeded with no change: this name and source have run before, or all is back already.
+  | 'CopyOfRestore' // Refused: it is a copy of an earlier LocalRestore, as from a backup.
+  | 'SourceNotFound' // Refused: this namespace has no such snapshot, group or deleted data. Failed: that has gone since.
+  | 'SourceAmbiguous' // Refused: several records have one name. Name one in `recordNames`.
+  | 'DifferentTimes' // Refused: claims that are used together would get snapshots of two instants.
+  | 'ReplaceNeeded' // Refused: a claim has data, and `replace` is not set.
+  | 'PlanChanged' // Refused: it would no longer do what its plan had shown.
+  | 'CannotRestore' // Refused: a claim cannot take the data.
+  | 'ClaimRefused' // Failed: a quota or a policy has refused to make a claim, or to enlarge it.
+  | 'ClaimChanged'; // Failed: a claim or its volume was deleted meanwhile, or has got other storage.
+
 type SupersededReason =
   | 'NewerCopyWhole' // The newer data is whole, in the volume or in its record. This copy is destroyed on time.
   | 'NewerCopyDeleted' // The newer data has been destroyed, as a user asked. This copy is destroyed on time.
@@ -76,6 +94,7 @@ type SupersededReason =
 export type Reason =
   | SupersededReason
   | MoveReason
+  | RestoreReason
   | StorageReason
   | InUseReason
   | DegradedReason
@@ -106,6 +125,7 @@ export function isUnderWay(ready: WithReason): boolean {
     'Copying',
     'Copied',
     'Moving',
+    'Restoring',
     'Fenced',
   );
 }

@@ -45,7 +45,7 @@ type UnavailableReason =
   | 'Suspended' // Device-mapper holds back the LV's reads and writes. `lvchange --refresh GROUP/LV` resumes it.
   | 'StaleMapping' // The LV's disk came back as another device, and the agent has yet to map the LV to that.
   | 'RestartNeeded' // The LV works again, but its filesystem stayed mounted through the errors. Restart its pods.
-  | 'MovedAway' // A move has left this storage behind, so newer data is elsewhere, as after a restore of etcd.
+  | 'MovedAway' // A move or a restore has left this storage behind, so newer data is elsewhere, as after a restore of etcd.
   | 'InventoryFailed' // The agent could not read the pool's disks.
   | 'Unreadable'; // The agent could not read this storage's tags or record.
 

@@ -62,11 +62,12 @@ interface PurgeTimes {
   countedTime: number;
 }
 
-/** The storage that a volume leaves behind when it is switched to its replica. The wish is the volume's. */
+/** The storage that a volume leaves behind when a move or a restore switches it. The wish is the volume's. */
 export interface MoveSourceFacts extends Wish {
   subject: 'MoveSource';
-  /** Whether the target's agent has attached the replica's storage. */
+  /** Whether an agent has attached the storage that the volume was switched to. */
   arrived: boolean;
+  /** For how long it is kept. With 0 it is kept for good. */
   delayMs: number;
 }
 
@@ -163,5 +164,6 @@ function timeUntilPurge(purge: RecordFacts['purge']): number {
 function fateOfMoveSource(facts: MoveSourceFacts): Fate {
   if (!facts.arrived) return keep('TargetLost');
   const wished = wishToKeep(facts);
-  return wished ? keep(wished) : keepFor(facts.delayMs);
+  if (wished) return keep(wished);
+  return facts.delayMs > 0 ? keepFor(facts.delayMs) : keep('PolicyRetains');
 }

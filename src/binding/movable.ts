@@ -5,6 +5,7 @@ import { isShared, type LocalPool } from '../api/local-pool.ts';
 import type { LocalVolume } from '../api/local-volume.ts';
 import { isDeleting } from '../api/owner.ts';
 import { hasReason } from '../api/reasons.ts';
+import { describeProcedure } from '../api/volume-move.ts';
 import { claimKeysOf } from '../kube/objects.ts';
 import { keyOf, type Claim, type PersistentVolume, type Pod } from '../kube/types.ts';
 import { isBeingImported, publishes } from './annotation.ts';
@@ -48,7 +49,7 @@ function stateRefusal({ volume, pv }: MovableFacts): string | undefined {
   const ready = findCondition(volume, 'Ready');
   if (isDeleting(volume)) return 'is being deleted.';
   const { move, savedMetadata } = volume.status ?? {};
-  if (move) return `is in LocalMove ${move.name} already.`;
+  if (move) return `is in ${describeProcedure(move)} already.`;
   if (savedMetadata) return 'is being converted.';
   if (volume.spec.import?.undo || isBeingImported(pv)) return 'is being imported, or its import is being undone.';
   if (ready?.status !== 'True' || hasReason(ready, 'RebindWaiting', 'BoundElsewhere'))

@@ -1,5 +1,5 @@
 // A PersistentVolume's source and node affinity are immutable, so changing either means replacing it under its claim.
-import { FINALIZER, PV_PROTECTION_FINALIZER } from '../api/names.ts';
+import { Annotation, FINALIZER, PV_PROTECTION_FINALIZER } from '../api/names.ts';
 import { isDeleting } from '../api/owner.ts';
 import type { Client, Draft } from '../kube/client.ts';
 import { persistentVolumes, type PersistentVolume } from '../kube/types.ts';
@@ -62,4 +62,10 @@ export async function deleteUnderClaim(client: Client, pv: PersistentVolume, spa
   if (finalizers.length === present.length) return deleting;
   const patched = await client.patch(persistentVolumes, deleting, { metadata: { finalizers } });
   return finalizers.length > 0 ? patched : undefined;
+}
+
+/** Returns a patch that sets our PV's reclaim policy together with the annotation `reclaimable`. */
+export function markedPolicy(policy: 'Delete' | 'Retain') {
+  const annotations = { [Annotation.reclaimable]: policy === 'Delete' ? 'true' : null };
+  return { metadata: { annotations }, spec: { persistentVolumeReclaimPolicy: policy } };
 }

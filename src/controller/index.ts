@@ -14,6 +14,7 @@ import { setUpPools } from './pool/setup.ts';
 import { setUpProvisioner } from './provisioner/setup.ts';
 import { setUpRecords } from './record/setup.ts';
 import { setUpReplicas } from './replica/setup.ts';
+import { setUpRestores } from './restore/setup.ts';
 import { setUpSnapshots } from './snapshot/setup.ts';
 import { setUpVolumes } from './volume/setup.ts';
 
@@ -27,6 +28,7 @@ const FEATURES = [
   setUpRecords,
   setUpProvisioner,
   setUpMoves,
+  setUpRestores,
   setUpPools,
   setUpNodes,
 ];

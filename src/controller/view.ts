@@ -3,12 +3,14 @@ import { localMoves } from '../api/local-move.ts';
 import { localNodes } from '../api/local-node.ts';
 import { localPools } from '../api/local-pool.ts';
 import { localReplicas, type LocalReplica } from '../api/local-replica.ts';
+import { isAtWork, localRestores, type LocalRestore } from '../api/local-restore.ts';
 import { localSnapshots, type LocalSnapshot } from '../api/local-snapshot.ts';
 import { localVolumes, type LocalVolume } from '../api/local-volume.ts';
 import { Annotation, Label } from '../api/names.ts';
 import { isReleased, parseOwnerKey, servingNode, storageID, type StorageOwner } from '../api/owner.ts';
 import { readVolumeAnnotation } from '../binding/annotation.ts';
 import { claimRefOf, isBound } from '../binding/claims.ts';
+import { volumeSnapshotOf } from '../binding/snapshot-content.ts';
 import type { Cache, ChangeHandler } from '../kube/cache.ts';
 import { claimKeysOf } from '../kube/objects.ts';
 import * as kube from '../kube/types.ts';
@@ -30,6 +32,8 @@ export function createView(role: Role, namespace: string) {
   const claims = role.cache(kube.claims);
   const pendingPods = role.cache(kube.pods, { fieldSelector: 'status.phase=Pending', trim: trimPod });
   const nodeReports = role.cache(localNodes);
+  const restores = role.cache(localRestores);
+  const namespaces = role.cache(kube.namespaces, { trim: trimNamespace });
 
   return {
     namespace,
@@ -38,6 +42,8 @@ export function createView(role: Role, namespace: string) {
     replicas,
     records,
     moves: role.cache(localMoves),
+    restores,
+    namespaces,
     persistentVolumes,
     claims,
     pendingPods,
@@ -54,12 +60,27 @@ export function createView(role: Role, namespace: string) {
       const claim = ref && claims.get(kube.keyOf(ref));
       return isBound(pv, claim) ? claim : undefined;
     },
+    /**
+     * Returns the UID of the namespace that the object was made in, or for. A namespace that is younger than the object
+     * is another of the same name.
+     */
+    namespaceUID(name: string | undefined, { metadata }: kube.KubeObject): string | undefined {
+      const found = namespaces.get(name ?? '')?.metadata;
+      return found && found.creationTimestamp <= metadata.creationTimestamp ? found.uid : undefined;
+    },
     volumesOnNode: volumes.index(({ spec }) => spec.nodeName),
     disksOfClass: volumes.index(({ spec }) => spec.disk && spec.storageClassName),
     volumesForClaim: volumes.index(({ spec }) => spec.claimRef && kube.keyOf(spec.claimRef)),
+    volumesInNamespace: volumes.index(({ spec }) => spec.claimRef?.namespace),
     snapshotsOfClaim: snapshots.index(({ metadata, spec }) => kube.keyOf({ ...metadata, name: spec.claimName })),
+    /** A VolumeSnapshot's LocalSnapshot lies in the operator's namespace, and counts for that of the VolumeSnapshot. */
+    snapshotsOfTenant: snapshots.index((snapshot) => {
+      const own = snapshot.metadata.namespace;
+      return own === namespace ? (volumeSnapshotOf(snapshot)?.namespace ?? own) : own;
+    }),
     replicasOfVolume: replicas.index(({ spec }) => spec.volume.name),
     ...recordIndexes(records),
+    ...restoreIndexes(restores),
     persistentVolumesOfStorage: persistentVolumes.index((pv) => readVolumeAnnotation(pv)?.spec.volumeID),
     persistentVolumesForClaim: persistentVolumes.index(({ spec: { claimRef } }) =>
       claimRef?.name ? kube.keyOf({ namespace: claimRef.namespace, name: claimRef.name }) : undefined,
@@ -108,6 +129,24 @@ function recordIndexes(records: Cache<LeakedVolume>) {
     recordsOfStorage: records.index((record) => record.spec.volumeID),
     recordsOfFormerOwner: records.index((record) => record.spec.formerOwner?.name),
   };
+}
+
+/** These find only restores that are at work. */
+function restoreIndexes(restores: Cache<LocalRestore>) {
+  const planOf = (restore: LocalRestore) => (isAtWork(restore) ? restore.status : undefined) ?? {};
+  return {
+    restoresOfClaim: restores.index((restore) =>
+      planOf(restore).claims?.map(({ name }) => kube.keyOf({ ...restore.metadata, name })),
+    ),
+    restoresOfRecord: restores.index((restore) => {
+      const { claims = [], snapshots = [] } = planOf(restore);
+      return [...claims, ...snapshots].flatMap(({ recordName }) => recordName ?? []);
+    }),
+  };
+}
+
+function trimNamespace({ apiVersion, kind, metadata }: kube.KubeObject): kube.KubeObject {
+  return { apiVersion, kind, metadata: { ...metadata, labels: undefined, annotations: undefined } };
 }
 
 export function trimPod({ apiVersion, kind, metadata, spec: { nodeName, volumes } }: kube.Pod): kube.Pod {

@@ -1,6 +1,7 @@
 // The kinds of change that several features watch for. Each feature's setup says which of its own keys they wake.
 import { isOver } from '../api/local-move.ts';
 import { isShared } from '../api/local-pool.ts';
+import { isAtWork, type LocalRestore } from '../api/local-restore.ts';
 import type { LocalVolume } from '../api/local-volume.ts';
 import { isEvacuated, PROVISIONER } from '../api/names.ts';
 import { isDeleting, ownerKey, storageID, type StorageOwner } from '../api/owner.ts';
@@ -57,8 +58,9 @@ export function onStorageChange(context: Context, handler: (volumeID: string) =>
   context.view.persistentVolumes.onChange((pv) => changed(readVolumeAnnotation(pv)?.spec.volumeID));
 }
 
-/** The PV or the claim of the volume of this name has changed, or its move has ended. The volume may not exist. */
-export function onPublicationChange({ view }: Context, handler: (volumeName: string) => void): void {
+/** The PV or the claim of the volume of this name has changed, or its move or restore has ended. The volume may not exist. */
+export function onPublicationChange(context: Context, handler: (volumeName: string) => void): void {
+  const { view } = context;
   view.persistentVolumes.onChange(({ metadata }) => handler(metadata.name));
   view.claims.onChange(({ metadata, spec }) => {
     if (spec.volumeName) handler(spec.volumeName);
@@ -67,6 +69,15 @@ export function onPublicationChange({ view }: Context, handler: (volumeName: str
   });
   view.moves.onChange((move, { deleted }) => {
     if (deleted || isOver(move)) for (const name of move.spec.volumeNames) handler(name);
+  });
+  onRestoreEnd(context, ({ status }) => status?.claims?.forEach(({ volumeName }) => handler(volumeName)));
+}
+
+/** A restore that was at work has ended or gone. */
+export function onRestoreEnd({ view }: Context, handler: (restore: LocalRestore) => void): void {
+  view.restores.onChange((restore, { previous, deleted }) => {
+    const isSame = previous?.metadata.uid === restore.metadata.uid;
+    if (previous && isAtWork(previous) && (deleted || !isSame || !isAtWork(restore))) handler(previous);
   });
 }
 
@@ -96,6 +107,7 @@ export function watchOwners(
   onNodeChange(context, (name) => wake(view.ownersOnNode(name)));
   onPoolChange(context, (name) => wakePool(view.ownersInPool(name).filter(belongs)));
   view.volumes.onChange(({ metadata }) => wake(view.replicasOfVolume(metadata.name)));
+  onRestoreEnd(context, ({ status }) => status?.claims?.forEach((it) => wake(view.replicasOfVolume(it.volumeName))));
   view.claims.onChange(({ metadata }) => wake(view.volumesForClaim(keyOf(metadata))));
   view.classes.onChange(({ metadata }) => wake(view.disksOfClass(metadata.name)));
   view.localNodes.onChange(({ metadata, status }, { previous }) => {

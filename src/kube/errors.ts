@@ -26,6 +26,10 @@ export function isGone(error: unknown): boolean {
   return error instanceof ApiError && error.code === 404 && Boolean(error.status.details?.name);
 }
 
+export function isForbidden(error: unknown): error is ApiError {
+  return error instanceof ApiError && error.code === 403;
+}
+
 export function isKindMissing(error: unknown): boolean {
   return error instanceof ApiError && error.code === 404 && !isGone(error);
 }
@@ -38,6 +42,12 @@ export function messageOf(error: unknown): string {
 /** For `catch`: a kind that is not installed has no objects. */
 export function ignoreMissingKind(error: unknown): undefined {
   if (!isKindMissing(error)) throw error;
+  return undefined;
+}
+
+/** For `catch`: the caller can do without what it may not read. */
+export function ignoreForbidden(error: unknown): undefined {
+  if (!isForbidden(error)) throw error;
   return undefined;
 }
 

@@ -1,11 +1,14 @@
 // Facts about built-in objects.
 import { keyOf, type Lease, type Node, type Pod } from './types.ts';
 
-export function claimKeysOf({ metadata, spec }: Pod): string[] {
-  return (spec.volumes ?? []).flatMap((volume) => {
-    const name = volume.ephemeral ? `${metadata.name}-${volume.name}` : volume.persistentVolumeClaim?.claimName;
-    return name ? [keyOf({ namespace: metadata.namespace, name })] : [];
-  });
+export function claimNamesOf({ metadata, spec }: Pod): string[] {
+  return (spec.volumes ?? []).flatMap((volume) =>
+    volume.ephemeral ? `${metadata.name}-${volume.name}` : (volume.persistentVolumeClaim?.claimName ?? []),
+  );
+}
+
+export function claimKeysOf(pod: Pod): string[] {
+  return claimNamesOf(pod).map((name) => keyOf({ namespace: pod.metadata.namespace, name }));
 }
 
 export function isNodeSilent(node: Node): boolean {

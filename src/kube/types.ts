@@ -52,6 +52,7 @@ export type Node = Stored<k8s.V1Node>;
 export type Pod = Stored<k8s.V1Pod, 'spec'>;
 export type PersistentVolume = Stored<k8s.V1PersistentVolume, 'spec'>;
 export type Claim = Stored<k8s.V1PersistentVolumeClaim, 'spec'>;
+export type ResourceQuota = Stored<k8s.V1ResourceQuota, 'spec'>;
 export type StorageClass = Stored<k8s.V1StorageClass>;
 export type CSIDriver = Stored<k8s.V1CSIDriver, 'spec'>;
 export type StorageCapacity = Stored<k8s.V1CSIStorageCapacity>;
@@ -66,6 +67,8 @@ export function resource<T extends KubeObject>(apiVersion: string, kind: string)
 export const STORAGE_API = 'storage.k8s.io/v1';
 
 export const nodes = resource<Node>('v1', 'Node');
+export const namespaces = resource('v1', 'Namespace');
+export const resourceQuotas = resource<ResourceQuota>('v1', 'ResourceQuota');
 export const pods = resource<Pod>('v1', 'Pod');
 export const events = resource<Event>('v1', 'Event');
 export const persistentVolumes = resource<PersistentVolume>('v1', 'PersistentVolume');

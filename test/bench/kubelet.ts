@@ -11,6 +11,7 @@ import {
   untilReady,
 } from '../e2e/support/workloads.ts';
 import { BUSYBOX_IMAGE } from '../lab/vm/node.ts';
+import { downtimes } from './restores.ts';
 import * as rig from './rig.ts';
 
 const SAMPLES = 5;
@@ -125,6 +126,7 @@ export async function kubelet() {
     const withoutMiB = await agentMiB();
     await compareStatefulSets();
     await compareFio();
+    await downtimes();
     await site.install(thisBuild, 'csi.enabled=true');
     await until(() => site.vm.sh('test -S /var/lib/kubelet/plugins/localvolume.io/csi.sock'));
     await timeToRun('on', 'csi');

@@ -10,6 +10,7 @@ import { largest } from './largest.ts';
 import { moves } from './moves.ts';
 import { multitude } from './multitude.ts';
 import { burst, churn, full, latency } from './one-node.ts';
+import { undeletes } from './restores.ts';
 import { traffic } from './traffic.ts';
 import { waiting } from './waiting.ts';
 
@@ -24,6 +25,7 @@ const benchmarks = {
   full,
   churn,
   traffic,
+  undeletes,
   guest,
   moves,
   kubelet,

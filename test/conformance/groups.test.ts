@@ -74,7 +74,7 @@ describe('a group of snapshots', () => {
 
   it('shows one instant of both forms, under writes', async () => {
     const { stdout } = await cli.ok(['snapshot', 'pod/db', '--name', 'first', '--yes'], { timeout: 120_000 });
-    expect(stdout).to.contain('kubectl localvolume restore first-data first-wal');
+    expect(stdout).to.contain('kubectl localvolume restore group/first');
     await expectOneInstant('first');
     await untilWritesGoOn();
   });

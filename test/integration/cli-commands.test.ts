@@ -5,11 +5,16 @@ import { cliOf } from '../lab/cli.ts';
 import { objectsOf } from '../lab/objects.ts';
 import { CASES } from '../lab/plugin-cases.ts';
 import { commandsOf, conditionOf, runInProcess, sceneOf } from '../lab/plugin-scene.ts';
-import type { ApiProxy } from '../lab/proxy.ts';
+import type { Program } from '../lab/program.ts';
+import type { ApiProxy, SeenRequest } from '../lab/proxy.ts';
 import { useLab } from '../lab/use-lab.ts';
 
 const NOT_PASSED_ON = 418;
 const FORBIDDEN = /"nobody" cannot|you may not read/;
+
+/** A LocalRestore that only plans changes nothing, and is deleted again. */
+const isForPlan = ({ method, path, body }: SeenRequest) =>
+  path.includes('/localrestores') && (method === 'DELETE' || body?.spec?.planOnly === true);
 
 describe('every command of the plugin', () => {
   const lab = useLab({ per: 'suite' });
@@ -24,16 +29,27 @@ describe('every command of the plugin', () => {
     await scene.addRecord('ci-earlier', 'Retained', { namespace: 'ci', name: 'data' });
     proxy = await lab.startProxy();
     // Several commands begin by setting a PersistentVolume to Retain, and only the write after that shows their flags.
-    proxy.beforeWrite = ({ path }) => (path.includes('/persistentvolumes/') ? 200 : NOT_PASSED_ON);
+    proxy.beforeWrite = (seen) =>
+      isForPlan(seen) ? undefined : seen.path.includes('/persistentvolumes/') ? 200 : NOT_PASSED_ON;
     kubeconfig = lab.cluster.writeKubeconfig({ token: lab.cluster.adminToken }, proxy.url);
   });
+
+  /** The controller plans a restore. It may write nothing else here. */
+  let planner: Program | undefined;
+  async function startPlanner() {
+    const own = await lab.startProxy();
+    own.beforeWrite = ({ path }) => (/\/(localrestores|leases)\b/.test(path) ? undefined : NOT_PASSED_ON);
+    planner = await lab.startController({ proxy: own });
+  }
+  afterEach(() => planner?.kill());
 
   /** Runs a line. No write gets through, so the scene stays as it is. `all` has the writes and all that is printed. */
   async function run(line: string) {
     proxy.requests.length = 0;
     const result = await runInProcess([...line.split(' ').filter(Boolean), '--kubeconfig', kubeconfig]);
-    const writes = proxy.requests.filter(({ method }) => method !== 'GET');
-    const written = writes.map(({ path, body }) => `${path} ${JSON.stringify(body)}`);
+    const sent = proxy.requests.filter(({ method }) => method !== 'GET');
+    const writes = sent.filter((seen) => !isForPlan(seen));
+    const written = sent.map(({ path, body }) => `${path} ${JSON.stringify(body)}`);
     return { ...result, writes, all: [result.stdout, result.stderr, result.error, ...written].join('\n') };
   }
 
@@ -45,6 +61,7 @@ describe('every command of the plugin', () => {
     const line = `${name} ${args} ${scope}`;
 
     it(`${name} heeds each of its flags`, async () => {
+      if (name === 'restore') await startPlanner();
       const plain = await run(`${line} ${dryRun} ${yes}`);
       expect([plain.error, plain.writes]).to.deep.equal(['', []]);
       if (clusterWide) expect((await run(`${line} -n ci ${yes}`)).error).to.match(/covers every namespace|takes no -n/);

@@ -163,18 +163,24 @@ describe('the keys of encrypted data', () => {
   it('restores no snapshot whose passphrase the Secret no longer has', async () => {
     const where = { namespace: 'keyed-night' };
     await tenant(where.namespace);
-    // A thick pool takes no snapshot, so the test writes the status of one, and no controller may correct that.
-    await lab.controller.stop();
-    const spec = { claimName: 'data', nodeName: 'a', poolName: 'default' };
+    // A thick pool takes no snapshot, so the test writes the status of one, and neither role may correct that.
+    const proxy = await lab.startProxy();
+    proxy.beforeWrite = ({ path }) => (path.includes('/localsnapshots') ? 409 : undefined);
+    await Promise.all([lab.controller.restart({ proxy }), lab.node('a').agent.stop()]);
+    const spec = { claimName: 'data', nodeName: 'a', poolName: 'default', volumeID: 'pool:nightly' };
     await lab.api.create('LocalSnapshot', 'nightly', { metadata: where, spec });
     const ready = { type: 'Ready', status: 'True', reason: 'Available', message: '' };
     const conditions = [{ ...ready, lastTransitionTime: new Date().toISOString() }];
     const keyFingerprint = await fingerprintOf('an earlier one', 'salt');
-    await lab.api.patchStatus('LocalSnapshot', 'nightly', { capacity: '100Mi', keyFingerprint, conditions }, where);
+    await lab.api.patchStatus(
+      'LocalSnapshot',
+      'nightly',
+      { capacity: '100Mi', encrypted: true, keyFingerprint, conditions },
+      where,
+    );
 
-    const before = (await lab.api.list('LocalVolume')).length;
     const refusal = await cli.refused(['restore', 'nightly', '-n', where.namespace, '--yes']);
     expect(refusal).to.contain('No key opens snapshot keyed-night/nightly');
-    expect(await lab.api.list('LocalVolume')).to.have.length(before);
+    expect([await lab.api.list('LocalReplica'), await lab.api.list('LocalRestore', where)]).to.eql([[], []]);
   });
 });

@@ -8,7 +8,7 @@ import { eventually, useLab } from '../lab/use-lab.ts';
 
 describe('an older copy', () => {
   const lab = useLab({ controller: true, per: 'suite' });
-  const { createClass, createClaim, provision, volumeOf, leaks, untilPoolReport } = claimsOf(lab);
+  const { createClass, claim, provision, volumeOf, leaks, untilPoolReport } = claimsOf(lab);
   const { until, untilGone, untilPhase, untilReason } = claimsOf(lab);
   const { createMove, outcomeOf, untilMoveReason } = movesOf(lab, 90_000);
   const { createStatefulSet, runsOn } = workloadsOf(lab);
@@ -92,8 +92,9 @@ describe('an older copy', () => {
       await untilReason(record, 'NewerCopyUnproven', 'DeletionApproved', 'LeakedVolume');
 
       // The plugin reads the API server's clock to the second, so it may take the agent for alive a moment longer.
+      const { uid } = (await claim('silent')).metadata;
       await eventually(() => cli.ok(['abandon', 'pvc/silent', '--use-kept-source', '--yes']));
-      await createClaim('silent', { storageClassName: 'silent' });
+      expect((await claim('silent')).metadata.uid).to.equal(uid);
       expect(readFileSync(await fileOf((await volumeOf('silent')).metadata.name), 'utf8')).to.equal('before the move');
     },
   );

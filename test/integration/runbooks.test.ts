@@ -3,7 +3,7 @@ import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
 import { fingerprintOf } from '../../src/api/key-fingerprint.ts';
-import { claimsOf } from '../lab/claims.ts';
+import { claimsOf, onlyOn } from '../lab/claims.ts';
 import { runWithPlugin } from '../lab/cli.ts';
 import { csiClient, failureOf } from '../lab/csi.ts';
 import { useDiskLinks } from '../lab/disk-links.ts';
@@ -302,6 +302,33 @@ describe('the runbooks', () => {
     await follow('delete', { MOVE: 'off' });
     await inCluster('move_stalled_seconds', {}, undefined);
     expect((await untilPhase('held', 'Ready')).spec.nodeName).to.equal('leaving');
+  });
+
+  itFollows(['RestoreStuck'], async () => {
+    const follow = runbook('RestoreStuck');
+    const { createClass, createPod, provision, volumeOf } = claimsOf(lab);
+    await createClass('keeping', { ...onlyOn('a'), reclaimPolicy: 'Retain' });
+    const former = (await provision('twice', 'keeping')).metadata.name;
+    await lab.kubectl(['delete', 'pvc/twice', `localvolume/${former}`]);
+    const record = await recordOf(former);
+    const { volumeID } = (await provision('twice', 'keeping')).spec;
+    await createPod('twice', ['twice'], { nodeName: 'a' });
+    await lab.api.patch('Pod', 'twice', { metadata: { finalizers: ['example.com/hold'] } });
+    await lab.api.create('LocalRestore', 'back', { spec: { deleted: { recordNames: [record] }, replace: true } });
+    const stalled = { restore_namespace: 'default', phase: 'Switching' };
+    await eventually(async () =>
+      expect((await lab.controller.metrics()).value('localvolume_restore_stalled_seconds', stalled)).to.be.above(0),
+    );
+
+    await eventually(async () => expect(await follow('get')).to.match(/back +Switching .*StoppingPods .*pod twice/));
+    await follow('patch', { RESTORE: 'back' });
+    expect((await lab.api.get('LocalRestore', 'back')).spec.switchTimeout).to.equal('1h');
+    await follow('delete', { RESTORE: 'back' });
+    await inCluster('restore_stalled_seconds', {}, undefined);
+    expect((await volumeOf('twice')).spec.volumeID).to.equal(volumeID);
+    await lab.api.patch('Pod', 'twice', { metadata: { finalizers: null } });
+    await lab.api.patch('LeakedVolume', record, { spec: { deletionPolicy: 'Delete' } });
+    await untilGone('LeakedVolume', record);
   });
 
   itFollows(['FilesystemFull'], async () => {

@@ -55,6 +55,8 @@ describe('config/samples', () => {
     await untilReason('before-upgrade', 'SourceNotReady', 'Ready', 'LocalSnapshot');
     await untilRefused('restored', /before-upgrade is not ready yet/);
     await untilRefused('cloned', /original is not bound yet/);
+    await applySample('restore.yaml');
+    await untilReason('undo-upgrade', 'SourceNotReady', 'Complete', 'LocalRestore');
   });
 
   it("accepts the tutorial's database, whose claim asks for the thin class", async () => {

@@ -7,7 +7,7 @@ import { Scratch } from '../lab/filesystem.ts';
 import { sideBySide } from '../lab/side-by-side.ts';
 import { eventually, useLab } from '../lab/use-lab.ts';
 
-describe('a claim is undeleted, and purged after its next deletion,', () => {
+describe('a claim is undeleted, swapped in under a newer one, and purged after its next deletion,', () => {
   const lab = useLab({ nodes: { a: { lvm: false } }, controller: true, per: 'suite' });
   const { createClass, provision, volumeOf, untilGone } = claimsOf(lab);
   const alongside = sideBySide();
@@ -26,9 +26,18 @@ describe('a claim is undeleted, and purged after its next deletion,', () => {
     expect(readFileSync(`${status.path}/data`, 'utf8')).to.equal(name);
     expect(spec).to.deep.include({ accessModes: deleted.spec.accessModes, deletionPolicy: 'Delete' });
 
+    // A new claim takes the name, and is switched to the old data.
+    await lab.api.delete('PersistentVolumeClaim', name);
+    await untilGone('LocalVolume', deleted.metadata.name);
+    const newer = await provision(name, name, { size: '10Mi', ...claimSpec });
+    expect(existsSync(`${newer.status.path}/data`), 'the data, in the new claim').to.equal(false);
+    await cliOf(lab).ok(['undelete', `pvc/${name}`, '--replace', '--yes']);
+    const { path } = (await volumeOf(name)).status;
+    expect(readFileSync(`${path}/data`, 'utf8')).to.equal(name);
+
     await lab.api.patch('LocalPool', name, { spec: { deletionDelay: '1s' } });
     await lab.api.delete('PersistentVolumeClaim', name);
-    await eventually(() => expect(existsSync(`${status.path}/data`), 'the data').to.equal(false));
+    await eventually(() => expect(existsSync(`${path}/data`), 'the data').to.equal(false));
   }
 
   alongside('in a shared pool', async () => {
@@ -39,7 +48,7 @@ describe('a claim is undeleted, and purged after its next deletion,', () => {
   });
 
   alongside('in a discovery pool', async () => {
-    await scratch.filesystem('disks/one');
+    for (const disk of ['one', 'two']) await scratch.filesystem(`disks/${disk}`);
     await createClass('disks', { volumeBindingMode: 'Immediate', provisioner: 'kubernetes.io/no-provisioner' });
     await lab.addPool('disks', {
       discovery: { path: `${scratch.path}/disks`, storageClassName: 'disks' },

@@ -17,6 +17,7 @@ export const customKinds = [
   'LocalPool',
   'LocalNode',
   'LocalMove',
+  'LocalRestore',
 ];
 
 /** Never scheduled: see `agentCredentials`. */

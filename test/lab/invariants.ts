@@ -27,7 +27,9 @@ async function owners(api: Api) {
 /** At any moment, some object names each LV. The reads are ordered so that a hand-over between them hides nothing. */
 export async function expectNothingUnnamed(api: Api, nodes: Disks[]) {
   const before = await ours(nodes);
-  const named = [...(await owners(api)), ...(await api.list('LeakedVolume')), ...(await owners(api))].map(storageOf);
+  const objects = [...(await owners(api)), ...(await api.list('LeakedVolume')), ...(await owners(api))];
+  // In the middle of a switch, a volume also names the storage that it has left.
+  const named = objects.flatMap((object) => [storageOf(object), object.status?.move?.from.volumeID]);
   const throughout = (await ours(nodes)).filter(({ uuid }) => before.some((lv) => lv.uuid === uuid));
   expect(named, 'the storage that objects name').to.include.members(throughout.map((lv) => tagOf(lv, 'id')));
 }

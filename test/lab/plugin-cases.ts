@@ -60,7 +60,7 @@ export const CASES: Record<string, Case> = {
     foreign: ['prod-deleted'],
     flags: {
       '--all': ['--all', /Undelete claim ci\/gone/, ''],
-      '--replace': ['--replace', /Delete claim ci\/data/, 'ci-earlier'],
+      '--replace': ['--replace', /witch claim ci\/data/, 'ci-earlier'],
     },
   },
   move: {
@@ -106,7 +106,10 @@ export const CASES: Record<string, Case> = {
   },
   'point-key': { args: 'prod/old-key prod/new-key', clusterWide: true },
   snapshot: { args: 'pvc/data', flags: { '--name': ['--name cut', /"name":"cut-data"/] } },
-  restore: { args: 'nightly' },
+  restore: {
+    args: 'nightly',
+    flags: { '--allow-different-times': ['--allow-different-times', /"allowDifferentTimes":true/] },
+  },
   rebind: {
     args: '--all',
     foreign: ['prod-restored'],

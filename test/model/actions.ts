@@ -7,6 +7,7 @@ import { moveFamily, moveSteps } from './move-actions.ts';
 import { createClaim, createVolume } from './objects.ts';
 import { isWrite, MISHAPS, type Process } from './process.ts';
 import { idOf } from './referee/facts.ts';
+import { restoreFamily, restoreSteps } from './restore-actions.ts';
 import { DELAY_MS, GRACE_MS } from './roles.ts';
 import { isClaimPinned } from './store.ts';
 import { DELAY, type Machine, type World } from './world.ts';
@@ -78,14 +79,16 @@ function attach(world: World, first: number, second: number) {
     disks.flatMap(({ volumes }) => [...volumes.values()]),
     second,
   );
-  if (stored) createVolume(world, pick(NAMES, first), { nodeName, volumeID: `${stored.poolIdentity}:${stored.key}` });
+  if (stored && stored.owner.kind !== 'LocalSnapshot')
+    createVolume(world, pick(NAMES, first), { nodeName, volumeID: `${stored.poolIdentity}:${stored.key}` });
 }
 
 const keepForGood = ({ store }: World, record: Json) =>
   store.patch(record, { spec: { deletionPolicy: 'Retain', purgeAfter: null } });
 
-/** As the plugin does, but without looking whether the purge has begun. */
+/** By hand, without looking whether the purge has begun. */
 function undelete(world: World, record: Json, choice: number) {
+  if (record.spec.formerOwner.namespace) return;
   const { nodeName, volumeID, formerOwner, volumeTemplate } = keepForGood(world, record).spec;
   const { disk, storageClassName = '' } = volumeTemplate ?? {};
   const name = disk ? formerOwner.name : pick(NAMES, choice);
@@ -218,6 +221,7 @@ export const families: Record<string, Family> = {
     forcePool: [2, on('LocalPool', force)],
   },
   moves: moveFamily,
+  localRestores: restoreFamily,
   conversions: { convert: [10, on('LocalVolume', convert)] },
   retirements: { retireLostDisk: [6, onMachine(retireLostDisk)] },
   restores: {
@@ -244,6 +248,6 @@ function writePair(world: World, _: number, second: number) {
   }
 }
 
-export const actions: Family = Object.assign({}, ...Object.values(families), pauses, moveSteps, {
+export const actions: Family = Object.assign({}, ...Object.values(families), pauses, moveSteps, restoreSteps, {
   writePair: [0, writePair],
 });

@@ -1,13 +1,15 @@
 // Users who follow the plugin's advice. The plugin's own functions choose; its steps are repeated here on the store.
+import { isEnlisted } from '../../src/api/local-volume.ts';
 import { Annotation } from '../../src/api/names.ts';
 import { fallbackVolume, keptSourceOf } from '../../src/cli/abandon/kept-source.ts';
-import { chooseAll, type Choice } from '../../src/cli/undelete/choose.ts';
-import { unsettled } from '../../src/cli/undelete/inventory.ts';
-import { swapOfRecord } from '../../src/cli/undelete/volume.ts';
 import type { Json } from '../lab/api.ts';
+import type { Stored } from './disk.ts';
 import { createClaim } from './objects.ts';
-import { isDeleting } from './referee/facts.ts';
+import { conditionOf, isDeleting } from './referee/facts.ts';
+import { createRestore, handOver } from './restore-actions.ts';
 import type { World } from './world.ts';
+
+const LEASE_MS = 45_000;
 
 /** Deletes the claim, and its pod without waiting for a kubelet. */
 async function removeClaim(world: World, claim: Json) {
@@ -23,6 +25,18 @@ function retain({ store }: World, { metadata: { name } }: Json) {
   if (pv) store.patch(pv, { spec: { persistentVolumeReclaimPolicy: 'Retain' } });
   const annotations = { [Annotation.acknowledged]: 'abandoned with its node' };
   store.patch(store.get('LocalVolume', name), { metadata: { annotations }, spec: { deletionPolicy: 'Retain' } });
+}
+
+async function switchBack(world: World, { metadata }: Json, record: Json, survivors: Stored[]) {
+  const { store, referee } = world;
+  handOver(world, store.patch(record, { spec: { deletionPolicy: 'Retain', purgeAfter: null } }));
+  // The plugin abandons nothing while the agent counts as alive.
+  await world.wait(LEASE_MS);
+  createRestore(world, world.newID('abandon-'), { deleted: { recordNames: [record.metadata.name] } });
+  await world.rest();
+  referee.reached.add('switched back to its kept source');
+  if (!referee.wasRewound && store.terminating.size === 0)
+    referee.copies.requireData(store.get('PersistentVolumeClaim', `db/${metadata.name}`), survivors, 'abandon');
 }
 
 /** Abandons a volume whose machine is off. Two users in three take the kept source if they are offered one. */
@@ -43,6 +57,9 @@ export async function abandon(world: World, first: number, second: number) {
   const source = wantsData ? keptSourceOf(volume, store.list('LeakedVolume'), { liveAgents }) : undefined;
   const fallback: Json = source && fallbackVolume(volume, source);
   retain(world, volume);
+  const record: Json = source?.record;
+  if (record?.spec.successor?.claim?.name === claim.metadata.name && !isEnlisted(volume) && !isDeleting(claim))
+    return switchBack(world, claim, record, survivors);
   if (fallback && !store.get('LocalVolume', fallback.metadata.name)) store.create('LocalVolume', fallback);
   await removeClaim(world, claim);
   const live = store.get('LocalVolume', volume.metadata.name);
@@ -57,37 +74,20 @@ export async function abandon(world: World, first: number, second: number) {
     referee.copies.requireData(store.get('PersistentVolumeClaim', `db/${name}`), survivors, 'abandon');
 }
 
-/** Runs `undelete --all` once the deletions have run their course. Asked which record is meant, the user knows. */
+/** Undeletes all of the namespace. Asked which record is meant, the user knows. */
 export async function undeleteAll(world: World) {
   const { store, referee } = world;
+  const name = world.newID('undelete-');
   world.heal();
-  await world.wait(2000);
-  const inventory: Json = {
-    volumes: store.list('LocalVolume'),
-    snapshots: [],
-    claims: store.list('PersistentVolumeClaim'),
-    pools: store.list('LocalPool'),
-    persistentVolumes: store.list('PersistentVolume'),
-    records: store.list('LeakedVolume'),
-  };
-  if (unsettled(inventory, () => true)) return;
-  const choices = chooseAll(inventory, 'db');
-  const isTaken = ({ origin }: Choice) => store.get('PersistentVolumeClaim', `db/${origin.name}`);
-  if (choices.some(isTaken)) return;
-  referee.copies.undeleting(choices.flatMap((choice) => (choice.action === 'Undelete' ? choice.record : [])));
-
+  createRestore(world, name, { deleted: {}, replace: false });
+  await world.wait(3000);
+  if (conditionOf(store.get('LocalRestore', `db/${name}`), 'Complete')?.reason !== 'SourceAmbiguous') return;
+  referee.reached.add('asked which to undelete');
   const writesIn = ({ spec }: Json) => world.stored(spec.volumeID)?.data?.writes.length ?? 0;
-  const records = choices.flatMap((choice) => {
-    if (choice.action !== 'Ask') return choice.action === 'Undelete' ? choice.record : [];
-    referee.reached.add('asked which to undelete');
-    return choice.records.toSorted((first, second) => writesIn(second) - writesIn(first))[0]!;
-  });
-  for (const record of records) {
-    const claimName = record.spec.formerClaim!;
-    const { metadata, spec }: Json = swapOfRecord(inventory, { record, claimName, command: [] }).incoming;
-    if (store.get('LocalVolume', metadata.name) || store.terminating.size > 0) continue;
-    store.patch(record, { spec: { deletionPolicy: 'Retain', purgeAfter: null } });
-    store.create('LocalVolume', { metadata, spec });
-    createClaim(world, claimName.name, metadata.name, spec.storageClassName);
-  }
+  const deleted = store.list('LeakedVolume').filter(({ spec }) => spec.reason === 'Deleted' && spec.formerClaim);
+  const richest = deleted.toSorted((first, second) => writesIn(first) - writesIn(second));
+  const recordNames = [
+    ...new Map(richest.map(({ metadata, spec }) => [spec.formerClaim.name, metadata.name])).values(),
+  ];
+  if (recordNames.length > 0) createRestore(world, `${name}-chosen`, { deleted: { recordNames }, replace: false });
 }

@@ -68,6 +68,11 @@ export function createClient(process: Process, { store, workload }: World) {
   };
   const write = (verb: string, kind: string, effect: () => Json) =>
     process.call({ verb, kind }, () => copyOf(effect()));
+  function remove(seen: Json, { anyVersion, gracePeriodSeconds }: Json) {
+    const current = anyVersion && store.get(seen.kind, keyOf(seen.metadata));
+    const deleted = store.delete(current?.metadata?.uid === seen.metadata.uid ? current : seen, process);
+    return gracePeriodSeconds === 0 ? store.patch(deleted, { metadata: { finalizers: null } }, process) : deleted;
+  }
   const listWithVersion = ({ kind }, options: Json = {}) =>
     process.call({ verb: 'list', kind }, () => {
       const items = store.list(kind).filter(selector(options)).map(copyOf);
@@ -90,8 +95,8 @@ export function createClient(process: Process, { store, workload }: World) {
     patch: ({ kind }, object, patch) => write('patch', kind, () => store.patch(object, patch, process)).then(announce),
     patchStatus: ({ kind }, object, status) =>
       write('patchStatus', kind, () => store.patch(object, { status }, process)).then(announce),
-    delete: ({ kind }, object) =>
-      write('delete', kind, () => store.delete(object, process)).then(
+    delete: ({ kind }, object, options = {}) =>
+      write('delete', kind, () => remove(object, options)).then(
         (deleted) => (deleted.metadata.finalizers?.length ? announce(deleted) : undefined),
         (error: Error) => (isGone(error) ? undefined : Promise.reject(error)),
       ),

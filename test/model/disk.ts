@@ -23,7 +23,7 @@ export interface Disk {
 const GIB = 2 ** 30;
 const SIZE = 100 * GIB;
 /** The entries of a discovery directory. */
-const ENTRIES = ['ssd'];
+const ENTRIES = ['ssd', 'hdd'];
 
 /** The path of a volume holds its ID, so that the referee can tell which storage a PersistentVolume leads to. */
 export const storageBehind = ({ csi, local }: Json): string => csi?.volumeHandle ?? local.path.slice('/dev/'.length);
@@ -63,7 +63,7 @@ export function backendOn(world: World, machine: Machine, agent: Process) {
     if (!disk) return { present: false, problem: 'The disk is away.', disks: [] };
     const volumes = [...disk.volumes.values()];
     const free = SIZE - volumes.length * GIB;
-    const disks = (setup.discovery ? ENTRIES : []).map((name) => {
+    const disks = ENTRIES.slice(0, setup.discovery ? setup.disks : 0).map((name) => {
       const state = volumes.some((volume) => volume.disk === name) ? 'Taken' : 'Offered';
       return { name, state, sizeBytes: GIB, volumeMode: 'Block' };
     });
@@ -72,7 +72,8 @@ export function backendOn(world: World, machine: Machine, agent: Process) {
   }
 
   function allocate({ kind, ...request }) {
-    if (kind === 'Clone' || kind === 'Snapshot' || (kind === 'Disk') !== Boolean(setup.discovery))
+    const isCopy = kind === 'Clone' || kind === 'Snapshot';
+    if ((isCopy && !setup.thin) || (kind === 'Disk') !== Boolean(setup.discovery))
       throw new StorageError('Unsupported', `This pool makes no storage of the kind ${kind}.`);
     const volumes = volumesOf(request as Json);
     if (volumes.has(request.key)) return;
@@ -80,7 +81,11 @@ export function backendOn(world: World, machine: Machine, agent: Process) {
       throw new StorageError('NoRoom', `${request.disk} is not offered.`);
     const fixed = { poolName: 'default', active: true, sizeEnforced: true, holders: [], nestedMounts: [] };
     const path = `/dev/${request.poolIdentity}:${request.key}`;
-    const content = kind === 'Incoming' ? { incoming: true } : { data: referee.data.begin() };
+    const source = isCopy ? volumes.get(request.source.key) : undefined;
+    if (isCopy && source?.state !== 'ready') throw new StorageError('NotFound', 'Its source is not there.');
+    const inherited = source && { sizeBytes: source.sizeBytes, volumeMode: source.volumeMode, fsType: source.fsType };
+    const content =
+      kind === 'Incoming' ? { incoming: true } : { ...inherited, data: referee.data.begin(source?.data?.writes) };
     const state = kind === 'Disk' ? 'ready' : 'preparing';
     const volume: Json = { ...request, ...fixed, ...content, encrypted: request.encrypted || undefined, path, state };
     referee.creating(volume);

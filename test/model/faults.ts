@@ -80,7 +80,7 @@ export const faults: Record<string, Fault> = {
       'decideFate',
       ({ purge }) => typeof purge === 'object' && { purge: { ...purge, countedTime: purge.now } },
     ),
-    violation: /before its delay had passed/,
+    violation: /before its delay had passed|was purged early/,
   },
   'a move switches before its copy is verified': {
     putBack: () =>
@@ -135,14 +135,40 @@ export const faults: Record<string, Fault> = {
   'undelete takes the newest of several records of one name': {
     putBack: () =>
       wrap(
-        'cli/undelete/choose.ts',
-        'chooseAll',
-        (chooseAll) => (inventory, namespace) =>
-          chooseAll(inventory, namespace).map((choice) =>
+        'binding/restore/choose.ts',
+        'choose',
+        (choose) => (inventory, deleted) =>
+          choose(inventory, deleted).map((choice) =>
             choice.action === 'Ask' ? { ...choice, action: 'Undelete', record: choice.records[0] } : choice,
           ),
       ),
     violation: /undelete brings back a blank claim/,
+  },
+  'a restore commits while its pod still has the present data': {
+    putBack() {
+      wrap('controller/restore/judge-restore.ts', 'mayReplace', () => () => true);
+      wrap('controller/restore/pods.ts', 'switchOf', (make) => (...parts) => ({
+        ...make(...parts),
+        findPods: () => [],
+      }));
+    },
+    violation: /was switched while its pod had it open/,
+  },
+  'a restore leaves no note on its volume': {
+    putBack: () => wrap('api/local-volume.ts', 'withRestoreNotes', () => () => ['none']),
+    violation: /was rolled back a second time/,
+  },
+  'deleted data goes to any namespace of its name': {
+    putBack: () => wrap('api/leaked-volume.ts', 'isOpenTo', () => () => true),
+    violation: /goes to a new namespace of its old one's name/,
+  },
+  'what a snapshot has replaced expires': {
+    putBack: changeFacts(
+      'binding/fate.ts',
+      'decideFate',
+      ({ subject }) => subject === 'MoveSource' && { delayMs: 40_000 },
+    ),
+    violation: /the replaced \S+ was purged unasked|was purged early/,
   },
   'a Node with data is not marked for autoscalers': {
     putBack: () => wrap('controller/node/marks.ts', 'isMarked', () => () => true),

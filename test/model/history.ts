@@ -25,6 +25,7 @@ const FAMILY_CHANCES = {
   machines: 0.15,
   undeletes: 0.1,
   moves: 0,
+  localRestores: 0.03,
   deaths: 0.1,
   conversions: 0.15,
   restores: 0.1,
@@ -84,6 +85,8 @@ function makeUpSetup(random: Random, steps: Step[]): Omit<Setup, 'seed'> {
     discovery: random.chance(0.2),
     ephemeral: random.chance(0.05),
     delay: random.chance(0.15),
+    thin: false,
+    disks: 1,
     csi: steps.some(([name]) => name === 'convert'),
     classPolicy: random.weighted(Object.entries({ Delete: 12, Retain: 7, Missing: 1 })),
     // A scan wakes everything on its node, and so would hide a missed wake-up.

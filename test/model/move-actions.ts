@@ -47,7 +47,7 @@ function openByHand(world: World, first: number) {
   if (id) world.workload.openedByHand.add(id);
 }
 
-const onOneOf =
+export const onOneOf =
   (list: (world: World) => Json[], act: (world: World, object: Json, choice: number) => unknown) =>
   (world: World, first: number, second: number) => {
     const object = pick(list(world), first);
@@ -56,7 +56,7 @@ const onOneOf =
 const movesOf = ({ store }: World) => store.list('LocalMove');
 const remove = ({ store }: World, object: Json) => store.delete(object);
 
-function forceAway({ store }: World, object: Json) {
+export function forceAway({ store }: World, object: Json) {
   const deleting = store.delete(object);
   if (deleting.metadata.finalizers?.length) store.patch(deleting, { metadata: { finalizers: null } });
 }

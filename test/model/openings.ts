@@ -1,5 +1,6 @@
 // How histories begin. Most states that matter lie many steps deep, so each history is led to one and goes on at random.
 import { STAGES } from './move-actions.ts';
+import { RESTORE_STAGES } from './restore-actions.ts';
 import type { Setup } from './world.ts';
 
 export interface Opening {
@@ -136,6 +137,75 @@ const moveOpenings: Record<string, Opening> = {
   ]),
 };
 
+const ofRestore = (weight: number, steps: Steps, setup: Partial<Setup>): Opening => ({
+  weight,
+  steps,
+  setup: { ...lvm, classPolicy: 'Delete', ...delay, ...setup },
+  families: ['localRestores', 'moves'],
+  closing: [rest, ['write'], ['stopPod']],
+});
+
+const twoClaims: Steps = [['claim', 0], ['claim', 1], rest, ...withPod];
+const claimsGone: Steps = [['stopPod'], moment, ['deleteClaim', 0], moment, ['deleteClaim', 0], moment];
+const snapshotted: Steps = [...twoClaims, ['snapshot'], moment, ['write']];
+const [ofSnapshots, ofRecords]: Steps = [
+  ['restoreSnapshots', 0],
+  ['restoreRecords', 0, 0],
+];
+const thin = { thin: true, nodes: 1 };
+
+/** What is restored, and in which kind of pool. */
+const RESTORES: Record<string, [Steps, Partial<Setup>]> = {
+  'snapshots under a pod': [[...snapshotted, ofSnapshots!], thin],
+  'snapshots of claims that are gone': [[...snapshotted, ...claimsGone, ofSnapshots!], thin],
+  'deleted claims': [[...twoClaims, ...claimsGone, ofRecords!], {}],
+  'deleted claims under new ones': [[...twoClaims, ...claimsGone, ...twoClaims, ofRecords!], {}],
+  'a deleted disk under a new claim': [
+    [...provisioned, ...withPod, ...claimsGone, ['claim', 0], moment, ...withPod, ofRecords!],
+    { discovery: true, disks: 2 },
+  ],
+};
+
+const restoreOpenings: Record<string, Opening> = {
+  ...Object.fromEntries(
+    Object.entries(RESTORES).flatMap(([what, [steps, setup]]) =>
+      Object.keys(RESTORE_STAGES).map((stage) => [
+        `a restore of ${what} that is ${stage}`,
+        ofRestore(0.4, [...steps, [`until the restore is ${stage}`], ['stopBeforeWrite']], setup),
+      ]),
+    ),
+  ),
+  'a restore that is undone': ofRestore(
+    1,
+    [...snapshotted, ofSnapshots!, moment, moment, ['write'], ['restoreRecords', 1, 2], ['stopBeforeWrite']],
+    thin,
+  ),
+  'a restore that is applied again': ofRestore(
+    1,
+    [...snapshotted, ofSnapshots!, rest, ['write'], ['applyAgain']],
+    thin,
+  ),
+  'a namespace that is made anew': ofRestore(
+    1,
+    [...twoClaims, ['renewNamespace'], ofRecords!, ['stopBeforeWrite']],
+    {},
+  ),
+  'a restore of a volume that has moved': ofRestore(
+    0.5,
+    [
+      ...provisioned,
+      ...claimsGone,
+      ['claim', 0],
+      moment,
+      ...moveTo('finished'),
+      ['write'],
+      ofRecords!,
+      ['stopBeforeWrite'],
+    ],
+    { nodes: 2 },
+  ),
+};
+
 export const openings: Record<string, Opening> = {
   'a bound volume': { weight: 12, steps: provisioned },
   'a volume that was written by hand': { weight: 6, steps: written, setup: lvm },
@@ -234,4 +304,5 @@ export const openings: Record<string, Opening> = {
     setup: { discovery: true, classPolicy: 'Missing' },
   },
   ...moveOpenings,
+  ...restoreOpenings,
 };

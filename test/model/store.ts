@@ -68,6 +68,8 @@ export class Store {
   readonly observers = new Set<(change: Change) => void>();
   /** The kinds whose CRD is being deleted. */
   readonly terminating = new Set<string>();
+  /** The one namespace of users is being deleted, and takes no new objects. */
+  isNamespaceTerminating = false;
   #kinds = new Map<string, Map<string, Json>>();
   #uids = 0;
 
@@ -86,6 +88,8 @@ export class Store {
   create(kind: string, draft: Json, author: Author = 'user') {
     if (this.get(kind, keyOf(draft.metadata))) throw conflict();
     if (this.terminating.has(kind)) throw new ApiError('write', 403, { message: 'its CRD is being deleted' });
+    if (this.isNamespaceTerminating && draft.metadata.namespace === 'db')
+      throw new ApiError('write', 403, { message: 'its namespace is being deleted' });
     const metadata = {
       uid: `uid${++this.#uids}`,
       creationTimestamp: this.#timestamp(),
@@ -93,7 +97,9 @@ export class Store {
       finalizers: PROTECTION[kind] && [...(draft.metadata.finalizers ?? []), PROTECTION[kind]],
     };
     const status =
-      ['LocalVolume', 'LocalReplica', 'LocalMove'].includes(kind) || PROTECTION[kind] ? { phase: 'Pending' } : null;
+      ['LocalVolume', 'LocalReplica', 'LocalMove', 'LocalRestore'].includes(kind) || PROTECTION[kind]
+        ? { phase: 'Pending' }
+        : null;
     return this.#commit(merge(merge({ kind }, draft), { metadata, status }), undefined, author);
   }
 

@@ -107,8 +107,10 @@ export class Workload {
   #mount(pod: Json, machine: Machine): boolean {
     const ids = this.#volumesOf(pod).map((pv, index) => (pv ? storageBehind(pv.spec) : this.#known[index]!));
     const reachable = this.#world.reachableOn(machine);
-    if (ids.every((id) => reachable.includes(id))) this.mounts = ids;
-    return this.mounts.length > 0;
+    if (!ids.every((id) => reachable.includes(id))) return false;
+    this.mounts = ids;
+    this.#world.referee.restores.mounted(claimNamesOf(pod), ids);
+    return ids.length > 0;
   }
 }
 

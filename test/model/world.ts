@@ -28,9 +28,13 @@ export const DEFAULT_SETUP = {
   controllers: 1,
   nodes: 1,
   discovery: false,
+  /** How many disks each node offers in a discovery pool. */
+  disks: 1,
   ephemeral: false,
   /** The pool starts with a deletionDelay. */
   delay: false,
+  /** The pool takes snapshots. */
+  thin: false,
   csi: false,
   /** The controller marks the Nodes that hold data. */
   protectNodes: false,
@@ -246,15 +250,16 @@ export class World {
   #install() {
     for (const definition of definitions)
       this.store.create('CustomResourceDefinition', { metadata: { name: crdName(definition) } });
+    this.store.create('Namespace', { metadata: { name: 'db' } });
     this.#createPool();
     this.setClass(this.setup.classPolicy);
   }
 
   #createPool() {
-    const { discovery, ephemeral, delay } = this.setup;
+    const { discovery, ephemeral, delay, thin } = this.setup;
     const place = discovery
       ? { discovery: { path: '/mnt/disks', storageClassName: CLASS } }
-      : { lvm: { volumeGroup: 'data' } };
+      : { lvm: { volumeGroup: 'data', thin: thin ? { name: 'thin' } : undefined } };
     const spec = {
       ...place,
       reserve: '0',

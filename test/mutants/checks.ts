@@ -241,8 +241,23 @@ const kube = [
 const move = (title: string) => real('moves', title);
 const trees = (title: string) => real('transfer-trees', title);
 
+const restore = (title: string) => real('local-restore', title);
+
+const restores = [
+  ...inFile(
+    'controller/restore/plan.ts',
+    ['begin', call('earlierRun', 'undefined'), restore('runs once')],
+    ['inventoryOf', call('isOpenTo', 'true'), restore('predecessor')],
+  ),
+  ...inFile('controller/restore/reconcile.ts', ['whilePreparing', call('passQuota', 'undefined'), restore('quota')]),
+];
+
 const moves = [
-  ...inFile('controller/switch/volume.ts', ['finishSwitch', call('keepSource', 'undefined'), move('keeps the source')]),
+  ...inFile('controller/switch/volume.ts', [
+    'finishSwitch',
+    call('keepFormerStorage', 'undefined'),
+    move('keeps the source'),
+  ]),
   ...inFile('controller/move/reconcile.ts', [
     'heldByPods',
     call('askToEvict', 'undefined'),
@@ -271,11 +286,11 @@ const moves = [
   ]),
   ...inFile('controller/deletion/reconcile.ts', [
     'reconcileDeletion',
-    call('isReplicaNeeded', 'false'),
+    call('keepOrHandOver', 'false'),
     unit('stale', 'replica'),
   ]),
   ...inFile('controller/switch/volume.ts', ['finishSwitch', call('handOver', 'undefined'), unit('stale', 'replica')]),
-  ...inFile('agent/replica/fence.ts', ['confirmMoved', never('moves'), move('after etcd is restored')]),
+  ...inFile('agent/replica/fence.ts', ['confirmMoved', call('change', 'undefined'), move('after etcd is restored')]),
   ...inFile('transfer/tree-copy.ts', ['pass', call('unlinkDuplicates', 'undefined'), trees('parted links')]),
   ...inFile('transfer/tree-copy.ts', ['pass', call('#verify', 'undefined'), trees('catches a byte')]),
   ...inFile('storage/directory/fence.ts', [
@@ -312,6 +327,7 @@ export const checks = [
   ...controller,
   ...delays,
   ...moves,
+  ...restores,
   ...agent,
   ...storage,
   ...onHosts,

@@ -11,8 +11,6 @@ import { isLeaseHeld } from '../../src/cli/shared/operator.ts';
 import { targetOf } from '../../src/cli/shared/target.ts';
 import { shellLine } from '../../src/cli/shared/text.ts';
 import { findProblems } from '../../src/cli/status/attention.ts';
-import { swapFor } from '../../src/cli/swap/swap.ts';
-import { choose, chooseAll, chooseEach } from '../../src/cli/undelete/choose.ts';
 import { VERSION } from '../../src/runtime/version.ts';
 import type { Json } from '../lab/api.ts';
 
@@ -55,95 +53,7 @@ describe('the plugin', () => {
     expect(refusal({ claim: claim({ accessModes: ['ReadWriteMany'] }) })).to.contain('ReadWriteMany');
   });
 
-  it('swaps data in under a claim only where what it holds can be kept', () => {
-    const claimName = { namespace: 'db', name: 'c' };
-    const wanted: Json = {
-      claimName,
-      source: 'it',
-      incoming: { metadata: { name: 'in' }, spec: { volumeMode: 'Filesystem' } },
-    };
-    const claim = (spec, metadata = {}): Json => ({
-      metadata: { ...claimName, uid: 'u', ...metadata },
-      spec,
-      status: { phase: spec.volumeName ? 'Bound' : 'Pending' },
-    });
-    const volume = (name, uid?): Json => ({ metadata: { name }, spec: { claimRef: { ...claimName, uid } } });
-    const swap = (present, volumes: Json[] = []) => {
-      const { displaced, outgoing } = swapFor(wanted, present, volumes);
-      return [displaced !== undefined, ...outgoing.map(({ metadata }) => metadata.name)];
-    };
-    const [out, bound] = [volume('out', 'u'), claim({ volumeName: 'out' })];
-    expect(swap(undefined, [volume('earlier', 'gone')])).to.deep.equal([false]);
-    expect(swap(claim({}))).to.deep.equal([false]);
-    expect(swap(claim({ volumeName: 'in' }), [volume('in', 'u')])).to.deep.equal([false]);
-    expect(swap(bound, [out, volume('earlier', 'gone')])).to.deep.equal([true, 'out']);
-    expect(swap(claim({}), [out]), 'while it is provisioned for').to.deep.equal([true, 'out']);
-    expect(() => swap(bound)).to.throw('no LocalVolume of its own');
-    expect(() => swap(bound, [out, volume('rival')])).to.throw('rival is reserved for claim db/c');
-    expect(() => swap(claim({ volumeMode: 'Block' }))).to.throw('has volumeMode Block');
-    const ownerReferences = [{ kind: 'Pod', name: 'pod', controller: true }];
-    expect(() => swap(claim({}, { name: 'pod-scratch', ownerReferences }))).to.throw('ephemeral');
-  });
-
-  it("undeletes the data of a claim's name, and guesses nothing", () => {
-    const record = (name, time, spec = {}) => ({
-      metadata: { name, creationTimestamp: at(time) },
-      spec: { reason: 'Deleted', volumeID: name, formerClaim: { namespace: 'db', name: 'c' }, ...spec },
-    });
-    const chosen = (...records) => {
-      const inventory: Json = { records, volumes: [], snapshots: [], claims: [] };
-      const choice: Json = choose(inventory, { kind: 'claim', name: 'c' }, 'db');
-      return (
-        choice.record?.metadata.name ?? choice.cause ?? choice.records.map(({ metadata }) => metadata.name).join(' or ')
-      );
-    };
-    const snapshot = record('snapshot', 9, { formerOwner: { namespace: 'db', name: 'c' } });
-    const elsewhere = record('elsewhere', 9, { formerClaim: { namespace: 'other', name: 'c' } });
-    const retained = record('retained', 9, { reason: 'Retained' });
-    const wiped = {
-      ...record('wiped', 3),
-      status: { conditions: [{ type: 'StorageReady', reason: 'PartlyDestroyed' }] },
-    };
-    expect(chosen(record('only', 1), snapshot, elsewhere, retained)).to.equal('only');
-    expect(chosen(record('old', 1), record('new', 5000))).to.equal('new or old');
-    expect(chosen(record('old', 1), wiped)).to.equal('wiped or old');
-    expect(chosen(wiped)).to.contain('partly wiped');
-    expect(chosen(retained)).to.contain('on record as Retained, so name that record: retained');
-  });
-
-  it('takes one of several records of a name only if it alone was deleted with another claim', () => {
-    /** Each record is named CLAIM@SECOND, after when it was written. */
-    const inventoryOf = (names: string): Json => ({
-      ...{ volumes: [], snapshots: [], claims: [] },
-      records: names.split(' ').map((name) => {
-        const [claim = '', second] = name.split('@');
-        const former = { namespace: 'db', name: claim };
-        return {
-          metadata: { name, creationTimestamp: at(Number(second)) },
-          spec: { reason: 'Deleted', volumeID: name, [claim === 'snapshot' ? 'formerOwner' : 'formerClaim']: former },
-        };
-      }),
-    });
-    const taken = (choices: Json[]) => choices.map(({ action, record }) => record?.metadata.name ?? action).join(' ');
-    const cases = {
-      'data@0 wal@2 data@600': 'data@0 wal@2',
-      'data@0 wal@602 data@600': 'data@600 wal@602',
-      'data@0 wal@2 data@30': 'Ask wal@2',
-      'data@0 wal@300 data@600': 'Ask wal@300',
-      'data@0 wal@0 data@600 wal@600': 'Ask Ask',
-      'data@0 wal@0 data@600 other@600': 'Ask other@600 wal@0',
-      'data@0 data@600 snapshot@600': 'Ask snapshot@600',
-    };
-    for (const [records, expected] of Object.entries(cases))
-      expect(taken(chooseAll(inventoryOf(records), 'db')), records).to.equal(expected);
-    const targets: Json = [
-      { kind: 'record', name: 'data@0' },
-      { kind: 'claim', name: 'wal' },
-    ];
-    expect(taken(chooseEach(inventoryOf('data@0 wal@0 data@600 wal@600'), targets, 'db'))).to.equal('data@0 wal@0');
-  });
-
-  it("keeps a claim's annotations whole, or names what it cannot keep and replaces no such claim", () => {
+  it("keeps a claim's annotations whole, or names what it cannot keep", () => {
     const claim = (long: string): Json => ({
       metadata: { namespace: 'db', name: 'c', uid: 'u', labels: { app: 'db' }, annotations: { long, short: 'kept' } },
       spec: { volumeName: 'out' },
@@ -158,11 +68,6 @@ describe('the plugin', () => {
         annotations: { short: 'kept' },
         omitted: 'long',
       });
-      const wanted: Json = {
-        claimName: claim(long).metadata,
-        incoming: { metadata: {}, spec: { volumeMode: 'Filesystem' } },
-      };
-      expect(() => swapFor(wanted, claim(long), [])).to.throw('Shorten or remove: long');
     }
     const labelled = claim('');
     for (let index = 0; index < 5000; index++) labelled.metadata.labels[`label-${index}`] = 'x'.repeat(63);
@@ -206,6 +111,7 @@ describe('the plugin', () => {
         leaks: [],
         moves: [],
         replicas: [],
+        restores: [],
         claims: [],
         classes: [],
         pendingPods: [],

@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { isOtherTenants, whyNotTake } from '../../src/agent/snapshot/may-take.ts';
+import { isWrongSource, whyNotTake } from '../../src/agent/snapshot/may-take.ts';
 import { fingerprintOf, matchesFingerprint } from '../../src/api/key-fingerprint.ts';
 import { readLimits } from '../../src/api/publishing.ts';
 import { volumeAttributes } from '../../src/api/volume-attributes.ts';
@@ -105,14 +105,18 @@ describe("whether a clone's source is another tenant's", () => {
     spec: { claimRef: { namespace } },
   });
   const clone = volumeIn('shop', { 'localvolume.io/provisioned-for': 'claim' });
+  const snapshotOf = (volumeID) => ({ kind: 'LocalSnapshot', status: { volumeID } });
+  const replica = { kind: 'LocalReplica', metadata: {}, spec: { source: { volumeID: 'pool:asked' } } };
   const rows: [string, Json, Json, boolean][] = [
     ['it has gone to another namespace', volumeIn('next'), clone, true],
     ['it is in the same namespace', volumeIn('shop'), clone, false],
     ['an administrator wrote the clone', volumeIn('next'), volumeIn('shop'), false],
     ['it is a snapshot', { kind: 'LocalSnapshot', metadata: { namespace: 'shop' }, spec: {} }, clone, false],
+    ["it is a restore's snapshot", snapshotOf('pool:asked'), replica, false],
+    ['that has been taken anew', snapshotOf('pool:later'), replica, true],
   ];
   for (const [title, source, copy, verdict] of rows)
-    it(`${verdict ? 'yes' : 'no'}, if ${title}`, () => expect(isOtherTenants(source, copy)).to.equal(verdict));
+    it(`${verdict ? 'yes' : 'no'}, if ${title}`, () => expect(isWrongSource(source, copy)).to.equal(verdict));
 });
 
 describe("a key's fingerprint", () => {

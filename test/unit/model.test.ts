@@ -33,6 +33,9 @@ describe(`the real controller and agents, in ${count} random histories from seed
       ...['destroyed', 'discarded', 'purged', 'attached', 'evicted', 'expired', 'delayed', 'undeleted'],
       ...['NodeRemoved', 'StorageMissing', 'Retained', 'Unreferenced', 'Deleted', 'Moved', 'source purged'],
       ...['abandoned', 'abandoned for its kept source', 'asked which to undelete'],
+      ...['switched back to its kept source', 'restored: Replace from a snapshot', 'restored: Create from a snapshot'],
+      ...['restored: Replace from a record', 'restored: Create from a record'],
+      ...['Restored', 'AlreadyRestored', 'Cancelled', 'ClaimChanged', 'SourceNotFound'].map((end) => `restore ${end}`),
       ...['Moved', 'Cancelled', 'VolumeDeleted', 'SwitchTimedOut', 'SourceLost', 'TargetLost'].map(
         (end) => `move ${end}`,
       ),

@@ -1,19 +1,11 @@
-import { expect } from 'chai';
 import { mayLiftFence } from '../../src/agent/replica/may-lift-fence.ts';
 import { mayServe } from '../../src/agent/replica/may-serve.ts';
 import { isCaughtUp } from '../../src/agent/replica/pace.ts';
 import { judgeFailure, maySwitch } from '../../src/controller/move/judge-move.ts';
 import type { Json } from '../lab/api.ts';
+import { deleted, merge, reporting, verdicts } from './table.ts';
 
-const merge = (base: Json, patch: Json): Json =>
-  typeof patch !== 'object' || Array.isArray(patch)
-    ? patch
-    : { ...base, ...Object.fromEntries(Object.entries(patch).map(([key, value]) => [key, merge(base?.[key], value)])) };
-const reporting = (reason: string, type = 'StorageReady') => ({
-  status: { conditions: [{ type, status: 'False', reason }] },
-});
 const atStage = (stage: string) => ({ status: { move: { stage } } });
-const deleted = { metadata: { deletionTimestamp: '2030-01-01T00:00:00Z' } };
 
 const volume = (patch: Json = {}) =>
   merge(
@@ -40,15 +32,7 @@ const replica = (patch: Json = {}) =>
     patch,
   );
 
-function table(title: string, rows: [string, () => unknown, unknown][]) {
-  describe(title, () =>
-    rows.forEach(([name, decide, expected]) =>
-      it(`${name}: ${String(expected)}`, () => expect(decide()).to.equal(expected)),
-    ),
-  );
-}
-
-table('whether a move may switch', [
+verdicts('whether a move may switch', [
   ['the copy was verified under the present fence', () => maySwitch(volume(), replica()), true],
   ['under an earlier fence', () => maySwitch(volume({ status: { fence: 'f2' } }), replica()), false],
   [
@@ -63,7 +47,7 @@ table('whether a move may switch', [
 
 const failure = (source: Json, target: Json) => () =>
   judgeFailure('m', { name: 'data', uid: 'v', fromVolumeID: 'pool:old', poolName: 'p' }, source, target)?.reason;
-table('whether a move has failed', [
+verdicts('whether a move has failed', [
   ['all is well', failure(volume(), replica()), undefined],
   ['it has only just begun', failure(volume({ status: { move: undefined } }), undefined), undefined],
   ['its copy has no report yet', failure(volume(), replica({ status: undefined })), undefined],
@@ -100,7 +84,7 @@ const clone = (patch: Json = {}) =>
     },
     patch,
   );
-table('whether a peer may read a volume', [
+verdicts('whether a peer may read a volume', [
   ['the target of its move', serves({}), true],
   ["another node's key", serves({ peerKey: 'c' }), false],
   ['a target that has published no key', serves({ publicKey: undefined }), false],
@@ -126,7 +110,7 @@ table('whether a peer may read a volume', [
 
 const lifts = (live: Json) => () =>
   mayLiftFence(live, { poolIdentity: 'pool', key: 'old', owner: { uid: 'v' } } as Json);
-table('whether a fence may be lifted', [
+verdicts('whether a fence may be lifted', [
   ['the move is called off', lifts(volume(atStage('Returning'))), true],
   ['the move is gone', lifts(volume({ status: { move: undefined } })), true],
   ['it is verifying', lifts(volume()), false],
@@ -140,7 +124,7 @@ const after =
   (...mebibytes: number[]) =>
   () =>
     isCaughtUp(mebibytes.map((size) => size * 2 ** 20));
-table('whether a copy has caught up', [
+verdicts('whether a copy has caught up', [
   ['no pass has compared yet', after(), false],
   ['little had changed', after(10), true],
   ['much had changed', after(1000), false],

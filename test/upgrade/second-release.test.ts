@@ -2,11 +2,12 @@
 import { expect } from 'chai';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { claimsOf, onHost, onlyOn } from '../lab/claims.ts';
-import { cliOf } from '../lab/cli.ts';
+import { cliOf, runWithPlugin } from '../lab/cli.ts';
 import { encryptedBy } from '../lab/csi.ts';
 import { movesOf, MOVING, ownDirectory } from '../lab/moves.ts';
 import { condition } from '../lab/objects.ts';
 import { buildRelease, releases } from '../lab/release.ts';
+import { rows, tenantsOf } from '../lab/tenants.ts';
 import { useLab } from '../lab/use-lab.ts';
 import { CSI_FLAGS, startAgentNode, type AgentNode } from '../lab/vm/agent-node.ts';
 import { until } from './stage.ts';
@@ -50,6 +51,42 @@ describe('what the second release has stored', () => {
     await untilGone('LeakedVolume', kept);
     for (const claim of ['moved', 'deleted'])
       expect(readFileSync(await fileOf(claim), 'utf8')).to.equal(`the rows of ${claim}`);
+  });
+
+  it('has undeletes that its plugin left unfinished, which are finished, or called off if they took nothing', async () => {
+    const { addPools, tenant } = tenantsOf(lab);
+    await addPools();
+    await Promise.all([lab.startController({ source }), lab.addNode('a', { agent: { source } })]);
+    /** By namespace: the last write that the plugin makes, and the data that the pod ends on. */
+    const cuts = {
+      reserved: [/^POST .*\/localvolumes$/, 'new'],
+      displacing: [/^DELETE .*\/persistentvolumeclaims\//, 'old'],
+      stopped: [/^DELETE .*\/pods\//, 'old'],
+    } as const;
+    const each = (work) => Promise.all(Object.entries(cuts).map(([name, cut]) => work(tenant(name), ...cut)));
+
+    await each(async (db, last: RegExp) => {
+      await db.deploy('old');
+      await db.destroy();
+      await db.deploy('new');
+      const proxy = await lab.startProxy();
+      proxy.afterWrite = ({ method, path }) => {
+        if (!last.test(`${method} ${path}`)) return;
+        proxy.beforeRequest = () => 'drop';
+        return 'drop';
+      };
+      const env = { KUBECONFIG: lab.cluster.writeKubeconfig({ token: lab.cluster.adminToken }, proxy.url) };
+      const args = [`${source}/dist/localvolume.js`, ...db.undelete('--all', '--replace')];
+      const { code, stderr } = await runWithPlugin(process.execPath, args, { env });
+      expect([code, proxy.beforeRequest !== undefined], stderr).to.eql([1, true]);
+    });
+    await Promise.all([lab.controller.restart({}), lab.node('a').agent.restart({})]);
+    await until(async () => expect(JSON.stringify(await lab.api.list('LocalVolume'))).not.to.contain('/swapping":"'));
+    await each(async (db, _, age: string) => {
+      await db.untilScheduled();
+      expect(await db.read()).to.eql(rows(age));
+      await db.untilRecords(2);
+    });
   });
 
   it('has an encrypted volume and a mirror with checksums, which open after a power cut', async () => {

@@ -57,6 +57,10 @@ groups:
         expr: |
           max by (node, phase) (localvolume_move_stalled_seconds)
           or (phase:localvolume_move_stalled_seconds:max unless on () localvolume_leader == 1)
+      - record: phase:localvolume_restore_stalled_seconds:max
+        expr: |
+          max by (restore_namespace, phase) (localvolume_restore_stalled_seconds)
+          or (phase:localvolume_restore_stalled_seconds:max unless on () localvolume_leader == 1)
 
       - alert: LocalVolumeLeaked
         expr: reason:localvolume_unattended_leaks:max > 0
@@ -244,6 +248,19 @@ groups:
             A move in phase {{ $labels.phase }}{{ with $labels.node }}, from node {{ . }},{{ end }} has got no further
             for {{ $value | humanizeDuration }}. Run: kubectl localvolume status
           runbook_url: docs/runbooks.md#localvolumemovestuck
+
+      - alert: LocalVolumeRestoreStuck
+        expr: |
+          phase:localvolume_restore_stalled_seconds:max{phase="Switching"} > 2 * 60
+          or phase:localvolume_restore_stalled_seconds:max > 30 * 60
+        for: 1m
+        labels: { severity: warning }
+        annotations:
+          summary: A restore gets no further.
+          description: >-
+            A restore in phase {{ $labels.phase }} has got no further for {{ $value | humanizeDuration }}.
+            Run: kubectl get localrestores -n {{ $labels.restore_namespace }}
+          runbook_url: docs/runbooks.md#localvolumerestorestuck
 
       - alert: LocalVolumeBrakeTripped
         expr: pool:localvolume_brake_tripped:max == 1

@@ -81,6 +81,7 @@ resources: {{- toYaml . | nindent 2 }}
     - localnodes.localvolume.io
     - localpools.localvolume.io
     - localreplicas.localvolume.io
+    - localrestores.localvolume.io
     - localsnapshots.localvolume.io
     - localvolumes.localvolume.io
   verbs: [get]

@@ -837,6 +837,13 @@ spec:
                   x-kubernetes-validations:
                     - rule: self.matches(r'^([A-Za-z0-9][-A-Za-z0-9]*:[A-Za-z0-9][-A-Za-z0-9]*)?$')
                       message: must be the volumeID of a LocalVolume, LocalSnapshot or LeakedVolume, copied whole
+                restores:
+                  description: The LocalRestores that have given the claim data, each by its name and source. None of them runs again.
+                  maxItems: 256
+                  type: array
+                  items:
+                    type: string
+                    maxLength: 64
               required:
                 - nodeName
                 - size
@@ -860,9 +867,6 @@ spec:
                 - rule: has(self.source) == has(oldSelf.source) && (!has(self.source) || self.source == oldSelf.source)
                   message: source is immutable
                   fieldPath: .source
-                - rule: has(self.disk) == has(oldSelf.disk) && (!has(self.disk) || self.disk == oldSelf.disk)
-                  message: disk is immutable
-                  fieldPath: .disk
                 - rule: "!has(self.ioLimits) || (has(self.publish) && self.publish == 'CSI')"
                   message: "ioLimits needs publish: CSI"
                   fieldPath: .publish
@@ -978,6 +982,10 @@ spec:
                       type: string
                       maxLength: 64
                       description: This object's UID then, so that a restored status proves nothing.
+                    namespaceUID:
+                      description: The UID of the claim's namespace.
+                      type: string
+                      maxLength: 64
                   required:
                     - uid
                     - seenBy
@@ -986,13 +994,13 @@ spec:
                   type: string
                   maxLength: 65536
                 move:
-                  description: Set while a LocalMove has the volume.
+                  description: Set while a LocalMove or a LocalRestore has the volume.
                   type: object
                   properties:
                     name:
                       type: string
                       maxLength: 253
-                      description: The LocalMove.
+                      description: The LocalMove or LocalRestore.
                     uid:
                       type: string
                       maxLength: 64
@@ -1005,11 +1013,127 @@ spec:
                         - Fencing
                         - Switching
                         - Returning
-                      description: "From Stopping until the switch, it has no PersistentVolume. Returning: the move is called off."
+                      description: "From Stopping until the switch, it has no PersistentVolume. Returning: that is called off."
+                    restore:
+                      description: Set if it is a LocalRestore.
+                      type: object
+                      properties:
+                        namespace:
+                          type: string
+                          maxLength: 253
+                          description: The namespace of the LocalRestore.
+                        note:
+                          type: string
+                          maxLength: 64
+                          description: What the switch adds to spec.restores.
+                        incoming:
+                          description: The data that it is switched to.
+                          type: object
+                          properties:
+                            disk:
+                              description: "In a discovery pool: its entry."
+                              type: string
+                              maxLength: 255
+                            mountOptions:
+                              description: Its mount options.
+                              maxItems: 32
+                              type: array
+                              items:
+                                type: string
+                                maxLength: 256
+                            secretRef:
+                              description: "If it is encrypted: the Secret that opens it."
+                              type: object
+                              properties:
+                                namespace:
+                                  type: string
+                                  maxLength: 253
+                                  description: Its namespace.
+                                name:
+                                  type: string
+                                  maxLength: 253
+                                  description: Its name.
+                              required:
+                                - namespace
+                                - name
+                            keyFingerprint:
+                              description: A short, salted hash of the passphrase that last opened the data.
+                              type: string
+                              maxLength: 128
+                            recordName:
+                              description: The LeakedVolume that has it, if it is deleted data.
+                              type: string
+                              maxLength: 253
+                            retain:
+                              description: It was being kept, so the volume turns Retain.
+                              type: boolean
+                            restores:
+                              description: That record's notes of restores.
+                              maxItems: 256
+                              type: array
+                              items:
+                                type: string
+                                maxLength: 64
+                        replaced:
+                          description: The data that it leaves, for the record.
+                          type: object
+                          properties:
+                            disk:
+                              description: "In a discovery pool: its entry."
+                              type: string
+                              maxLength: 255
+                            mountOptions:
+                              description: Its mount options.
+                              maxItems: 32
+                              type: array
+                              items:
+                                type: string
+                                maxLength: 256
+                            secretRef:
+                              description: "If it is encrypted: the Secret that opens it."
+                              type: object
+                              properties:
+                                namespace:
+                                  type: string
+                                  maxLength: 253
+                                  description: Its namespace.
+                                name:
+                                  type: string
+                                  maxLength: 253
+                                  description: Its name.
+                              required:
+                                - namespace
+                                - name
+                            keyFingerprint:
+                              description: A short, salted hash of the passphrase that last opened the data.
+                              type: string
+                              maxLength: 128
+                            reason:
+                              type: string
+                              enum:
+                                - Deleted
+                                - Retained
+                                - NodeRemoved
+                                - StorageMissing
+                              description: The reason of its record.
+                            size:
+                              type: string
+                              maxLength: 32
+                              description: Its size.
+                            diskID:
+                              description: "For a discovered device: its WWN or serial number."
+                              type: string
+                              maxLength: 4096
+                          required:
+                            - reason
+                            - size
+                      required:
+                        - namespace
+                        - note
                     copyName:
+                      description: The LocalReplica that it is to be switched to, unless the data is on record.
                       type: string
                       maxLength: 253
-                      description: The LocalReplica that it is to be switched to.
                     from:
                       type: object
                       properties:
@@ -1062,10 +1186,9 @@ spec:
                     - name
                     - uid
                     - stage
-                    - copyName
                     - from
                 fence:
-                  description: Names the fence that the agent has put on the storage, for a move.
+                  description: Names the fence that the agent has put on the storage, for a switch.
                   type: string
                   maxLength: 64
                 copy:
@@ -1177,8 +1300,11 @@ spec:
             - rule: "!has(oldSelf.spec.volumeID) || oldSelf.spec.volumeID == '' || (has(self.spec.volumeID) && self.spec.volumeID == oldSelf.spec.volumeID) || (has(oldSelf.status) && has(oldSelf.status.move) && has(oldSelf.status.move.to) && has(self.spec.volumeID) && oldSelf.status.move.stage == 'Switching' && self.spec.nodeName == oldSelf.status.move.to.nodeName && self.spec.poolName == oldSelf.status.move.to.poolName && self.spec.volumeID == oldSelf.status.move.to.volumeID)"
               message: volumeID is immutable once it is set
               fieldPath: .spec.volumeID
+            - rule: has(self.spec.disk) == has(oldSelf.spec.disk) && (!has(self.spec.disk) || self.spec.disk == oldSelf.spec.disk) || (has(oldSelf.status) && has(oldSelf.status.move) && has(oldSelf.status.move.to) && has(self.spec.volumeID) && oldSelf.status.move.stage == 'Switching' && self.spec.nodeName == oldSelf.status.move.to.nodeName && self.spec.poolName == oldSelf.status.move.to.poolName && self.spec.volumeID == oldSelf.status.move.to.volumeID)
+              message: disk is immutable
+              fieldPath: .spec.disk
             - rule: "!has(oldSelf.status) || !has(oldSelf.status.move) || !(oldSelf.status.move.stage in ['Fencing', 'Switching']) || !has(oldSelf.spec.claimRef) || !has(oldSelf.spec.claimRef.uid) || (has(self.spec.claimRef) && self.spec.claimRef == oldSelf.spec.claimRef)"
-              message: claimRef cannot change while a LocalMove switches the volume; try again when that has ended
+              message: claimRef cannot change while a LocalMove or a LocalRestore switches the volume; try again when that has ended
               fieldPath: .spec.claimRef
             - rule: "!has(self.spec.volumeID) || self.spec.volumeID == '' || !has(self.status) || !has(self.status.volumeID) || self.spec.volumeID == self.status.volumeID || has(self.status.move)"
               message: this object already has storage of its own; create another to attach a different volumeID
@@ -1405,6 +1531,21 @@ spec:
                       type: string
                       maxLength: 32
                       description: The size that was asked for there, which is enough to restore it.
+                    storageClassName:
+                      description: The claim's class, with which a restore makes it again.
+                      type: string
+                      maxLength: 253
+                    accessModes:
+                      description: The claim's access modes.
+                      maxItems: 3
+                      type: array
+                      items:
+                        type: string
+                        enum:
+                          - ReadWriteOnce
+                          - ReadWriteOncePod
+                          - ReadWriteMany
+                          - ReadOnlyMany
                     time:
                       type: string
                       maxLength: 40
@@ -1414,6 +1555,10 @@ spec:
                     - claimUID
                     - claimedSize
                     - time
+                namespaceUID:
+                  description: "While kept data is being attached: the UID of this namespace."
+                  type: string
+                  maxLength: 64
                 encryption:
                   description: Where its source's key was kept.
                   type: object
@@ -1594,7 +1739,7 @@ spec:
                   required:
                     - name
                     - uid
-                  description: The volume that it follows, and which has the newer data.
+                  description: The volume that it is for. Without a source it follows that volume, which has the newer data.
                   x-kubernetes-validations:
                     - rule: has(self.name) == has(oldSelf.name) && (!has(self.name) || self.name == oldSelf.name)
                       message: name is immutable
@@ -1605,6 +1750,68 @@ spec:
                     - rule: has(self.volumeID) == has(oldSelf.volumeID) && (!has(self.volumeID) || self.volumeID == oldSelf.volumeID)
                       message: volumeID is immutable
                       fieldPath: .volumeID
+                source:
+                  type: object
+                  properties:
+                    snapshot:
+                      type: object
+                      properties:
+                        namespace:
+                          type: string
+                          maxLength: 253
+                          description: Its namespace.
+                          x-kubernetes-validations:
+                            - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                              message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
+                        name:
+                          type: string
+                          maxLength: 253
+                          description: Its name.
+                          x-kubernetes-validations:
+                            - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                              message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
+                      required:
+                        - namespace
+                        - name
+                      description: The LocalSnapshot.
+                    volumeID:
+                      type: string
+                      maxLength: 129
+                      description: Its storage. A later snapshot of the same name is not copied.
+                    copyAcrossNodes:
+                      description: The snapshot is on another node, or in another pool.
+                      type: boolean
+                    restore:
+                      type: object
+                      properties:
+                        namespace:
+                          type: string
+                          maxLength: 253
+                          description: Its namespace.
+                          x-kubernetes-validations:
+                            - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                              message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
+                        name:
+                          type: string
+                          maxLength: 253
+                          description: Its name.
+                          x-kubernetes-validations:
+                            - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                              message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
+                        uid:
+                          type: string
+                          maxLength: 64
+                          description: Its UID.
+                      required:
+                        - namespace
+                        - name
+                        - uid
+                      description: The LocalRestore that needs the copy.
+                  required:
+                    - snapshot
+                    - volumeID
+                    - restore
+                  description: "For a restore: it is a copy of this snapshot, made once."
                 nodeName:
                   type: string
                   maxLength: 253
@@ -1698,6 +1905,9 @@ spec:
                 - rule: has(self.fsType) == has(oldSelf.fsType) && (!has(self.fsType) || self.fsType == oldSelf.fsType)
                   message: fsType is immutable
                   fieldPath: .fsType
+                - rule: has(self.source) == has(oldSelf.source) && (!has(self.source) || self.source == oldSelf.source)
+                  message: source is immutable
+                  fieldPath: .source
             status:
               description: What the controller and the agent have seen.
               default:
@@ -1838,7 +2048,7 @@ spec:
                       - lastTransitionTime
           required:
             - spec
-          description: Storage that follows a LocalVolume from another node or pool. No pod can have it until a switch.
+          description: Storage that follows a LocalVolume, or copies a snapshot for it. No pod can have it until a switch.
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -1946,7 +2156,7 @@ spec:
                   default: 5m
                   type: string
                   maxLength: 16
-                  description: For how long the switch may make no progress before the move fails, and the pod starts on the source again.
+                  description: For how long the switch may make no progress before it is given up, and the pod starts on its former storage.
                   x-kubernetes-validations:
                     - rule: self.matches(r'^[1-9][0-9]{0,3}[smh]$')
                       message: must be a whole number of seconds, minutes or hours, such as 90s or 5m
@@ -2106,6 +2316,508 @@ spec:
           required:
             - spec
           description: Moves volumes to another node or pool. Their claims, PersistentVolumes and names stay.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: localrestores.localvolume.io
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
+spec:
+  group: localvolume.io
+  scope: Namespaced
+  names:
+    kind: LocalRestore
+    listKind: LocalRestoreList
+    plural: localrestores
+    singular: localrestore
+    shortNames:
+      - lrestore
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - type: string
+          name: Phase
+          jsonPath: .status.phase
+        - type: string
+          name: Progress
+          jsonPath: .status.progress
+        - type: string
+          name: Reason
+          jsonPath: .status.conditions[?(@.type=="Complete")].reason
+        - type: string
+          name: Message
+          jsonPath: .status.conditions[?(@.type=="Complete")].message
+          priority: 1
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            spec:
+              type: object
+              properties:
+                snapshotNames:
+                  minItems: 1
+                  maxItems: 2000
+                  type: array
+                  items:
+                    type: string
+                    minLength: 1
+                    maxLength: 253
+                    description: A LocalSnapshot.
+                  description: LocalSnapshots, each to be put back under its claim.
+                  x-kubernetes-list-type: set
+                volumeSnapshotNames:
+                  minItems: 1
+                  maxItems: 2000
+                  type: array
+                  items:
+                    type: string
+                    minLength: 1
+                    maxLength: 253
+                    description: A VolumeSnapshot.
+                  description: VolumeSnapshots, each to be put back under its claim.
+                  x-kubernetes-list-type: set
+                groupName:
+                  type: string
+                  maxLength: 253
+                  description: A group of LocalSnapshots, all to be put back under their claims.
+                  x-kubernetes-validations:
+                    - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                      message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
+                deleted:
+                  description: "Deleted claims and snapshots. With no name in it: all of the namespace."
+                  type: object
+                  properties:
+                    claimNames:
+                      minItems: 1
+                      maxItems: 2000
+                      type: array
+                      items:
+                        type: string
+                        minLength: 1
+                        maxLength: 253
+                        description: A claim.
+                      description: The deleted claims.
+                      x-kubernetes-list-type: set
+                    snapshotNames:
+                      minItems: 1
+                      maxItems: 2000
+                      type: array
+                      items:
+                        type: string
+                        minLength: 1
+                        maxLength: 253
+                        description: A snapshot.
+                      description: The deleted LocalSnapshots and VolumeSnapshots.
+                      x-kubernetes-list-type: set
+                    recordNames:
+                      minItems: 1
+                      maxItems: 2000
+                      type: array
+                      items:
+                        type: string
+                        minLength: 1
+                        maxLength: 253
+                        description: A record.
+                      description: "LeakedVolumes: to pick among several of one name, or to go back to replaced data."
+                      x-kubernetes-list-type: set
+                replace:
+                  default: false
+                  description: It may change the data under a claim, and delete its pods.
+                  type: boolean
+                planOnly:
+                  default: false
+                  description: Only fill in the status. Set it to false to go ahead.
+                  type: boolean
+                allowDifferentTimes:
+                  default: false
+                  description: Claims that are used together may get snapshots that were not taken at one instant.
+                  type: boolean
+                switchTimeout:
+                  default: 5m
+                  type: string
+                  maxLength: 16
+                  description: For how long the switch may make no progress before it is given up, and the pod starts on its former storage.
+                  x-kubernetes-validations:
+                    - rule: self.matches(r'^[1-9][0-9]{0,3}[smh]$')
+                      message: must be a whole number of seconds, minutes or hours, such as 90s or 5m
+              description: The restore wanted. Deleting it before the switch calls it off.
+              x-kubernetes-validations:
+                - rule: "[has(self.snapshotNames), has(self.volumeSnapshotNames), has(self.groupName), has(self.deleted)].exists_one(isSet, isSet)"
+                  message: set exactly one of snapshotNames, volumeSnapshotNames, groupName, deleted
+            status:
+              description: The plan, and how far it is.
+              default:
+                phase: Pending
+              type: object
+              properties:
+                phase:
+                  description: Pods run while it is Preparing, and are stopped while it is Switching.
+                  type: string
+                  enum:
+                    - Pending
+                    - Planned
+                    - Preparing
+                    - Switching
+                    - Succeeded
+                    - Failed
+                claims:
+                  description: The claims that get data.
+                  maxItems: 2000
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        maxLength: 253
+                        description: The claim.
+                      action:
+                        type: string
+                        enum:
+                          - Replace
+                          - Bind
+                          - Create
+                        description: Its volume is switched to the data; it has no volume, and gets one; or it is gone, and is made again.
+                      source:
+                        type: string
+                        maxLength: 512
+                        description: Where the data comes from, in words.
+                      dataTime:
+                        type: string
+                        maxLength: 40
+                        format: date-time
+                        description: When the snapshot was taken, or the data went on record.
+                      volumeName:
+                        type: string
+                        maxLength: 253
+                        description: The LocalVolume and PersistentVolume that serve it afterwards.
+                      replacedRecord:
+                        type: string
+                        maxLength: 253
+                        description: The LeakedVolume that keeps what the claim held before.
+                      recordName:
+                        type: string
+                        maxLength: 253
+                        description: The LeakedVolume that has the data.
+                      snapshot:
+                        description: The LocalSnapshot that has the data.
+                        type: object
+                        properties:
+                          namespace:
+                            type: string
+                            maxLength: 253
+                            description: Its namespace.
+                          name:
+                            type: string
+                            maxLength: 253
+                            description: Its name.
+                          volumeID:
+                            type: string
+                            maxLength: 129
+                            description: Its storage.
+                        required:
+                          - namespace
+                          - name
+                          - volumeID
+                      nodeName:
+                        type: string
+                        maxLength: 253
+                        description: The node that the data is on afterwards.
+                      poolName:
+                        type: string
+                        maxLength: 253
+                        description: Its pool there.
+                      volumeID:
+                        description: The storage that the claim gets. For a snapshot's copy it is set at the commit.
+                        type: string
+                        maxLength: 129
+                      claimUID:
+                        description: The claim's UID. For one that is made again it is set at the commit.
+                        type: string
+                        maxLength: 64
+                      fromVolumeID:
+                        description: The storage that the claim leaves.
+                        type: string
+                        maxLength: 129
+                      reclaimPolicy:
+                        description: "Once committed: the reclaim policy of a new volume."
+                        type: string
+                        enum:
+                          - Delete
+                          - Retain
+                      key:
+                        description: "For encrypted data: the key that must open it."
+                        type: object
+                        properties:
+                          secretRef:
+                            type: object
+                            properties:
+                              namespace:
+                                type: string
+                                maxLength: 253
+                                description: Its namespace.
+                              name:
+                                type: string
+                                maxLength: 253
+                                description: Its name.
+                            required:
+                              - namespace
+                              - name
+                            description: Its Secret.
+                          fingerprint:
+                            description: A short, salted hash of the passphrase that last opened the data.
+                            type: string
+                            maxLength: 128
+                        required:
+                          - secretRef
+                    required:
+                      - name
+                      - action
+                      - source
+                      - dataTime
+                      - volumeName
+                      - nodeName
+                      - poolName
+                snapshots:
+                  description: The snapshots that are undeleted.
+                  maxItems: 2000
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        maxLength: 253
+                        description: The LocalSnapshot or VolumeSnapshot.
+                      recordName:
+                        type: string
+                        maxLength: 253
+                        description: The LeakedVolume that has its data.
+                      volumeID:
+                        type: string
+                        maxLength: 129
+                        description: Its storage.
+                      key:
+                        description: "For encrypted data: the key that must open it."
+                        type: object
+                        properties:
+                          secretRef:
+                            type: object
+                            properties:
+                              namespace:
+                                type: string
+                                maxLength: 253
+                                description: Its namespace.
+                              name:
+                                type: string
+                                maxLength: 253
+                                description: Its name.
+                            required:
+                              - namespace
+                              - name
+                            description: Its Secret.
+                          fingerprint:
+                            description: A short, salted hash of the passphrase that last opened the data.
+                            type: string
+                            maxLength: 128
+                        required:
+                          - secretRef
+                    required:
+                      - name
+                      - recordName
+                      - volumeID
+                pods:
+                  description: The first of the pods that are deleted, as they were when it was planned.
+                  maxItems: 100
+                  type: array
+                  items:
+                    type: string
+                    maxLength: 253
+                    description: A pod.
+                warnings:
+                  description: What to know before going ahead.
+                  maxItems: 50
+                  type: array
+                  items:
+                    type: string
+                    maxLength: 4096
+                    description: A warning.
+                deleted:
+                  description: "Under planOnly with `deleted`: the namespace's newest records."
+                  maxItems: 500
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      kind:
+                        type: string
+                        enum:
+                          - claim
+                          - snapshot
+                        description: What the data belonged to.
+                      name:
+                        type: string
+                        maxLength: 253
+                        description: Its name.
+                      record:
+                        type: string
+                        maxLength: 253
+                        description: The LeakedVolume.
+                      reason:
+                        type: string
+                        maxLength: 32
+                        description: The record's reason.
+                      nodeName:
+                        type: string
+                        maxLength: 253
+                        description: Its node.
+                      poolName:
+                        type: string
+                        maxLength: 253
+                        description: Its pool.
+                      size:
+                        type: string
+                        maxLength: 64
+                        description: Its size.
+                      deleted:
+                        type: string
+                        maxLength: 40
+                        format: date-time
+                        description: When it went on record.
+                      deletionPolicy:
+                        type: string
+                        enum:
+                          - Delete
+                          - Retain
+                        description: "Delete: it is being purged."
+                      purgeAfter:
+                        type: string
+                        maxLength: 40
+                        format: date-time
+                        description: "When it is purged. Left out: it is kept for good."
+                      reachable:
+                        type: boolean
+                        description: Its node, its agent and its disk are there.
+                    required:
+                      - kind
+                      - name
+                      - record
+                      - reason
+                      - nodeName
+                      - poolName
+                      - size
+                      - deleted
+                      - deletionPolicy
+                      - reachable
+                plannedFor:
+                  description: Stands for the name and the source that the plan was made for.
+                  type: string
+                  maxLength: 64
+                committed:
+                  description: All of the data is ready, and the restore only goes forward.
+                  type: boolean
+                progress:
+                  description: How much of the present phase is done.
+                  type: string
+                  maxLength: 16
+                startTime:
+                  type: string
+                  maxLength: 40
+                  format: date-time
+                  description: When it went ahead. Until then it has changed nothing.
+                progressTime:
+                  type: string
+                  maxLength: 40
+                  format: date-time
+                  description: When it last got further.
+                pauseTime:
+                  type: string
+                  maxLength: 40
+                  format: date-time
+                  description: When no pod could start with the claims any more.
+                completionTime:
+                  type: string
+                  maxLength: 40
+                  format: date-time
+                  description: When it succeeded or failed.
+                conditions:
+                  description: "Complete: True once it has succeeded. Until then, what it does or waits for."
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - type
+                  maxItems: 8
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                        maxLength: 64
+                        description: What the condition is about.
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                        description: Whether it holds.
+                      reason:
+                        type: string
+                        maxLength: 128
+                        description: The cause, in one word for programs.
+                      message:
+                        type: string
+                        maxLength: 4096
+                        description: The cause and the next step, for people.
+                      observedGeneration:
+                        description: The generation that this describes; left out if it holds for any.
+                        type: integer
+                      lastTransitionTime:
+                        type: string
+                        format: date-time
+                        description: When the status or reason last changed.
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+          required:
+            - spec
+          description: Gives claims of its namespace the data of snapshots, or their deleted data. It runs only once.
+          x-kubernetes-validations:
+            - rule: "!has(oldSelf.status) || !has(oldSelf.status.startTime) || has(self.spec.snapshotNames) == has(oldSelf.spec.snapshotNames) && (!has(self.spec.snapshotNames) || self.spec.snapshotNames == oldSelf.spec.snapshotNames)"
+              message: snapshotNames cannot change once the restore has gone ahead; create a LocalRestore of another name
+              fieldPath: .spec.snapshotNames
+            - rule: "!has(oldSelf.status) || !has(oldSelf.status.startTime) || has(self.spec.volumeSnapshotNames) == has(oldSelf.spec.volumeSnapshotNames) && (!has(self.spec.volumeSnapshotNames) || self.spec.volumeSnapshotNames == oldSelf.spec.volumeSnapshotNames)"
+              message: volumeSnapshotNames cannot change once the restore has gone ahead; create a LocalRestore of another name
+              fieldPath: .spec.volumeSnapshotNames
+            - rule: "!has(oldSelf.status) || !has(oldSelf.status.startTime) || has(self.spec.groupName) == has(oldSelf.spec.groupName) && (!has(self.spec.groupName) || self.spec.groupName == oldSelf.spec.groupName)"
+              message: groupName cannot change once the restore has gone ahead; create a LocalRestore of another name
+              fieldPath: .spec.groupName
+            - rule: "!has(oldSelf.status) || !has(oldSelf.status.startTime) || has(self.spec.deleted) == has(oldSelf.spec.deleted) && (!has(self.spec.deleted) || self.spec.deleted == oldSelf.spec.deleted)"
+              message: deleted cannot change once the restore has gone ahead; create a LocalRestore of another name
+              fieldPath: .spec.deleted
+            - rule: "!has(oldSelf.status) || !has(oldSelf.status.startTime) || has(self.spec.replace) == has(oldSelf.spec.replace) && (!has(self.spec.replace) || self.spec.replace == oldSelf.spec.replace)"
+              message: replace cannot change once the restore has gone ahead; create a LocalRestore of another name
+              fieldPath: .spec.replace
+            - rule: "!has(oldSelf.status) || !has(oldSelf.status.startTime) || has(self.spec.planOnly) == has(oldSelf.spec.planOnly) && (!has(self.spec.planOnly) || self.spec.planOnly == oldSelf.spec.planOnly)"
+              message: planOnly cannot change once the restore has gone ahead; create a LocalRestore of another name
+              fieldPath: .spec.planOnly
+            - rule: "!has(oldSelf.status) || !has(oldSelf.status.startTime) || has(self.spec.allowDifferentTimes) == has(oldSelf.spec.allowDifferentTimes) && (!has(self.spec.allowDifferentTimes) || self.spec.allowDifferentTimes == oldSelf.spec.allowDifferentTimes)"
+              message: allowDifferentTimes cannot change once the restore has gone ahead; create a LocalRestore of another name
+              fieldPath: .spec.allowDifferentTimes
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -2625,6 +3337,21 @@ spec:
                   required:
                     - namespace
                     - name
+                namespaceUID:
+                  description: The UID of the namespace that used it, which alone can have it back.
+                  type: string
+                  maxLength: 64
+                replacedBy:
+                  description: The LocalRestore that gave its claim other data.
+                  type: string
+                  maxLength: 253
+                restores:
+                  description: The LocalRestores that have given the claim data, each by its name and source. None of them runs again.
+                  maxItems: 256
+                  type: array
+                  items:
+                    type: string
+                    maxLength: 64
                 successor:
                   description: "For what a move has left behind: the volume that has the newer data."
                   type: object
@@ -2683,7 +3410,7 @@ spec:
                     type: string
                     maxLength: 256
                 volumeTemplate:
-                  description: "With reason Deleted: the LocalVolume to make again."
+                  description: "For deleted or replaced data: the LocalVolume to make again."
                   type: object
                   properties:
                     storageClassName:
@@ -2733,7 +3460,7 @@ spec:
                     - reclaimPolicy
                     - followsPolicy
                 claimTemplate:
-                  description: "With reason Deleted: the claim to make again."
+                  description: "For deleted or replaced data: the claim to make again."
                   type: object
                   properties:
                     size:

@@ -43,9 +43,8 @@ async function reconcileInPool(context: Context, leak: LeakedVolume, pool: Pool)
     return;
   }
   const isFormerOwners = stored.owner.uid === formerOwner?.uid;
-  if (isFormerOwners && (leak.spec.reason !== 'Moved' || (await confirmMoved(leak, pool, stored))))
-    return destroyIfApproved(context, leak, pool, stored);
-  const cause = isFormerOwners ? "lacks the move's fence" : 'names another owner';
+  if (isFormerOwners && (await confirmMoved(leak, pool, stored))) return destroyIfApproved(context, leak, pool, stored);
+  const cause = isFormerOwners ? 'lacks the fence of its switch' : 'names another owner';
   await deleteRecord(context, leak, 'Outdated', `Its storage ${cause}, so it is kept and recorded anew.`);
   return undefined;
 }

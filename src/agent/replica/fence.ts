@@ -1,11 +1,14 @@
-// A fence keeps every kubelet from a move's source, so that the last pass copies data which no longer changes.
+// A fence keeps every kubelet from the storage that a volume is about to leave. So a move's last pass copies data which
+// no longer changes, and no pod starts on the data that a restore replaces.
+import { formatVolumeID } from '../../api/identity.ts';
 import type { LeakedVolume } from '../../api/leaked-volume.ts';
-import { localVolumes, wantsFence } from '../../api/local-volume.ts';
+import { hasSwitched, localVolumes, wantsFence } from '../../api/local-volume.ts';
 import { Annotation } from '../../api/names.ts';
 import { isVolume, type StorageOwner } from '../../api/owner.ts';
 import { HeldError } from '../../storage/error.ts';
 import { ownedRef, type StoredVolume } from '../../storage/inventory.ts';
 import type { Context } from '../context.ts';
+import { locateVolume } from '../pool/locate.ts';
 import type { Pool } from '../pool/pool.ts';
 import { mayLiftFence } from './may-lift-fence.ts';
 
@@ -20,12 +23,25 @@ export async function followFence(
   stored: StoredVolume,
 ): Promise<void> {
   const { moves } = pool.capabilities;
-  if (!isVolume(owner) || !moves || stored.fence?.moved) return;
+  if (!isVolume(owner) || !moves) return;
+  // Only a restore takes a volume back to storage that it has left.
+  if (stored.fence?.moved && !(hasSwitched(owner) && owner.status?.move?.restore)) return;
   if (wantsFence(owner)) {
     if (!stored.fence?.raised) await pool.change(() => moves.raiseFence(ownedRef(stored)));
   } else if (stored.fence && mayLiftFence(await context.client.get(localVolumes, owner.metadata), stored)) {
     await pool.change(() => moves.liftFence(ownedRef(stored)));
   }
+}
+
+/**
+ * A discovered disk can bear no fence. So when one is wanted, this looks that nothing has the disk open, and returns
+ * the status that says so in its place. It throws InUse until then.
+ */
+export async function standInForFence(owner: StorageOwner, pool: Pool, stored: StoredVolume) {
+  if (pool.capabilities.moves || !isVolume(owner) || !wantsFence(owner)) return undefined;
+  const { holders = [] } = locateVolume(await pool.refresh(), formatVolumeID(stored)).stored ?? {};
+  if (holders.length > 0) throw new HeldError(stored.path, holders);
+  return { fence: owner.status?.move?.uid };
 }
 
 /** Adds the holders that kept the fence from being raised, so that the condition InUse names them. */
@@ -40,13 +56,15 @@ export async function liftFormerFence(pool: Pool, stored: StoredVolume): Promise
 }
 
 /**
- * Notes on the storage of a Moved record that newer data is elsewhere. Returns false if it no longer bears the fence of
- * that move, and so may have been written to since.
+ * Notes on the storage that a switch has left behind that its volume's data is elsewhere. Returns false if it no longer
+ * bears the fence of that switch, and so may have been written to since. Any other record needs no such proof.
  */
 export async function confirmMoved(leak: LeakedVolume, pool: Pool, stored: StoredVolume): Promise<boolean> {
   const { moves } = pool.capabilities;
-  if (stored.state === 'destroying') return true;
-  if (!stored.fence?.raised || stored.fence.id !== leak.metadata.annotations?.[Annotation.fence]) return false;
+  const fence = leak.metadata.annotations?.[Annotation.fence];
+  if (stored.state === 'destroying' || (leak.spec.reason !== 'Moved' && !(leak.spec.replacedBy && fence && moves)))
+    return true;
+  if (!stored.fence?.raised || stored.fence.id !== fence) return false;
   if ((!stored.fence.moved || stored.fence.exposed) && moves)
     await pool.change(() => moves.markMoved(ownedRef(stored)));
   return true;

@@ -1,5 +1,5 @@
 import { fails, type Finding } from '../../api/conditions.ts';
-import { isBeingFilled, sourceOf, type CopyOwner } from '../../api/copy.ts';
+import { followsVolume, isBeingFilled, sourceOf, type CopyOwner } from '../../api/copy.ts';
 import { localNodes } from '../../api/local-node.ts';
 import { describeOwner, isReplica, isSnapshot, ownerDefinition, ownerKey, servingNode } from '../../api/owner.ts';
 import type { CopyProgress } from '../../api/volume-move.ts';
@@ -149,7 +149,7 @@ export class CopyJob implements RunningCopy {
       };
       const pass = { peer, target, sizeBytes, pace: this.#pacer(), seal };
       const { version, verified, changedBytes } = await this.#copy.pass(pass).finally(() => target.close());
-      if (verified && !isReplica(owner)) {
+      if (verified && !followsVolume(owner)) {
         await this.#mountCheck.final();
         await pool.change(() => moves.finishIncoming(ref, 'Clone'));
         // If this message is lost, the source drops its base at its next scan.

@@ -1,7 +1,7 @@
-import { isBeingFilled, type CopyOwner } from '../../api/copy.ts';
+import { followsVolume, isBeingFilled, type CopyOwner } from '../../api/copy.ts';
 import { awaitsReplica } from '../../api/local-volume.ts';
-import { isReplica, isVolume, type StorageOwner } from '../../api/owner.ts';
-import { isOtherTenants } from '../snapshot/may-take.ts';
+import { isVolume, type StorageOwner } from '../../api/owner.ts';
+import { isWrongSource } from '../snapshot/may-take.ts';
 
 export interface ServeFacts {
   /** The replica or volume that the peer says it is filling. */
@@ -17,6 +17,6 @@ export interface ServeFacts {
 /** Whether a peer may read the source. */
 export function mayServe({ copy, source, publicKey, peerKey }: ServeFacts): boolean {
   if (peerKey !== publicKey || !isBeingFilled(copy)) return false;
-  if (isReplica(copy)) return isVolume(source) && awaitsReplica(source, copy.metadata.name);
-  return !isOtherTenants(source, copy);
+  if (followsVolume(copy)) return isVolume(source) && awaitsReplica(source, copy.metadata.name);
+  return !isWrongSource(source, copy);
 }

@@ -1,19 +1,11 @@
 // The source's side of a copy: who may read from this node, and what they are given. fill.ts has the target's side.
 import pLimit from 'p-limit';
 import { findCondition } from '../../api/conditions.ts';
-import { isBeingFilled, sourceOf, type CopyOwner } from '../../api/copy.ts';
+import { followsVolume, isBeingFilled, sourceOf, type CopyOwner } from '../../api/copy.ts';
 import { localNodes } from '../../api/local-node.ts';
 import { localReplicas } from '../../api/local-replica.ts';
 import { localVolumes, wantsFence } from '../../api/local-volume.ts';
-import {
-  describeOwner,
-  isReplica,
-  isVolume,
-  ownerKey,
-  parseOwnerKey,
-  storageID,
-  type StorageOwner,
-} from '../../api/owner.ts';
+import { describeOwner, isVolume, ownerKey, parseOwnerKey, storageID, type StorageOwner } from '../../api/owner.ts';
 import { hasReason } from '../../api/reasons.ts';
 import { ignoreMissingKind } from '../../kube/errors.ts';
 import { messageOf } from '../../kube/errors.ts';
@@ -112,7 +104,7 @@ class Outgoing implements Source {
   check(version: string): void {
     const { fence } = this.#locate().stored;
     if (version === LIVE) {
-      if (!isReplica(this.#copy))
+      if (!followsVolume(this.#copy))
         throw new Error('A clone needs a snapshot of its source, whose pool is not thin or is too full to keep one.');
       // Reading the volume holds it open, which would keep the fence from being raised.
       if (this.#isFenceWanted()) throw new Error('The volume is being fenced.');
@@ -154,13 +146,13 @@ class Outgoing implements Source {
 
   /** Handles a failure to take a base. A replica can read the volume itself, with a longer pause, but a clone cannot. */
   #withoutBase(error: unknown): undefined {
-    if (!isReplica(this.#copy)) throw error;
+    if (!followsVolume(this.#copy)) throw error;
     this.#context.log.warn('cannot take a snapshot, so the volume itself is read', { error: messageOf(error) });
     return undefined;
   }
 
   #isFenceWanted(): boolean {
-    return isReplica(this.#copy) && isVolume(this.#owner) && wantsFence(this.#owner);
+    return followsVolume(this.#copy) && isVolume(this.#owner) && wantsFence(this.#owner);
   }
 
   #locked<T>(work: () => Promise<T>): Promise<T> {

@@ -1,7 +1,8 @@
+import type { CopyOwner } from '../../api/copy.ts';
 import type { LocalSnapshot } from '../../api/local-snapshot.ts';
 import type { LocalVolume } from '../../api/local-volume.ts';
 import { Annotation } from '../../api/names.ts';
-import { isVolume, type StorageOwner } from '../../api/owner.ts';
+import { isReplica, isVolume, type StorageOwner } from '../../api/owner.ts';
 import { servesClaim } from '../../api/snapshot-request.ts';
 
 export interface TakeFacts {
@@ -20,8 +21,12 @@ export function whyNotTake({ snapshot, sourceID, source }: TakeFacts): string | 
   return undefined;
 }
 
-/** Whether the volume that a claim asked to clone has been given to another namespace since. */
-export function isOtherTenants(source: StorageOwner, clone: LocalVolume): boolean {
+/**
+ * Whether the source's name has come to stand for other data than was asked for: a restore's snapshot has been taken
+ * anew, or the volume that a claim asked to clone has been given to another namespace.
+ */
+export function isWrongSource(source: StorageOwner, clone: CopyOwner): boolean {
+  if (isReplica(clone)) return source.status?.volumeID !== clone.spec.source?.volumeID;
   const isForClaim = clone.metadata.annotations?.[Annotation.provisionedFor] !== undefined;
   return isForClaim && isVolume(source) && source.spec.claimRef?.namespace !== clone.spec.claimRef?.namespace;
 }

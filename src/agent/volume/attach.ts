@@ -1,6 +1,8 @@
 // Attaches the existing storage that an object's spec.volumeID names. Nothing here creates or formats.
 import { fails, findCondition, holds, type Finding } from '../../api/conditions.ts';
 import { formatVolumeID } from '../../api/identity.ts';
+import { isOpenTo, type LeakedVolume } from '../../api/leaked-volume.ts';
+import type { LocalSnapshot } from '../../api/local-snapshot.ts';
 import { hasSwitched, localVolumes, wantsFence } from '../../api/local-volume.ts';
 import {
   describeOwner,
@@ -14,6 +16,7 @@ import {
 } from '../../api/owner.ts';
 import { toBytes } from '../../api/quantity.ts';
 import { hasReason } from '../../api/reasons.ts';
+import { describeProcedure } from '../../api/volume-move.ts';
 import { ignoreMissingKind } from '../../kube/errors.ts';
 import type { Requeue } from '../../kube/queue.ts';
 import type { StoredVolume } from '../../storage/inventory.ts';
@@ -22,11 +25,16 @@ import type { Context } from '../context.ts';
 import { followLimits } from '../node/csi.ts';
 import { locateOrRefresh, locateVolume } from '../pool/locate.ts';
 import type { Pool } from '../pool/pool.ts';
-import { FENCE_RECHECK_MS, followFence, liftFormerFence, withHolders } from '../replica/fence.ts';
+import { FENCE_RECHECK_MS, followFence, liftFormerFence, standInForFence, withHolders } from '../replica/fence.ts';
 import { failureOf, isRefusal, readiness, reportStorage, STALE_MAPPING } from './report.ts';
 
 const REMAPPED =
   'It has been refreshed after its device failed or was unplugged, but writes in between have failed. Restart the pods that use it.';
+
+const FORMER_TENANTS = fails(
+  'WrongKind',
+  'That storage belongs to an earlier namespace of this name. An administrator can undelete it.',
+);
 
 const isUsable = ({ state, fault }: StoredVolume) => state === 'ready' && fault?.kind !== 'Gone';
 const isStale = ({ fault }: StoredVolume) => fault?.kind === 'Stale';
@@ -56,14 +64,16 @@ export async function attachStorage(
 }
 
 async function makeUsable(context: Context, owner: StorageOwner, pool: Pool, stored: StoredVolume): Promise<Requeue> {
+  let status;
   try {
     if (stored.owner.uid === owner.metadata.uid) await followFence(context, owner, pool, stored);
     else await changeOwner(context, owner, pool, stored);
     if (!stored.active || isStale(stored)) await pool.change((backend) => backend.activate(stored));
+    status = await standInForFence(owner, pool, stored);
   } catch (error) {
     const failure = failureOf(error);
     if (failure.reason === 'InUse' && isVolume(owner) && wantsFence(owner)) {
-      await growAndReport(context, owner, pool, stored, error);
+      await growAndReport(context, owner, pool, stored, { fenceFailure: error });
       return FENCE_RECHECK_MS;
     }
     const stillStale = { ...STALE_MAPPING, message: `${STALE_MAPPING.message} ${failure.message}` };
@@ -73,7 +83,7 @@ async function makeUsable(context: Context, owner: StorageOwner, pool: Pool, sto
     throw error;
   }
   if (isStale(stored)) context.events.warn(owner, 'Refreshed', REMAPPED);
-  const requeue = await growAndReport(context, owner, pool, stored);
+  const requeue = await growAndReport(context, owner, pool, stored, { status });
   await followLimits(context, owner, stored);
   return requeue;
 }
@@ -90,12 +100,12 @@ async function growAndReport(
   owner: StorageOwner,
   pool: Pool,
   stored: StoredVolume,
-  fenceFailure?: unknown,
+  { fenceFailure, status }: { fenceFailure?: unknown; status?: object },
 ) {
   const growthFailure = await grow(context, owner, pool, stored);
   const { stored: now, finding } = locateVolume(pool.reading, formatVolumeID(stored));
   const state = now ? (restartNeeded(owner, now) ?? growthFailure?.finding ?? readiness(context, pool, now)) : finding;
-  await reportStorage(context, owner, state, withHolders(now, fenceFailure));
+  await reportStorage(context, owner, state, withHolders(now, fenceFailure), status);
   if (growthFailure?.finding.reason === 'Wiping') return 0;
   if (growthFailure && !isRefusal(growthFailure.error)) throw growthFailure.error;
   return undefined;
@@ -124,6 +134,7 @@ async function attachRefusal(context: Context, owner: StorageOwner, pool: Pool, 
     const wanted = isVolume(owner) ? 'a volume. Attach it with a LocalSnapshot' : 'a snapshot of this namespace';
     return fails('WrongKind', `That storage is not ${wanted}.`);
   }
+  if (isSnapshot(owner) && isFormerTenants(context, owner, stored)) return FORMER_TENANTS;
   if (!isUsable(stored)) {
     const { reason, message } = readiness(context, pool, stored);
     return fails(reason, `That storage cannot be attached. ${message}`);
@@ -144,12 +155,18 @@ async function attachRefusal(context: Context, owner: StorageOwner, pool: Pool, 
   return undefined;
 }
 
+/** Whether the snapshot was taken in an earlier namespace of the same name. A record of 0.2.0 does not tell. */
+function isFormerTenants({ view, settings }: Context, { metadata, status }: LocalSnapshot, stored: StoredVolume) {
+  const isClosed = (record: LeakedVolume) => record.spec.namespaceUID && !isOpenTo(record, status?.namespaceUID);
+  return metadata.namespace !== settings.namespace && view.leaksOfStorage(formatVolumeID(stored)).some(isClosed);
+}
+
 /**
  * Returns the volume that a move has switched to this storage. The replica is released before that volume has
  * attached the storage, and no other volume may take it in between.
  */
 export async function switchedVolumeOf({ client }: Context, stored: StoredVolume) {
-  if (!stored.incoming) return undefined;
+  if (!stored.incoming && stored.owner.kind !== 'LocalReplica') return undefined;
   const volumes = await client.list(localVolumes, { fieldSelector: `spec.volumeID=${formatVolumeID(stored)}` });
   return volumes.find((volume) => hasSwitched(volume) && !isReleased(volume));
 }
@@ -163,7 +180,7 @@ async function grow(
   if (!isVolume(owner) || toBytes(owner.spec.size) <= usableBytes(stored)) return undefined;
   const { size } = owner.spec;
   if (owner.status?.move) {
-    events.normal(owner, 'GrowthWaits', `It grows to ${size} once LocalMove ${owner.status.move.name} has ended.`);
+    events.normal(owner, 'GrowthWaits', `It grows to ${size} once ${describeProcedure(owner.status.move)} has ended.`);
     return undefined;
   }
   try {

@@ -1,16 +1,15 @@
 // Creates storage for a replica, or for a volume whose spec has no volumeID. Snapshots share the steps that are exported.
 import { fails, withFindings, type Finding } from '../../api/conditions.ts';
-import { isBeingFilled, sourceOf, type CopyOwner } from '../../api/copy.ts';
+import { followsVolume, isBeingFilled, sourceOf, type CopyOwner } from '../../api/copy.ts';
 import { formatVolumeID, parseVolumeID } from '../../api/identity.ts';
 import { isShared, poolRefusal } from '../../api/local-pool.ts';
-import type { LocalVolume } from '../../api/local-volume.ts';
+import { type LocalVolume } from '../../api/local-volume.ts';
 import { Annotation, isEvacuated } from '../../api/names.ts';
 import {
   attachedID,
   describeOwner,
   hasFinalizer,
   isDeleting,
-  isReplica,
   isSnapshot,
   isVolume,
   ownerDefinition,
@@ -29,7 +28,7 @@ import { volumeLimitProblem } from '../node/volume-limit.ts';
 import { locateVolume, missing, unusablePool } from '../pool/locate.ts';
 import { volumesOf, type Pool, type Reading } from '../pool/pool.ts';
 import { fillCopy, MOVES_OFF } from '../replica/fill.ts';
-import { isOtherTenants } from '../snapshot/may-take.ts';
+import { isWrongSource } from '../snapshot/may-take.ts';
 import { claimOf } from './claim-labels.ts';
 import { previousData } from './previous-data.ts';
 import { failureOf, IN_USE_RECHECK_MS, isRefusal, readiness, reportStorage } from './report.ts';
@@ -158,25 +157,33 @@ function requestFor(context: Context, storage: NewStorage, owner: CopyOwner, exi
   const { size, volumeMode, fsType = 'ext4' } = owner.spec;
   const encrypted = owner.spec.encryption !== undefined;
   const common = { ...storage, sizeBytes: withHeader({ encrypted }, toBytes(size)), volumeMode };
-  if (isReplica(owner)) return { ...common, kind: 'Incoming', fsType, claim: undefined, mkfsOptions: [], encrypted };
-
-  const { mkfsOptions = [], disk, source } = owner.spec;
-  const allocated = { ...common, fsType, claim: claimOf(owner) };
-  if (!source)
+  const volume = isVolume(owner) ? owner : undefined;
+  const { mkfsOptions, disk, changeVolumeMode } = optionsOf(volume);
+  const allocated = { ...common, fsType, claim: volume && claimOf(volume) };
+  if (followsVolume(owner) || owner.spec.source?.copyAcrossNodes)
+    return { ...allocated, kind: 'Incoming', mkfsOptions, encrypted };
+  if (!owner.spec.source)
     return disk ? { ...common, kind: 'Disk', disk } : { ...allocated, kind: 'Blank', mkfsOptions, encrypted };
-  if (source.copyAcrossNodes) return { ...allocated, kind: 'Incoming', mkfsOptions, encrypted };
   const original = findCloneSource(context, owner, exists ? storage : undefined);
-  if ('reason' in original) return original;
-  return { ...allocated, kind: 'Clone', source: original, changeVolumeMode: source.changeVolumeMode ?? false };
+  return 'reason' in original ? original : { ...allocated, kind: 'Clone', source: original, changeVolumeMode };
+}
+
+/** A replica has none of these. */
+function optionsOf(volume: LocalVolume | undefined) {
+  const { mkfsOptions = [], disk, source } = volume?.spec ?? {};
+  return { mkfsOptions, disk, changeVolumeMode: source?.changeVolumeMode ?? false };
 }
 
 /** `begun` is the clone's own storage, if that exists already. */
-function findCloneSource({ view }: Context, volume: LocalVolume, begun: StorageRef | undefined): StorageRef | Finding {
-  const { poolName } = volume.spec;
-  const name = sourceOf(volume);
+function findCloneSource({ view }: Context, clone: CopyOwner, begun: StorageRef | undefined): StorageRef | Finding {
+  const { poolName } = clone.spec;
+  const name = sourceOf(clone);
   const original = view.owner(name);
-  if (!begun && original && isOtherTenants(original, volume))
-    return fails('SourceNotReady', 'The volume that it was to be a clone of has gone to another namespace since.');
+  if (!begun && original && isWrongSource(original, clone))
+    return fails(
+      'SourceNotReady',
+      `${describeOwner(name)} has been made anew, or has gone to another namespace since.`,
+    );
   const sourceID =
     original?.spec.poolName === poolName && !isDeleting(original) ? original.status?.volumeID : undefined;
   if (sourceID && original && attachedID(original)) return parseVolumeID(sourceID);

@@ -33,11 +33,11 @@ export const STALE_MAPPING = fails(
   'It maps to a device that has failed or was unplugged, so it gives only errors until it is refreshed.',
 );
 
-const FENCED = holds('Fenced', 'A move keeps pods from the storage, which is whole.');
+const FENCED = holds('Fenced', 'A move or a restore keeps pods from the storage, which is whole.');
 
 const MOVED_AWAY = fails(
   'MovedAway',
-  'A move has left this storage behind, and this object is older than that, as after a restore of etcd. The newer data is on the target, as a LeakedVolume: delete this volume under Retain, and recover that.',
+  'A move or a restore has left this storage behind, and this object is older than that, as after a restore of etcd. The newer data is a LeakedVolume: delete this volume under Retain, and recover that.',
 );
 
 export function definitionOf(object: StorageObject) {

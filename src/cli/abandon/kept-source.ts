@@ -1,14 +1,14 @@
 // A move keeps its source for a while. If the volume's new node dies, that source can take the volume's place.
 import { findCondition } from '../../api/conditions.ts';
+import { age } from '../../api/duration.ts';
 import { derivedName, leakName } from '../../api/identity.ts';
 import { successorOf, type LeakedVolume } from '../../api/leaked-volume.ts';
 import { hasSwitched, type LocalVolume } from '../../api/local-volume.ts';
 import { publishingOf } from '../../api/publishing.ts';
 import { hasReason, isStorageLost } from '../../api/reasons.ts';
+import { newestFirst } from '../../binding/records.ts';
 import type { Draft } from '../../kube/client.ts';
 import type { Operator } from '../shared/operator.ts';
-import { age } from '../shared/text.ts';
-import { newestFirst } from '../undelete/records.ts';
 
 export interface KeptSource {
   place: Pick<LocalVolume['spec'], 'nodeName' | 'poolName' | 'size'> & { volumeID: string };

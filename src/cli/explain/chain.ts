@@ -2,6 +2,7 @@
 import type { LeakedVolume } from '../../api/leaked-volume.ts';
 import type { LocalMove } from '../../api/local-move.ts';
 import type { LocalReplica } from '../../api/local-replica.ts';
+import type { LocalRestore } from '../../api/local-restore.ts';
 import type { LocalVolume } from '../../api/local-volume.ts';
 import type { Claim, PersistentVolume, Pod, StorageClass } from '../../kube/types.ts';
 import type { ClaimName } from '../shared/claims.ts';
@@ -25,6 +26,8 @@ export interface Facts extends Cluster {
   leaks: LeakedVolume[];
   /** The move that the volume is in, or else the latest move that named it. */
   move?: LocalMove;
+  /** The restore that is at work on the claim. */
+  restore?: LocalRestore;
   /** The replicas that follow the volume, or did. */
   replicas?: LocalReplica[];
   /** The name of the agent's pod on the volume's node. */
@@ -45,7 +48,7 @@ export interface Fault {
 }
 
 export interface Link {
-  kind: 'Pod' | 'Claim' | 'PersistentVolume' | 'LocalVolume' | 'Node' | 'Storage' | 'Snapshot' | 'Move';
+  kind: 'Pod' | 'Claim' | 'PersistentVolume' | 'LocalVolume' | 'Node' | 'Storage' | 'Snapshot' | 'Move' | 'Restore';
   name: string;
   detail: string;
   /** The link does not work yet, but has no fault of its own. */

@@ -7,13 +7,13 @@ import { isDeleting, ownerOfRecord } from '../../api/owner.ts';
 import { describeBytes, toBytes } from '../../api/quantity.ts';
 import { matchesSelector } from '../../api/selector.ts';
 import { sameClaimName } from '../../binding/claims.ts';
+import { deletedRecordsOf } from '../../binding/records.ts';
 import { classNameOf, readRequest } from '../../binding/request.ts';
 import { keyOf, type Claim, type StorageClass } from '../../kube/types.ts';
 import { bindingSpecOf, mismatch, type ClaimName } from '../shared/claims.ts';
 import { named } from '../shared/cluster.ts';
 import { mayBeDestroyedWithClaim } from '../shared/policy.ts';
 import { sentence } from '../shared/text.ts';
-import { deletedRecordsOf } from '../undelete/records.ts';
 import { fault, type Facts, type Fault, type Link } from './chain.ts';
 import { deletedFault, heldByDeleted } from './deleted.ts';
 import { isNodeDown } from './node.ts';
@@ -34,7 +34,7 @@ export function claimLink(facts: Facts, name: ClaimName): Link {
 }
 
 /** A claim's real size is in its status. Its request is larger until the storage and the filesystem have grown. */
-function describeSize({ spec, status }: Claim): string {
+export function describeSize({ spec, status }: Claim): string {
   const [asked = '0', has] = [spec.resources?.requests?.storage, status?.capacity?.storage];
   if (has === undefined) return `asks for ${asked}`;
   return toBytes(asked) > toBytes(has) ? `${has}, asks for ${asked}` : has;

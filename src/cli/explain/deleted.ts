@@ -1,9 +1,9 @@
 // What `explain` says of data that was deleted, and can still be brought back.
+import { age } from '../../api/duration.ts';
 import { isDeletedRecord, type LeakedVolume } from '../../api/leaked-volume.ts';
+import { deletedRecordsOf, describeRetention, isPartlyWiped, originOf } from '../../binding/records.ts';
+import { undeletedFrom } from '../../binding/restore/choose.ts';
 import { totalSize } from '../leaks/records.ts';
-import { age } from '../shared/text.ts';
-import { undeletedFrom } from '../swap/journal.ts';
-import { deletedRecordsOf, describeRetention, isPartlyWiped, originOf } from '../undelete/records.ts';
 import { fault, type Facts, type Fault, type Remedy } from './chain.ts';
 import { recordsIn, recover, remedy } from './remedies.ts';
 
@@ -25,7 +25,9 @@ export function deletedFault(reason: string, missing: string, records: LeakedVol
 /** Points to the data of an earlier claim of this name. A StatefulSet's new claim looks healthy, but is empty. */
 export function earlierDataNote({ claim, claimName, volume, leaks, operator }: Facts): Fault | undefined {
   if (!claim || !claimName || undeletedFrom(volume)) return undefined;
-  const records = deletedRecordsOf(leaks, { kind: 'claim', ...claimName }).filter((each) => !isPartlyWiped(each));
+  const records = deletedRecordsOf(leaks, { kind: 'claim', ...claimName }).filter(
+    (each) => !isPartlyWiped(each) && !each.spec.replacedBy,
+  );
   const [record, another] = records;
   if (!record) return undefined;
   if (another) return fault('EarlierDataKept', severalTimes(records), ...choices(records, operator.now, '--replace'));

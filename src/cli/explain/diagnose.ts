@@ -8,6 +8,7 @@ import { failedMoveNote, lastCopyNote, leftReplicaNote, moveLink, offerKeptSourc
 import { nodeLink } from './node.ts';
 import { persistentVolumeLink } from './persistent-volume.ts';
 import { podLink, podSymptom, readOnlyMountFault } from './pod.ts';
+import { withRestore } from './restore.ts';
 import { storageLink } from './storage.ts';
 import { volumeLink } from './volume.ts';
 
@@ -40,8 +41,13 @@ export function diagnose(facts: Facts): Diagnosis {
     for (const [index, pod] of pods.entries())
       links[index] = { ...podLink(facts, pod), fault: fallbackPodFault(facts, pod) };
   }
+  const { restore, operator } = facts;
+  return conclude(facts, restore && claimName ? withRestore(links, restore, claimName.name, operator.now) : links);
+}
+
+function conclude(facts: Facts, links: Link[]): Diagnosis {
   const fault = links.find((link) => link.fault)?.fault;
-  const note = noteOf(facts);
+  const note = facts.restore ? undefined : noteOf(facts);
   if (fault) return { verdict: 'Broken', links, fault: offerKeptSource(facts, fault), note };
   return { verdict: links.some((link) => link.waiting) ? 'Waiting' : 'Healthy', links, note };
 }

@@ -5,11 +5,13 @@ import { servingNode } from '../../api/owner.ts';
 import { claimRefOf, isBound, liveBoundClaim } from '../../binding/claims.ts';
 import { classNameOf } from '../../binding/request.ts';
 import type { Client } from '../../kube/client.ts';
+import { claimNamesOf } from '../../kube/objects.ts';
 import * as kube from '../../kube/types.ts';
-import { claimNamesOf, nameOfClaim, podsUsing, requirePod, volumeNameFor, type ClaimName } from '../shared/claims.ts';
+import { nameOfClaim, podsUsing, requirePod, volumeNameFor, type ClaimName } from '../shared/claims.ts';
 import { readCluster, type Cluster } from '../shared/cluster.ts';
 import { listMoves, listReplicas, moveOf } from '../shared/moves.ts';
 import { roleSelector } from '../shared/operator.ts';
+import { listRestores, restoreOf } from '../shared/restores.ts';
 import type { Session } from '../shared/session.ts';
 import type { Target } from '../shared/target.ts';
 import type { Facts } from './chain.ts';
@@ -90,15 +92,17 @@ async function readChain(client: Client, cluster: ClusterAndLeaks, { pod, ...sta
     labelSelector: roleSelector('agent'),
     fieldSelector: `spec.nodeName=${servingNode(volume)}`,
   };
-  const [boundClaim, moves, replicas, agents] = await Promise.all([
+  const [boundClaim, moves, restores, replicas, agents] = await Promise.all([
     liveBoundClaim(client, pv),
     listMoves(client),
+    claimName ? listRestores(client, claimName.namespace) : [],
     listReplicas(client),
     agent && client.list(kube.pods, { ...agent, namespace: cluster.operator.namespace }),
   ]);
   return {
     ...{ ...cluster, ...start, pv, volume, storageClass, warnings, boundClaim },
     move: volume && moveOf(moves, volume),
+    restore: claimName && restoreOf(restores, claimName.name),
     replicas: replicas.filter(({ spec }) => spec.volume.uid === volume?.metadata.uid),
     pods: pod ? [pod] : users,
     claimPods: users,

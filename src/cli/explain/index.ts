@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { isForbidden } from '../../kube/errors.ts';
 import { readingCommand } from '../shared/command.ts';
 import { Exit } from '../shared/exit.ts';
 import { withSession, type Session, type SessionFlags } from '../shared/session.ts';
@@ -9,6 +10,7 @@ import type { Fault } from './chain.ts';
 import { diagnose, type Diagnosis } from './diagnose.ts';
 import { gather } from './gather.ts';
 import { explainSnapshot } from './snapshot.ts';
+import { explainToTenant, readTenantView } from './tenant.ts';
 
 const VERDICT_MESSAGES = {
   Healthy: 'Nothing is broken.',
@@ -36,15 +38,22 @@ export function addExplainCommand(program: Command): void {
 }
 
 async function explain(session: Session, target: Target): Promise<void> {
-  const diagnoses =
-    target.kind === 'snapshot'
-      ? [await explainSnapshot(session, target.name)]
-      : (await gather(session, target)).map(diagnose);
+  const diagnoses = await diagnoseAll(session, target);
   const chains = diagnoses.map((diagnosis) => present(session, diagnosis));
   session.print({ chains }, (style) =>
     chains.flatMap((chain, index) => [...(index ? [''] : []), ...render(chain, style)]),
   );
   if (chains.some(({ verdict }) => verdict === 'Broken')) process.exitCode = Exit.attention;
+}
+
+async function diagnoseAll(session: Session, target: Target): Promise<Diagnosis[]> {
+  try {
+    if (target.kind === 'snapshot') return [await explainSnapshot(session, target.name)];
+    return (await gather(session, target)).map(diagnose);
+  } catch (error) {
+    if (!isForbidden(error) || target.kind === 'volume') throw error;
+    return explainToTenant(await readTenantView(session), target);
+  }
 }
 
 function present(session: Session, { verdict, links, fault, note }: Diagnosis) {

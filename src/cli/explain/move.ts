@@ -4,6 +4,7 @@ import { isOver } from '../../api/local-move.ts';
 import { isDeleting } from '../../api/owner.ts';
 import { isStorageLost } from '../../api/reasons.ts';
 import { sameClaimName } from '../../binding/claims.ts';
+import { newestFirst } from '../../binding/records.ts';
 import {
   describeKeptSource,
   fallbackName,
@@ -16,7 +17,6 @@ import { describeProgress } from '../move/display.ts';
 import { obstacleOf } from '../shared/moves.ts';
 import { troubleOf } from '../status/owners.ts';
 import { STALLED_AFTER_MS } from '../status/problem.ts';
-import { newestFirst } from '../undelete/records.ts';
 import { fault, type Facts, type Fault, type Link } from './chain.ts';
 import { remedy } from './remedies.ts';
 

@@ -11,13 +11,17 @@ import { deletePodCommands, remedy } from './remedies.ts';
 const isPending = (pod: Pod) => (pod.status?.phase ?? 'Pending') === 'Pending';
 
 export function podLink(facts: Facts, pod: Pod): Link {
+  const fault = isPending(pod) ? (placementFault(facts, pod) ?? unmountableFault(facts, pod)) : undefined;
+  return { ...plainPodLink(pod), fault };
+}
+
+export function plainPodLink(pod: Pod): Link {
   const phase = pod.metadata.deletionTimestamp ? 'Terminating' : (pod.status?.phase ?? 'Pending');
   return {
     kind: 'Pod',
     name: keyOf(pod.metadata),
     detail: pod.spec.nodeName ? `${phase} on ${pod.spec.nodeName}` : `${phase}, not scheduled`,
     waiting: isPending(pod),
-    fault: isPending(pod) ? (placementFault(facts, pod) ?? unmountableFault(facts, pod)) : undefined,
   };
 }
 
@@ -44,7 +48,7 @@ function unmountableFault({ pv, volume, operator }: Facts, { spec: { nodeName } 
 }
 
 /** Returns what Kubernetes says of a pod that does not start. It is shown only if no other link explains it. */
-export function podSymptom({ warnings }: Facts, pod: Pod): Fault | undefined {
+export function podSymptom({ warnings }: Pick<Facts, 'warnings'>, pod: Pod): Fault | undefined {
   const { name, namespace = '', uid } = pod.metadata;
   if (!isPending(pod)) return undefined;
   const describe = remedy('To see its events', ['describe', 'pod', name, '-n', namespace]);

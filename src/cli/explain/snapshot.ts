@@ -1,15 +1,15 @@
 // A snapshot has no pod, claim or PersistentVolume, so its chain is itself, its node and its storage.
 import { findCondition } from '../../api/conditions.ts';
+import { age } from '../../api/duration.ts';
 import { localSnapshots, type LocalSnapshot } from '../../api/local-snapshot.ts';
 import { isDeleting } from '../../api/owner.ts';
 import { hasReason, isUnderWay } from '../../api/reasons.ts';
+import { deletedRecordsOf } from '../../binding/records.ts';
 import { isNodeSilent } from '../../kube/objects.ts';
 import { keyOf } from '../../kube/types.ts';
 import { listLeaks } from '../leaks/records.ts';
 import { named, readCluster, type Cluster } from '../shared/cluster.ts';
 import type { Session } from '../shared/session.ts';
-import { age } from '../shared/text.ts';
-import { deletedRecordsOf } from '../undelete/records.ts';
 import { fault, type Fault, type Link } from './chain.ts';
 import { deletedFault } from './deleted.ts';
 import type { Diagnosis } from './diagnose.ts';
@@ -38,14 +38,26 @@ export async function explainSnapshot(session: Session, name: string): Promise<D
   return { verdict: 'Broken', links: [link], fault: found };
 }
 
-export function diagnoseSnapshot(cluster: Cluster, snapshot: LocalSnapshot): Diagnosis {
+export function snapshotLink(snapshot: LocalSnapshot, now: number): Link {
   const { metadata, spec, status } = snapshot;
   const phase = isDeleting(snapshot) ? 'Deleting' : (status?.phase ?? 'Pending');
   const time = status?.creationTime;
-  const taken = time && `taken ${time} (${age(time, cluster.operator.now)} ago)`;
+  const taken = time && `taken ${time} (${age(time, now)} ago)`;
   const group = spec.group && `in group ${spec.group.name}`;
   const detail = [phase, status?.capacity, `of claim ${spec.claimName}`, group, taken].filter(Boolean).join(', ');
-  const own: Link = { kind: 'Snapshot', name: keyOf(metadata), detail, waiting: phase !== 'Ready' };
+  return { kind: 'Snapshot', name: keyOf(metadata), detail, waiting: phase !== 'Ready' };
+}
+
+export function restorableNote({ metadata, spec }: LocalSnapshot): Fault {
+  const target = spec.group ? `group/${spec.group.name}` : metadata.name;
+  const restore = remedy('To do that', ['localvolume', 'restore', target, '-n', metadata.namespace ?? '']);
+  const company = spec.group ? ', together with the rest of its group' : '';
+  return fault('Restorable', `It can be put back under claim ${spec.claimName}${company}.`, restore);
+}
+
+export function diagnoseSnapshot(cluster: Cluster, snapshot: LocalSnapshot): Diagnosis {
+  const { spec } = snapshot;
+  const own = snapshotLink(snapshot, cluster.operator.now);
   const links = [own, ...(spec.nodeName ? placeLinks(cluster, snapshot, spec.nodeName) : [])];
 
   const found = snapshotFault(cluster, snapshot);
@@ -56,10 +68,7 @@ export function diagnoseSnapshot(cluster: Cluster, snapshot: LocalSnapshot): Dia
     broken.fault = found;
     return { verdict: 'Broken', links, fault: found };
   }
-  if (phase !== 'Ready') return { verdict: 'Waiting', links };
-  const restore = remedy('To do that', ['localvolume', 'restore', metadata.name, '-n', metadata.namespace ?? '']);
-  const note = fault('Restorable', `It can be put back under claim ${spec.claimName}.`, restore);
-  return { verdict: 'Healthy', links, note };
+  return own.waiting ? { verdict: 'Waiting', links } : { verdict: 'Healthy', links, note: restorableNote(snapshot) };
 }
 
 function placeLinks({ nodes, operator }: Cluster, snapshot: LocalSnapshot, nodeName: string): Link[] {

@@ -32,7 +32,7 @@ const OF_OTHER_LINKS: Reason[] = ['NodeNotFound', 'NodeRemoved', 'BrakeTripped',
  * These reasons end by themselves. Other temporary reasons, such as Importing, can stall, and so are shown as faults,
  * whose message says how to finish.
  */
-const UNDER_WAY: Reason[] = ['WaitingForAgent', 'Publishing', 'Creating', 'Wiping', 'Moving'];
+const UNDER_WAY: Reason[] = ['WaitingForAgent', 'Publishing', 'Creating', 'Wiping', 'Moving', 'Restoring'];
 
 export function volumeLink(facts: Facts, name: string): Link {
   const { volume } = facts;

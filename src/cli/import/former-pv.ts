@@ -51,9 +51,3 @@ export function pendingReclaimPolicy(volume: LocalVolume, pv: PersistentVolume |
     pv?.metadata.annotations?.[Annotation.reclaimable] && pv.spec.persistentVolumeReclaimPolicy === 'Retain';
   return saved && switched ? 'Retain' : saved;
 }
-
-/** Returns a patch that sets our PV's reclaim policy together with the annotation `reclaimable`. */
-export function markedPolicy(policy: 'Delete' | 'Retain') {
-  const annotations = { [Annotation.reclaimable]: policy === 'Delete' ? 'true' : null };
-  return { metadata: { annotations }, spec: { persistentVolumeReclaimPolicy: policy } };
-}

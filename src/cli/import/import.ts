@@ -7,21 +7,14 @@ import { isDeleting } from '../../api/owner.ts';
 import { toBytes } from '../../api/quantity.ts';
 import { hasReason, type Reason } from '../../api/reasons.ts';
 import { writeNotes } from '../../binding/policy-notes.ts';
-import { replacePersistentVolume } from '../../binding/replace.ts';
+import { markedPolicy, replacePersistentVolume } from '../../binding/replace.ts';
 import type { Draft } from '../../kube/client.ts';
 import { ApiError } from '../../kube/errors.ts';
 import { keyOf, persistentVolumes, type PersistentVolume } from '../../kube/types.ts';
 import type { Plan, Step } from '../shared/plan.ts';
 import { retryOnConflict, type Progress } from '../shared/progress.ts';
 import { draftVolume, type ImportOptions } from './draft.ts';
-import {
-  formerPVOf,
-  isOurs,
-  markedPolicy,
-  pendingReclaimPolicy,
-  policyToRestore,
-  savedReclaimPolicy,
-} from './former-pv.ts';
+import { formerPVOf, isOurs, pendingReclaimPolicy, policyToRestore, savedReclaimPolicy } from './former-pv.ts';
 import { lvNameOf } from './provisioners.ts';
 import { ImportTarget, readyMessage } from './target.ts';
 import { restorePolicy, untagAndDelete } from './undo.ts';

@@ -6,19 +6,12 @@ import { Annotation } from '../../api/names.ts';
 import { isDeleting } from '../../api/owner.ts';
 import { hasReason } from '../../api/reasons.ts';
 import { writeNotes } from '../../binding/policy-notes.ts';
-import { replacePersistentVolume } from '../../binding/replace.ts';
+import { markedPolicy, replacePersistentVolume } from '../../binding/replace.ts';
 import type { Draft } from '../../kube/client.ts';
 import { keyOf, persistentVolumes, type PersistentVolume } from '../../kube/types.ts';
 import type { Plan, Step } from '../shared/plan.ts';
 import { retryOnConflict, type Progress } from '../shared/progress.ts';
-import {
-  formerPVOf,
-  isOurs,
-  markedPolicy,
-  pendingReclaimPolicy,
-  refuseUnknownFinalizers,
-  savedReclaimPolicy,
-} from './former-pv.ts';
+import { formerPVOf, isOurs, pendingReclaimPolicy, refuseUnknownFinalizers, savedReclaimPolicy } from './former-pv.ts';
 import { findProvisionerVolume, provisionerOf } from './provisioners.ts';
 import { readyMessage, type ImportTarget } from './target.ts';
 

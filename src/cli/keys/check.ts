@@ -1,12 +1,11 @@
 // The part of a plan that keeps it from reporting success for encrypted data that no key opens.
 import type { LeakedVolume } from '../../api/leaked-volume.ts';
-import { localSnapshots } from '../../api/local-snapshot.ts';
+import type { RestoreStatus } from '../../api/local-restore.ts';
 import type { LocalVolume } from '../../api/local-volume.ts';
 import { keyOf } from '../../kube/types.ts';
 import { Exit } from '../shared/exit.ts';
 import type { Step } from '../shared/plan.ts';
 import type { Session } from '../shared/session.ts';
-import type { Swap } from '../swap/swap.ts';
 import { encryptedRecords, type EncryptedData } from './encrypted-data.ts';
 import { describeKeyState, isLocked, Keyring, pointKeyCommand } from './keyring.ts';
 
@@ -23,16 +22,19 @@ export function planKeyCheck(session: Session, records: LeakedVolume[]): Promise
   return planCheckOf(session, encryptedRecords(records));
 }
 
-/** A restored volume uses the Secret of the volume that it replaces. Its passphrase may be newer than the snapshot. */
-export async function planRestoreKeyCheck(session: Session, swaps: Swap[]): Promise<KeyCheck> {
-  const checked: Checked[] = [];
-  for (const { incoming, source } of swaps.filter(({ resumed }) => !resumed)) {
-    const { encryption, source: { snapshot: name } = {} } = incoming.spec;
-    if (!encryption || !name) continue;
-    const snapshot = await session.client.get(localSnapshots, name);
-    checked.push({ name: source, key: { ...encryption, fingerprint: snapshot?.status?.keyFingerprint } });
-  }
-  return planCheckOf(session, checked);
+export function planRestoreKeyCheck(
+  session: Session,
+  namespace: string,
+  { claims = [], snapshots = [] }: RestoreStatus,
+) {
+  const checked = [
+    ...claims.map(({ name, source, key }) => ({ name: `${source}, for claim ${keyOf({ namespace, name })}`, key })),
+    ...snapshots.map(({ name, key }) => ({ name: `snapshot ${keyOf({ namespace, name })}`, key })),
+  ];
+  return planCheckOf(
+    session,
+    checked.flatMap(({ name, key }) => (key ? { name, key } : [])),
+  );
 }
 
 /** A fallback volume uses the Secret of the lost volume. Its passphrase may have changed since the move. */

@@ -4,9 +4,9 @@ import type { LeakedVolume } from '../../api/leaked-volume.ts';
 import type { LocalSnapshot } from '../../api/local-snapshot.ts';
 import type { LocalVolume } from '../../api/local-volume.ts';
 import { isReleased, isVolume } from '../../api/owner.ts';
+import { describeOrigin, originOf } from '../../binding/records.ts';
 import { volumeSnapshotOf } from '../../binding/snapshot-content.ts';
 import { keyOf } from '../../kube/types.ts';
-import { describeOrigin, originOf } from '../undelete/records.ts';
 
 export interface EncryptedData {
   object: LocalVolume | LocalSnapshot | LeakedVolume;

@@ -1,4 +1,5 @@
 import { currentCondition } from '../../api/conditions.ts';
+import { age } from '../../api/duration.ts';
 import { isAcknowledged, isDeletedRecord, type LeakedVolume } from '../../api/leaked-volume.ts';
 import { ownerOfRecord } from '../../api/owner.ts';
 import { describeBytes, toBytes } from '../../api/quantity.ts';
@@ -6,7 +7,7 @@ import { keyOf } from '../../kube/types.ts';
 import { readOperator, type Operator } from '../shared/operator.ts';
 import type { Session } from '../shared/session.ts';
 import type { Style } from '../shared/terminal.ts';
-import { age, count, table } from '../shared/text.ts';
+import { count, table } from '../shared/text.ts';
 import { isReachable, needsAttention, totalBytes, totalSize } from './records.ts';
 import { filterLeaks, type Filter } from './select.ts';
 

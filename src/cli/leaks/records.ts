@@ -57,9 +57,6 @@ export function describeLeak(leak: LeakedVolume): string {
   return `${metadata.name} (${describeBytes(toBytes(spec.size))} on node ${spec.nodeName}${owner}${claim})`;
 }
 
-/** Records written by 0.2.0 have mount options only in their volume template. */
-export const mountOptionsOf = ({ spec }: LeakedVolume) => spec.mountOptions ?? spec.volumeTemplate?.mountOptions;
-
 export const totalBytes = (leaks: LeakedVolume[]) => leaks.reduce((sum, { spec }) => sum + toBytes(spec.size), 0);
 
 export const totalSize = (leaks: LeakedVolume[]) => describeBytes(totalBytes(leaks));

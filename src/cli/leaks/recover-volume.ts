@@ -1,15 +1,15 @@
-import type { LeakedVolume } from '../../api/leaked-volume.ts';
+import { mountOptionsOf, type LeakedVolume } from '../../api/leaked-volume.ts';
 import { localVolumes, type LocalVolume } from '../../api/local-volume.ts';
-import { isDeleting, storageID, type OwnerName } from '../../api/owner.ts';
+import { isDeleting, type OwnerName } from '../../api/owner.ts';
 import { toBytes } from '../../api/quantity.ts';
 import { publishes } from '../../binding/annotation.ts';
+import { canAttach } from '../../binding/records.ts';
 import { claims, keyOf, persistentVolumes, type Claim } from '../../kube/types.ts';
 import { mismatch, nameOfClaim, type BindingSpec, type ClaimName } from '../shared/claims.ts';
 import type { Step } from '../shared/plan.ts';
 import { patchShown } from '../shared/progress.ts';
 import type { Session } from '../shared/session.ts';
 import { awaitBinding, createClaim } from '../shared/steps.ts';
-import { mountOptionsOf } from './records.ts';
 
 export interface RecoverFlags {
   name?: string;
@@ -30,8 +30,9 @@ export interface Recovery {
 
 export async function volumeRecovery(session: Session, leak: LeakedVolume, flags: RecoverFlags): Promise<Recovery> {
   const { client, namespace } = session;
-  const { nodeName, poolName, volumeID, formerOwner, formerClaim } = leak.spec;
-  const name = flags.name ?? formerOwner?.name ?? leak.metadata.name;
+  const { nodeName, poolName, volumeID, formerOwner, formerClaim, restores } = leak.spec;
+  // The volume that replaced data has left goes on under its name.
+  const name = flags.name ?? (leak.spec.replacedBy ? undefined : formerOwner?.name) ?? leak.metadata.name;
   const owner = { kind: 'LocalVolume', name } as const;
   const existing = await existingVolume(session, name, leak, flags);
   const reserved = flags.claim ? { namespace, name: flags.claim } : (existing?.spec.claimRef ?? formerClaim);
@@ -44,7 +45,7 @@ export async function volumeRecovery(session: Session, leak: LeakedVolume, flags
   session.requireCovered(`claim ${keyOf(claimRef)}`, claimRef.namespace);
   const claim = await client.get(claims, claimRef);
   const bindingSpec = bindingSpecFor(leak, existing, claim, flags);
-  const data = { nodeName, poolName, volumeID, mountOptions: mountOptionsOf(leak), ...leak.spec.publishing };
+  const data = { nodeName, poolName, volumeID, restores, mountOptions: mountOptionsOf(leak), ...leak.spec.publishing };
   const spec = { ...bindingSpec, ...data, claimRef, deletionPolicy: 'Retain' as const };
   const create: Step = {
     description: `Create LocalVolume ${name} with the record's volumeID, reserved for claim ${keyOf(claimRef)}`,
@@ -76,17 +77,6 @@ async function existingVolume(
       `LocalVolume ${name} exists, and its class cannot change: leave out --storage-class, or use --name`,
     );
   return existing;
-}
-
-/**
- * Whether an existing volume can be given the record's storage. It must be in the same pool on the same node, and have
- * that storage or none, as when its manifest was applied again.
- */
-export function canAttach(volume: LocalVolume, { spec }: LeakedVolume): boolean {
-  const { nodeName, poolName, volumeMode } = volume.spec;
-  const beside = nodeName === spec.nodeName && poolName === spec.poolName;
-  const alike = volumeMode === (spec.volumeMode ?? volumeMode);
-  return beside && alike && !isDeleting(volume) && (storageID(volume) ?? spec.volumeID) === spec.volumeID;
 }
 
 function bindingSpecFor(

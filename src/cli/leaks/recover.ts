@@ -16,6 +16,7 @@ import type { Plan, Step } from '../shared/plan.ts';
 import { patchShown } from '../shared/progress.ts';
 import type { Session } from '../shared/session.ts';
 import { waitStep } from '../shared/steps.ts';
+import { handOver } from '../undelete/hand-over.ts';
 import { describeLeak, isReachable, ownersByVolumeID } from './records.ts';
 import { volumeRecovery, type RecoverFlags, type Recovery } from './recover-volume.ts';
 
@@ -60,10 +61,11 @@ export async function planRecovery(session: Session, leak: LeakedVolume, flags: 
 
 async function snapshotRecovery(
   { client }: Session,
-  { spec: { nodeName, poolName, volumeID, formerClaim } }: LeakedVolume,
+  leak: LeakedVolume,
   former: OwnerName,
   flags: RecoverFlags,
 ): Promise<Recovery> {
+  const { nodeName, poolName, volumeID, formerClaim } = leak.spec;
   if (flags.claim ?? flags.createClaim ?? flags.storageClass !== undefined) {
     throw new Error('this is a snapshot, which no claim can bind: recover it, then restore it through dataSourceRef');
   }
@@ -75,7 +77,8 @@ async function snapshotRecovery(
     throw new Error(`${describeOwner(owner)} exists: choose another name with --name`);
   }
   const spec = { claimName: formerClaim?.name ?? former.name, nodeName, poolName, volumeID };
-  const attach: Step[] = [];
+  const attach =
+    leak.spec.namespaceUID && former.namespace ? [handOver(client, former.namespace, [leak.metadata.name])] : [];
   if (!existing) {
     attach.push({
       description: `Create ${describeOwner(owner)} with the record's volumeID`,

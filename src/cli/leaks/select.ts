@@ -2,9 +2,9 @@
 import { isDeletedRecord, type LeakedVolume } from '../../api/leaked-volume.ts';
 import { localVolumes } from '../../api/local-volume.ts';
 import { wasVolumeNamed } from '../../api/owner.ts';
+import { describeOrigin, recordLines, recordsOf, tenantOf, type Origin } from '../../binding/records.ts';
 import type { Session } from '../shared/session.ts';
 import type { Target } from '../shared/target.ts';
-import { describeOrigin, recordLines, recordsOf, tenantOf, type Origin } from '../undelete/records.ts';
 import { findLeak, listLeaks } from './records.ts';
 
 export interface Filter {

@@ -7,6 +7,7 @@ import { Annotation, isEvacuated } from '../../api/names.ts';
 import { isDeleting } from '../../api/owner.ts';
 import { isGenericEphemeral } from '../../binding/claim-copy.ts';
 import { staysBehind, type MovableFacts } from '../../binding/movable.ts';
+import { describeOrigin, describeRetention } from '../../binding/records.ts';
 import { keyOf, nodes, type Node } from '../../kube/types.ts';
 import { retain } from '../explain/remedies.ts';
 import { describeLeak } from '../leaks/records.ts';
@@ -18,7 +19,6 @@ import type { Plan, Step, Warnings } from '../shared/plan.ts';
 import { patchShown, retryOnConflict, type Progress } from '../shared/progress.ts';
 import type { Session } from '../shared/session.ts';
 import { count, sentence } from '../shared/text.ts';
-import { describeOrigin, describeRetention } from '../undelete/records.ts';
 import { failureOf, followMoves } from './display.ts';
 import { describeGroup, groupsOf, readVolumesOn, type Group } from './survey.ts';
 

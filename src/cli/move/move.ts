@@ -25,7 +25,7 @@ export interface MoveFlags extends ChangeFlags {
 export async function planMove(session: Session, targets: Target[], flags: MoveFlags): Promise<Plan> {
   const wanted = (await Promise.all(targets.map((target) => volumesOf(session, target)))).flat();
   const [{ spec }] = wanted as [LocalVolume];
-  const [underWay] = wanted.flatMap(({ status }) => status?.move?.name ?? []);
+  const [underWay] = wanted.flatMap(({ status }) => (status?.move && !status.move.restore ? status.move.name : []));
   if (underWay) {
     await refuseUnmetFlags(session, underWay, wanted, flags);
     return planFollowing(session, underWay, flags);

@@ -4,7 +4,7 @@ import { toBytes } from '../../api/quantity.ts';
 import { isGenericEphemeral } from '../../binding/claim-copy.ts';
 import { sameClaimName } from '../../binding/claims.ts';
 import type { Client } from '../../kube/client.ts';
-import { claimKeysOf } from '../../kube/objects.ts';
+import { claimKeysOf, claimNamesOf } from '../../kube/objects.ts';
 import { claims, keyOf, pods, type Claim, type ObjectName, type Pod } from '../../kube/types.ts';
 import type { Session } from './session.ts';
 import type { Target } from './target.ts';
@@ -27,8 +27,6 @@ export async function requireClaim(client: Client, { namespace, name }: ClaimNam
   if (!claim) throw new Error(`there is no claim ${name} in namespace ${namespace}`);
   return claim;
 }
-
-export const claimNamesOf = (pod: Pod) => claimKeysOf(pod).map((key) => key.slice(key.indexOf('/') + 1));
 
 export async function podsUsing(client: Client, claim: ObjectName): Promise<Pod[]> {
   return (await client.list(pods, { namespace: claim.namespace })).filter((pod) =>

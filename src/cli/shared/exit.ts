@@ -8,4 +8,12 @@ export const Exit = {
 } as const;
 
 /** Thrown when a wait times out. Nothing is rolled back, and the operator goes on with the change. */
-export class Unfinished extends Error {}
+export class Unfinished extends Error {
+  /** What was waited for. */
+  readonly awaited: string;
+
+  constructor(lead: string, awaited = '') {
+    super(`${lead} ${awaited}`.trim());
+    this.awaited = awaited;
+  }
+}

@@ -34,8 +34,8 @@ export function obstacleOf(
 
 /** The latest move that names the volume. */
 export function moveOf(moves: LocalMove[], volume: LocalVolume): LocalMove | undefined {
-  const name = volume.status?.move?.name;
-  if (name) return named(moves, name);
+  const { name, restore } = volume.status?.move ?? {};
+  if (name) return restore ? undefined : named(moves, name);
   const naming = moves.filter(({ spec }) => spec.volumeNames.includes(volume.metadata.name));
   return naming.toSorted((a, b) => a.metadata.creationTimestamp.localeCompare(b.metadata.creationTimestamp)).at(-1);
 }

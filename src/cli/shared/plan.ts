@@ -24,10 +24,15 @@ export interface Plan {
   outcome: string | (() => string);
   /** More fields for -o json and -o yaml. */
   details?: object;
+  /** Runs at the end, also after a dry run, a no or a failure. */
+  cleanUp?: () => Promise<unknown>;
 }
 
 export function runPlan(flags: ChangeFlags, makePlan: (session: Session) => Promise<Plan>): Promise<void> {
-  return withSession(flags, async (session) => confirmAndRun(session, flags, await makePlan(session)));
+  return withSession(flags, async (session) => {
+    const plan = await makePlan(session);
+    await confirmAndRun(session, flags, plan).finally(plan.cleanUp);
+  });
 }
 
 async function confirmAndRun(session: Session, flags: ChangeFlags, plan: Plan): Promise<void> {
@@ -42,7 +47,7 @@ async function confirmAndRun(session: Session, flags: ChangeFlags, plan: Plan): 
   }
   const progress = new Progress(flags.timeout);
   for (const [index, step] of steps.entries()) {
-    printMessage(`[${index + 1}/${steps.length}] ${step.description}`);
+    printMessage(`[${index + 1}/${steps.length}] ${linesOf(step.description)[0]?.replace(/:$/, '') ?? ''}`);
     await step.run(progress);
   }
   const outcome = typeof plan.outcome === 'string' ? plan.outcome : plan.outcome();

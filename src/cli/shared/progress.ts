@@ -34,7 +34,7 @@ export class Progress {
       if (awaited === undefined) return;
       const waitedMs = performance.now() - started;
       if (waitedMs >= this.#timeoutMs) {
-        throw new Unfinished(`still waiting after ${formatDuration(this.#timeoutMs)}: ${awaited}`);
+        throw new Unfinished(`still waiting after ${formatDuration(this.#timeoutMs)}:`, awaited);
       }
       if (waitedMs >= QUIET_MS && awaited !== shown) this.note(`waiting: ${(shown = awaited)}`);
       await sleep(delayMs);
@@ -43,17 +43,25 @@ export class Progress {
 
   /**
    * Polls until `poll` returns undefined. It is for work that may take hours, so the time-out starts again whenever
-   * `state` changes. `awaited` goes into the error of a time-out.
+   * `state` changes. `awaited` goes into the error of a time-out, and with `tellsWait` it is shown as it changes.
    */
-  async follow(poll: () => Promise<{ state: string; awaited: string } | undefined>): Promise<void> {
+  async follow(
+    poll: () => Promise<{ state: string; awaited: string } | undefined>,
+    { pollMs = FOLLOW_POLL_MS, tellsWait = false } = {},
+  ): Promise<void> {
     let [lastState, changedAt] = ['', performance.now()];
+    let [shown, shownAt] = ['', performance.now()];
     for (let pending = await poll(); pending; pending = await poll()) {
+      if (tellsWait && pending.awaited !== shown && performance.now() - shownAt >= QUIET_MS) {
+        [shown, shownAt] = [pending.awaited, performance.now()];
+        this.note(`waiting: ${shown}`);
+      }
       if (pending.state !== lastState) [lastState, changedAt] = [pending.state, performance.now()];
       else if (performance.now() - changedAt >= this.#timeoutMs) {
         const stalled = `no progress for ${formatDuration(this.#timeoutMs)}`;
-        throw new Unfinished(`${stalled}, and the operator goes on by itself. ${pending.awaited}`);
+        throw new Unfinished(`${stalled}, and the operator goes on by itself.`, pending.awaited);
       }
-      await sleep(FOLLOW_POLL_MS);
+      await sleep(pollMs);
     }
   }
 }

@@ -3,8 +3,10 @@ import { messageOf } from '../../kube/errors.ts';
 import { parseName } from '../../runtime/flags.ts';
 
 export interface Target {
-  kind: 'volume' | 'claim' | 'pod' | 'snapshot' | 'record';
+  kind: 'volume' | 'claim' | 'pod' | 'snapshot' | 'group' | 'volumeSnapshot' | 'record';
   name: string;
+  /** The name was given with no type. */
+  isBare?: true;
 }
 
 /** A PersistentVolume has the name of its LocalVolume, so either stands for both. */
@@ -13,10 +15,12 @@ const SPELLINGS: Record<Target['kind'], string[]> = {
   claim: ['pvc', 'persistentvolumeclaim', 'persistentvolumeclaims'],
   pod: ['pod', 'pods', 'po'],
   snapshot: ['snapshot', 'snapshots', 'lsnap', 'localsnapshot', 'localsnapshots'],
+  group: ['group'],
+  volumeSnapshot: ['volumesnapshot', 'volumesnapshots', 'vs'],
   record: ['lleak', 'leakedvolume', 'leakedvolumes'],
 };
 
-const spelling = (type: string) => type.toLowerCase().replace('.localvolume.io', '');
+const spelling = (type: string) => type.toLowerCase().replace(/\.(localvolume\.io|snapshot\.storage\.k8s\.io)$/, '');
 
 export const isTypeName = (word: string) => Object.values(SPELLINGS).flat().includes(spelling(word));
 
@@ -29,7 +33,7 @@ export function targetOf(...kinds: [Target['kind'], ...Target['kind'][]]): (text
     const forms = kinds.map((each) => `${SPELLINGS[each][0] ?? ''}/NAME`).join(', ');
     if (!kind) throw new InvalidArgumentError(`It must be NAME or one of: ${forms}. A namespace goes in -n.`);
     try {
-      return { kind, name: parseName(text.slice(slash + 1)) };
+      return { kind, name: parseName(text.slice(slash + 1)), ...(slash < 0 && { isBare: true }) };
     } catch (error) {
       throw new InvalidArgumentError(`${messageOf(error)}.`);
     }

@@ -4,6 +4,7 @@ import { localSnapshots, MAX_GROUP_SIZE } from '../../api/local-snapshot.ts';
 import { localVolumes } from '../../api/local-volume.ts';
 import { KubernetesAnnotation, PROVISIONER } from '../../api/names.ts';
 import { hasReason } from '../../api/reasons.ts';
+import { isForbidden } from '../../kube/errors.ts';
 import { keyOf } from '../../kube/types.ts';
 import { parsedFlag, parseName } from '../../runtime/flags.ts';
 import { requireClaim, requirePod } from '../shared/claims.ts';
@@ -73,7 +74,7 @@ async function planSnapshot(session: Session, targets: Target[], chosenName?: st
       },
       waitStep('Wait until they are taken', () => firstPending(drafts, pending)),
     ],
-    outcome: `Taken. To put them back: ${session.kubectl(['localvolume', 'restore', ...names, '-n', namespace])}`,
+    outcome: `Taken. To put them back: ${session.kubectl(['localvolume', 'restore', `group/${group.name}`, '-n', namespace])}`,
     details: { group: group.name, snapshots: names },
   };
 }
@@ -88,7 +89,12 @@ async function claimsOf({ client, namespace }: Session, { kind, name }: Target):
   for (const claimName of names) {
     const claim = await requireClaim(client, { namespace, name: claimName });
     const provisioner = claim.metadata.annotations?.[KubernetesAnnotation.storageProvisioner] ?? PROVISIONER;
-    if (provisioner !== PROVISIONER && !(await client.get(localVolumes, { name: claim.spec.volumeName ?? claimName })))
+    // An imported claim still names its former provisioner. Whoever may read no volume is told by the snapshot instead.
+    const isOurs = () =>
+      client
+        .get(localVolumes, { name: claim.spec.volumeName ?? claimName })
+        .catch((error: unknown) => isForbidden(error) || Promise.reject(error as Error));
+    if (provisioner !== PROVISIONER && !(await isOurs()))
       throw new Error(`claim ${claimName} is served by ${provisioner}: name the other claims, as pvc/NAME`);
   }
   return names;

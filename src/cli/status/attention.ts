@@ -3,17 +3,18 @@ import { findCondition } from '../../api/conditions.ts';
 import { isDeletedRecord, type LeakedVolume } from '../../api/leaked-volume.ts';
 import { isOver } from '../../api/local-move.ts';
 import type { PoolReport } from '../../api/local-node.ts';
+import { isPartlyWiped } from '../../binding/records.ts';
 import { keyOf } from '../../kube/types.ts';
 import { needsAttention, totalSize } from '../leaks/records.ts';
 import { describeProgress } from '../move/display.ts';
 import { named } from '../shared/cluster.ts';
 import { moveOf, obstacleOf } from '../shared/moves.ts';
 import { count, sentence } from '../shared/text.ts';
-import { isPartlyWiped } from '../undelete/records.ts';
 import { claimProblems } from './claims.ts';
 import type { Overview } from './overview.ts';
 import { ownerProblems } from './owners.ts';
 import { rank, STALLED_AFTER_MS, type Problem, type RankedProblem } from './problem.ts';
+import { restoreProblems } from './restores.ts';
 import { isNearlyFull, mismatchesOf, thinShortage } from './usage.ts';
 
 const DOCTOR = ['localvolume', 'doctor'];
@@ -26,6 +27,7 @@ export function findProblems(overview: Overview): RankedProblem[] {
     ...(overview.keyProblems ?? []),
     ...claimProblems(overview),
     ...moveProblems(overview),
+    ...restoreProblems(overview.restores, overview.operator.now),
     ...leakProblems(overview),
     ...overview.leaks.filter(isDeletedRecord).flatMap(deletedProblem),
   ];

@@ -1,5 +1,6 @@
 // The problems of claims that their volumes do not show, most often because there is no volume.
 import { findCondition } from '../../api/conditions.ts';
+import { isAtWork } from '../../api/local-restore.ts';
 import type { LocalVolume } from '../../api/local-volume.ts';
 import { PROVISIONER } from '../../api/names.ts';
 import { isDeleting } from '../../api/owner.ts';
@@ -23,8 +24,15 @@ export function claimProblems(overview: Overview): Problem[] {
   const bound = overview.claims.filter(
     ({ spec, status }) => status?.phase === 'Bound' && ours.has(spec.volumeName ?? ''),
   );
+  // A restore that is held up is listed by itself.
+  const restoring = new Set(
+    overview.restores
+      .filter(isAtWork)
+      .flatMap(({ metadata, status }) => status?.claims?.map(({ name }) => keyOf({ ...metadata, name })) ?? []),
+  );
+  const unbound = unboundClaims(overview).filter(({ metadata }) => !restoring.has(keyOf(metadata)));
   const findings = [
-    ...unboundClaims(overview).map((claim) => [claim, unboundFinding(overview, claim)] as const),
+    ...unbound.map((claim) => [claim, unboundFinding(overview, claim)] as const),
     ...bound.map((claim) => [claim, filesystemGrowthFault(claim)] as const),
   ];
   return findings.flatMap(([{ metadata }, finding]) => {

@@ -1,10 +1,14 @@
 import type { Command } from 'commander';
+import { isForbidden } from '../../kube/errors.ts';
 import { allNamespacesFlag, readingCommand } from '../shared/command.ts';
 import { Exit } from '../shared/exit.ts';
-import { withSession, type SessionFlags } from '../shared/session.ts';
+import { withSession, type Session, type SessionFlags } from '../shared/session.ts';
 import { readOverview } from './overview.ts';
 import { render } from './render.ts';
 import { summarize } from './summary.ts';
+import { renderForTenant, summarizeForTenant } from './tenant.ts';
+
+type Flags = SessionFlags & { allNamespaces?: boolean };
 
 export function addStatusCommand(program: Command): void {
   readingCommand(program, 'status', {
@@ -13,11 +17,14 @@ export function addStatusCommand(program: Command): void {
     examples: { 'The whole cluster at a glance': 'status', 'For a script': 'status -o json' },
   })
     .addOption(allNamespacesFlag())
-    .action((flags: SessionFlags) =>
-      withSession(flags, async (session) => {
-        const status = summarize(session, await readOverview(session));
-        session.print(status, (style) => render(status, style));
-        if (status.attention.length > 0) process.exitCode = Exit.attention;
-      }),
-    );
+    .action((flags: Flags) => withSession(flags, (session) => showStatus(session, flags)));
+}
+
+async function showStatus(session: Session, flags: Flags): Promise<void> {
+  const overview = await readOverview(session).catch((error: unknown) => {
+    if (!isForbidden(error) || flags.allNamespaces) throw error;
+  });
+  const status = overview ? summarize(session, overview) : await summarizeForTenant(session);
+  session.print(status, (style) => ('pools' in status ? render(status, style) : renderForTenant(status, style)));
+  if (status.attention.length > 0) process.exitCode = Exit.attention;
 }

@@ -1,15 +1,17 @@
 import { leakedVolumes, type LeakedVolume } from '../../api/leaked-volume.ts';
 import type { LocalMove } from '../../api/local-move.ts';
 import type { LocalReplica } from '../../api/local-replica.ts';
+import type { LocalRestore } from '../../api/local-restore.ts';
 import { localSnapshots, type LocalSnapshot } from '../../api/local-snapshot.ts';
 import { localVolumes, type LocalVolume } from '../../api/local-volume.ts';
+import { tenantOf } from '../../binding/records.ts';
 import * as kube from '../../kube/types.ts';
 import { latestWarnings } from '../explain/gather.ts';
 import { findKeyProblems } from '../keys/problems.ts';
 import { readCluster, type Cluster } from '../shared/cluster.ts';
 import { listMoves, listReplicas } from '../shared/moves.ts';
+import { listRestores } from '../shared/restores.ts';
 import type { Session } from '../shared/session.ts';
-import { tenantOf } from '../undelete/records.ts';
 import type { Problem } from './problem.ts';
 
 export interface Overview extends Cluster {
@@ -17,6 +19,7 @@ export interface Overview extends Cluster {
   snapshots: LocalSnapshot[];
   leaks: LeakedVolume[];
   moves: LocalMove[];
+  restores: LocalRestore[];
   replicas: LocalReplica[];
   claims: kube.Claim[];
   classes: kube.StorageClass[];
@@ -29,20 +32,33 @@ export interface Overview extends Cluster {
 
 export async function readOverview(session: Session): Promise<Overview> {
   const { client } = session;
-  const [cluster, volumes, snapshots, leaks, moves, replicas, claims, classes, pendingPods, warnings] =
+  const [cluster, volumes, snapshots, leaks, moves, restores, replicas, claims, classes, pendingPods, warnings] =
     await Promise.all([
       readCluster(session),
       client.list(localVolumes),
       client.list(localSnapshots),
       client.list(leakedVolumes),
       listMoves(client),
+      listRestores(client, session.scope),
       listReplicas(client),
       client.list(kube.claims),
       client.list(kube.storageClasses),
       client.list(kube.pods, { fieldSelector: 'status.phase=Pending' }),
       latestWarnings(client, { fieldSelector: 'reason=ProvisioningFailed' }),
     ]);
-  const whole = { ...cluster, volumes, snapshots, leaks, moves, replicas, claims, classes, pendingPods, warnings };
+  const whole = {
+    ...cluster,
+    volumes,
+    snapshots,
+    leaks,
+    moves,
+    restores,
+    replicas,
+    claims,
+    classes,
+    pendingPods,
+    warnings,
+  };
   const overview = session.scope ? narrow(whole, session.scope) : whole;
   return { ...overview, keyProblems: await findKeyProblems(client, overview) };
 }

@@ -3,25 +3,17 @@ import { degradation, filesystemFault, findCondition } from '../../api/condition
 import { isDeleting, isReleased, isReplica, isSnapshot, servingNode, type StorageOwner } from '../../api/owner.ts';
 import { hasReason, isUnderWay } from '../../api/reasons.ts';
 import { keyOf } from '../../kube/types.ts';
-import { readJournal } from '../swap/journal.ts';
 import type { Overview } from './overview.ts';
 import { STALLED_AFTER_MS, type Problem } from './problem.ts';
 
 export function ownerProblems({ volumes, snapshots, replicas, claims, operator }: Overview): Problem[] {
   const living = new Set(claims.map(({ metadata }) => metadata.uid));
-  const unfinished = volumes.flatMap((volume) => {
-    const journal = readJournal(volume);
-    if (!journal) return [];
-    const message = `The ${journal.command[0] ?? ''} has not finished. If it is no longer running, run it again.`;
-    return { ...identify(volume, living), reason: 'Unfinished', message, command: ['localvolume', ...journal.command] };
-  });
-  // Until a replica is deleted, its move tells what is wrong with it.
-  const troubled = [...volumes, ...snapshots, ...replicas.filter(isDeleting)].flatMap((owner) => {
+  // Until a replica is deleted, its move or restore tells what is wrong with it.
+  return [...volumes, ...snapshots, ...replicas.filter(isDeleting)].flatMap((owner) => {
     const trouble = troubleOf(owner, operator.now);
     const place = { nodeName: servingNode(owner), poolName: owner.spec.poolName, phase: owner.status?.phase };
     return trouble ? { ...identify(owner, living), ...place, reason: trouble.reason, message: trouble.message } : [];
   });
-  return [...troubled, ...unfinished];
 }
 
 function identify(owner: StorageOwner, livingClaims: Set<string>): Omit<Problem, 'reason' | 'message'> {
@@ -52,7 +44,7 @@ export function troubleOf(owner: StorageOwner, now: number): Pick<Problem, 'reas
   const { creationTimestamp, deletionTimestamp } = owner.metadata;
   const ready = findCondition(owner, 'Ready');
   // A copy takes as long as its data needs, and a move that is held up is listed by itself.
-  if (isReleased(owner) || hasReason(ready, 'Destroying', 'Wiping', 'Copying', 'Moving')) return undefined;
+  if (isReleased(owner) || hasReason(ready, 'Destroying', 'Wiping', 'Copying', 'Moving', 'Restoring')) return undefined;
   if (ready?.status === 'True' && !isDeleting(owner)) {
     // Ready may give another reason, such as Released, ahead of a growth that has failed.
     const flaw = [ready, findCondition(owner, 'StorageReady')].find((condition) =>

@@ -53,8 +53,8 @@ export type RankedProblem = Problem & {
 const bySeverity = (first: { severity: Severity }, second: { severity: Severity }) =>
   SEVERITIES.indexOf(first.severity) - SEVERITIES.indexOf(second.severity);
 
-/** Returns the problems with the worst first. */
-export function rank(problems: Problem[], cluster: Cluster): RankedProblem[] {
+/** Returns the problems with the worst first. Without `cluster`, none is traced to a node or a pool. */
+export function rank(problems: Problem[], cluster?: Cluster): RankedProblem[] {
   return problems
     .map((problem) => ({ ...problem, severity: severityOf(problem), cause: causeOf(problem, cluster) }))
     .sort(bySeverity);
@@ -65,14 +65,14 @@ function severityOf({ reason, phase }: Problem): Severity {
   return SEVERITIES.find((severity) => severity !== 'Waiting' && REASONS[severity].includes(reason)) ?? 'Waiting';
 }
 
-function causeOf(problem: Problem, cluster: Cluster): string {
+function causeOf(problem: Problem, cluster: Cluster | undefined): string {
   const { subject, reason, message, command, nodeName, poolName } = problem;
-  if (reason === 'AgentSilent' || reason === 'NodeNotReady') {
+  if (cluster && (reason === 'AgentSilent' || reason === 'NodeNotReady')) {
     const node = named(cluster.nodes, nodeName);
     return node && isNodeSilent(node) ? 'nodes that are not ready' : 'silent agents';
   }
-  const isPool = subject.startsWith('lpool/');
-  const [fault] = isPool || (nodeName && OF_POOL.includes(reason)) ? unhealthy(cluster, poolName, nodeName) : [];
+  const isOfPool = subject.startsWith('lpool/') || (nodeName && OF_POOL.includes(reason));
+  const [fault] = cluster && isOfPool ? unhealthy(cluster, poolName, nodeName) : [];
   // Pools that share a volume group share its faults.
   if (fault) return `${fault.report.location} on node ${fault.nodeName}`;
   // Only one command is shown for each cause. So problems that need different commands to mend them are kept apart.

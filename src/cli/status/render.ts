@@ -1,4 +1,5 @@
 import { describeBytes } from '../../api/quantity.ts';
+import { keyOf } from '../../kube/types.ts';
 import type { Style } from '../shared/terminal.ts';
 import { firstFew, table, wrap } from '../shared/text.ts';
 import type { Problem } from './problem.ts';
@@ -20,6 +21,7 @@ export function render(status: StatusSummary, style: Style): string[] {
       index ? '' : 'Moves:',
       `${name} (${phase}): ${progress}`,
     ]),
+    ...restoreRows(status.restores),
     ...(deleted.count > 0 ? [['Deleted:', describeDeleted(deleted)]] : []),
     ['Leaks:', leaks.count > 0 ? `${leaks.count} on record, ${describeBytes(leaks.bytes)}` : 'none'],
   ];
@@ -60,7 +62,14 @@ function bar(percent: number, style: Style): string {
   return `${paint('█'.repeat(filled))}${style.dim('░'.repeat(BAR_WIDTH - filled))} ${String(percent).padStart(3)}%`;
 }
 
-function phases(counts: Record<string, number>): string {
+export function restoreRows(restores: StatusSummary['restores']): string[][] {
+  return restores.map(({ phase, progress, ...name }, index) => [
+    index ? '' : 'Restores:',
+    `${keyOf(name)} (${phase}): ${progress}`,
+  ]);
+}
+
+export function phases(counts: Record<string, number>): string {
   const present = Object.entries(counts).filter(([, number]) => number > 0);
   return present.map(([phase, number]) => `${number} ${phase}`).join(', ') || 'none';
 }
@@ -74,7 +83,7 @@ function heading({ subject, claim, snapshot }: Pick<Problem, 'subject' | 'claim'
 
 type Attention = StatusSummary['attention'];
 
-function attentionLines(attention: Attention, style: Style): string[] {
+export function attentionLines(attention: Attention, style: Style): string[] {
   if (attention.length === 0) return [style.good('Nothing needs attention.')];
   const causes = [...Map.groupBy(attention, ({ cause }) => cause).values()];
   const shown = causes.slice(0, MOST_CAUSES).flatMap((problems) => causeLines(problems, style));

@@ -8,6 +8,7 @@ import type { Session } from '../shared/session.ts';
 import { findProblems, summarizeMoves } from './attention.ts';
 import { pendingClaims } from './claims.ts';
 import type { Overview } from './overview.ts';
+import { summarizeRestores } from './restores.ts';
 import { usedPercent } from './usage.ts';
 
 export type StatusSummary = ReturnType<typeof summarize>;
@@ -35,6 +36,7 @@ export function summarize(session: Session, overview: Overview) {
     pools,
     volumes: byPhase(volumes),
     moves: summarizeMoves(overview),
+    restores: summarizeRestores(overview.restores),
     snapshots: byPhase(snapshots),
     pendingClaims: pendingClaims(overview).length,
     deleted: {
@@ -47,7 +49,7 @@ export function summarize(session: Session, overview: Overview) {
   };
 }
 
-function byPhase(owners: StorageOwner[]): Record<string, number> {
+export function byPhase(owners: StorageOwner[]): Record<string, number> {
   const groups = Map.groupBy(owners, (owner) => (isDeleting(owner) ? 'Deleting' : (owner.status?.phase ?? 'Pending')));
   return Object.fromEntries(phase.options.map((name) => [name, groups.get(name)?.length ?? 0]));
 }

@@ -68,13 +68,18 @@ export function recordFacts(
   };
 }
 
-/** `volume` has been switched to its replica, and `sourcePool` is the pool that it has left. */
+/**
+ * `volume` has been switched, and `sourcePool` is the pool that it has left. What a restore replaces is the only copy of
+ * that data, so it expires only if it counts as deleted, and the pool has a delay.
+ */
 export function moveSourceFacts(volume: LocalVolume, sourcePool: LocalPool | undefined): MoveSourceFacts {
+  const restore = volume.status?.move?.restore;
+  const poolMs = !restore || restore.replaced?.reason === 'Deleted' ? deletionDelayMs(sourcePool) : 0;
   return {
     subject: 'MoveSource',
     ...wishOf(volume),
     arrived: preparedID(volume) !== undefined,
-    delayMs: deletionDelayMs(sourcePool) || DEFAULT_SOURCE_DELAY_MS,
+    delayMs: restore ? poolMs : poolMs || DEFAULT_SOURCE_DELAY_MS,
   };
 }
 

@@ -30,7 +30,7 @@ import { finishConversion } from '../publish/replace.ts';
 import { unpublish } from '../publish/unpublish.ts';
 import { HEARTBEAT_POLL_MS } from '../record/older-copy.ts';
 import { endLegacyCopy } from '../replica/legacy.ts';
-import { isReplicaNeeded } from '../replica/reconcile.ts';
+import { keepOrHandOver } from '../replica/reconcile.ts';
 import { reconcileSwitching } from '../switch/volume.ts';
 import { activityOf } from '../volume/activity.ts';
 import { followPolicy, isBehindOnPolicy, liveClassPolicy, livePolicySources } from '../volume/policy.ts';
@@ -48,12 +48,12 @@ const WAY_OUT = 'To let it go now and keep the data, set deletionPolicy to Retai
 export async function reconcileDeletion(context: DeletionContext, key: string): Promise<Requeue> {
   const owner = context.view.owner(key);
   if (!owner || !isDeleting(owner) || !hasFinalizer(owner)) return;
-  // If a replica is still needed, its move is about to fail or to hand it over. Either wakes the next pass.
-  if (isReplica(owner) && (await isReplicaNeeded(context, owner))) return;
+  // If a replica is still needed, its move or restore is about to fail or to hand it over. Either wakes the next pass.
+  if (isReplica(owner) && (await keepOrHandOver(context, owner))) return;
   if (!isVolume(owner)) return deleteOwner(context, owner);
   switch (activityOf(context, owner)) {
-    case 'BeingCopied':
-    case 'Moving':
+    case 'Enlisted':
+    case 'Switching':
       return reconcileSwitching(context, owner);
     case 'Converting':
       return finishConversion(context, owner).then(() => 0);

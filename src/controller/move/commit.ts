@@ -2,9 +2,10 @@
 import { fails, findCondition, holds, type Finding } from '../../api/conditions.ts';
 import type { LocalMove } from '../../api/local-move.ts';
 import { localVolumes, type LocalVolume } from '../../api/local-volume.ts';
+import { isDeleting } from '../../api/owner.ts';
 import { isUnderWay } from '../../api/reasons.ts';
 import type { Requeue } from '../../kube/queue.ts';
-import { evictStrays, orderSwitch } from '../switch/steps.ts';
+import { orderSwitch } from '../switch/steps.ts';
 import type { MoveContext } from './context.ts';
 import { switchOf, type Member } from './members.ts';
 import { endMove, progressOf, reportMove } from './status.ts';
@@ -41,8 +42,15 @@ export async function afterCommit(context: MoveContext, move: LocalMove): Promis
     const message = `${entries.length - moved.length} volume(s) were deleted or changed during the switch. Any others have moved.`;
     return endMove(context, move, fails('VolumeDeleted', message));
   }
-  await evictStrays(context, switchOf(move, moved));
+  await evictStrays(context, move, moved);
   return endMove(context, move, holds('Moved', `The volumes are on node ${nodeName}.`));
+}
+
+/** A scheduler whose cache was behind may have sent a new pod to the node that was left, where it can never start. */
+async function evictStrays(context: MoveContext, move: LocalMove, volumes: LocalVolume[]): Promise<void> {
+  const departed = volumes.filter(({ spec }) => spec.nodeName !== move.status?.fromNodeName);
+  const { findPods, stopPod } = switchOf(context, move, departed);
+  for (const pod of await findPods()) if (!isDeleting(pod)) await stopPod(pod);
 }
 
 function waitingFor(volume: LocalVolume): Finding {

@@ -21,7 +21,7 @@ export function judgeFailure(
     return fails('VolumeDeleted', `${name} has been deleted.`);
   const { uid = moveUID, stage = 'Copying' } = volume.status?.move ?? {};
   if (uid !== moveUID || stage === 'Returning' || volume.spec.volumeID !== entry.fromVolumeID)
-    return fails('CannotMove', `Another move has taken ${name}.`);
+    return fails('CannotMove', `Another move, or a restore, has taken ${name}.`);
   if (isLegacyMove(volume))
     return fails(
       'CannotMove',

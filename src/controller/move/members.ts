@@ -10,6 +10,7 @@ import { isUnderWay } from '../../api/reasons.ts';
 import { sameJSON } from '../../kube/changes.ts';
 import type { Context } from '../context.ts';
 import { createReplica, followClaim } from '../replica/reconcile.ts';
+import { evict, podsUsing } from '../switch/pods.ts';
 import { enlist, type Switch } from '../switch/steps.ts';
 import type { MoveContext } from './context.ts';
 
@@ -25,9 +26,13 @@ export function replicaNameOf(move: LocalMove, { name }: MovedVolume): string {
   return derivedName(`replica-of-${name}`, move.metadata.uid, name);
 }
 
-export function switchOf({ metadata, status }: LocalMove, volumes: LocalVolume[]): Switch {
+export function switchOf(context: Context, { metadata, status }: LocalMove, volumes: LocalVolume[]): Switch {
   const notice = `LocalMove ${metadata.name} takes its volumes to node ${status?.nodeName ?? ''}.`;
-  return { volumes, fromNodeName: status?.fromNodeName ?? '', notice };
+  return {
+    volumes,
+    findPods: () => podsUsing(context, volumes, status?.fromNodeName),
+    stopPod: (pod) => evict(context, pod, notice),
+  };
 }
 
 /** Enlists the volume, makes its replica, and tells the replica's agent what the move wants of it. */

@@ -126,7 +126,7 @@ function copying(members: Member[], nodeName: string): Finding {
 async function whileSwitching(context: MoveContext, move: LocalMove, members: Member[]): Promise<Requeue> {
   const volumes = members.map(({ volume }) => volume);
   const backToCopying = (finding: Finding) => reportMove(context, move, finding, { phase: 'Copying' }).then(() => 0);
-  const standstill = await stopAndFence(context, switchOf(move, volumes), move.spec.cutover === 'Evict');
+  const standstill = await stopAndFence(context, switchOf(context, move, volumes), move.spec.cutover === 'Evict');
   switch (standstill.state) {
     case 'Withdrawing':
       return waitOrTimeOut(context, move, members, STOPPING);

@@ -29,8 +29,7 @@ export async function syncDisks(context: Context, pool: LocalPool, nodeName: str
   let isHeldBack = false;
 
   for (const { name: disk, size = '1', volumeMode = 'Filesystem', diskID } of offered) {
-    // With the identity, a reinstalled node's disks need not wait for its Lost volumes to be deleted.
-    const name = derivedName(`disk-${nodeName}`, nodeName, poolName, identity, disk);
+    const name = nameForDisk(context, { nodeName, poolName, disk }, identity);
     if (view.volumes.get(name)) continue;
     const holder = diskID && holderElsewhere(context, nodeName, diskID);
     if (holder) {
@@ -50,6 +49,20 @@ export async function syncDisks(context: Context, pool: LocalPool, nodeName: str
 
   await discardLapsed(context, poolName, nodeName, offered);
   return isHeldBack;
+}
+
+/**
+ * With the identity in its name, a reinstalled node's disk need not wait for the Lost volumes to be deleted. A restore may
+ * have switched the volume of that name to another disk, and the next name is then derived from that one.
+ */
+function nameForDisk({ view }: Context, place: { nodeName: string; poolName: string; disk: string }, identity: string) {
+  const { nodeName, poolName, disk } = place;
+  const isElsewhere = ({ spec }: LocalVolume) =>
+    spec.restores && (spec.nodeName !== nodeName || spec.poolName !== poolName || spec.disk !== disk);
+  let name = derivedName(`disk-${nodeName}`, nodeName, poolName, identity, disk);
+  for (let volume = view.volumes.get(name); volume && isElsewhere(volume); volume = view.volumes.get(name))
+    name = derivedName(`disk-${nodeName}`, name);
+  return name;
 }
 
 /** Serial numbers, and the WWIDs that Linux makes of them, repeat from one virtual machine to the next. */

@@ -108,7 +108,7 @@ class NodeProtection {
 
   /**
    * Storage can be without an object for a moment, until its agent has recorded it. So the marks stay for the node
-   * grace. They also stay when the objects have gone with their CRD, which removes no data.
+   * grace. They also stay for as long as a CRD is going or gone, since that removes objects and no data.
    */
   async #unmark(node: Node): Promise<Requeue> {
     const { client, live, settings } = this.#context;
@@ -118,7 +118,7 @@ class NodeProtection {
     const remainingMs = since + settings.nodeGraceMs - client.now();
     if (remainingMs > 0) return remainingMs;
     for (const { kind } of [localVolumes, localSnapshots, localReplicas, leakedVolumes]) {
-      if (await live.isKindDeleted(kind)) return undefined;
+      if (await live.isKindDeleted(kind)) return settings.nodeGraceMs;
     }
     await client.patch(nodes, node, { metadata: { annotations: marksToRemove(node) } });
     return undefined;

@@ -9,10 +9,12 @@ import type { Request } from '../../binding/request.ts';
 import { keyOf, type Claim, type StorageClass } from '../../kube/types.ts';
 import type { Context } from '../context.ts';
 
-/** Refuses a blank volume for a claim that a restored, attached or hand-written volume already names. */
+/** Refuses a blank volume for a claim that a restore, or an attached or hand-written volume, already names. */
 export function reservationRefusal({ view }: Context, claim: Claim): string | undefined {
   const key = keyOf(claim.metadata);
   const noBlank = 'already names this claim, so no blank volume is made.';
+  const [restore] = view.restoresOfClaim(key);
+  if (restore) return `LocalRestore ${restore.metadata.name} ${noBlank} It binds once that has its data ready.`;
   const namesFormerClaim = ({ spec: { claimRef } }: LocalVolume) =>
     Boolean(claimRef?.uid) && claimRef?.uid !== claim.metadata.uid;
   const reserved = view.volumesForClaim(key).find((volume) => {

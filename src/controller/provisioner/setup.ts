@@ -6,7 +6,7 @@ import { keyOf, type ObjectName } from '../../kube/types.ts';
 import { claimsOfAttributesClass } from '../csi/attributes.ts';
 import { contentsOfSnapshot } from '../csi/links.ts';
 import type { Manager } from '../manager.ts';
-import { addAll, onClaimChange, onRoomChange } from '../watches.ts';
+import { addAll, onClaimChange, onRestoreEnd, onRoomChange } from '../watches.ts';
 import { Placement } from './placement.ts';
 import { reconcileClaim } from './reconcile.ts';
 import { isBeingCreated } from './room.ts';
@@ -35,6 +35,7 @@ export function setUpProvisioner(manager: Manager): void {
   });
   // The volume's claimRef may have been edited, but the claim that it was made for still waits for its name.
   view.volumes.onChange(({ metadata }) => addAll(queue, unboundClaimsFor(metadata.name)));
+  onRestoreEnd(context, () => addAll(queue, unplaced()));
   onRoomChange(context, () => addAll(queue, unplaced()));
   // A claim that does not fit is told of the space that deleted volumes hold.
   view.records.onChange((record, { previous }) => isDeletedRecord(record) && !previous && addAll(queue, unplaced()));

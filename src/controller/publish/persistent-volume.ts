@@ -2,7 +2,7 @@
 import * as z from 'zod';
 import { fails, type Finding } from '../../api/conditions.ts';
 import { isShared, poolRefusal } from '../../api/local-pool.ts';
-import { isWithheld, localVolumes, type ClaimRef, type LocalVolume } from '../../api/local-volume.ts';
+import { hasSwitched, isWithheld, localVolumes, type ClaimRef, type LocalVolume } from '../../api/local-volume.ts';
 import { Annotation, FINALIZER, KubernetesAnnotation, Label, PROVISIONER } from '../../api/names.ts';
 import { isDeleting, preparedID } from '../../api/owner.ts';
 import { readStoredJSON } from '../../api/stored-json.ts';
@@ -110,8 +110,15 @@ const savedSchema = z.object({
 });
 
 /** Returns what the volume's next PV takes over from the one that was withdrawn. */
-function savedOfPV({ status }: LocalVolume): z.output<typeof savedSchema> {
-  return readStoredJSON(savedSchema, status?.move?.savedMetadata ?? status?.savedMetadata) ?? {};
+function savedOfPV(volume: LocalVolume): z.output<typeof savedSchema> {
+  const { move, savedMetadata } = volume.status ?? {};
+  const saved = readStoredJSON(savedSchema, move?.savedMetadata ?? savedMetadata) ?? {};
+  if (!move?.restore || !hasSwitched(volume)) return saved;
+  // Restored data has a size of its own. Kubernetes gives that to the claim, which then grows as after any request.
+  const entries = Object.entries(saved.annotations ?? {});
+  const annotations = Object.fromEntries(entries.filter(([key]) => key !== KubernetesAnnotation.preResizeCapacity));
+  const mountOptions = move.restore.incoming?.mountOptions ? undefined : saved.mountOptions;
+  return { labels: saved.labels, annotations, mountOptions };
 }
 
 /** Returns the text from which `savedOfPV` reads. Labels and annotations are left out if they are too large. */

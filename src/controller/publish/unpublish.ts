@@ -82,12 +82,12 @@ async function removePersistentVolume({ client }: Context, pv: PersistentVolume)
 export async function removeOwnerless(context: Context, pv: PersistentVolume): Promise<void> {
   const annotation = readVolumeAnnotation(pv);
   if (annotation && hasFinalizer(pv)) {
-    const { nodeName, poolName, volumeID, size, volumeMode, mountOptions } = annotation.spec;
+    const { nodeName, poolName, volumeID, size, volumeMode, mountOptions, restores } = annotation.spec;
     const claim = claimRefOf(pv);
     await recordUnreleased(context, {
       owner: { kind: 'LocalVolume', name: pv.metadata.name, uid: annotation.uid },
       storage: {
-        ...{ nodeName, poolName, volumeID, volumeMode, mountOptions },
+        ...{ nodeName, poolName, volumeID, volumeMode, mountOptions, restores },
         publishing: publishingOf(annotation.spec),
         size: pv.spec.capacity?.storage ?? size,
         formerClaim: claim && { namespace: claim.namespace, name: claim.name },

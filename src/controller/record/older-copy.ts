@@ -1,10 +1,12 @@
 // Gathers the facts for judgeNewerCopy. An older copy is a move's kept source, or a replica that has been deleted.
 import { endOfSecond, findCondition, holds, withFindings, type Finding } from '../../api/conditions.ts';
+import { followsVolume } from '../../api/copy.ts';
 import {
   isAcknowledged,
   isKeptForGood,
   isLastCopy,
   isRecord,
+  isWhole,
   leakedVolumes,
   purgeBeganAt,
   successorOf,
@@ -52,7 +54,8 @@ export function asSuccessor({ metadata: { name, uid }, spec: { volumeID, claimRe
 /** Returns the volume with the newer data, if this object is an older copy. A replica that was never filled is none. */
 export function successorFor(object: StorageOwner | LeakedVolume): Successor | undefined {
   if (isRecord(object)) return successorOf(object);
-  return isReplica(object) && (object.status?.copy?.step ?? 'Filling') !== 'Filling' ? object.spec.volume : undefined;
+  if (!isReplica(object) || !followsVolume(object)) return undefined;
+  return (object.status?.copy?.step ?? 'Filling') === 'Filling' ? undefined : object.spec.volume;
 }
 
 /** Judges the newer copy from the caches. That is enough to keep the older copy, but not to destroy it. */
@@ -89,12 +92,15 @@ export async function liveNewerCopy(
 
 /** Follows the newer data from its volume to that volume's record, and on to whichever volume has recovered it. */
 export function findNewerData(view: View, { name, uid, volumeID = '' }: Successor): DataObject | undefined {
+  // After a restore the volume has other data, and what it had is on record.
+  const replaced = view.recordsOfStorage(volumeID).find(({ spec }) => spec.replacedBy);
+  if (replaced) return replaced;
   const volume = view.volumes.get(name);
   if (volume?.metadata.uid === uid && !isReleased(volume)) return volume;
   // An Unreferenced record may be storage that the volume had moved away from, so it is not taken for the newer data.
   const ownRecords = view
     .recordsOfFormerOwner(name)
-    .filter(({ spec }) => spec.formerOwner?.uid === uid && spec.reason !== 'Unreferenced');
+    .filter(({ spec }) => spec.formerOwner?.uid === uid && spec.reason !== 'Unreferenced' && !spec.replacedBy);
   const volumes = view.ownersOfStorage(volumeID).filter(isVolume);
   return (
     [...ownRecords, ...view.recordsOfStorage(volumeID)].find((record) => !successorOf(record)) ??
@@ -129,8 +135,7 @@ function storageOf(newer: DataObject): NewerCopy['storage'] {
   if (isStorageLost(storageReady) || (!isRecord(newer) && isLostOrOrphaned(newer))) return 'Lost';
   // This counts as lost, not as unknown: the condition clears when the pod stops, and the older copy would then go.
   if (hasReason(findCondition(newer, 'FilesystemFault'), 'FilesystemFailed')) return 'Lost';
-  const isWhole = isRecord(newer) ? storageReady?.status === 'True' : preparedID(newer) !== undefined;
-  return isWhole ? 'Whole' : 'Unknown';
+  return (isRecord(newer) ? isWhole(newer) : preparedID(newer)) ? 'Whole' : 'Unknown';
 }
 
 /** A deleted volume may still serve its pod, so its deletion counts only once that is approved. */
@@ -188,7 +193,10 @@ export function watchNewerCopies({ view, heartbeats }: Context, wake: (older: Ol
   const newerChanged = (newer: DataObject) => olderCopiesOf(view, newer).forEach(wake);
   const nodeChanged = (name: string) =>
     [...view.volumesOnNode(name), ...view.recordsOnNode(name)].forEach(newerChanged);
-  view.volumes.onChange(newerChanged);
+  view.volumes.onChange((volume, { previous }) => {
+    newerChanged(volume);
+    if (previous && storageID(previous) !== storageID(volume)) newerChanged(previous);
+  });
   view.records.onChange((record) => successorOf(record) ?? newerChanged(record));
   heartbeats.onChange(nodeChanged);
   view.nodes.onChange((node, { previous, deleted }) => {

@@ -10,7 +10,7 @@ import { decideFate, type Fate } from '../../binding/fate.ts';
 import { classFacts } from '../../binding/policy-facts.ts';
 import { updateStatus } from '../../kube/changes.ts';
 import type { Requeue } from '../../kube/queue.ts';
-import type { PersistentVolume } from '../../kube/types.ts';
+import { keyOf, type PersistentVolume } from '../../kube/types.ts';
 import type { Context } from '../context.ts';
 import { judgeApproval } from '../deletion/approval.ts';
 import { isUnedited, recordFacts } from '../deletion/fate-facts.ts';
@@ -36,10 +36,16 @@ export async function reconcileRecord(context: Context, name: string): Promise<R
   const expiresInMs = await reportOrExpire(
     context,
     await assignAgent(context, record, leakedVolumes),
-    waitMs === undefined ? hold : DELAYED,
+    waitMs === undefined ? (heldByRestore(context, record) ?? hold) : DELAYED,
   );
   // Timers run on the monotonic clock, and the API server's may be set forward meanwhile.
   return waitMs === undefined ? expiresInMs : Math.min(waitMs, LONGEST_WAIT_MS);
+}
+
+function heldByRestore({ view }: Context, record: LeakedVolume): Finding | undefined {
+  const [restore] = view.restoresOfRecord(record.metadata.name);
+  if (!restore || record.spec.deletionPolicy !== 'Delete') return undefined;
+  return fails('VolumeIDInUse', `LocalRestore ${keyOf(restore.metadata)} is bringing the data back.`);
 }
 
 interface FollowedRecord {

@@ -13,7 +13,7 @@ import { hasReason } from '../../api/reasons.ts';
 import { DELETION_THROTTLE } from '../../runtime/role.ts';
 import type { Context } from '../context.ts';
 import type { Manager } from '../manager.ts';
-import { addAll, onNodeChange, onPoolChange, onPublicationChange, onStorageChange } from '../watches.ts';
+import { addAll, onNodeChange, onPoolChange, onPublicationChange, onRestoreEnd, onStorageChange } from '../watches.ts';
 import { watchNewerCopies } from './older-copy.ts';
 import { reconcileRecord, reconcileTombstone } from './reconcile.ts';
 
@@ -24,6 +24,10 @@ export function setUpRecords(manager: Manager): void {
   view.records.onChange(({ metadata }) => queue.add(metadata.name));
   onStorageChange(context, (volumeID) => addAll(queue, view.recordsOfStorage(volumeID)));
   onPublicationChange(context, (name) => addAll(queue, view.recordsOfFormerOwner(name)));
+  onRestoreEnd(context, ({ status }) => {
+    for (const { recordName } of [...(status?.claims ?? []), ...(status?.snapshots ?? [])])
+      if (recordName) queue.add(recordName);
+  });
   onNodeChange(context, (name) => addAll(queue, view.recordsOnNode(name)));
   onPoolChange(context, (name) => addAll(queue, view.recordsInPool(name)));
   view.classes.onChange(({ metadata: { name } }) => {

@@ -10,6 +10,8 @@ import {
   type LeakedVolume,
   type LeakedVolumeSpec,
 } from '../../api/leaked-volume.ts';
+import type { LocalSnapshot } from '../../api/local-snapshot.ts';
+import type { LocalVolume } from '../../api/local-volume.ts';
 import { Annotation } from '../../api/names.ts';
 import {
   describeOwner,
@@ -23,11 +25,14 @@ import {
 } from '../../api/owner.ts';
 import { followsPolicy } from '../../binding/annotation.ts';
 import { readClaimCopy } from '../../binding/claim-copy.ts';
+import { seenClaimUID } from '../../binding/claims.ts';
 import { policyOf, UNRELEASED, type Fate } from '../../binding/fate.ts';
 import { seenReclaimPolicy } from '../../binding/policy-facts.ts';
+import { volumeSnapshotOf } from '../../binding/snapshot-content.ts';
 import type { Draft } from '../../kube/client.ts';
 import { isConflict } from '../../kube/errors.ts';
 import type { Context } from '../context.ts';
+import { servesContent } from '../csi/links.ts';
 
 /** An owner, or what a PersistentVolume remembers of one. */
 export interface FormerOwner {
@@ -35,6 +40,8 @@ export interface FormerOwner {
   annotations?: Record<string, string>;
   storage: Omit<LeakedVolumeSpec, 'reason' | 'deletionPolicy' | 'purgeAfter'>;
   templates?: Pick<LeakedVolumeSpec, 'volumeTemplate' | 'claimTemplate'>;
+  /** The snapshot, if it was one. Its age tells its namespace from a later one of the same name. */
+  snapshot?: LocalSnapshot;
   successor?: LeakedVolumeSpec['successor'];
 }
 
@@ -53,6 +60,7 @@ export function formerOwnerOf(owner: StorageOwner): FormerOwner {
     owner: refOf(owner),
     annotations: owner.metadata.annotations,
     templates: templatesOf(owner),
+    snapshot: isSnapshot(owner) ? owner : undefined,
     storage: {
       nodeName,
       poolName,
@@ -60,11 +68,18 @@ export function formerOwnerOf(owner: StorageOwner): FormerOwner {
       size: owner.status?.capacity ?? size,
       formerClaim: claimOf(owner),
       volumeMode,
-      mountOptions: isVolume(owner) ? owner.spec.mountOptions : undefined,
-      diskID: isVolume(owner) ? owner.status?.diskID : undefined,
+      ...(isVolume(owner) && traitsOf(owner)),
       ...publishingAndKeyOf(owner),
     },
   };
+}
+
+function traitsOf(volume: LocalVolume) {
+  const { spec, status } = volume;
+  const isOfClaim = seenClaimUID(volume) !== undefined && seenClaimUID(volume) === spec.claimRef?.uid;
+  const namespaceUID = isOfClaim ? status?.boundClaim?.namespaceUID : undefined;
+  const { mountOptions, restores } = spec;
+  return { mountOptions, restores, diskID: status?.diskID, ...(namespaceUID && { namespaceUID }) };
 }
 
 /** A replica has none: its volume's claim lives on with newer data, so nothing must offer this as its deleted volume. */
@@ -89,7 +104,7 @@ function templatesOf(owner: StorageOwner): Pick<LeakedVolumeSpec, 'volumeTemplat
 /** Creates the record, or makes sure that an existing one keeps the data at least as long as `fate` asks. */
 export async function writeRecord(
   context: Context,
-  { owner, annotations = {}, storage, templates, successor }: FormerOwner,
+  { owner, annotations = {}, storage, templates, snapshot, successor }: FormerOwner,
   reason: LeakedVolumeSpec['reason'],
   fate: Fate,
 ): Promise<LeakedVolume> {
@@ -104,7 +119,9 @@ export async function writeRecord(
       ...storage,
       reason,
       deletionPolicy: policyOf(fate),
-      ...(delay && { purgeAfter: delay.purgeAfter, ...templates }),
+      purgeAfter: delay?.purgeAfter,
+      ...((delay ?? storage.replacedBy) && templates),
+      ...namespaceOf(context, snapshot),
       formerOwner: owner,
       successor,
       ephemeral: context.view.pools.get(storage.poolName)?.spec.ephemeral && !keptOnPurpose ? true : undefined,
@@ -113,6 +130,13 @@ export async function writeRecord(
   // If an earlier pass over this deletion wrote the record, its delay is already running.
   const isOwn = delay && isDeletedRecord(record) && record.spec.formerOwner?.uid === owner.uid;
   return fate.action === 'Destroy' || isOwn ? record : keepAtLeast(context, record, delay);
+}
+
+/** A volume's own `storage` names its namespace. A snapshot's is that of its VolumeSnapshot, if it has one. */
+function namespaceOf(context: Context, snapshot: LocalSnapshot | undefined): { namespaceUID?: string } {
+  if (!snapshot) return {};
+  const volumeSnapshot = servesContent(context, snapshot) ? volumeSnapshotOf(snapshot) : undefined;
+  return { namespaceUID: context.view.namespaceUID((volumeSnapshot ?? snapshot.metadata).namespace, snapshot) };
 }
 
 /** Makes an existing record keep its data until the end of `delay`, or for good if there is no delay. */

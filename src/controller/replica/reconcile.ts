@@ -1,6 +1,8 @@
-// A LocalReplica lives for as long as its volume's `status.move` names it. It ends in one of two ways: the switch hands
-// its storage over to the volume, or it is deleted like any other owner, in deletion/reconcile.ts.
+// A LocalReplica lives for as long as its volume's `status.move` names it, or its restore runs. It ends in one of two
+// ways: its storage is handed over to the volume, or it is deleted like any other owner, in deletion/reconcile.ts.
+import { isRunning } from '../../api/local-move.ts';
 import { localReplicas, type LocalReplica } from '../../api/local-replica.ts';
+import { localRestores } from '../../api/local-restore.ts';
 import { awaitsReplica, isLegacyMove, localVolumes, type LocalVolume } from '../../api/local-volume.ts';
 import { FINALIZER } from '../../api/names.ts';
 import { hasFinalizer, isDeleting, isReplica, ownerDefinition, storageID, type StorageOwner } from '../../api/owner.ts';
@@ -8,6 +10,7 @@ import { toBytes, toQuantity } from '../../api/quantity.ts';
 import { addFinalizer, sameJSON } from '../../kube/changes.ts';
 import { ignoreMissingKind } from '../../kube/errors.ts';
 import type { Requeue } from '../../kube/queue.ts';
+import { keyOf } from '../../kube/types.ts';
 import type { Context } from '../context.ts';
 import { releaseFinalizer } from '../deletion/release.ts';
 import { asSuccessor } from '../record/older-copy.ts';
@@ -50,18 +53,43 @@ export async function reconcileReplica(context: Context, key: string): Promise<R
   const { client, view } = context;
   const replica = view.owner(key);
   if (!replica || !isReplica(replica) || isDeleting(replica)) return undefined;
-  if (awaitsReplica(view.volumes.get(replica.spec.volume.name), replica.metadata.name)) {
+  const volume = view.volumes.get(replica.spec.volume.name);
+  const restore = replica.spec.source?.restore;
+  const isRestoring =
+    restore && isRunning(view.restores.get(keyOf(restore)), restore.uid) && !hasTakenOver(volume, replica);
+  if (isRestoring === true || awaitsReplica(volume, replica.metadata.name)) {
     const firstReportInMs = firstReportDelay(context, replica);
     await reportHealth(context, await addFinalizer(client, localReplicas, replica, FINALIZER));
     return firstReportInMs;
   }
-  if (!(await isReplicaNeeded(context, replica))) await client.delete(localReplicas, replica);
+  if (!(await keepOrHandOver(context, replica))) await client.delete(localReplicas, replica);
   return undefined;
 }
 
-/** Whether a live read shows that the replica's storage is, or may yet become, its volume's. */
-export async function isReplicaNeeded({ client }: Context, { metadata, spec }: LocalReplica): Promise<boolean> {
-  return needsCopy(await client.get(localVolumes, spec.volume).catch(ignoreMissingKind), metadata.name);
+/**
+ * Returns whether live reads show that the replica's storage is, or may yet become, its volume's. A volume that a restore
+ * has made takes the storage over with no switch, so its replica is released here.
+ */
+export async function keepOrHandOver(context: Context, replica: LocalReplica): Promise<boolean> {
+  const { client } = context;
+  const { metadata, spec } = replica;
+  // The restore is read first. Once that has ended, no volume comes to name the storage any more.
+  const restore = spec.source?.restore;
+  const live = restore && (await client.get(localRestores, restore).catch(ignoreMissingKind));
+  const volume = await client.get(localVolumes, spec.volume).catch(ignoreMissingKind);
+  if (needsCopy(volume, metadata.name)) return true;
+  if (!restore || !hasTakenOver(volume, replica)) return restore !== undefined && isRunning(live, restore.uid);
+  await releaseReplica(context, replica);
+  return true;
+}
+
+function hasTakenOver(volume: LocalVolume | undefined, replica: LocalReplica): boolean {
+  return (
+    volume !== undefined &&
+    storageID(replica) !== undefined &&
+    volume.spec.volumeID === storageID(replica) &&
+    hasFinalizer(volume)
+  );
 }
 
 export function needsCopy(volume: LocalVolume | undefined, name: string): boolean {
@@ -72,11 +100,16 @@ export function needsCopy(volume: LocalVolume | undefined, name: string): boolea
 /** Releases the former owner of a switched volume's storage. It needs no record, because the volume names that now. */
 export async function handOver(context: Context, volume: LocalVolume): Promise<void> {
   const { client } = context;
-  const name = { name: volume.status?.move?.copyName ?? '' };
+  const name = volume.status?.move?.copyName;
+  if (!name) return;
   const former = await (isLegacyMove(volume)
-    ? client.get(localVolumes, name)
-    : client.get(localReplicas, name).catch(ignoreMissingKind));
-  if (!former || storageID(former) !== volume.spec.volumeID) return;
+    ? client.get(localVolumes, { name })
+    : client.get(localReplicas, { name }).catch(ignoreMissingKind));
+  if (former && storageID(former) === volume.spec.volumeID) await releaseReplica(context, former);
+}
+
+async function releaseReplica(context: Context, former: StorageOwner): Promise<void> {
+  const { client } = context;
   const deleting = isDeleting(former) ? former : await client.delete<StorageOwner>(ownerDefinition(former), former);
   if (deleting && hasFinalizer(deleting)) await releaseFinalizer(context, deleting);
 }

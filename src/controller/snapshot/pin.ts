@@ -1,6 +1,7 @@
 // Ties a new LocalSnapshot to the storage that it is to be taken of.
 import { fails, findCondition, timestampOf, type Finding } from '../../api/conditions.ts';
 import { keyOfOwner, keyOfRecord } from '../../api/data-key.ts';
+import { isOpenTo } from '../../api/leaked-volume.ts';
 import { poolRefusal } from '../../api/local-pool.ts';
 import { groupKeyOf, localSnapshots, sourceIDOf, type LocalSnapshot } from '../../api/local-snapshot.ts';
 import type { LocalVolume } from '../../api/local-volume.ts';
@@ -32,7 +33,9 @@ export async function pin(context: SnapshotContext, snapshot: LocalSnapshot): Pr
   if (memberUIDs && 'reason' in memberUIDs) return memberUIDs;
   const placed = await client.patch(localSnapshots, snapshot, { spec: { nodeName, poolName } });
   const status = memberUIDs ? { group: { sourceVolumeID, memberUIDs } } : { sourceVolumeID };
-  const request = { claimUID, claimedSize: String(volume.spec.size), time: timeAskedFor(context, snapshot) };
+  const { size, storageClassName, accessModes } = volume.spec;
+  const time = timeAskedFor(context, snapshot);
+  const request = { claimUID, claimedSize: String(size), storageClassName, accessModes, time };
   const key = { encryption: volume.spec.encryption, keyFingerprint: volume.status?.keyFingerprint };
   return updateStatus(client, localSnapshots, placed, { ...status, ...key, request });
 }
@@ -115,17 +118,27 @@ function memberObstacle(context: Context, member: LocalSnapshot, nodeName: strin
   return fails('GroupFailed', `${it} is on node ${memberNode}, and this one on ${nodeName}.`);
 }
 
+/** An agent reads no namespace, and gives a kept snapshot only to the one that it was taken in. */
+export async function noteNamespace({ client, view }: Context, snapshot: LocalSnapshot): Promise<LocalSnapshot> {
+  if (!snapshot.spec.volumeID || snapshot.status?.volumeID) return snapshot;
+  const namespaceUID = view.namespaceUID(snapshot.metadata.namespace, snapshot);
+  return updateStatus(client, localSnapshots, snapshot, { namespaceUID });
+}
+
 /**
  * Fills in where the key of an encrypted snapshot is, if pinning has not: from the record of one that is attached, or
  * from the source of one that an earlier version took. That source may have had its passphrase changed since, so its
  * fingerprint is not taken over.
  */
-export async function inheritKey({ client, view }: Context, snapshot: LocalSnapshot): Promise<LocalSnapshot> {
+export async function inheritKey(context: Context, snapshot: LocalSnapshot): Promise<LocalSnapshot> {
+  const { client, view } = context;
   const { metadata, spec, status = {} } = snapshot;
-  if (status.encryption) return snapshot;
+  const { encryption, namespaceUID } = status;
+  if (encryption) return snapshot;
   // A tenant may write any volumeID, and must learn nothing of another namespace's data.
   const record = view
     .recordsOfStorage(spec.volumeID ?? '')
+    .filter((record) => !record.spec.namespaceUID || servesContent(context, snapshot) || isOpenTo(record, namespaceUID))
     .find((record) => record.spec.formerOwner?.namespace === metadata.namespace);
   const recorded = record && keyOfRecord(record);
   const source = view.ownersOfStorage(sourceIDOf(snapshot) ?? '').find(isVolume);

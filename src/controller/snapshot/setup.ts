@@ -10,7 +10,7 @@ import { deleteIfUnused } from '../csi/release.ts';
 import type { Manager } from '../manager.ts';
 import { report, reportHealth } from '../volume/status.ts';
 import { addAll, watchOwners } from '../watches.ts';
-import { inheritKey, pin, type SnapshotContext } from './pin.ts';
+import { inheritKey, noteNamespace, pin, type SnapshotContext } from './pin.ts';
 
 export function setUpSnapshots(manager: Manager): void {
   const { role, ownerLock } = manager;
@@ -20,6 +20,8 @@ export function setUpSnapshots(manager: Manager): void {
 
   watchOwners(context, queue, (owner) => isSnapshot(owner) && !isDeleting(owner));
   view.snapshots.onChange((snapshot) => addAll(queue, context.snapshotsInGroup(groupKeyOf(snapshot) ?? '')));
+  view.namespaces.onChange(({ metadata }) => addAll(queue, view.snapshotsOfTenant(metadata.name)));
+  view.records.onChange(({ spec }) => addAll(queue, view.ownersOfStorage(spec.volumeID).filter(isSnapshot)));
   view.csi.contents.onChange((content) => {
     if (!isOurContent(content)) return;
     addAll(queue, view.ownersOfStorage(handleOf(content) ?? ''));
@@ -41,7 +43,8 @@ async function reconcileSnapshot(context: SnapshotContext, key: string): Promise
     return isUnderWay(pinned) ? RECHECK_MS : undefined;
   }
   // The key comes first: with the finalizer the agent attaches the storage, and its record goes.
-  const snapshot = await addFinalizer(context.client, localSnapshots, await inheritKey(context, pinned), FINALIZER);
+  const keyed = await inheritKey(context, await noteNamespace(context, pinned));
+  const snapshot = await addFinalizer(context.client, localSnapshots, keyed, FINALIZER);
   const volumeID = snapshot.spec.volumeID ? undefined : preparedID(snapshot);
   await reportHealth(
     context,

@@ -27,9 +27,9 @@ export async function podsUsing(context: Context, volumes: LocalVolume[], nodeNa
 }
 
 export function usersAmong(context: Context, volumes: LocalVolume[], candidates: Pod[]): Pod[] {
-  const keys = claimKeysOfVolumes(context, volumes);
+  const keys = new Set(claimKeysOfVolumes(context, volumes));
   return candidates.filter(
-    (pod) => (isPlaced(pod) || !pod.spec.nodeName) && claimKeysOf(pod).some((key) => keys.includes(key)),
+    (pod) => (isPlaced(pod) || !pod.spec.nodeName) && claimKeysOf(pod).some((key) => keys.has(key)),
   );
 }
 

@@ -2,18 +2,19 @@
 // points the spec at the new storage, publishes the volume again and records the storage that it has left.
 import { currentCondition, fails, findCondition } from '../../api/conditions.ts';
 import { isRunning, localMoves } from '../../api/local-move.ts';
-import { hasSwitched, isWithheld, localVolumes, type LocalVolume } from '../../api/local-volume.ts';
+import { localRestores } from '../../api/local-restore.ts';
+import { hasSwitched, isWithheld, localVolumes, withRestoreNotes, type LocalVolume } from '../../api/local-volume.ts';
 import { Annotation, FINALIZER } from '../../api/names.ts';
-import { isDeleting, preparedID, refOf } from '../../api/owner.ts';
+import { isDeleting, preparedID } from '../../api/owner.ts';
+import { describeProcedure, type VolumeMove } from '../../api/volume-move.ts';
 import { publishes } from '../../binding/annotation.ts';
-import { decideFate } from '../../binding/fate.ts';
 import { blockingFinalizers, replacePersistentVolume } from '../../binding/replace.ts';
 import { addFinalizer } from '../../kube/changes.ts';
+import type { Patch } from '../../kube/client.ts';
 import { ignoreMissingKind } from '../../kube/errors.ts';
 import type { Requeue } from '../../kube/queue.ts';
 import type { PersistentVolume } from '../../kube/types.ts';
 import type { Context } from '../context.ts';
-import { moveSourceFacts } from '../deletion/fate-facts.ts';
 import {
   beginPublishing,
   createPersistentVolume,
@@ -21,11 +22,11 @@ import {
   placementObstacle,
 } from '../publish/persistent-volume.ts';
 import { wakeLostClaim, withdraw } from '../publish/replace.ts';
-import { asSuccessor } from '../record/older-copy.ts';
-import { formerOwnerOf, writeRecord } from '../record/write.ts';
 import { handOver } from '../replica/reconcile.ts';
+import { procedureOf } from '../volume/activity.ts';
 import { followPolicy, livePolicySources } from '../volume/policy.ts';
 import { reportHealth } from '../volume/status.ts';
+import { keepFormerStorage } from './record.ts';
 import { setStage } from './steps.ts';
 
 const CACHE_CATCH_UP_MS = 1000;
@@ -44,21 +45,43 @@ export async function reconcileSwitching(context: Context, cached: LocalVolume):
   if (sameNamePV && publishes(sameNamePV, move.from.volumeID)) {
     const obstacle = await withdraw(context, { volume, pv: sameNamePV });
     if (obstacle)
-      context.events.warn(volume, 'PersistentVolumeRemains', `LocalMove ${move.name} cannot switch it. ${obstacle}`);
+      context.events.warn(
+        volume,
+        'PersistentVolumeRemains',
+        `${describeProcedure(move)} cannot switch it. ${obstacle}`,
+      );
     if (!obstacle || !move.to) return undefined;
   }
   if (move.stage !== 'Switching' || !move.to) return reportMoving(context, volume);
   // The switch. The CRD allows this one change of the three fields, to the place that the status has announced.
-  await context.client.patch(localVolumes, volume, { spec: move.to });
+  await context.client.patch(localVolumes, volume, move.restore ? restoredTo(volume, move) : { spec: move.to });
   return 0;
 }
 
-/** Sets the stage Returning if the move has failed or gone before it switched the volume. */
+/** The same write notes the restore, so that no crash can leave its data in place and let it run again. */
+function restoredTo({ spec }: LocalVolume, { to, restore }: VolumeMove): Patch<LocalVolume> {
+  const { disk, mountOptions, secretRef, recordName, retain, restores } = restore?.incoming ?? {};
+  return {
+    metadata: { annotations: recordName ? { [Annotation.undeletedFrom]: recordName } : undefined },
+    spec: {
+      ...{ ...to, disk, mountOptions: mountOptions?.length === 0 ? null : mountOptions },
+      encryption: secretRef && { secretRef },
+      deletionPolicy: retain ? 'Retain' : undefined,
+      restores: withRestoreNotes(restores, spec.restores, restore && [restore.note]),
+    },
+  };
+}
+
+/** Sets the stage Returning if the move or restore has failed or gone before it switched the volume. */
 async function returnIfEnded(context: Context, volume: LocalVolume): Promise<LocalVolume> {
   const move = volume.status?.move;
   if (!move || move.stage === 'Switching' || move.stage === 'Returning') return volume;
-  if (isRunning(context.view.moves.get(move.name), move.uid)) return volume;
-  const live = await context.client.get(localMoves, move).catch(ignoreMissingKind);
+  if (isRunning(procedureOf(context, move), move.uid)) return volume;
+  const { name, restore } = move;
+  const reading = restore
+    ? context.client.get(localRestores, { namespace: restore.namespace, name })
+    : context.client.get(localMoves, { name });
+  const live = await reading.catch(ignoreMissingKind);
   return isRunning(live, move.uid) ? volume : setStage(context, volume, 'Returning');
 }
 
@@ -74,9 +97,10 @@ async function finishSwitch(context: Context, stale: LocalVolume, sameNamePV?: P
   const pv = publishing ? await createPersistentVolume(context, volume, volume !== stale) : sameNamePV;
   if (!pv && !(isDeleting(volume) && cannotBePublished(context, volume))) return reportMoving(context, volume);
   if (pv) await wakeLostClaim(context, pv);
-  if (switched && !(await context.live.isCrdDeleted(volume))) await keepSource(context, volume);
+  const kept =
+    switched && !(await context.live.isCrdDeleted(volume)) ? await keepFormerStorage(context, volume) : volume;
   // The CRD lets the status name the former storage only during a move.
-  await client.patchStatus(localVolumes, volume, { move: null, volumeID: volume.spec.volumeID });
+  await client.patchStatus(localVolumes, kept, { move: null, volumeID: volume.spec.volumeID });
   return 0;
 }
 
@@ -98,32 +122,9 @@ async function reportMoving(context: Context, volume: LocalVolume): Promise<unde
   if (isDeleting(volume)) return undefined;
   const isSound =
     context.view.nodes.get(volume.spec.nodeName) && findCondition(volume, 'StorageReady')?.status === 'True';
-  const moving = fails(
-    'Moving',
-    `LocalMove ${volume.status?.move?.name ?? ''} is switching it, so no pod can start with it.`,
-  );
+  const move = volume.status?.move;
+  const message = `${move ? describeProcedure(move) : ''} is switching it, so no pod can start with it.`;
+  const moving = fails(move?.restore ? 'Restoring' : 'Moving', message);
   await reportHealth(context, volume, isSound ? (placementObstacle(context, volume) ?? moving) : undefined);
   return undefined;
-}
-
-/** Writes the record of the storage that a switched volume has left. */
-async function keepSource(context: Context, volume: LocalVolume): Promise<void> {
-  const { from, fence = '' } = volume.status?.move ?? {};
-  if (!from) return;
-  const fate = decideFate(moveSourceFacts(volume, await context.live.pool(from.poolName)));
-  const former = {
-    owner: refOf(volume),
-    annotations: { [Annotation.fence]: fence },
-    // The claim lives on with newer data, so nothing must offer this as its deleted volume.
-    storage: { ...formerOwnerOf(volume).storage, ...from, formerClaim: undefined },
-    successor: asSuccessor(volume),
-  };
-  const record = await writeRecord(context, former, 'Moved', fate);
-  const until = record.spec.purgeAfter ? `until ${record.spec.purgeAfter}` : 'until you purge it';
-  const kept = `What it has left on node ${from.nodeName} is kept ${until}, as LeakedVolume ${record.metadata.name}.`;
-  context.events.normal(
-    volume,
-    'Moved',
-    `It is in pool ${volume.spec.poolName} on node ${volume.spec.nodeName}. ${kept}`,
-  );
 }

@@ -73,7 +73,7 @@ function phaseOf(owner: StorageOwner): string {
 
 /** A copy takes as long as its data needs, and a move has an alert of its own. */
 function isBusyCopying(owner: StorageOwner): boolean {
-  return isReplica(owner) || hasReason(findCondition(owner, 'Ready'), 'Copying', 'Moving', 'Wiping');
+  return isReplica(owner) || hasReason(findCondition(owner, 'Ready'), 'Copying', 'Moving', 'Restoring', 'Wiping');
 }
 
 function pendingSince(owner: StorageOwner): string {

@@ -1,10 +1,11 @@
 // People look at their claims and pods, so what is wrong with a volume is told there too.
-import { degradation, filesystemFault, findCondition } from '../../api/conditions.ts';
+import { degradation, filesystemFault, findCondition, type Condition } from '../../api/conditions.ts';
 import type { LocalVolume } from '../../api/local-volume.ts';
+import { VOLUME_FAULT } from '../../api/names.ts';
 import { isUnderWay } from '../../api/reasons.ts';
 import { claimRefOf } from '../../binding/claims.ts';
 import { claimKeysOf } from '../../kube/objects.ts';
-import { keyOf, type Claim, type PersistentVolume } from '../../kube/types.ts';
+import { claims, keyOf, type Claim, type PersistentVolume } from '../../kube/types.ts';
 import type { Context } from '../context.ts';
 
 /** The Ready condition, if it says that published storage cannot be used. */
@@ -18,6 +19,7 @@ export async function notifyUsers(context: Context, before: LocalVolume, volume:
   const { events, view, live } = context;
   const [former, fault] = [faultOf(before), faultOf(volume)];
   const [unwritable, degraded] = [filesystemFault(volume), degradation(volume)];
+  await showOnClaim(context, claim, [fault, unwritable, degraded].find(Boolean));
   // The recorder drops only a repeat of an object's latest Event, so two warnings would both be written in every pass.
   if (unwritable && !fault) events.warn(claim, unwritable.reason, unwritable.message);
   else if (degraded) events.warn(claim, 'VolumeDegraded', `Its volume works, but is degraded. ${degraded.message}`);
@@ -33,6 +35,16 @@ export async function notifyUsers(context: Context, before: LocalVolume, volume:
   const isNew = fault.reason !== former?.reason && volume.status?.phase !== 'Orphaned';
   const pods = isNew ? await live.podsIn(claim.metadata.namespace ?? '') : view.pendingPodsOfClaim(key);
   for (const pod of pods) if (claimKeysOf(pod).includes(key)) events.warn(pod, 'VolumeUnusable', message);
+}
+
+/** A namespace's own users may read no LocalVolume, and Events expire. So the claim has a condition while this lasts. */
+async function showOnClaim({ client }: Context, claim: Claim, trouble: Condition | undefined): Promise<void> {
+  const present = claim.status?.conditions ?? [];
+  const shown = present.find(({ type }) => type === VOLUME_FAULT);
+  if (shown?.reason === trouble?.reason && shown?.message === trouble?.message) return;
+  const { reason, message, lastTransitionTime } = trouble ?? {};
+  const own = trouble ? [{ type: VOLUME_FAULT, status: 'True', reason, message, lastTransitionTime }] : [];
+  await client.patchStatus(claims, claim, { conditions: [...present.filter((each) => each !== shown), ...own] });
 }
 
 /** Tells each claim that names a PV in the phase Released why it does not bind, and how to have the data. */

@@ -54,9 +54,9 @@ export async function reconcileVolume(context: Context, name: string): Promise<R
   switch (activityOf(context, cached)) {
     case 'LegacyCopy':
       return endLegacyCopy(context, cached);
-    case 'Moving':
+    case 'Switching':
       return reconcileSwitching(context, cached);
-    case 'BeingCopied':
+    case 'Enlisted':
     case 'Converting':
     case 'Idle':
       return makeAndPublish(context, cached);
@@ -159,7 +159,7 @@ async function keepInAgreement(
   const { volume, pv } = await syncSize(context, { volume: bound.volume, pv: kept });
   const claim = context.view.boundClaim(pv);
   // A claim that the PV is only reserved for has never held the data, so its deletion must not reclaim it.
-  const boundClaim = claim?.spec.volumeName ? { uid: claim.metadata.uid, seenBy: volume.metadata.uid } : undefined;
+  const boundClaim = claim?.spec.volumeName ? bindingTo(context, volume, claim) : undefined;
   // A new volume's claim is about to bind, so the report can wait for that.
   if (!boundClaim && provisionedClaimUID(volume) && firstReportDelay(context, volume)) return { volume, pv };
   const obstacle = brakeNotice(context, volume) ?? publishedObstacle(context, { volume, pv }, notice ?? conversion);
@@ -173,9 +173,17 @@ async function keepInAgreement(
   return { volume: reported, pv };
 }
 
+/** The namespace's UID is noted now, because it may be gone by the time that the data goes on record. */
+function bindingTo({ view }: Context, { metadata, status }: LocalVolume, claim: Claim) {
+  const { uid, namespace } = claim.metadata;
+  const noted = status?.boundClaim?.uid === uid ? status.boundClaim.namespaceUID : undefined;
+  // A merge patch would keep the UID that was noted for an earlier claim, so an unknown one is written as empty.
+  return { uid, seenBy: metadata.uid, namespaceUID: view.namespaceUID(namespace, claim) ?? noted ?? '' };
+}
+
 /** Returns true once the PV is on its way out, or else what its replacement waits for. */
 async function replaceIfOutdated(context: Context, published: Published, rebinding: Finding | undefined) {
-  // A move, or the undoing of an import, has its own plans for the PV.
+  // A move, a restore or the undoing of an import, has its own plans for the PV.
   if (published.volume.status?.move || published.volume.spec.import?.undo) return rebinding;
   const conversion = await convertIfOutdated(context, published);
   return conversion ?? rebinding ?? renameImportedLV(context, published);
@@ -188,7 +196,7 @@ function publishedObstacle(context: Context, { volume, pv }: Published, waiting?
 
 function noticeOf(context: Context, { volume, pv }: Published, waiting?: Finding): Finding | undefined {
   if (hasReason(findCondition(volume, 'StorageReady'), 'Fenced'))
-    return fails('Fenced', 'Its move has been called off, and the agent has yet to lift the fence.');
+    return fails('Fenced', 'Its move or restore has been called off, and the agent has yet to lift the fence.');
   const noCSI = pv.spec.csi && missingPlugin(context, volume);
   return noCSI ? fails('CSIDisabled', `No pod can start with it. ${noCSI}`) : (waiting ?? claimNotice({ volume, pv }));
 }

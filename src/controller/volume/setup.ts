@@ -11,6 +11,10 @@ export function setUpVolumes(manager: Manager): void {
   const belongs = (owner: StorageOwner) => isVolume(owner) && !isDeleting(owner);
 
   watchOwners(context, queue, belongs, (volumes) => queue.addBacklog(volumes.map(({ metadata }) => metadata.name)));
+  // A volume notes the UID of its claim's namespace, which that cache may show later than the claim.
+  view.namespaces.onChange(({ metadata }, { previous }) => {
+    if (metadata.uid !== previous?.metadata.uid) addAll(queue, view.volumesInNamespace(metadata.name).filter(belongs));
+  });
   // A PV whose volume is gone has to get it back, or be removed.
   view.volumes.onChange(({ metadata }, { deleted }) => deleted && queue.add(metadata.name));
   onPublicationChange(context, (name) => view.volumes.get(name) ?? queue.add(name));

@@ -224,7 +224,7 @@ describe('CSI under a real kubelet', () => {
       );
       await sql('shop', 'drop table orders');
       const { uid } = (await site.api.get('Pod', 'postgres-0', shop)).metadata;
-      await cli.ok(['restore', 'cut-data-postgres-0', 'cut-wal-postgres-0', ...slowly], patiently);
+      await cli.ok(['restore', 'group/cut', ...slowly], patiently);
       await until(async () => expect((await site.api.get('Pod', 'postgres-0', shop)).metadata.uid).not.to.equal(uid));
       await expectRows('shop', acknowledged);
       for (const { metadata } of await site.api.list('LeakedVolume'))

@@ -187,7 +187,9 @@ describe('logical volumes, between two real kernels,', () => {
     await lab.api.delete('StorageClass', 'here');
     await createMove('away', { volumeNames: [original] });
     await succeeds('away');
-    expect((await cliOf(lab).ok(['restore', 'early', '--dry-run'])).stdout).to.contain('goes from node b back to a');
+    await cliOf(lab).ok(['restore', 'early', '--yes', '--timeout', '5m'], { timeout: 600_000 });
+    expect((await volume(original)).spec.nodeName, 'the snapshot comes to the claim').to.equal('b');
+    expect(await pair.onVolume(original, mounted('cat rows'))).to.equal('early');
     await pair.untilOnlyVolumesAreLeft();
   });
 });

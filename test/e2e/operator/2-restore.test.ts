@@ -1,97 +1,86 @@
 import { expect } from 'chai';
+import { stringify } from 'yaml';
 import { runWithPlugin } from '../../lab/cli.ts';
-import { BUSYBOX_IMAGE } from '../../lab/vm/node.ts';
-import * as e2e from '../support/use-site.ts';
+import { condition } from '../../lab/objects.ts';
+import { applyPostgres, sql } from '../support/postgres.ts';
+import { site, until, untilGone, useSite } from '../support/use-site.ts';
 
-const { site, until } = e2e;
+const NAMESPACE = 'team';
+const where = { namespace: NAMESPACE };
+const CLAIMS = ['data-postgres-0', 'wal-postgres-0'];
+const DIGEST = "select count(*), md5(string_agg(note, '' order by id)) from orders";
 
-async function plugin(...args: string[]) {
-  const options = { env: { KUBECONFIG: site.cluster.kubeconfig }, timeout: 600_000 };
-  const { code, stdout, stderr } = await runWithPlugin('kubectl', ['localvolume', ...args], options);
-  return { code, stdout, output: stdout + stderr };
-}
+describe("PostgreSQL, whose namespace's editor has only kubectl apply,", () => {
+  let KUBECONFIG: string;
 
-async function succeeding(...args: string[]) {
-  const { code, stdout, output } = await plugin(...args);
-  expect(code, output).to.equal(0);
-  return stdout;
-}
-
-describe('kubectl localvolume, on snapshots under a real pod', () => {
-  const names = ['data', 'wal'];
-  const patiently = ['--yes', '--timeout', '5m'];
-  const write = (text) => e2e.inPod('db-0', `echo ${text} >/data/rows; echo ${text} >/wal/rows; sync`);
-
-  e2e.useSite(async () => {
-    await site.api.patch('LocalPool', 'thin', { spec: { deletionDelay: '1h' } });
-    await site.api.create('StorageClass', 'thin-ext4', {
-      provisioner: 'localvolume.io',
-      volumeBindingMode: 'WaitForFirstConsumer',
-      parameters: { poolName: 'thin' },
+  useSite(async () => {
+    const fields = { provisioner: 'localvolume.io', volumeBindingMode: 'WaitForFirstConsumer' };
+    await site.api.create('StorageClass', 'thin-ext4', { ...fields, parameters: { poolName: 'thin' } });
+    await applyPostgres(NAMESPACE, 'thin-ext4');
+    await site.api.create('RoleBinding', 'editor', {
+      metadata: where,
+      roleRef: { apiGroup: 'rbac.authorization.k8s.io', kind: 'ClusterRole', name: 'edit' },
+      subjects: [{ apiGroup: 'rbac.authorization.k8s.io', kind: 'User', name: 'editor' }],
     });
-    const labels = { app: 'db' };
-    // Each pod notes what it found when it started.
-    const script =
-      'trap exit TERM; cat /data/rows /wal/rows >/tmp/output; mv /tmp/output /output; sleep 2147483647 & wait';
-    const volumeMounts = names.map((name) => ({ name, mountPath: `/${name}` }));
-    const containers = [{ name: 'main', image: BUSYBOX_IMAGE, command: ['sh', '-c', script], volumeMounts }];
-    const claim = {
-      storageClassName: 'thin-ext4',
-      accessModes: ['ReadWriteOnce'],
-      resources: { requests: { storage: '16Mi' } },
-    };
-    await site.api.create('StatefulSet', 'db', {
-      spec: {
-        selector: { matchLabels: labels },
-        template: {
-          metadata: { labels },
-          spec: { hostNetwork: true, automountServiceAccountToken: false, containers },
-        },
-        volumeClaimTemplates: names.map((name) => ({ metadata: { name }, spec: claim })),
-      },
-    });
-    await e2e.outputOf('db-0');
+    KUBECONFIG = site.cluster.writeKubeconfig(await site.cluster.userCredentials('editor'));
   });
 
-  it("undeletes a snapshot, and restores a StatefulSet's two claims in a run that is cut short", async () => {
-    await write('good');
-    for (const name of names) await site.api.create('LocalSnapshot', name, { spec: { claimName: `${name}-db-0` } });
-    for (const name of names) await e2e.untilReady(name, 'LocalSnapshot');
-    await write('bad');
-    const { creationTime } = (await site.api.get('LocalSnapshot', 'data')).status;
+  async function apply(kind: string, name: string, spec: object) {
+    const input = stringify({ apiVersion: 'localvolume.io/v1', kind, metadata: { name, ...where }, spec });
+    const { code, stderr } = await runWithPlugin('kubectl', ['apply', '-f', '-'], { env: { KUBECONFIG }, input });
+    expect(code, stderr).to.equal(0);
+  }
 
-    await site.api.delete('LocalSnapshot', 'data');
-    await succeeding('undelete', 'snapshot/data', ...patiently);
-    expect(await succeeding('explain', 'snapshot/data')).to.contain(`of claim data-db-0, taken ${creationTime}`);
-
-    // The finalizer holds the run up between the deletion of the claims and their return.
-    const hold = (finalizers) => site.api.patch('Pod', 'db-0', { metadata: { finalizers } });
-    await hold(['example.com/hold']);
-    await until(async () => {
-      const { code, output } = await plugin('restore', ...names, '--yes', '--timeout', '3s');
-      expect(`${code} ${output}`).to.match(/^3 .*is kept by pod default\/db-0\s*$/s);
+  const untilReason = (kind: string, name: string, type: string, reason: string) =>
+    until(async () => {
+      const object = await site.api.get(kind, name, where);
+      expect(condition(object, type)?.reason, condition(object, type)?.message).to.equal(reason);
+      return object;
     });
-    await hold(null);
-    const { claims } = JSON.parse(await succeeding('restore', ...names, ...patiently, '-o', 'json'));
-    expect(await e2e.outputOf('db-0')).to.equal('good\ngood');
-    expect((await e2e.volumeOfClaim('data-db-0')).spec.deletionPolicy).to.equal('Delete');
-    expect(await site.api.list('LocalVolume')).to.have.length(2);
 
-    const records = claims.map(({ replaced }) => replaced[0].record);
-    for (const name of records) {
-      expect((await site.api.get('LeakedVolume', name)).spec).to.include({
-        reason: 'Retained',
-        deletionPolicy: 'Retain',
-      });
-    }
-    await succeeding('undelete', ...records, '--replace', ...patiently);
-    expect(await e2e.outputOf('db-0')).to.equal('bad\nbad');
+  const identities = async () => {
+    const claims = await site.api.list('PersistentVolumeClaim', where);
+    return claims.map(({ metadata }) => [metadata.uid, metadata.ownerReferences?.[0].kind]);
+  };
 
-    await site.api.delete('StatefulSet', 'db');
-    await site.api.patch('LocalPool', 'thin', { spec: { deletionDelay: null } });
-    for (const { metadata } of await site.api.list('LocalVolume')) {
-      await site.api.patch('LocalVolume', metadata.name, { spec: { deletionPolicy: 'Delete' } });
-    }
-    await succeeding('leaks', 'purge', '--deleted', ...patiently);
+  it('gets a dropped table back from a group of snapshots, once, and can go back to the replaced data', async () => {
+    // The StatefulSet then owns its claims, as a database's operator does.
+    const spec = { persistentVolumeClaimRetentionPolicy: { whenDeleted: 'Delete' } };
+    await site.api.patch('StatefulSet', 'postgres', { spec }, where);
+    await sql(NAMESPACE, 'create table orders as select id, md5(random()::text) note from generate_series(1, 1000) id');
+    const digest = await sql(NAMESPACE, DIGEST);
+    expect(digest).to.match(/^1000\|\w{32}$/);
+    const before = await identities();
+    expect(before.map(([, owner]) => owner)).to.eql(['StatefulSet', 'StatefulSet']);
+    for (const claimName of CLAIMS)
+      await apply('LocalSnapshot', claimName, { claimName, group: { name: 'nightly', size: 2 } });
+    for (const name of CLAIMS) await untilReason('LocalSnapshot', name, 'Ready', 'Available');
+    await sql(NAMESPACE, 'drop table orders; create table later ()');
+
+    const back = { groupName: 'nightly', replace: true };
+    await apply('LocalRestore', 'back', back);
+    const { status } = await untilReason('LocalRestore', 'back', 'Complete', 'Restored');
+    expect([await sql(NAMESPACE, DIGEST), await identities()]).to.eql([digest, before]);
+
+    const recordNames = status.claims.map(({ replacedRecord }) => replacedRecord);
+    await apply('LocalRestore', 'undo', { deleted: { recordNames }, replace: true });
+    await untilReason('LocalRestore', 'undo', 'Complete', 'Restored');
+    await site.cluster.kubectl(['delete', 'localrestore', 'back', '--namespace', NAMESPACE]);
+    await apply('LocalRestore', 'back', back);
+    await untilReason('LocalRestore', 'back', 'Complete', 'AlreadyRestored');
+    const tables = await sql(NAMESPACE, "select tablename from pg_tables where schemaname = 'public'");
+    expect([tables, await identities()]).to.eql(['later', before]);
+
+    // Data that was being kept has turned its volumes Retain.
+    await site.api.delete('Namespace', NAMESPACE);
+    await untilGone('Namespace', NAMESPACE);
+    await until(async () => {
+      const volumes = await site.api.list('LocalVolume');
+      for (const { metadata } of volumes) await site.api.delete('LocalVolume', metadata.name);
+      const records = await site.api.list('LeakedVolume');
+      for (const { metadata } of records)
+        await site.api.patch('LeakedVolume', metadata.name, { spec: { deletionPolicy: 'Delete', purgeAfter: null } });
+      expect([...volumes, ...records]).to.eql([]);
+    });
   });
 });

@@ -59,12 +59,23 @@ export class Absences {
     if (kind === 'LeakedVolume' && !previous) this.#recordedAt.set(metadata.uid, scheduler.now);
     // Graces and the retention go by the API server's clock alone.
     if (isController(author) && !referee.wasRewound && this.#world.jumpedMs === 0) {
-      if (kind === 'PersistentVolumeClaim' && isDeletion(change)) this.#judgeEviction(object, author);
+      if (kind === 'PersistentVolumeClaim' && isDeletion(change) && !this.#isUnserved(object))
+        this.#judgeEviction(object, author);
       if (kind === 'LeakedVolume' && !previous) this.#judgeSweep(object, author);
       if (kind === 'LeakedVolume' && gone) this.#judgeExpiry(object);
     }
     if (kind === 'Node' && !isController(author)) this.#stranded.clear();
     if (gone || isDeleting(object)) this.#stranded.delete(spec?.volumeName ?? metadata.name);
+  }
+
+  /** Whether a restore has made the claim, and has failed before a volume came for it. */
+  #isUnserved({ metadata, spec, status }: Json): boolean {
+    const { store } = this.#world;
+    const isMadeBy = (restore: Json) =>
+      restore.status.phase === 'Failed' &&
+      restore.status.claims?.some((it) => it.action === 'Create' && it.volumeName === spec.volumeName);
+    const hasVolume = store.get('LocalVolume', spec.volumeName ?? '')?.spec.claimRef?.uid === metadata.uid;
+    return status.phase === 'Pending' && !hasVolume && store.list('LocalRestore').some(isMadeBy);
   }
 
   #judgeEviction(claim: Json, controller: Process) {

@@ -25,7 +25,7 @@ export class Copies {
     const { object, previous, author } = change;
     const { kind, spec, status } = object;
     const { moment } = this.#world.referee;
-    if (isOwner(object) && isDeletion(change)) this.#doomedAt.set(status.volumeID, moment);
+    if (isOwner(object) && isDeletion(change)) this.#doomedAt.set(status?.volumeID, moment);
     const turnsDelete = spec?.deletionPolicy === 'Delete' && previous?.spec.deletionPolicy !== 'Delete';
     if (kind === 'LeakedVolume' && turnsDelete && isOperator(author)) this.#doomedAt.set(spec.volumeID, moment);
     for (const id of this.#awaySince.keys()) if (this.#isReadable(id)) this.#awaySince.delete(id);
@@ -51,7 +51,7 @@ export class Copies {
       referee.report(`${id} was destroyed, though no copy as new could be read and no user had given the data up`);
   }
 
-  /** The plugin brings these records back without asking. A blank claim must not push aside one of its name that has data. */
+  /** A restore brings these records back without asking. A blank claim must not push aside one of its name that has data. */
   undeleting(chosen: Json[]) {
     const { store, referee } = this.#world;
     const hasData = ({ spec }: Json) => writesOf(this.#world.stored(spec.volumeID)).length > 1;
@@ -59,7 +59,11 @@ export class Copies {
       Math.abs(Date.parse(first.metadata.creationTimestamp) - Date.parse(second.metadata.creationTimestamp));
     for (const blank of chosen.filter((record) => !hasData(record))) {
       const hasSameClaimName = ({ spec }: Json) =>
-        spec.reason === 'Deleted' && spec.formerClaim?.name === blank.spec.formerClaim.name;
+        spec.reason === 'Deleted' &&
+        !spec.replacedBy &&
+        !spec.formerOwner.namespace &&
+        spec.namespaceUID === blank.spec.namespaceUID &&
+        spec.formerClaim?.name === blank.spec.formerClaim.name;
       // The blank one is the right one if it belongs with another claim that comes back.
       const isOutsider = (real: Json) =>
         chosen.some((other) => other !== blank && apart(other, blank) < apart(other, real));
@@ -99,7 +103,7 @@ export class Copies {
     const own = wishes.of(volumeUID);
     const ids = [own?.volume.spec.volumeID, moves.targetOf(idOf(stored))];
     const heirs = wishes.all().filter(({ volume }) => volume.spec.volumeID && ids.includes(volume.spec.volumeID));
-    return [own, ...heirs].some((wish) => wish?.everDoomed);
+    return moves.wasGivenUp(ids[1]) || [own, ...heirs].some((wish) => wish?.everDoomed);
   }
 
   #isReadable(id: string): boolean {

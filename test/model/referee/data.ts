@@ -17,6 +17,14 @@ export class Data {
 
   observe({ object, previous, author }: Change) {
     const { kind, metadata, spec } = object;
+    // A user who restores asks for that data as it is, so it begins a line of its own.
+    const restored =
+      kind === 'LocalVolume' &&
+      spec.restores &&
+      spec.restores !== previous?.spec.restores &&
+      this.#world.stored(spec.volumeID);
+    if (restored && (previous ?? this.#world.referee.moves.isLeftBehind(restored)))
+      this.#world.alter(spec.volumeID, { data: this.begin(restored.data?.writes) });
     if (previous) return;
     if (kind === 'LocalVolume' && author === 'user' && spec.volumeID) this.#attaching.set(metadata.uid, spec.volumeID);
     if (kind !== 'PersistentVolume') return;

@@ -8,8 +8,9 @@ export const storageOf = (volume: Json): string | undefined => volume.spec.volum
 export const isDeleting = (object: Json) => object.metadata.deletionTimestamp !== undefined;
 export const isFinalized = (object: Json) => object.metadata.finalizers?.includes('localvolume.io/cleanup') === true;
 export const isReplica = ({ kind }: Json) => kind === 'LocalReplica';
-export const isOwner = (object: Json) => object.kind === 'LocalVolume' || isReplica(object);
-export const ownersIn = (store: Store): Json[] => [...store.list('LocalVolume'), ...store.list('LocalReplica')];
+const OWNERS = ['LocalVolume', 'LocalReplica', 'LocalSnapshot'];
+export const isOwner = ({ kind }: Json) => OWNERS.includes(kind);
+export const ownersIn = (store: Store): Json[] => OWNERS.flatMap((kind) => store.list(kind));
 export const conditionOf = (object: Json, type: string) =>
   object?.status?.conditions?.find((condition) => condition.type === type);
 

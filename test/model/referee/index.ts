@@ -11,6 +11,7 @@ import { Delays } from './delays.ts';
 import { idOf } from './facts.ts';
 import { Moves } from './moves.ts';
 import { checkProgress } from './progress.ts';
+import { Restores } from './restores.ts';
 import { Wishes, type Wish } from './wishes.ts';
 
 export class Referee {
@@ -30,6 +31,7 @@ export class Referee {
   readonly data: Data;
   readonly moves: Moves;
   readonly copies: Copies;
+  readonly restores: Restores;
   readonly #world: World;
   readonly #absences: Absences;
   readonly #accounts: Accounts;
@@ -44,6 +46,7 @@ export class Referee {
     this.data = new Data(world);
     this.moves = new Moves(world);
     this.copies = new Copies(world);
+    this.restores = new Restores(world);
     this.#absences = new Absences(world);
     this.#accounts = new Accounts(world);
     this.#delays = new Delays(world);
@@ -71,6 +74,7 @@ export class Referee {
     this.moves.observe(change);
     this.data.observe(change);
     this.copies.observe(change);
+    this.restores.observe(change);
   }
 
   wasPublished(id: string): boolean {
@@ -92,6 +96,7 @@ export class Referee {
     this.wasRewound = true;
     this.#delays.rewound();
     this.moves.rewound();
+    this.restores.rewound();
     this.heldSince = Infinity;
   }
 

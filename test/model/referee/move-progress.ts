@@ -41,21 +41,26 @@ export function unfinishedMove(world: World, move: Json) {
   return !causes[reason] && `is stuck, saying ${reason}`;
 }
 
-/** Whether the volume's move has committed and now waits, for a cause that the move's own check has judged. */
-export function waitsWithMove({ store }: World, { status }: Json): boolean {
-  const move = status.move && store.get('LocalMove', status.move.name);
+const procedureOf = ({ store }: World, mark: Json) =>
+  mark && (mark.restore ? store.get('LocalRestore', `db/${mark.name}`) : store.get('LocalMove', mark.name));
+
+/** Whether the volume's move or restore has committed and now waits, for a cause that the move's own check has judged. */
+export function waitsWithMove(world: World, { status }: Json): boolean {
+  const move = procedureOf(world, status.move);
   return move?.metadata.uid === status.move?.uid && Boolean(move?.status.committed) && !isOver(move);
 }
 
 /** A volume can leave its move only by being published, which needs its node. */
 export function strayMark(world: World, volume: Json) {
   const { spec, status } = volume;
-  const move = status.move && world.store.get('LocalMove', status.move.name);
+  const move = procedureOf(world, status.move);
   const isLive = move && move.metadata.uid === status.move.uid && !isOver(move);
   return status.move && !isLive && !isAway(world, spec.nodeName, spec.volumeID) && 'is still in a move that has ended';
 }
 
 export function strayReplica({ store }: World, { metadata, spec }: Json) {
+  const restore = spec.source && store.get('LocalRestore', `db/${spec.source.restore.name}`);
+  if (restore && restore.metadata.uid === spec.source.restore.uid && !isOver(restore)) return false;
   const mark = store.get('LocalVolume', spec.volume.name)?.status.move;
   return (mark?.copyName !== metadata.name || mark.stage === 'Returning') && 'is needed by no move';
 }

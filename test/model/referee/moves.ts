@@ -1,4 +1,4 @@
-// Judges what a move does with the storage that it leaves, and with its copies. All times here are true times.
+// Judges what a move or a restore does with the storage that it leaves, and a move with its copies. All times here are true times.
 import type { Json } from '../../lab/api.ts';
 import type { Stored } from '../disk.ts';
 import type { Process } from '../process.ts';
@@ -16,6 +16,8 @@ interface Source {
   /** The storage that the volume went to. */
   targetID: string;
   switchedAt: number;
+  /** A restore has replaced it, with deleted data or with a snapshot. So no other copy has its writes. */
+  replacedWith?: 'record' | 'snapshot';
   /** The pool has had a delay, and the volume has said Delete, at some time between the switch and the record. */
   hadDelay: boolean;
   saidDelete: boolean;
@@ -56,6 +58,17 @@ export class Moves {
     return this.#sources.get(id)?.targetID;
   }
 
+  wasTakenOffRecord(id: string): boolean {
+    return this.#sources.get(id)?.forgotten ?? true;
+  }
+
+  /** Whether this is data that a user has had replaced, and has then purged or has let its delay run on. */
+  wasGivenUp(id = ''): boolean {
+    const source = this.#sources.get(id);
+    if (!source?.replacedWith) return source !== undefined && this.wasGivenUp(source.targetID);
+    return source.purged === true || (source.replacedWith === 'record' && source.hadDelay && source.saidDelete);
+  }
+
   /** Whether this is a source that no user has asked to purge, or has taken off the record. */
   isKept(stored: Stored): boolean {
     const source = this.#sources.get(idOf(stored));
@@ -69,11 +82,13 @@ export class Moves {
     if (kind === 'LocalMove' && status.completionTime && !previous.status.completionTime) this.#judgeEnd(object);
     if (kind === 'LocalMove' && status.conditions)
       referee.reached.add(`move ${conditionOf(object, 'Complete').reason}`);
-    if (kind === 'LocalReplica' && !previous) this.#copies.set(metadata.uid, spec.volume.uid);
+    if (kind === 'LocalReplica' && !previous && !spec.source) this.#copies.set(metadata.uid, spec.volume.uid);
     if (kind === 'LocalVolume' && previous?.spec.volumeID && previous.spec.volumeID !== spec.volumeID) {
       const names = { volumeName: metadata.name, volumeUID: metadata.uid, switchedAt: this.#world.scheduler.now };
+      this.#sources.delete(spec.volumeID);
       this.#sources.set(previous.spec.volumeID, {
         ...names,
+        replacedWith: status.move.restore && (status.move.copyName ? 'snapshot' : 'record'),
         targetID: spec.volumeID,
         hadDelay: false,
         saidDelete: false,
@@ -81,7 +96,7 @@ export class Moves {
     }
     if (kind === 'LeakedVolume' && !gone) this.#recordChanged(change);
     const recorded = kind === 'LeakedVolume' && this.#sources.get(spec.volumeID);
-    if (recorded && (gone || spec.reason !== 'Moved')) recorded.forgotten = true;
+    if (recorded && (gone || (spec.reason !== 'Moved' && !spec.replacedBy))) recorded.forgotten = true;
     // The controller's marks on a Node change nothing for a source.
     const isNodeChange = kind === 'Node' && !isOperator(change.author);
     for (const source of this.#sources.values()) {
@@ -121,6 +136,11 @@ export class Moves {
     if (!source.saidDelete) referee.report(`the source ${id} was purged, though its volume is Retain`);
     if (scheduler.now - source.switchedAt < (source.hadDelay ? DELAY_MS : KEPT_MS))
       referee.report(`the source ${id} was purged early`);
+    if (source.replacedWith) {
+      if (source.replacedWith === 'snapshot' || !source.hadDelay)
+        referee.report(`the replaced ${id} was purged unasked`);
+      return;
+    }
     if (source.stranded) referee.report(`the source ${id} was purged while its volume's new node is gone`);
     referee.copies.destroying(stored, source.volumeUID);
   }
@@ -148,7 +168,7 @@ export class Moves {
   #recordChanged({ object: { spec }, previous, author }: Change) {
     const source = this.#sources.get(spec.volumeID);
     if (!source || source.volumeUID !== spec.formerOwner?.uid) return;
-    source.recorded ||= spec.reason === 'Moved';
+    source.recorded ||= spec.reason === 'Moved' || spec.replacedBy !== undefined;
     if (isOperator(author) || !previous) return;
     source.purged ||= spec.deletionPolicy === 'Delete';
     const isKept = spec.deletionPolicy === 'Retain' && !spec.purgeAfter;

@@ -13,6 +13,7 @@ import {
   waitsWithMove,
 } from './move-progress.ts';
 import { KEPT_MS } from './moves.ts';
+import { isAtWork, unfinishedRestore } from './restores.ts';
 
 export function checkProgress(world: World) {
   const { store, referee } = world;
@@ -29,6 +30,8 @@ export function checkProgress(world: World) {
   check('LeakedVolume', unfinishedRecord);
   check('LeakedVolume', silentLastCopy);
   check('LocalMove', unfinishedMove);
+  check('LocalRestore', unfinishedRestore);
+  check('LocalSnapshot', (_, snapshot) => isDeleting(snapshot) && stuckDeletion(world, snapshot));
   check('LocalVolume', strayMark);
   check('PersistentVolumeClaim', lostClaim);
   check('Pod', strandedPod);
@@ -47,6 +50,8 @@ function storedFor(world: World, object: Json) {
 }
 
 function stuckDeletion(world: World, volume: Json) {
+  // A committed restore holds on to its copy for as long as it waits.
+  if (isReplica(volume) && !strayReplica(world, volume)) return false;
   const { name, agent } = machineOf(world, volume);
   const causes = {
     ClaimExists: claimsOn(world.store, volume.metadata.name).length > 0,
@@ -97,6 +102,7 @@ function unservedClaim(world: World, { metadata, spec, status }: Json) {
   const isAttached = (volume) => volume !== own && world.stored(storageOf(volume) ?? '')?.owner.name === ownName;
   const waits =
     tied ||
+    store.list('LocalRestore').some(isAtWork) ||
     store.list('LocalVolume').some(isAttached) ||
     store.list('LocalVolume').some(reserves) ||
     store.list('LeakedVolume').some(found);
@@ -124,7 +130,7 @@ function checkDeleted(world: World, machine: Machine) {
   if (!referee.calm || pool.spec.holdDeletion || !isWorking(world, machine)) return;
   for (const stored of machine.disk!.volumes.values()) {
     const wish = referee.wishes.of(stored.owner.uid);
-    if (referee.moves.isLeftBehind(stored)) continue;
+    if (referee.moves.isLeftBehind(stored) || referee.restores.askedFor.has(idOf(stored))) continue;
     if (!wish?.certain || wish.policy !== 'Delete' || !wish.letGo) continue;
     const volume = store.get(stored.owner.kind, stored.owner.name);
     const needed = claimsOn(store, stored.owner.name).length > 0 || othersNaming(world, idOf(stored), volume);
@@ -136,7 +142,10 @@ function checkDeleted(world: World, machine: Machine) {
 /** An autoscaler may remove any Node without the mark, and keeps paying for one that has it. */
 function wrongMarks({ store, setup }: World, { metadata }: Json) {
   const here = (kind: string) => store.list(kind).filter(({ spec }) => spec.nodeName === metadata.name);
-  const [volumes, records] = [[...here('LocalVolume'), ...here('LocalReplica')], here('LeakedVolume')];
+  const [volumes, records] = [
+    [...here('LocalVolume'), ...here('LocalReplica'), ...here('LocalSnapshot')],
+    here('LeakedVolume'),
+  ];
   const marked = metadata.annotations?.['karpenter.sh/do-not-disrupt'] === 'true';
   if (setup.ephemeral || volumes.length + records.length === 0) return marked && 'is marked, but has no lasting data';
   const hasData =

@@ -66,6 +66,8 @@ export class Wishes {
   readonly #wishes = new Map<string, Wish>();
   /** The claims that existed at some time when the class said Delete. */
   readonly #claimsUnderDelete = new Set<string>();
+  /** By the ID of its storage. */
+  readonly #deletedRecords = new Map<string, Json>();
   /** The last moment at which the class stopped saying Delete. */
   #deleteEndedAt = 0;
   /** The class has said Retain, and the operator need not have seen it say Delete since. */
@@ -118,6 +120,8 @@ export class Wishes {
     if (author === 'user' && policyOf(object) === 'Retain' && object.spec.volumeID)
       for (const other of this.all())
         other.certain &&= other === wish || storageOf(other.volume) !== object.spec.volumeID;
+    // A restore turns the volume Retain if its data was being kept.
+    if (previous && object.spec.restores !== previous.spec.restores) wish.certain = false;
     if (author !== 'user' || !previous) return;
     if (policyOf(object) !== policyOf(previous)) this.#say(wish, policyOf(object), object.kind);
     if (isDeletion(change) || (isDeleting(object) && wish.policy === 'Delete')) wish.letGo = true;
@@ -134,6 +138,16 @@ export class Wishes {
     const fresh = { volume, said, claimDeleted: false, letGo: false, ever: {}, touchedAfter: referee.rests };
     if (isReplica(volume))
       return { ...fresh, followsPV: true, policy: 'Delete', reclaimPolicy: 'Retain', certain: false };
+    const isRestored = ({ status }) =>
+      status.committed && status.claims.some(({ volumeID }) => volumeID === volume.spec.volumeID);
+    const isNew =
+      volume.kind === 'LocalVolume' && author !== 'user' && !store.get('PersistentVolume', volume.metadata.name);
+    if (
+      (isNew || volume.kind === 'LocalSnapshot') &&
+      author !== 'user' &&
+      store.list('LocalRestore').some((it) => isRestored(it) || !isNew)
+    )
+      return { ...fresh, ...this.#wishOfRestored(volume), certain: false };
     const pv = store.get('PersistentVolume', volume.metadata.name);
     const predecessor = this.all().findLast((other) => other.volume.metadata.name === volume.metadata.name);
     if (author === 'user' || volume.spec.volumeID) {
@@ -160,6 +174,23 @@ export class Wishes {
     const ofClass = { on: 'StorageClass', at: referee.moment };
     const certain = wish.certain && classSaysDelete;
     return { ...wish, said: ofClass, beforeClass: 'Delete', reclaimPolicy: 'Delete', certain };
+  }
+
+  /** Deleted data comes back under the policies that it had, a snapshot's copy under its class's, and all else is kept. */
+  #wishOfRestored({ spec }: Json): Pick<Wish, 'followsPV' | 'policy' | 'reclaimPolicy'> {
+    const listed = this.#world.store.list('LeakedVolume').find((each) => each.spec.volumeID === spec.volumeID);
+    // A record that is dropped after the commit is written again from the disk, and the restore goes by the first.
+    const record =
+      listed?.spec.reason === 'Unreferenced' ? (this.#deletedRecords.get(spec.volumeID) ?? listed) : listed;
+    const former = record?.spec.reason === 'Deleted' ? this.of(record.spec.formerOwner.uid) : undefined;
+    if (former)
+      return {
+        followsPV: former.followsPV,
+        policy: 'Delete',
+        reclaimPolicy: record.spec.volumeTemplate?.reclaimPolicy,
+      };
+    const policy = !record && this.#claimsUnderDelete.has(spec.claimRef?.uid) ? 'Delete' : 'Retain';
+    return { followsPV: true, policy, reclaimPolicy: policy };
   }
 
   #pvChanged(change: Change) {
@@ -217,11 +248,12 @@ export class Wishes {
 
   #recordChanged(change: Change) {
     const { object: record, previous, author } = change;
+    if (record.spec.reason === 'Deleted') this.#deletedRecords.set(record.spec.volumeID, record);
     const wish = this.of(record.spec.formerOwner?.uid);
     // What a move has left behind has a fate of its own.
     if (!wish || this.#world.referee.moves.hasLeft(record.spec.formerOwner.uid, record.spec.volumeID)) return;
     this.#noteApproval(wish, change);
-    const owner = this.#world.store.get(wish.volume.kind, record.spec.formerOwner.name);
+    const owner = this.#world.store.get(wish.volume.kind, keyOf(record.spec.formerOwner));
     const isHeld = owner === wish.volume && isFinalized(owner);
     // Its owner was stripped while this was being written.
     if (!previous && !isHeld && policyOf(record) === 'Delete' && wish.said.on === wish.volume.kind)

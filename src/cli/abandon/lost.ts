@@ -1,0 +1,112 @@
+// Finds the volumes that are to be abandoned, and refuses those whose node shows a sign of life.
+import { leakName } from '../../api/identity.ts';
+import { leakedVolumes } from '../../api/leaked-volume.ts';
+import { isShared, localPools } from '../../api/local-pool.ts';
+import { localVolumes, type LocalVolume } from '../../api/local-volume.ts';
+import { storageID } from '../../api/owner.ts';
+import { claimNamesOf, isNodeSilent } from '../../kube/objects.ts';
+import { claims, keyOf, nodes, type Claim, type Pod } from '../../kube/types.ts';
+import { podsUsing, volumeNameFor, volumesOf } from '../shared/claims.ts';
+import { readOperator } from '../shared/operator.ts';
+import type { Session } from '../shared/session.ts';
+import type { Target } from '../shared/target.ts';
+import { fallbackName, keptSourceOf, type KeptSource } from './kept-source.ts';
+import { abandonRefusal, type AbandonFacts } from './refusal.ts';
+
+/** A volume on a dead node. */
+export interface Lost {
+  volume: LocalVolume;
+  node: AbandonFacts['node'];
+  claim?: Claim;
+  pods: Pod[];
+  /** The name that its record will have, if it has storage. */
+  record?: string;
+  source?: KeptSource;
+  /** An earlier run has made the volume that takes its place, and was then interrupted. */
+  hasFallback: boolean;
+}
+
+export async function findLost(session: Session, targets: Target[]): Promise<Lost[]> {
+  const { client } = session;
+  const found = await Promise.all(
+    targets.map(async (target) =>
+      target.kind === 'pod' ? volumesOf(session, target) : [await findVolume(session, target)],
+    ),
+  );
+  const volumes = [...new Map(found.flat().map((volume) => [volume.metadata.name, volume])).values()];
+  for (const { metadata, spec } of volumes)
+    session.requireCovered(`LocalVolume ${metadata.name}`, spec.claimRef?.namespace);
+  const [records, operator, allClaims] = await Promise.all([
+    client.list(leakedVolumes),
+    readOperator(session),
+    client.list(claims),
+  ]);
+  const describe = async (volume: LocalVolume): Promise<Lost> => {
+    const node = await requireDeadNode(session, volume);
+    const [claim, volumeID] = [claimOf(allClaims, volume), storageID(volume)];
+    return {
+      ...{ volume, node, claim, source: keptSourceOf(volume, records, operator) },
+      pods: claim ? await podsUsing(client, claim.metadata) : [],
+      record: volumeID && leakName(volume.spec.nodeName, volumeID),
+      hasFallback: (await client.get(localVolumes, { name: fallbackName(volume) })) !== undefined,
+    };
+  };
+  return Promise.all(volumes.map(describe));
+}
+
+/** A pod whose other claim stays on the dead node can start nowhere. */
+export function partWarnings(lost: Lost[]): string[] {
+  const given = new Set(lost.map(({ claim }) => claim && keyOf(claim.metadata)));
+  const warnings = lost.flatMap(({ pods, volume }) =>
+    pods.flatMap((pod) => {
+      const isLeft = (name: string) =>
+        volume.status?.usedWith?.includes(name) && !given.has(keyOf({ ...pod.metadata, name }));
+      const left = claimNamesOf(pod).filter(isLeft);
+      const cause = `Pod ${keyOf(pod.metadata)} also uses claim ${left.join(', ')}, which is not given up.`;
+      return left.length > 0 ? `${cause} To take all of its claims, say no and name pod/${pod.metadata.name}.` : [];
+    }),
+  );
+  return [...new Set(warnings)];
+}
+
+async function findVolume({ client, namespace }: Session, { kind, name }: Target): Promise<LocalVolume> {
+  if (kind === 'volume') {
+    const volume = await client.get(localVolumes, { name });
+    if (!volume) throw new Error(`there is no LocalVolume ${name}; for a claim, write pvc/${name}`);
+    return volume;
+  }
+  const claim = await client.get(claims, { namespace, name });
+  const volumeName = await volumeNameFor(client, { namespace, name }, claim);
+  const volume = volumeName ? await client.get(localVolumes, { name: volumeName }) : undefined;
+  if (volume) return volume;
+  if (!claim) throw new Error(`there is no claim ${name} in namespace ${namespace}`);
+  throw new Error(`claim ${namespace}/${name} has no LocalVolume`);
+}
+
+/**
+ * Finds the volume's claim. It never goes by name, because a StatefulSet may already have made a new one of that name.
+ */
+function claimOf(all: Claim[], { metadata, spec }: LocalVolume): Claim | undefined {
+  const naming = all.filter((claim) => claim.spec.volumeName === metadata.name);
+  const reserved = all.find((claim) => claim.metadata.uid === spec.claimRef?.uid && !claim.spec.volumeName);
+  if (naming.length > 1) {
+    const keys = naming.map((claim) => keyOf(claim.metadata)).join(', ');
+    throw new Error(`several claims name LocalVolume ${metadata.name} (${keys}): delete those that are not bound`);
+  }
+  return naming[0] ?? reserved;
+}
+
+export async function requireDeadNode(session: Session, { spec, status }: LocalVolume): Promise<AbandonFacts['node']> {
+  const { nodeName, poolName } = spec;
+  const [found, pool, operator] = await Promise.all([
+    session.client.get(nodes, { name: nodeName }),
+    session.client.get(localPools, { name: poolName }),
+    readOperator(session),
+  ]);
+  const present = found && isNodeSilent(found) ? 'NotReady' : 'Ready';
+  const node = found ? present : 'Absent';
+  const shared = isShared(pool) || status?.servedBy !== undefined;
+  const refusal = abandonRefusal({ nodeName, node, shared, agentAlive: operator.liveAgents.has(nodeName) });
+  if (refusal) throw new Error(`nothing changed: ${refusal}`);
+  return node;
+}

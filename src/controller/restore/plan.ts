@@ -1,0 +1,189 @@
+// Plans a LocalRestore, and lets it go ahead or refuses it. Nothing but the LocalRestore is written here.
+import { fails, findCondition, holds, timestampOf, type Finding } from '../../api/conditions.ts';
+import { isDeletedRecord, isOpenTo, type LeakedVolume } from '../../api/leaked-volume.ts';
+import { localRestores, MAX_LISTED, MAX_RESTORED, noteOf, type LocalRestore } from '../../api/local-restore.ts';
+import type { LocalSnapshot } from '../../api/local-snapshot.ts';
+import { Annotation, FINALIZER } from '../../api/names.ts';
+import { describeDeleted, newestFirst, originOf } from '../../binding/records.ts';
+import type { Plan } from '../../binding/restore/claims.ts';
+import { planUndelete } from '../../binding/restore/deleted.ts';
+import { isOfNamespace, Obstacle, takeInventory, type Inventory } from '../../binding/restore/inventory.ts';
+import { planSnapshots } from '../../binding/restore/snapshots.ts';
+import { sameJSON } from '../../kube/changes.ts';
+import type { Requeue } from '../../kube/queue.ts';
+import { keyOf, namespaces, pods } from '../../kube/types.ts';
+import { sourceOfVolumeSnapshot } from '../csi/links.ts';
+import type { RestoreContext } from './context.ts';
+import { endRestore, PREPARING, reportRestore } from './status.ts';
+
+const PLANNED = fails('Planned', 'Nothing has changed. Set spec.planOnly to false to go ahead.');
+const HAS_RUN = holds(
+  'AlreadyRestored',
+  'A restore of this name and source has run before, so nothing changes. To restore again, use another name.',
+);
+const NOTHING_LEFT = holds('AlreadyRestored', 'Nothing is left to do: all of it is back already.');
+const COPY = fails(
+  'CopyOfRestore',
+  'This is a copy of an earlier LocalRestore, as from a backup, so nothing changes. To restore again, use another name.',
+);
+const PLAN_CHANGED = fails(
+  'PlanChanged',
+  'It would no longer do what its plan had shown, so nothing changes. Set spec.planOnly again to see the new plan.',
+);
+const NO_PLAN = { claims: null, snapshots: null, pods: null, warnings: null, plannedFor: null };
+
+export async function begin(context: RestoreContext, cached: LocalRestore): Promise<Requeue> {
+  const { client } = context;
+  const { namespace = '' } = cached.metadata;
+  // Only a live read proves which namespace of this name asks. The cache may still show an earlier one.
+  const [live, podList] = await Promise.all([
+    client.get(namespaces, { name: namespace }),
+    client.list(pods, { namespace }),
+  ]);
+  if (!live) return undefined;
+  const inventory = inventoryOf(context, namespace, live.metadata.uid, podList);
+  const deleted = cached.spec.planOnly && cached.spec.deleted ? listDeleted(context, inventory) : null;
+  const earlier = earlierRun(context, cached, live.metadata.uid);
+  const restore = earlier ? cached : await takeUp(context, cached);
+  const plan = earlier ?? tryToPlan(context, restore, inventory);
+  if (plan instanceof Obstacle && plan.isPassing) {
+    await reportRestore(context, restore, plan.finding, { phase: 'Pending', deleted, completionTime: null });
+    return undefined;
+  }
+  if (plan instanceof Obstacle || 'reason' in plan)
+    return endRestore(context, restore, 'reason' in plan ? plan : plan.finding, { ...NO_PLAN, deleted });
+  return adopt(context, restore, plan, deleted);
+}
+
+async function adopt(
+  context: RestoreContext,
+  restore: LocalRestore,
+  plan: Plan,
+  deleted: ReturnType<typeof listDeleted> | null,
+) {
+  const fields = {
+    ...{ ...plan, deleted, plannedFor: noteOf(restore), completionTime: null },
+    pods: plan.pods.slice(0, MAX_LISTED.pods),
+    warnings: plan.warnings.slice(0, MAX_LISTED.warnings).map((warning) => warning.slice(0, 4096)),
+  };
+  const count = plan.claims.length + plan.snapshots.length;
+  if (count === 0) return endRestore(context, restore, NOTHING_LEFT, fields);
+  if (count > MAX_RESTORED) {
+    const message = `These are ${count} claims and snapshots, and one restore takes at most ${MAX_RESTORED}. Name fewer.`;
+    return endRestore(context, restore, fails('CannotRestore', message), { ...NO_PLAN, deleted });
+  }
+  if (restore.spec.planOnly) {
+    await reportRestore(context, restore, PLANNED, { ...fields, phase: 'Planned' });
+    return undefined;
+  }
+  const { plannedFor, ...shown } = restore.status ?? {};
+  if (plannedFor === fields.plannedFor && !sameJSON(essenceOf(shown), essenceOf(plan)))
+    return endRestore(context, restore, PLAN_CHANGED, NO_PLAN);
+  const startTime = timestampOf(context.client.now());
+  await reportRestore(context, restore, PREPARING, { ...fields, phase: 'Preparing', startTime });
+  return 0;
+}
+
+/** Which data each claim gets, and which it gives up. That is what a person agrees to. */
+function essenceOf({ claims = [], snapshots = [] }: Partial<Plan>): string[] {
+  const ofClaims = claims.map((each) => [each.name, each.volumeID, each.snapshot?.volumeID, each.fromVolumeID].join());
+  return [...ofClaims, ...snapshots.map(({ volumeID }) => volumeID)].sort();
+}
+
+/** A restore runs once. The data notes those that it came from, and the object notes that it was asked to run. */
+function earlierRun(context: RestoreContext, restore: LocalRestore, namespaceUID: string): Finding | undefined {
+  const note = noteOf(restore);
+  const isOnVolume = context.volumesWithNote(note).some(({ status }) => {
+    const noted = status?.boundClaim?.namespaceUID;
+    return !noted || noted === namespaceUID;
+  });
+  if (isOnVolume || context.recordsWithNote(note).some((record) => isOpenTo(record, namespaceUID))) return HAS_RUN;
+  const [takenUp, uid] = restore.metadata.annotations?.[Annotation.takenUp]?.split('/') ?? [];
+  return takenUp === note && uid !== restore.metadata.uid ? COPY : undefined;
+}
+
+/** Marks a restore that is asked to go ahead. Even if it is refused now, a copy of it must not run months later. */
+async function takeUp({ client }: RestoreContext, restore: LocalRestore): Promise<LocalRestore> {
+  const { uid, annotations = {}, finalizers = [] } = restore.metadata;
+  const mark = `${noteOf(restore)}/${uid}`;
+  if (restore.spec.planOnly || (annotations[Annotation.takenUp] === mark && finalizers.includes(FINALIZER)))
+    return restore;
+  const metadata = { annotations: { [Annotation.takenUp]: mark }, finalizers: [...new Set(finalizers).add(FINALIZER)] };
+  return client.patch(localRestores, restore, { metadata });
+}
+
+function inventoryOf(context: RestoreContext, namespace: string, uid: string, podList: Inventory['pods']): Inventory {
+  const { view } = context;
+  const claimNamed = (name = '') => view.claims.get(keyOf({ namespace, name }));
+  const takerOf = (name: string) =>
+    view.restoresOfClaim(keyOf({ namespace, name }))[0] ?? view.restoresOfRecord(name)[0];
+  return takeInventory({
+    ...{ namespace, now: context.client.now(), pods: podList, cluster: view },
+    claims: context.claimsInNamespace(namespace),
+    volumes: view
+      .volumesInNamespace(namespace)
+      .filter((it) => isOfNamespace(it, uid, claimNamed(it.spec.claimRef?.name))),
+    snapshots: view.snapshotsOfTenant(namespace),
+    records: context.recordsOfTenant(namespace).filter((record) => isOpenTo(record, uid)),
+    taken: {
+      get(name) {
+        const taker = takerOf(name)?.metadata;
+        return taker?.namespace === namespace ? taker.name : undefined;
+      },
+    },
+  });
+}
+
+function tryToPlan(context: RestoreContext, { spec }: LocalRestore, inventory: Inventory): Plan | Obstacle {
+  try {
+    if (spec.deleted) return planUndelete(inventory, spec.deleted, spec.replace);
+    const { namespace } = inventory;
+    const snapshots = [
+      ...(spec.groupName ? groupOf(inventory, spec.groupName) : []),
+      ...(spec.snapshotNames ?? []).map((name) => localSnapshot(context, { namespace, name })),
+      ...(spec.volumeSnapshotNames ?? []).map((name) => behindVolumeSnapshot(context, { namespace, name })),
+    ];
+    return planSnapshots(inventory, snapshots, spec);
+  } catch (error) {
+    if (error instanceof Obstacle) return error;
+    throw error;
+  }
+}
+
+type SourceName = { namespace: string; name: string };
+
+function localSnapshot({ view }: RestoreContext, name: SourceName): LocalSnapshot {
+  const snapshot = view.snapshots.get(keyOf(name));
+  if (snapshot) return snapshot;
+  throw new Obstacle('SourceNotFound', `There is no LocalSnapshot ${name.name} in namespace ${name.namespace}.`);
+}
+
+function groupOf(inventory: Inventory, name: string): LocalSnapshot[] {
+  const members = inventory.snapshotsInGroup(name);
+  const size = members[0]?.spec.group?.size;
+  if (!size) throw new Obstacle('SourceNotFound', `There is no group ${name} in namespace ${inventory.namespace}.`);
+  if (members.length === size) return members;
+  const advice = 'To restore only those, name them as snapshots.';
+  throw new Obstacle('SourceNotFound', `Group ${name} has ${members.length} of its ${size} snapshots. ${advice}`);
+}
+
+/** A VolumeSnapshot is put back under the claim that it names. One that was bound to kept data names none. */
+function behindVolumeSnapshot(context: RestoreContext, name: SourceName): LocalSnapshot {
+  const volumeSnapshot = context.view.csi.volumeSnapshots.get(keyOf(name));
+  const source = sourceOfVolumeSnapshot(context, name);
+  if (typeof source === 'string') throw new Obstacle(volumeSnapshot ? 'SourceNotReady' : 'SourceNotFound', source);
+  const { owner } = source;
+  const claimName = volumeSnapshot?.spec.source.persistentVolumeClaimName ?? owner.spec.claimName;
+  return { ...owner, spec: { ...owner.spec, claimName } };
+}
+
+function listDeleted({ view }: RestoreContext, { records }: Inventory) {
+  const isReachable = (record: LeakedVolume) =>
+    findCondition(record, 'Reachable')?.status === 'True' && view.nodes.get(record.spec.nodeName) !== undefined;
+  return newestFirst(records.filter((record) => isDeletedRecord(record) || record.spec.replacedBy))
+    .slice(0, MAX_LISTED.deleted)
+    .flatMap((record) => {
+      const origin = originOf(record);
+      return origin ? { kind: origin.kind, name: origin.name, ...describeDeleted(record, isReachable(record)) } : [];
+    });
+}

@@ -1,0 +1,51 @@
+// Stops the pods of a restore's claims. They are deleted and not evicted: whoever restores has already lost the data that
+// a disruption budget would keep available.
+import type { LocalRestore } from '../../api/local-restore.ts';
+import type { LocalVolume } from '../../api/local-volume.ts';
+import { isDeleting } from '../../api/owner.ts';
+import { inParallel } from '../../concurrency/all-ended.ts';
+import { ignoreConflict } from '../../kube/errors.ts';
+import { claimKeysOf } from '../../kube/objects.ts';
+import { keyOf, pods, type Pod } from '../../kube/types.ts';
+import type { Context } from '../context.ts';
+import { podsUsing } from '../switch/pods.ts';
+import type { Switch } from '../switch/steps.ts';
+import { isAbandoned } from './judge-restore.ts';
+
+const isPending = ({ status }: Pod) => (status?.phase ?? 'Pending') === 'Pending';
+
+async function deletePod({ client, events }: Context, restore: LocalRestore, pod: Pod, gracePeriodSeconds?: number) {
+  await client.delete(pods, pod, { anyVersion: true, gracePeriodSeconds }).catch(ignoreConflict);
+  events.normal(pod, 'StoppedForRestore', `LocalRestore ${restore.metadata.name} gives its claims other data.`);
+  return undefined;
+}
+
+export function switchOf(context: Context, restore: LocalRestore, volumes: LocalVolume[]): Switch {
+  const abandoned = volumes.filter((volume) => isAbandoned(volume, context.heartbeats.isAlive(volume.spec.nodeName)));
+  const deadNodes = new Set(abandoned.map(({ spec }) => spec.nodeName));
+  // A pod that is pinned to its node is made again at once. It cannot start on a claim that is Lost, so it may stay.
+  const { pauseTime } = restore.status ?? {};
+  const isLatecomer = (pod: Pod) =>
+    pauseTime !== undefined && pod.metadata.creationTimestamp > pauseTime && isPending(pod);
+  return {
+    volumes,
+    async findPods() {
+      const placed = (await podsUsing(context, volumes)).filter((pod) => pod.spec.nodeName && !isLatecomer(pod));
+      // A dead kubelet never confirms that a pod has ended, so its pods get no grace.
+      const dead = placed.filter(({ spec }) => deadNodes.has(spec.nodeName ?? ''));
+      await inParallel(dead, (pod) => deletePod(context, restore, pod, 0));
+      return placed.filter((pod) => !dead.includes(pod));
+    },
+    stopPod: (pod) => deletePod(context, restore, pod),
+  };
+}
+
+/** A scheduler whose cache was behind may have sent a new pod to a node that the data is not on. It can never start. */
+export async function stopStrays(context: Context, restore: LocalRestore, volumes: LocalVolume[]): Promise<void> {
+  const local = volumes.filter(({ status }) => !status?.servedBy);
+  const homes = new Map(local.map(({ spec }) => [spec.claimRef && keyOf(spec.claimRef), spec.nodeName]));
+  const isAstray = (pod: Pod) =>
+    claimKeysOf(pod).some((key) => pod.spec.nodeName && (homes.get(key) ?? pod.spec.nodeName) !== pod.spec.nodeName);
+  const strays = (await podsUsing(context, local)).filter((pod) => isAstray(pod) && !isDeleting(pod));
+  await inParallel(strays, (pod) => deletePod(context, restore, pod));
+}

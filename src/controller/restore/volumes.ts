@@ -1,0 +1,135 @@
+// After the commit, makes the volume for a claim that had none.
+import type { DeletionPolicy } from '../../api/fields.ts';
+import { mountOptionsOf, type LeakedVolume } from '../../api/leaked-volume.ts';
+import { noteOf, type LocalRestore } from '../../api/local-restore.ts';
+import { localVolumes, withRestoreNotes, type LocalVolume, type LocalVolumeSpec } from '../../api/local-volume.ts';
+import { Annotation, FINALIZER, PROVISIONER } from '../../api/names.ts';
+import { isDeleting, storageID } from '../../api/owner.ts';
+import { publishingOf } from '../../api/publishing.ts';
+import { toBytes, toQuantity } from '../../api/quantity.ts';
+import { followsPolicy, publishes } from '../../binding/annotation.ts';
+import { seenClaimUID } from '../../binding/claims.ts';
+import { reclaimPolicyOf, seenReclaimPolicy } from '../../binding/policy-facts.ts';
+import { asPolicy, firstNotes, readNote } from '../../binding/policy-notes.ts';
+import { markedPolicy } from '../../binding/replace.ts';
+import { classNameOf, readRequest } from '../../binding/request.ts';
+import { claims, persistentVolumes, type Claim } from '../../kube/types.ts';
+import type { Context } from '../context.ts';
+import type { Member } from './judge-restore.ts';
+import { COMMITTED, waitingFor, type Outcome } from './outcome.ts';
+
+interface Policies {
+  deletionPolicy: DeletionPolicy;
+  reclaimPolicy: DeletionPolicy;
+  followsPolicy: boolean;
+}
+
+/**
+ * Returns the policies that the new volume ends with. A snapshot's copy gets those of its class. Only a Deleted record
+ * was under Delete for certain. The data of any other was being kept, and still is.
+ */
+export function policyFor({ view }: Context, { record, claim }: Member): Policies {
+  const template = record?.spec.reason === 'Deleted' ? record.spec.volumeTemplate : undefined;
+  if (template) return { ...template, deletionPolicy: 'Delete' };
+  const storageClass = claim && !record ? view.classes.get(classNameOf(claim)) : undefined;
+  const policy = storageClass?.provisioner === PROVISIONER ? asPolicy(storageClass.reclaimPolicy) : 'Retain';
+  return { deletionPolicy: policy, reclaimPolicy: policy, followsPolicy: true };
+}
+
+export async function serveClaim(context: Context, restore: LocalRestore, member: Member): Promise<Outcome> {
+  const { client } = context;
+  const { entry, volume } = member;
+  const isServable = (claim?: Claim): claim is Claim =>
+    claim !== undefined &&
+    claim.metadata.uid === entry.claimUID &&
+    !isDeleting(claim) &&
+    (claim.spec.volumeName ?? entry.volumeName) === entry.volumeName;
+  // Only a live read may show that the claim has gone.
+  const claim = isServable(member.claim)
+    ? member.claim
+    : await client.get(claims, { ...restore.metadata, name: entry.name });
+  if (!isServable(claim) || !hasData(member)) return 'Gone';
+  // Otherwise Kubernetes could bind the claim to any free volume of its class.
+  if (!claim.spec.volumeName) await client.patch(claims, claim, { spec: { volumeName: entry.volumeName } });
+  if (!volume?.spec.volumeID) return createVolume(context, restore, { ...member, claim }).then(() => COMMITTED);
+  if (claim.status?.phase !== 'Bound' || seenClaimUID(volume) !== claim.metadata.uid)
+    return waitingFor(entry.name, volume);
+  return entry.reclaimPolicy === 'Delete' ? makeReclaimable(context, volume) : 'Done';
+}
+
+/** Whether the data is still to be had: by its volume, or before that exists by its record or replica. */
+function hasData({ entry, volume, record, replica }: Member): boolean {
+  if (!volume) return (record ?? replica) !== undefined;
+  return !isDeleting(volume) && (storageID(volume) ?? entry.volumeID) === entry.volumeID;
+}
+
+async function createVolume(context: Context, restore: LocalRestore, member: Member & { claim: Claim }): Promise<void> {
+  const { entry, claim, volume, record } = member;
+  const { nodeName, poolName, volumeID, volumeName: name, recordName } = entry;
+  const claimRef = { namespace: claim.metadata.namespace ?? '', name: entry.name, uid: claim.metadata.uid };
+  const restores = withRestoreNotes(volume?.spec.restores, record?.spec.restores, [noteOf(restore)]);
+  const origin = recordName ? { [Annotation.undeletedFrom]: recordName } : undefined;
+  if (volume) {
+    await context.client.patch(localVolumes, volume, {
+      metadata: { annotations: origin },
+      spec: { volumeID, claimRef, restores },
+    });
+    return;
+  }
+  const policy = policyFor(context, member);
+  const notes = firstNotes({ reclaimPolicySeen: policy.followsPolicy ? 'Retain' : null });
+  // A volume that follows its PV turns Delete together with that, which is once the claim has the data.
+  const deletionPolicy = policy.followsPolicy && policy.reclaimPolicy === 'Delete' ? 'Retain' : policy.deletionPolicy;
+  await context.client.create(localVolumes, {
+    metadata: { name, finalizers: [FINALIZER], annotations: { ...notes, ...origin } },
+    spec: { ...shapeOf(context, member), nodeName, poolName, volumeID, claimRef, restores, deletionPolicy },
+  });
+}
+
+/** The claim may come from newer manifests than the data, and so sets the class, the access modes and the least size. */
+function shapeOf(context: Context, member: Member & { claim: Claim }) {
+  const { entry, claim, record, replica } = member;
+  const { size = 1, volumeMode = 'Filesystem' } = (record ?? replica)?.spec ?? {};
+  const { fsType, mountOptions, disk, publishing } = record
+    ? settingsOnRecord(record)
+    : settingsOfClass(context, member);
+  const encryption = entry.key && { secretRef: entry.key.secretRef };
+  return {
+    ...{ volumeMode, disk, storageClassName: classNameOf(claim) },
+    accessModes: claim.spec.accessModes as LocalVolumeSpec['accessModes'],
+    size: toQuantity(Math.max(toBytes(size), toBytes(claim.spec.resources?.requests?.storage ?? 1))),
+    ...(volumeMode === 'Filesystem' && { fsType, mountOptions }),
+    ...publishing,
+    ...(encryption ? { publish: 'CSI' as const, encryption } : { encryption }),
+  };
+}
+
+function settingsOnRecord(record: LeakedVolume) {
+  const { volumeTemplate, publishing } = record.spec;
+  const { fsType, disk } = volumeTemplate ?? {};
+  return { fsType, disk, publishing, mountOptions: mountOptionsOf(record) };
+}
+
+/** A snapshot's copy is published as a new volume of the claim's class would be. */
+function settingsOfClass({ view }: Context, { claim, replica }: Member & { claim: Claim }) {
+  const storageClass = view.classes.get(classNameOf(claim));
+  const request = storageClass?.provisioner === PROVISIONER ? readRequest(claim, storageClass) : undefined;
+  const ofClass = typeof request === 'object' ? request : undefined;
+  const { fsType } = replica?.spec ?? {};
+  return { fsType, disk: undefined, publishing: publishingOf(ofClass), mountOptions: ofClass?.mountOptions };
+}
+
+/** Switches the PV to Delete, once. The mark that this leaves tells a user's later Retain from the first one. */
+async function makeReclaimable({ client, view }: Context, volume: LocalVolume): Promise<Outcome> {
+  const pv = view.persistentVolumes.get(volume.metadata.name);
+  if (!pv || !publishes(pv, volume.spec.volumeID)) return COMMITTED;
+  if (pv.metadata.annotations?.[Annotation.reclaimable] ?? reclaimPolicyOf(pv) === 'Delete')
+    return seenReclaimPolicy(volume) === reclaimPolicyOf(pv) ? 'Done' : COMMITTED;
+  // Someone has edited the volume since it was made, and may have meant its Retain.
+  if (volume.metadata.generation !== 1) return 'Done';
+  // Until the controller has noted that both say Retain, it would take the switch for older than an edit of the volume.
+  const isUnconfirmed = readNote(volume, 'retainConfirmed') !== volume.metadata.generation;
+  if (!(followsPolicy(volume) && volume.spec.deletionPolicy === 'Retain' && isUnconfirmed))
+    await client.patch(persistentVolumes, pv, markedPolicy('Delete'));
+  return COMMITTED;
+}
