@@ -87,6 +87,7 @@ spec:
                         description: A claim.
                       description: The deleted claims.
                       x-kubernetes-list-type: set
+                      nullable: true
                     snapshotNames:
                       minItems: 1
                       maxItems: 2000
@@ -98,6 +99,7 @@ spec:
                         description: A snapshot.
                       description: The deleted LocalSnapshots and VolumeSnapshots.
                       x-kubernetes-list-type: set
+                      nullable: true
                     recordNames:
                       minItems: 1
                       maxItems: 2000
@@ -109,6 +111,7 @@ spec:
                         description: A record.
                       description: "LeakedVolumes: to pick among several of one name, or to go back to replaced data."
                       x-kubernetes-list-type: set
+                      nullable: true
                 replace:
                   default: false
                   description: It may change the data under a claim, and delete its pods.

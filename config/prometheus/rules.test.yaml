@@ -569,7 +569,7 @@ tests:
           - exp_labels: { severity: warning, restore_namespace: db, phase: Switching }
             exp_annotations:
               summary: A restore gets no further.
-              description: 'A restore in phase Switching has got no further for 4m 0s. Run: kubectl get localrestores -n db'
+              description: 'A restore in phase Switching has got no further for 4m 0s. Run: kubectl get localrestores -o wide -n db'
               runbook_url: docs/runbooks.md#localvolumerestorestuck
       - { alertname: LocalVolumeRestoreStuck, eval_time: 31m, exp_alerts: [] }
       - alertname: LocalVolumeRestoreStuck
@@ -578,7 +578,7 @@ tests:
           - exp_labels: { severity: warning, restore_namespace: shop, phase: Preparing }
             exp_annotations:
               summary: A restore gets no further.
-              description: 'A restore in phase Preparing has got no further for 32m 0s. Run: kubectl get localrestores -n shop'
+              description: 'A restore in phase Preparing has got no further for 32m 0s. Run: kubectl get localrestores -o wide -n shop'
               runbook_url: docs/runbooks.md#localvolumerestorestuck
 
   - name: a CSI plugin that is not registered or keeps failing, and not one that failed once

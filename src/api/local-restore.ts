@@ -10,18 +10,25 @@ export const MAX_RESTORED = 2000;
 /** The most warnings, pods and deleted records that the status lists. */
 export const MAX_LISTED = { warnings: 50, pods: 100, deleted: 500 };
 
-const names = (description: string, item: string) =>
+const names = (description: string, item: string, meta = {}) =>
   z
     .array(z.string().min(1).max(253).describe(item))
     .min(1)
     .max(MAX_RESTORED)
-    .meta({ description, 'x-kubernetes-list-type': 'set' })
+    .meta({ description, 'x-kubernetes-list-type': 'set', ...meta })
     .optional();
 
+/** The API server would otherwise drop a list that was left blank, and the controller must see it to refuse it. */
+const KEEP_NULL = { nullable: true };
+
 const deleted = z.object({
-  claimNames: names('The deleted claims.', 'A claim.'),
-  snapshotNames: names('The deleted LocalSnapshots and VolumeSnapshots.', 'A snapshot.'),
-  recordNames: names('LeakedVolumes: to pick among several of one name, or to go back to replaced data.', 'A record.'),
+  claimNames: names('The deleted claims.', 'A claim.', KEEP_NULL),
+  snapshotNames: names('The deleted LocalSnapshots and VolumeSnapshots.', 'A snapshot.', KEEP_NULL),
+  recordNames: names(
+    'LeakedVolumes: to pick among several of one name, or to go back to replaced data.',
+    'A record.',
+    KEEP_NULL,
+  ),
 });
 
 const SOURCES = ['snapshotNames', 'volumeSnapshotNames', 'groupName', 'deleted'] as const;

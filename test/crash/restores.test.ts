@@ -54,7 +54,9 @@ describe("a restore of a pod's two claims", function () {
             'Succeeded',
             undefined,
           ]);
-          const now = await volumes();
+          // This must not wait, because the matrix restarts a role only between two of these checks.
+          const now = await Promise.all(present.map(({ metadata }) => lab.api.get('LocalVolume', metadata.name)));
+          expect(now.map(({ status }) => status.phase)).to.eql(['Ready', 'Ready']);
           expect([storageOf(now), storageOf(await db.records())]).to.eql([storageOf(wanted), storageOf(present)]);
           expect(now.map(({ spec }) => spec.claimRef)).to.eql(present.map(({ spec }) => spec.claimRef));
         },

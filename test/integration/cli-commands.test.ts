@@ -1,6 +1,7 @@
 // What must hold for every command of the plugin, against a real API server.
 import { expect } from 'chai';
 import { parse } from 'yaml';
+import { podSpec } from '../lab/claims.ts';
 import { cliOf } from '../lab/cli.ts';
 import { objectsOf } from '../lab/objects.ts';
 import { CASES } from '../lab/plugin-cases.ts';
@@ -262,6 +263,55 @@ describe('every command of the plugin', () => {
       .to.match(/^prod +pvc\/data \(before its move\) .* moved-1$/m)
       .and.match(/^prod +pvc\/wal \(before its move\) .* moved-2$/m);
     expect((await run('leaks purge --deleted -n ci --dry-run')).stdout).not.to.contain('moved-');
+  });
+
+  it('purges by a filter nothing that is kept on purpose or may be a last copy, and tells the copies apart', async () => {
+    await scene.addNamespace('copies');
+    const claim = { namespace: 'copies', name: 'data' };
+    const successor = { name: 'moved', uid: 'gone', volumeID: 'vg:copies-newer', claim };
+    await scene.addRecord('copies-older', 'Moved', undefined, { successor });
+    await scene.addRecord('copies-newer', 'NodeRemoved', claim);
+    await scene.addRecord('copies-held', 'Deleted', { ...claim, name: 'audit' });
+    const verdict = (status, reason) =>
+      lab.api.patchStatus('LeakedVolume', 'copies-older', { conditions: [conditionOf('Superseded', status, reason)] });
+    const purge = (line) => run(`leaks purge ${line} -n copies --dry-run`);
+
+    await verdict('Unknown', 'NewerCopyUnproven');
+    const { leaks, outcome } = JSON.parse((await purge('--deleted -o json')).stdout);
+    expect(leaks).to.eql([]);
+    expect(outcome)
+      .to.match(/copies-held was left, as it has had its purge called off/)
+      .and.match(/copies-older was left/);
+    expect((await purge('copies-older')).all).to.match(
+      /claim copies\/data, as it was before its move.*may be the last copy/s,
+    );
+    await verdict('True', 'NewerCopyWhole');
+    expect(JSON.parse((await purge('--deleted -o json')).stdout).leaks).to.eql(['copies-older']);
+
+    await verdict('True', 'NewerCopyReturned');
+    expect((await purge('pvc/data')).error).to.contain('has several records');
+    expect((await purge('--all')).all).to.contain('copies-newer has newer data than copies-older, which stays');
+    await scene.addVolume('copies', 'data');
+    expect((await run('explain pvc/data -n copies')).stdout)
+      .to.contain('recover copies-newer')
+      .and.not.contain('recover copies-older');
+  });
+
+  it("gives up a pod's claims together, and never goes back to the kept source of only one", async () => {
+    await scene.addNamespace('paired');
+    for (const name of ['data', 'wal']) await scene.addVolume('paired', name, { nodeName: 'dead' });
+    await lab.api.create('Pod', 'db', {
+      metadata: { namespace: 'paired' },
+      spec: podSpec(['data', 'wal'], { nodeName: 'dead' }),
+    });
+    expect((await run('explain pvc/wal -n paired')).stdout).to.contain('abandon pod/db -n paired');
+    expect((await run('abandon pvc/data -n paired --dry-run')).all).to.contain('also uses pvc/wal');
+    const { error, writes } = await run('abandon pvc/data -n paired --use-kept-source --yes');
+    expect(error).to.match(/two different times.*pvc\/wal/);
+    expect(writes).to.eql([]);
+    expect((await run('abandon pod/db -n paired --dry-run')).all)
+      .to.contain('Delete claim paired/wal')
+      .and.not.contain('also uses');
   });
 
   it('shows lost data first, and each cause once', async () => {

@@ -344,7 +344,7 @@ describe('the plugin reaches a cluster as kubectl does', () => {
       const held: ServerResponse[] = [];
       const server = createServer(({ url }, response) => {
         if (url === '/version') response.end('{}');
-        else if (held.push(response) === 5) response.writeHead(403).end('{"message":"not for you"}');
+        else if (held.push(response) === 5) response.writeHead(400).end('{"message":"not for you"}');
       });
       await once(server.listen(0, '127.0.0.1'), 'listening');
       const address = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;

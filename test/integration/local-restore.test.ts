@@ -41,6 +41,10 @@ describe('a LocalRestore', () => {
       expect(code, stderr).to.equal(0);
     }
 
+    await apply('blank', { ...ALL, deleted: { claimNames: null } });
+    await db.createRestore('null', { ...ALL, deleted: { claimNames: null } });
+    for (const name of ['blank', 'null'])
+      expect((await db.untilRestore(name, 'SourceAmbiguous')).message).to.contain('claimNames is blank');
     await apply('back', { ...ALL, planOnly: true });
     expect((await db.untilRestore('back', 'Planned')).status).to.deep.include({ phase: 'Planned', pods: ['db-0'] });
     expect([await db.read(), (await db.get('Pod', 'db-0')).metadata.uid]).to.eql([rows('new'), pod.metadata.uid]);
@@ -55,6 +59,9 @@ describe('a LocalRestore', () => {
     await apply('undo', { deleted: { recordNames }, replace: true });
     await db.untilRestore('undo', 'Restored');
     expect([await db.read(), await identities()]).to.eql([rows('new'), before]);
+
+    const { stdout } = await cli.ok(db.undelete('--all', '--replace'));
+    expect(stdout).to.match(/Nothing changed.*other records of claim applied\/data-db-0.*: Replaced /s);
 
     // GitOps brings the manifest back, and a backup tool the whole object.
     for (const bringBack of [() => apply('back', ALL), () => lab.api.apply(backupOf(done))]) {

@@ -118,7 +118,12 @@ export function sceneOf(lab: Lab) {
       addVolume(namespace, 'restored', { nodeName: 'b', formerUID: 'former' }),
       addPV(`${namespace}-foreign`, 'a', { namespace, name: 'foreign', uid: foreign.metadata.uid }),
       addRecord(`${namespace}-retained`, 'Retained', { namespace, name: 'kept' }),
-      addRecord(`${namespace}-deleted`, 'Deleted', { namespace, name: 'gone' }, { publishing }),
+      addRecord(
+        `${namespace}-deleted`,
+        'Deleted',
+        { namespace, name: 'gone' },
+        { publishing, purgeAfter: '2100-01-01T00:00:00Z' },
+      ),
       ...['old-key', 'new-key'].map((name) =>
         lab.api.apply({
           apiVersion: 'v1',

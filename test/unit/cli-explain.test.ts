@@ -310,6 +310,16 @@ const faults: [string, Json[], string, string[]][] = [
     'Node AgentSilent',
     ['describe daemonset localvolume-agent -n system'],
   ],
+  [
+    'a node that is being drained',
+    [
+      unscheduled,
+      set('nodes.0.spec.unschedulable', true),
+      set('nodes.0.metadata.annotations', { 'localvolume.io/evacuate': 'true' }),
+    ],
+    'Node NodeCordoned',
+    ['localvolume drain a --cancel'],
+  ],
   ['a cordoned node', [unscheduled, set('nodes.0.spec.unschedulable', true)], 'Node NodeCordoned', ['uncordon a']],
   [
     'no room',

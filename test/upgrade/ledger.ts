@@ -46,8 +46,8 @@ export class Ledger {
   }
 
   addRecord({ metadata, spec }: Json) {
-    // The release's CRD drops the former owner's kind.
-    this.#records.set(metadata.name, { uid: metadata.uid, spec: withoutOwnerKind(spec) });
+    // The release's CRD drops the former owner's kind, and the namespace's UID.
+    this.#records.set(metadata.name, { uid: metadata.uid, spec: withoutNewFields(spec) });
   }
 
   /** For a claim, a snapshot or a record that is about to go on purpose. */
@@ -112,7 +112,7 @@ export class Ledger {
     expect(names, 'the records').to.have.members([...this.#records.keys()]);
     for (const { metadata, spec } of records) {
       const remembered = this.#records.get(metadata.name);
-      const facts = { uid: metadata.uid, spec: pick(withoutOwnerKind(spec), Object.keys(remembered.spec)) };
+      const facts = { uid: metadata.uid, spec: pick(withoutNewFields(spec), Object.keys(remembered.spec)) };
       expect(facts, `record ${metadata.name}`).to.eql(remembered);
     }
   }
@@ -149,8 +149,9 @@ export class Ledger {
   }
 }
 
-function withoutOwnerKind(spec: Json) {
+function withoutNewFields(spec: Json) {
   const copy = structuredClone(spec);
   delete copy.formerOwner?.kind;
+  delete copy.namespaceUID;
   return copy;
 }

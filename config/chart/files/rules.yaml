@@ -259,7 +259,7 @@ groups:
           summary: A restore gets no further.
           description: >-
             A restore in phase {{ $labels.phase }} has got no further for {{ $value | humanizeDuration }}.
-            Run: kubectl get localrestores -n {{ $labels.restore_namespace }}
+            Run: kubectl get localrestores -o wide -n {{ $labels.restore_namespace }}
           runbook_url: docs/runbooks.md#localvolumerestorestuck
 
       - alert: LocalVolumeBrakeTripped

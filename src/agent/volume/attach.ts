@@ -38,6 +38,8 @@ const FORMER_TENANTS = fails(
 
 const isUsable = ({ state, fault }: StoredVolume) => state === 'ready' && fault?.kind !== 'Gone';
 const isStale = ({ fault }: StoredVolume) => fault?.kind === 'Stale';
+const isSwitchedToReplica = (owner: StorageOwner) =>
+  isVolume(owner) && hasSwitched(owner) && owner.status?.move?.copyName !== undefined;
 
 /** Checks that the owner may have the storage, takes it over, activates and grows it, and reports on it. */
 export async function attachStorage(
@@ -52,7 +54,7 @@ export async function attachStorage(
   const hasOtherOwner = stored.owner.uid !== uid;
   const refusal = hasOtherOwner ? await attachRefusal(context, owner, pool, stored) : undefined;
   // The replica still owns the storage, but the controller releases that object just after the switch.
-  if (hasReason(refusal, 'VolumeIDInUse') && isVolume(owner) && hasSwitched(owner)) return FENCE_RECHECK_MS;
+  if (hasReason(refusal, 'VolumeIDInUse') && isSwitchedToReplica(owner)) return FENCE_RECHECK_MS;
   if (refusal) return reportStorage(context, owner, refusal);
   if (!isUsable(stored)) return reportStorage(context, owner, readiness(context, pool, stored), stored);
   // The report comes first, so that the need for a restart is known even if the agent dies after the refresh. It

@@ -37,7 +37,7 @@ const FENCED = holds('Fenced', 'A move or a restore keeps pods from the storage,
 
 const MOVED_AWAY = fails(
   'MovedAway',
-  'A move or a restore has left this storage behind, and this object is older than that, as after a restore of etcd. The newer data is a LeakedVolume: delete this volume under Retain, and recover that.',
+  'A move or a restore has left this storage behind. If a volume still names it, as after a restore of etcd, the newer data is a LeakedVolume: delete the volume under Retain, and recover that.',
 );
 
 export function definitionOf(object: StorageObject) {

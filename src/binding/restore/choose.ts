@@ -113,7 +113,9 @@ function chooseWithoutRecord(inventory: Inventory, origin: Origin): Choice {
   if (records.length > 1) return { origin, action: 'Ask', records };
   const state = other?.spec.replacedBy ? 'replaced' : other?.spec.reason;
   if (other) return refuse(`its data is on record as ${state ?? ''}, so name that record: ${other.metadata.name}`);
-  return refuse('no deleted data of that name is on record. Either its pool has no deletionDelay, or that has passed');
+  return refuse(
+    'no deleted data of that name is on record. The name may be wrong, its pool may have no deletionDelay, or that has passed',
+  );
 }
 
 function chooseRecord(inventory: Inventory, origin: Origin, record: LeakedVolume): Choice {

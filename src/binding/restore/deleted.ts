@@ -3,7 +3,7 @@ import { keyOfRecord } from '../../api/data-key.ts';
 import type { LeakedVolume } from '../../api/leaked-volume.ts';
 import { deletionDelayMs } from '../../api/local-pool.ts';
 import type { LocalSnapshot } from '../../api/local-snapshot.ts';
-import type { LocalVolume } from '../../api/local-volume.ts';
+import { isEnlisted, type LocalVolume } from '../../api/local-volume.ts';
 import { Annotation } from '../../api/names.ts';
 import { isDeleting, isReleased } from '../../api/owner.ts';
 import { provisionedClaimUID, seenClaimUID } from '../claims.ts';
@@ -82,6 +82,8 @@ function isVolumeLeaving(inventory: Inventory, volume: LocalVolume): boolean {
   const claim = inventory.claim(name);
   const claimStays = claim !== undefined && claim.metadata.uid === uid && !isDeleting(claim);
   if (claimStays || deletionDelayMs(pool) === 0 || isReleased(volume)) return false;
+  // A lost volume whose switch was called off has no PV, and so is never reclaimed.
+  if (volume.status?.move && !isEnlisted(volume)) return isDeleting(volume);
   const served = uid !== undefined && [provisionedClaimUID(volume), seenClaimUID(volume)].includes(uid);
   return isDeleting(volume) || (served && seenReclaimPolicy(volume) === 'Delete' && !pool?.spec.holdDeletion);
 }
@@ -110,10 +112,10 @@ function askForRecords({ now }: Inventory, ambiguous: Choice[]): string {
 
 /** Names the records of the same name that this run does not take, so that none is purged unseen. */
 function otherRecords(inventory: Inventory, choice: Choice): string[] {
-  if (choice.action !== 'Undelete' && choice.action !== 'Ask') return [];
+  if (choice.action === 'Refuse') return [];
   const taken = choice.action === 'Undelete' ? choice.record : undefined;
   const others = inventory.recordsOf(choice.origin).filter((record) => record !== taken);
-  const heading = `Left out: ${taken ? 'other' : 'several'} records of ${describeOrigin(choice.origin)}. To take one, name it:`;
+  const heading = `Left out: ${choice.action === 'Ask' ? 'several' : 'other'} records of ${describeOrigin(choice.origin)}. To take one, name it:`;
   return others.length > 0 ? [[heading, ...recordLines(others, inventory.now)].join('\n')] : [];
 }
 

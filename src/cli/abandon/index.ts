@@ -8,7 +8,7 @@ import type { Session } from '../shared/session.ts';
 import { deleteClaim } from '../shared/steps.ts';
 import { targetsOf, type Target } from '../shared/target.ts';
 import { describeKeptSource, fallbackName, fallbackVolume, recoverBeside, type KeptSource } from './kept-source.ts';
-import { findLost, partWarnings, requireDeadNode, type Lost } from './lost.ts';
+import { describeParting, findLost, requireDeadNode, type Lost } from './lost.ts';
 import { awaitFallback, callOffPurge, createFallback, deletePods, deleteVolume, keepData } from './steps.ts';
 import { planSwitchBack } from './switch-back.ts';
 
@@ -49,6 +49,9 @@ async function planAbandon(session: Session, targets: Target[], flags: AbandonFl
   const { client } = session;
   const { note } = flags;
   const lost = await findLost(session, targets);
+  const parting = describeParting(lost);
+  if (parting && flags.useKeptSource)
+    throw new Error(`nothing changed, or the pod would get data of two different times. ${parting}`);
   const keep = lost.map(({ volume }) => keepData(client, volume, note, () => requireDeadNode(session, volume)));
   const nodeNames = [...new Set(lost.map(({ volume }) => volume.spec.nodeName))].join(' and ');
   // Deleting its Node stops nothing on a machine, so this holds for an absent node too.
@@ -89,7 +92,7 @@ async function planAbandon(session: Session, targets: Target[], flags: AbandonFl
   ];
   return {
     ...common,
-    warnings: [...new Set(replacements.flatMap(({ warnings }) => warnings)), ...partWarnings(lost), mayRun],
+    warnings: [...new Set(replacements.flatMap(({ warnings }) => warnings)), parting, mayRun],
     steps,
     outcome: [...onRecord, ...replacements.flatMap(({ outcome }) => outcome ?? [])].join('\n'),
   };

@@ -3,7 +3,7 @@ import { leakName } from '../../api/identity.ts';
 import { leakedVolumes } from '../../api/leaked-volume.ts';
 import { isShared, localPools } from '../../api/local-pool.ts';
 import { localVolumes, type LocalVolume } from '../../api/local-volume.ts';
-import { storageID } from '../../api/owner.ts';
+import { isDeleting, isReleased, storageID } from '../../api/owner.ts';
 import { claimNamesOf, isNodeSilent } from '../../kube/objects.ts';
 import { claims, keyOf, nodes, type Claim, type Pod } from '../../kube/types.ts';
 import { podsUsing, volumeNameFor, volumesOf } from '../shared/claims.ts';
@@ -19,6 +19,7 @@ export interface Lost {
   node: AbandonFacts['node'];
   claim?: Claim;
   pods: Pod[];
+  companions: LocalVolume[];
   /** The name that its record will have, if it has storage. */
   record?: string;
   source?: KeptSource;
@@ -36,17 +37,19 @@ export async function findLost(session: Session, targets: Target[]): Promise<Los
   const volumes = [...new Map(found.flat().map((volume) => [volume.metadata.name, volume])).values()];
   for (const { metadata, spec } of volumes)
     session.requireCovered(`LocalVolume ${metadata.name}`, spec.claimRef?.namespace);
-  const [records, operator, allClaims] = await Promise.all([
+  const [records, operator, allClaims, allVolumes] = await Promise.all([
     client.list(leakedVolumes),
     readOperator(session),
     client.list(claims),
+    client.list(localVolumes),
   ]);
   const describe = async (volume: LocalVolume): Promise<Lost> => {
     const node = await requireDeadNode(session, volume);
     const [claim, volumeID] = [claimOf(allClaims, volume), storageID(volume)];
+    const pods = claim ? await podsUsing(client, claim.metadata) : [];
     return {
-      ...{ volume, node, claim, source: keptSourceOf(volume, records, operator) },
-      pods: claim ? await podsUsing(client, claim.metadata) : [],
+      ...{ volume, node, claim, pods, source: keptSourceOf(volume, records, operator) },
+      companions: claim ? companionsOf(volume, pods, allVolumes) : [],
       record: volumeID && leakName(volume.spec.nodeName, volumeID),
       hasFallback: (await client.get(localVolumes, { name: fallbackName(volume) })) !== undefined,
     };
@@ -54,19 +57,29 @@ export async function findLost(session: Session, targets: Target[]): Promise<Los
   return Promise.all(volumes.map(describe));
 }
 
-/** A pod whose other claim stays on the dead node can start nowhere. */
-export function partWarnings(lost: Lost[]): string[] {
-  const given = new Set(lost.map(({ claim }) => claim && keyOf(claim.metadata)));
-  const warnings = lost.flatMap(({ pods, volume }) =>
-    pods.flatMap((pod) => {
-      const isLeft = (name: string) =>
-        volume.status?.usedWith?.includes(name) && !given.has(keyOf({ ...pod.metadata, name }));
-      const left = claimNamesOf(pod).filter(isLeft);
-      const cause = `Pod ${keyOf(pod.metadata)} also uses claim ${left.join(', ')}, which is not given up.`;
-      return left.length > 0 ? `${cause} To take all of its claims, say no and name pod/${pod.metadata.name}.` : [];
-    }),
-  );
-  return [...new Set(warnings)];
+/**
+ * Returns the other volumes on the volume's node that its pods use, or that its last pod did. They must be given up
+ * together, or a database would start on data and a log of different times.
+ */
+function companionsOf(volume: LocalVolume, pods: Pod[], volumes: LocalVolume[]): LocalVolume[] {
+  const { nodeName, claimRef } = volume.spec;
+  const names = new Set([...pods.flatMap(claimNamesOf), ...(volume.status?.usedWith ?? [])]);
+  return volumes.filter((other) => {
+    const { metadata, spec, status } = other;
+    const isUsed = spec.claimRef?.namespace === claimRef?.namespace && names.has(spec.claimRef?.name ?? '');
+    const isBeside = spec.nodeName === nodeName && !status?.servedBy && metadata.name !== volume.metadata.name;
+    return isUsed && isBeside && !isDeleting(other) && !isReleased(other);
+  });
+}
+
+/** Says which claims are used together with these, and would stay on the dead node, if any. */
+export function describeParting(lost: Lost[]): string | undefined {
+  const given = new Set(lost.map(({ volume }) => volume.metadata.name));
+  const left = lost.flatMap(({ companions }) => companions).filter(({ metadata }) => !given.has(metadata.name));
+  const targets = [...new Set(left.map(({ spec }) => `pvc/${spec.claimRef?.name ?? ''}`))].join(' ');
+  return targets
+    ? `The same pod also uses ${targets}, on the same node. Name all of its claims, or the pod.`
+    : undefined;
 }
 
 async function findVolume({ client, namespace }: Session, { kind, name }: Target): Promise<LocalVolume> {

@@ -1,8 +1,9 @@
 // Switches claims back to the sources that their move has kept. A LocalRestore does that, so the claims stay as they are.
 import { successorOf } from '../../api/leaked-volume.ts';
 import { isEnlisted } from '../../api/local-volume.ts';
+import { isEvacuated } from '../../api/names.ts';
 import { isDeleting } from '../../api/owner.ts';
-import { keyOf } from '../../kube/types.ts';
+import { keyOf, nodes } from '../../kube/types.ts';
 import { planFallbackKeyCheck } from '../keys/check.ts';
 import { createRestore, requestFor } from '../restore/request.ts';
 import { Run } from '../restore/run.ts';
@@ -50,10 +51,24 @@ export async function planSwitchBack(session: Session, lost: Lost[]) {
         ({ key, source }) => `Claim ${key} gets ${describeKeptSource(source, client.now())}. Later writes are lost.`,
       ),
       ...keys.flatMap(({ warnings }) => warnings),
+      ...(await evacuationWarnings(
+        session,
+        parts.map(({ source }) => source.place.nodeName),
+      )),
     ],
     outcome: parts.map(
       ({ key, source }) =>
         `Claim ${key} has the kept source on node ${source.place.nodeName}, with deletionPolicy Retain.`,
     ),
   };
+}
+
+/** The drain that moved the volumes may still be in force. */
+async function evacuationWarnings(session: Session, nodeNames: string[]): Promise<string[]> {
+  const found = await Promise.all([...new Set(nodeNames)].map((name) => session.client.get(nodes, { name })));
+  return found.filter(isEvacuated).map((node) => {
+    const name = node?.metadata.name ?? '';
+    const cancel = session.kubectl(['localvolume', 'drain', name, '--cancel']);
+    return `Node ${name} is being drained, so the pod cannot start there, and its volumes move again. To stop that: ${cancel}`;
+  });
 }

@@ -67,6 +67,12 @@ export function lastCopyNote({ claimName, volume, leaks, operator }: Facts): Fau
   const lastCopies = ofEarlierVolumes.filter((each) => isLastCopy(each) && isAttachable(each));
   const [record] = newestFirst(lastCopies.filter(({ spec }) => sameClaimName(spec.successor?.claim, claimName)));
   if (!record) return undefined;
+  if (findCondition(record, 'Superseded')?.reason === 'NewerCopyReturned') {
+    const newer = leaks.find(({ spec }) => spec.volumeID === record.spec.successor?.volumeID);
+    const found = `An earlier volume of this claim was given up, and its data is back on node ${newer?.spec.nodeName ?? ''}.`;
+    const reach = newer && remedy('To reach that through a new claim', recoverBeside(sourceIn(newer), claimName));
+    return reach && fault('EarlierDataKept', `${found} Record ${record.metadata.name} is only an older copy.`, reach);
+  }
   const source = sourceIn(record);
   return fault(
     'LastCopyKept',

@@ -1,7 +1,9 @@
 import { findCondition } from '../../api/conditions.ts';
 import type { LocalVolume } from '../../api/local-volume.ts';
+import { isEvacuated } from '../../api/names.ts';
 import { isDeleting, servingNode, storageID } from '../../api/owner.ts';
-import { isNodeSilent } from '../../kube/objects.ts';
+import { claimNamesOf, isNodeSilent } from '../../kube/objects.ts';
+import type { Pod } from '../../kube/types.ts';
 import { named } from '../shared/cluster.ts';
 import { fault, type Facts, type Fault, type Link, type Remedy } from './chain.ts';
 import { retainToUnblock, remedy } from './remedies.ts';
@@ -24,16 +26,25 @@ export function nodeLink(facts: Facts, volume: LocalVolume): Link {
   const blocksPod = !volume.status?.servedBy && facts.pods.some((pod) => !pod.spec.nodeName);
   if (!node.spec?.unschedulable) return link('Ready');
   const message = `Node ${name} is cordoned, and the pod can run nowhere else.`;
-  const cordoned = fault('NodeCordoned', message, remedy('When its maintenance is over', ['uncordon', name]));
+  // An evacuation would outlast a plain uncordon.
+  const reopen = isEvacuated(node) ? ['localvolume', 'drain', name, '--cancel'] : ['uncordon', name];
+  const cordoned = fault('NodeCordoned', message, remedy('When its maintenance is over', reopen));
   return link('Ready, cordoned', blocksPod ? cordoned : undefined);
 }
 
-function abandon({ claim }: Facts, volume: LocalVolume): Remedy | false {
+function abandon({ claim, pods }: Facts, volume: LocalVolume): Remedy | false {
   const { name, namespace = '' } = claim?.metadata ?? {};
   const bound = claim?.spec.volumeName === volume.metadata.name;
-  const target = bound ? [`pvc/${name ?? ''}`, '-n', namespace] : [volume.metadata.name];
+  const target = bound ? [...togetherWith(name ?? '', pods, volume), '-n', namespace] : [volume.metadata.name];
   const purpose = `If the node will not come back, ${bound ? 'start again with an empty volume' : 'give the volume up'}; the data stays on record`;
   return !volume.status?.servedBy && remedy(purpose, ['localvolume', 'abandon', ...target]);
+}
+
+/** Returns the targets that stand for the claim, and for those that must be given up with it. */
+function togetherWith(claimName: string, pods: Pod[], { status }: LocalVolume): string[] {
+  const pod = pods.find((each) => claimNamesOf(each).length > 1);
+  if (pod) return [`pod/${pod.metadata.name}`];
+  return [claimName, ...(pods.length > 0 ? [] : (status?.usedWith ?? []))].map((name) => `pvc/${name}`);
 }
 
 function unregistered(name: string): Fault {

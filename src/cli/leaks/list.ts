@@ -8,7 +8,7 @@ import { readOperator, type Operator } from '../shared/operator.ts';
 import type { Session } from '../shared/session.ts';
 import type { Style } from '../shared/terminal.ts';
 import { count, table } from '../shared/text.ts';
-import { isReachable, needsAttention, totalBytes, totalSize } from './records.ts';
+import { claimOfRecord, isReachable, needsAttention, totalBytes, totalSize } from './records.ts';
 import { filterLeaks, type Filter } from './select.ts';
 
 const HEADINGS = ['NAME', 'NODE', 'POOL', 'SIZE', 'REASON', 'POLICY', 'WAS', 'STATE', 'AGE'];
@@ -52,10 +52,10 @@ function row(leak: LeakedVolume, operator: Operator, style: Style): string[] {
 }
 
 function whatItWas(leak: LeakedVolume): string {
-  const [owner, { formerClaim }] = [ownerOfRecord(leak), leak.spec];
+  const [owner, claim] = [ownerOfRecord(leak), claimOfRecord(leak)];
   if (owner?.kind === 'LocalSnapshot') return `snapshot ${keyOf(owner)}`;
   if (owner?.kind === 'LocalReplica') return `replica ${owner.name}`;
-  return formerClaim ? `claim ${keyOf(formerClaim)}` : `volume ${owner?.name ?? 'unknown'}`;
+  return claim ? `claim ${keyOf(claim)}` : `volume ${owner?.name ?? 'unknown'}`;
 }
 
 function stateOf(leak: LeakedVolume, operator: Operator): string {

@@ -1,5 +1,13 @@
-import { currentCondition } from '../../api/conditions.ts';
-import { isDeletedRecord, isLastCopy, leakedVolumes, type LeakedVolume } from '../../api/leaked-volume.ts';
+import { currentCondition, findCondition } from '../../api/conditions.ts';
+import {
+  isDeletedRecord,
+  isKeptForGood,
+  isLastCopy,
+  isWhole,
+  leakedVolumes,
+  successorOf,
+  type LeakedVolume,
+} from '../../api/leaked-volume.ts';
 import { localPools } from '../../api/local-pool.ts';
 import { describeOwner } from '../../api/owner.ts';
 import { readOperator } from '../shared/operator.ts';
@@ -12,10 +20,11 @@ import { describeLeak, isReachable, ownersByVolumeID, totalSize } from './record
 /** A purge only sets the records to Delete. The controller and the agent still make their own checks. */
 export async function planPurge(session: Session, leaks: LeakedVolume[]): Promise<Plan> {
   const { client } = session;
-  const [operator, pools, owners] = await Promise.all([
+  const [operator, pools, owners, records] = await Promise.all([
     readOperator(session),
     client.list(localPools),
     ownersByVolumeID(client),
+    client.list(leakedVolumes),
   ]);
   for (const { metadata, spec } of leaks) {
     const owner = owners.get(spec.volumeID);
@@ -39,7 +48,8 @@ export async function planPurge(session: Session, leaks: LeakedVolume[]): Promis
     title: `Purge ${count(leaks.length, leaks.some(isDeletedRecord) ? 'volume' : 'leaked volume')}, ${totalSize(leaks)}`,
     warnings: [
       `The data is destroyed for good${leaks.some(isDeletedRecord) ? ', and can no longer be undeleted' : ''}.`,
-      ...leaks.filter(isLastCopy).map(({ metadata }) => `${metadata.name} may be the last copy of a moved volume.`),
+      ...leaks.flatMap((leak) => reasonsToKeep(leak).map((reason) => `${leak.metadata.name} ${reason}.`)),
+      ...newerDataWarnings(leaks, records),
       ...held.map(({ metadata }) => `LocalPool ${metadata.name} holds deletion; its purges start when that is lifted.`),
     ],
     steps,
@@ -48,12 +58,31 @@ export async function planPurge(session: Session, leaks: LeakedVolume[]): Promis
   };
 }
 
-/** A purge by filter skips any record that may be the last copy of a volume. The user has to name such a record. */
+/** Each completes "The record …". */
+function reasonsToKeep(leak: LeakedVolume): string[] {
+  const isUnproven = successorOf(leak) && findCondition(leak, 'Superseded')?.status !== 'True';
+  return [
+    (isLastCopy(leak) || isUnproven) && 'may be the last copy of a moved volume',
+    leak.spec.reason === 'Deleted' && isKeptForGood(leak) && 'has had its purge called off',
+  ].filter((reason) => typeof reason === 'string');
+}
+
+/** Someone who has two records of a claim may take the wrong one for the stale copy. */
+function newerDataWarnings(leaks: LeakedVolume[], records: LeakedVolume[]): string[] {
+  const purged = new Map(leaks.map(({ metadata, spec }) => [spec.volumeID, metadata.name]));
+  return records.flatMap((older) => {
+    const newer = purged.has(older.spec.volumeID) ? undefined : purged.get(successorOf(older)?.volumeID ?? '');
+    return newer ? `${newer} has newer data than ${older.metadata.name}, which stays.` : [];
+  });
+}
+
+/** A purge by filter skips each record that there is a reason to keep. The user has to name such a record. */
 export async function planBulkPurge(session: Session, leaks: LeakedVolume[]): Promise<Plan> {
-  const others = leaks.filter((leak) => !isLastCopy(leak));
+  const others = leaks.filter((leak) => reasonsToKeep(leak).length === 0);
   const plan = await planPurge(session, others);
-  const cause = 'was left, as it may be the last copy of a moved volume. Name it to purge it.';
-  const spared = leaks.filter(isLastCopy).map(({ metadata }) => `${metadata.name} ${cause}`);
+  const spared = leaks.flatMap((leak) =>
+    reasonsToKeep(leak).map((reason) => `${leak.metadata.name} was left, as it ${reason}. Name it to purge it.`),
+  );
   return { ...plan, outcome: [plan.outcome, ...spared].join('\n') };
 }
 
@@ -83,5 +112,5 @@ function waitMessage(leak: LeakedVolume): string {
   const storage = currentCondition(leak, 'StorageReady');
   if (approval?.status !== 'True') return approval?.message ?? 'The controller has yet to approve.';
   if (inUse?.status === 'True') return inUse.message;
-  return storage && storage.status !== 'True' ? storage.message : 'The agent is destroying it.';
+  return storage && !isWhole(leak) ? storage.message : 'The agent is destroying it.';
 }

@@ -3,6 +3,7 @@ import { findCondition } from '../../api/conditions.ts';
 import { isUnattended, leakedVolumes, type LeakedVolume } from '../../api/leaked-volume.ts';
 import { localSnapshots } from '../../api/local-snapshot.ts';
 import { localVolumes } from '../../api/local-volume.ts';
+import { Annotation } from '../../api/names.ts';
 import {
   describeOwner,
   isDeleting,
@@ -49,12 +50,23 @@ export function needsAttention(leak: LeakedVolume, operator: Operator): boolean 
   return isUnattended(leak, isReachable(leak, operator));
 }
 
+/** What a move has left behind has no former claim, as the claim went with the volume. */
+export const claimOfRecord = ({ spec }: LeakedVolume) => spec.formerClaim ?? spec.successor?.claim;
+
 export function describeLeak(leak: LeakedVolume): string {
   const { metadata, spec } = leak;
   const former = ownerOfRecord(leak);
   const owner = former ? `, once ${describeOwner(former)}` : '';
-  const claim = spec.formerClaim ? ` of claim ${keyOf(spec.formerClaim)}` : '';
-  return `${metadata.name} (${describeBytes(toBytes(spec.size))} on node ${spec.nodeName}${owner}${claim})`;
+  const claimName = claimOfRecord(leak);
+  const claim = claimName ? ` of claim ${keyOf(claimName)}` : '';
+  const note = metadata.annotations?.[Annotation.acknowledged];
+  const facts = [
+    `${describeBytes(toBytes(spec.size))} on node ${spec.nodeName}${owner}${claim}`,
+    spec.reason === 'Moved' && 'as it was before its move',
+    spec.replacedBy && `as it was before the restore ${spec.replacedBy}`,
+    note && `with the note "${note}"`,
+  ];
+  return `${metadata.name} (${facts.filter(Boolean).join(', ')})`;
 }
 
 export const totalBytes = (leaks: LeakedVolume[]) => leaks.reduce((sum, { spec }) => sum + toBytes(spec.size), 0);

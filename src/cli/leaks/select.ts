@@ -2,7 +2,7 @@
 import { isDeletedRecord, type LeakedVolume } from '../../api/leaked-volume.ts';
 import { localVolumes } from '../../api/local-volume.ts';
 import { wasVolumeNamed } from '../../api/owner.ts';
-import { describeOrigin, recordLines, recordsOf, tenantOf, type Origin } from '../../binding/records.ts';
+import { describeOrigin, recordLines, tenantOf, type Origin } from '../../binding/records.ts';
 import type { Session } from '../shared/session.ts';
 import type { Target } from '../shared/target.ts';
 import { findLeak, listLeaks } from './records.ts';
@@ -56,7 +56,9 @@ export function recordOf({ client, namespace }: Session, entries: Entry[], { kin
   const leaks = entries.map(({ leak }) => leak);
   const origin = kind === 'claim' || kind === 'snapshot' ? { kind, namespace, name } : undefined;
   const ofVolume = leaks.filter((leak) => wasVolumeNamed(leak, name));
-  const ofFormer = origin ? recordsOf(leaks, origin) : ofVolume;
+  const isOfOrigin = (entry: Entry) =>
+    origin && entry.origin && describeOrigin(entry.origin) === describeOrigin(origin);
+  const ofFormer = origin ? entries.filter(isOfOrigin).map(({ leak }) => leak) : ofVolume;
   const found = kind === 'record' ? [findLeak(leaks, name)] : ofFormer;
   const subject = origin ? describeOrigin(origin) : `LocalVolume ${name}`;
   if (found.length > 1)

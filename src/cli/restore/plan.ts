@@ -139,7 +139,7 @@ function describe(session: Session, { command, namespace }: Request, { claims = 
   return {
     title:
       command === 'undelete' ? `Undelete ${firstFew(undeleted, MOST_SHOWN)}` : `Restore ${listOf('claim', restored)}`,
-    outcome: outcome.join('\n') || 'Nothing is left to do: all of it is back already.',
+    outcome: outcome.join('\n') || 'Nothing changed: each of these has been undeleted before.',
     details: {
       claims: claims.map(({ name, volumeName: volume, replacedRecord: record }) => {
         return { namespace, name, volume, replaced: record ? [{ volume, record }] : [] };

@@ -10,6 +10,7 @@ import {
   newestFirst,
   targetOfOrigin,
 } from '../../binding/records.ts';
+import { HAND_OVER_ADVICE } from '../../binding/restore/choose.ts';
 import { isForbidden } from '../../kube/errors.ts';
 import { isReachable } from '../leaks/records.ts';
 import { readRecords } from '../leaks/select.ts';
@@ -29,6 +30,8 @@ interface Row {
   retention: string;
   isAway: boolean;
 }
+
+const hasRemark = ({ data }: Row) => data.reason in REMARKS;
 
 export async function showDeleted(session: Session, flags: ChangeFlags & { allNamespaces?: boolean }): Promise<void> {
   try {
@@ -81,19 +84,28 @@ function print(session: Session, rows: Row[], namespace: string | undefined, may
   session.print({ deleted: rows.map(({ data }) => data) }, (style) => {
     const where = namespace ? ` in namespace ${namespace}` : '';
     if (rows.length === 0)
-      return [`Nothing${where} can be undeleted. Only a pool with a deletionDelay keeps deleted data.`];
+      return [
+        `Nothing${where} can be undeleted. Only a pool with a deletionDelay keeps deleted data.`,
+        ...(mayPurge ? [] : [HAND_OVER_ADVICE]),
+      ];
     const advice = (purpose: string, ...args: string[]) => [
       purpose,
       style.command(session.kubectl(['localvolume', ...args])),
     ];
     const scope = ['-n', namespace ?? 'NAMESPACE'];
+    const toUndelete = [
+      advice('To bring one back:', 'undelete', 'NAME', ...scope),
+      advice('To bring all back:', 'undelete', '--all', ...scope),
+    ];
     return [
       ...table([HEADINGS, ...rows.map(cells)]),
       '',
       `${count(rows.length, 'record')}, ${describeBytes(rows.reduce((sum, { data }) => sum + toBytes(data.size), 0))}.`,
       ...table([
-        advice('To bring one back:', 'undelete', 'NAME', ...scope),
-        advice('To bring all back:', 'undelete', '--all', ...scope),
+        ...(rows.some((row) => !hasRemark(row)) ? toUndelete : []),
+        ...(rows.some(hasRemark)
+          ? [advice('To go back to earlier data:', 'undelete', 'RECORD', '--replace', ...scope)]
+          : []),
         ...(mayPurge ? [advice('To free the space now:', 'leaks', 'purge', 'RECORD')] : []),
       ]),
     ];

@@ -1,9 +1,11 @@
 // Plans a LocalRestore, and lets it go ahead or refuses it. Nothing but the LocalRestore is written here.
+import * as z from 'zod';
 import { fails, findCondition, holds, timestampOf, type Finding } from '../../api/conditions.ts';
 import { isDeletedRecord, isOpenTo, type LeakedVolume } from '../../api/leaked-volume.ts';
 import { localRestores, MAX_LISTED, MAX_RESTORED, noteOf, type LocalRestore } from '../../api/local-restore.ts';
 import type { LocalSnapshot } from '../../api/local-snapshot.ts';
 import { Annotation, FINALIZER } from '../../api/names.ts';
+import { readStoredJSON } from '../../api/stored-json.ts';
 import { describeDeleted, newestFirst, originOf } from '../../binding/records.ts';
 import type { Plan } from '../../binding/restore/claims.ts';
 import { planUndelete } from '../../binding/restore/deleted.ts';
@@ -21,7 +23,10 @@ const HAS_RUN = holds(
   'AlreadyRestored',
   'A restore of this name and source has run before, so nothing changes. To restore again, use another name.',
 );
-const NOTHING_LEFT = holds('AlreadyRestored', 'Nothing is left to do: all of it is back already.');
+const NOTHING_LEFT = holds(
+  'AlreadyRestored',
+  'Each of these has been undeleted before, so nothing changes. status.warnings names any other records.',
+);
 const COPY = fails(
   'CopyOfRestore',
   'This is a copy of an earlier LocalRestore, as from a backup, so nothing changes. To restore again, use another name.',
@@ -30,6 +35,7 @@ const PLAN_CHANGED = fails(
   'PlanChanged',
   'It would no longer do what its plan had shown, so nothing changes. Set spec.planOnly again to see the new plan.',
 );
+const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 const NO_PLAN = { claims: null, snapshots: null, pods: null, warnings: null, plannedFor: null };
 
 export async function begin(context: RestoreContext, cached: LocalRestore): Promise<Requeue> {
@@ -45,7 +51,7 @@ export async function begin(context: RestoreContext, cached: LocalRestore): Prom
   const deleted = cached.spec.planOnly && cached.spec.deleted ? listDeleted(context, inventory) : null;
   const earlier = earlierRun(context, cached, live.metadata.uid);
   const restore = earlier ? cached : await takeUp(context, cached);
-  const plan = earlier ?? tryToPlan(context, restore, inventory);
+  const plan = earlier ?? blankList(restore) ?? tryToPlan(context, restore, inventory);
   if (plan instanceof Obstacle && plan.isPassing) {
     await reportRestore(context, restore, plan.finding, { phase: 'Pending', deleted, completionTime: null });
     return undefined;
@@ -110,6 +116,20 @@ async function takeUp({ client }: RestoreContext, restore: LocalRestore): Promis
     return restore;
   const metadata = { annotations: { [Annotation.takenUp]: mark }, finalizers: [...new Set(finalizers).add(FINALIZER)] };
   return client.patch(localRestores, restore, { metadata });
+}
+
+const lastApplied = z.object({ spec: z.object({ deleted: z.record(z.string(), z.unknown()) }) });
+
+/**
+ * A template with no value leaves `claimNames:` blank, which must not be taken for all of the namespace. `kubectl apply`
+ * drops such a null from the object, but keeps it in its annotation.
+ */
+function blankList({ metadata, spec }: LocalRestore): Finding | undefined {
+  const applied = readStoredJSON(lastApplied, metadata.annotations?.[LAST_APPLIED])?.spec.deleted;
+  const fields: Record<string, unknown> = { ...applied, ...spec.deleted };
+  const blank = Object.keys(fields).find((name) => fields[name] === null);
+  if (!blank) return undefined;
+  return fails('SourceAmbiguous', `deleted.${blank} is blank. Give it names, or write deleted: {} to take everything.`);
 }
 
 function inventoryOf(context: RestoreContext, namespace: string, uid: string, podList: Inventory['pods']): Inventory {

@@ -13,6 +13,7 @@ import { reclaimPolicyOf, seenReclaimPolicy } from '../../binding/policy-facts.t
 import { asPolicy, firstNotes, readNote } from '../../binding/policy-notes.ts';
 import { markedPolicy } from '../../binding/replace.ts';
 import { classNameOf, readRequest } from '../../binding/request.ts';
+import { undeletedFrom } from '../../binding/restore/choose.ts';
 import { claims, persistentVolumes, type Claim } from '../../kube/types.ts';
 import type { Context } from '../context.ts';
 import type { Member } from './judge-restore.ts';
@@ -52,9 +53,15 @@ export async function serveClaim(context: Context, restore: LocalRestore, member
   // Otherwise Kubernetes could bind the claim to any free volume of its class.
   if (!claim.spec.volumeName) await client.patch(claims, claim, { spec: { volumeName: entry.volumeName } });
   if (!volume?.spec.volumeID) return createVolume(context, restore, { ...member, claim }).then(() => COMMITTED);
+  return settle(context, member, volume, claim);
+}
+
+async function settle(context: Context, { entry }: Member, volume: LocalVolume, claim: Claim): Promise<Outcome> {
   if (claim.status?.phase !== 'Bound' || seenClaimUID(volume) !== claim.metadata.uid)
     return waitingFor(entry.name, volume);
-  return entry.reclaimPolicy === 'Delete' ? makeReclaimable(context, volume) : 'Done';
+  // A volume that was removed by force has been rebuilt from its PV, as Retain, and stays so.
+  const isRebuilt = entry.recordName !== undefined && !undeletedFrom(volume);
+  return entry.reclaimPolicy === 'Delete' && !isRebuilt ? makeReclaimable(context, volume) : 'Done';
 }
 
 /** Whether the data is still to be had: by its volume, or before that exists by its record or replica. */

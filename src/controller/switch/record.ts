@@ -20,7 +20,8 @@ export async function keepFormerStorage(context: Context, volume: LocalVolume): 
     : keepSource(context, volume, move, fate));
   const until = record.spec.purgeAfter ? `until ${record.spec.purgeAfter}` : 'until you purge it';
   const place = `It is in pool ${volume.spec.poolName} on node ${volume.spec.nodeName}.`;
-  const kept = `What it has left on node ${move.from.nodeName} is kept ${until}, as LeakedVolume ${record.metadata.name}.`;
+  const former = replaced ? 'What it held before' : `What it has left on node ${move.from.nodeName}`;
+  const kept = `${former} is kept ${until}, as LeakedVolume ${record.metadata.name}.`;
   context.events.normal(volume, replaced ? 'Restored' : 'Moved', `${place} ${kept}`);
 
   // An administrator who abandoned the volume gave up the data that it had then, and the record has taken that over.

@@ -120,6 +120,9 @@ function unfinishedRecord(world: World, record: Json) {
   if (record.spec.purgeAfter) return !isKeptLong && !isLastResort && 'still waits for its delay';
   if (deletionPolicy !== 'Delete') return false;
   if (!storedFor(world, record)) return 'has not expired';
+  const isAskedFor = (restore: Json) =>
+    isAtWork(restore) && restore.status.claims.some(({ recordName }) => recordName === record.metadata.name);
+  if (world.store.list('LocalRestore').some(isAskedFor)) return false;
   const needed = othersNaming(world, volumeID, record) || claimsOn(world.store, formerOwner.name).length > 0;
   return !needed && !isLastResort && !world.pool.spec.holdDeletion && 'has not been purged';
 }

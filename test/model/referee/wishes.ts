@@ -141,7 +141,9 @@ export class Wishes {
     const isRestored = ({ status }) =>
       status.committed && status.claims.some(({ volumeID }) => volumeID === volume.spec.volumeID);
     const isNew =
-      volume.kind === 'LocalVolume' && author !== 'user' && !store.get('PersistentVolume', volume.metadata.name);
+      volume.kind === 'LocalVolume' &&
+      author !== 'user' &&
+      (!store.get('PersistentVolume', volume.metadata.name) || volume.metadata.annotations?.[Annotation.undeletedFrom]);
     if (
       (isNew || volume.kind === 'LocalSnapshot') &&
       author !== 'user' &&
@@ -181,7 +183,7 @@ export class Wishes {
     const listed = this.#world.store.list('LeakedVolume').find((each) => each.spec.volumeID === spec.volumeID);
     // A record that is dropped after the commit is written again from the disk, and the restore goes by the first.
     const record =
-      listed?.spec.reason === 'Unreferenced' ? (this.#deletedRecords.get(spec.volumeID) ?? listed) : listed;
+      !listed || listed.spec.reason === 'Unreferenced' ? (this.#deletedRecords.get(spec.volumeID) ?? listed) : listed;
     const former = record?.spec.reason === 'Deleted' ? this.of(record.spec.formerOwner.uid) : undefined;
     if (former)
       return {
