@@ -187,7 +187,9 @@ describe('logical volumes, between two real kernels,', () => {
     await lab.api.delete('StorageClass', 'here');
     await createMove('away', { volumeNames: [original] });
     await succeeds('away');
-    await cliOf(lab).ok(['restore', 'early', '--yes', '--timeout', '5m'], { timeout: 600_000 });
+    const plugin = (...args) => cliOf(lab).ok([...args, '--yes', '--timeout', '5m'], { timeout: 600_000 });
+    const { claims } = JSON.parse((await plugin('restore', 'early', '-o', 'json')).stdout);
+    await plugin('leaks', 'purge', claims[0].replaced[0].record);
     expect((await volume(original)).spec.nodeName, 'the snapshot comes to the claim').to.equal('b');
     expect(await pair.onVolume(original, mounted('cat rows'))).to.equal('early');
     await pair.untilOnlyVolumesAreLeft();
