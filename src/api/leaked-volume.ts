@@ -162,7 +162,8 @@ export function purgeBeganAt({ metadata }: LeakedVolume): number {
   return Date.parse(metadata.annotations?.[Annotation.purgeBegan] ?? '') || Date.parse(metadata.creationTimestamp);
 }
 
-export function isAcknowledged({ metadata }: LeakedVolume): boolean {
+/** A volume that is abandoned bears the annotation too, until its record takes that over. */
+export function isAcknowledged({ metadata }: Pick<LeakedVolume, 'metadata'>): boolean {
   return metadata.annotations?.[Annotation.acknowledged] !== undefined;
 }
 

@@ -30,3 +30,5 @@ export function renewalTime({ metadata }: Lease): string | undefined {
 export function isPlaced({ spec, status }: Pod): boolean {
   return Boolean(spec.nodeName) && status?.phase !== 'Succeeded' && status?.phase !== 'Failed';
 }
+
+export const isPending = (pod: Pod) => (pod.status?.phase ?? 'Pending') === 'Pending';

@@ -1,14 +1,12 @@
 import { servingNode } from '../../api/owner.ts';
 import { matchesSelector } from '../../api/selector.ts';
 import { allowsNode } from '../../binding/affinity.ts';
-import { isPlaced } from '../../kube/objects.ts';
+import { isPending, isPlaced } from '../../kube/objects.ts';
 import { keyOf, type Pod } from '../../kube/types.ts';
 import { named } from '../shared/cluster.ts';
 import { sentence } from '../shared/text.ts';
 import { fault, type Facts, type Fault, type Link } from './chain.ts';
 import { deletePodCommands, remedy } from './remedies.ts';
-
-const isPending = (pod: Pod) => (pod.status?.phase ?? 'Pending') === 'Pending';
 
 export function podLink(facts: Facts, pod: Pod): Link {
   const fault = isPending(pod) ? (placementFault(facts, pod) ?? unmountableFault(facts, pod)) : undefined;

@@ -1,11 +1,10 @@
 // The decisions that end a restore's preparation: to give up, or to commit.
 import { currentCondition, fails, findCondition, type Finding } from '../../api/conditions.ts';
-import { isKeptForGood, isWhole, type LeakedVolume } from '../../api/leaked-volume.ts';
+import { isAcknowledged, isKeptForGood, isWhole, type LeakedVolume } from '../../api/leaked-volume.ts';
 import type { LocalReplica } from '../../api/local-replica.ts';
 import type { RestoredClaim } from '../../api/local-restore.ts';
 import type { LocalSnapshot } from '../../api/local-snapshot.ts';
 import { isEnlisted, type LocalVolume } from '../../api/local-volume.ts';
-import { Annotation } from '../../api/names.ts';
 import { describeOwner, isDeleting, preparedID, storageID, type StorageOwner } from '../../api/owner.ts';
 import { hasReason, isStorageLost } from '../../api/reasons.ts';
 import { describeProcedure } from '../../api/volume-move.ts';
@@ -106,8 +105,8 @@ export function isSecured(record: LeakedVolume | undefined): boolean {
 }
 
 /** Whether an administrator has given the volume up with its node, which is the word that the machine is off. */
-export function isAbandoned({ metadata }: LocalVolume, agentAlive: boolean): boolean {
-  return metadata.annotations?.[Annotation.acknowledged] !== undefined && !agentAlive;
+export function isAbandoned(volume: LocalVolume, agentAlive: boolean): boolean {
+  return isAcknowledged(volume) && !agentAlive;
 }
 
 /** Whether no pod can have the volume's present data even without a fence, which no agent could raise anyway. */

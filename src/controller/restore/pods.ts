@@ -5,14 +5,12 @@ import type { LocalVolume } from '../../api/local-volume.ts';
 import { isDeleting } from '../../api/owner.ts';
 import { inParallel } from '../../concurrency/all-ended.ts';
 import { ignoreConflict } from '../../kube/errors.ts';
-import { claimKeysOf } from '../../kube/objects.ts';
+import { claimKeysOf, isPending } from '../../kube/objects.ts';
 import { keyOf, pods, type Pod } from '../../kube/types.ts';
 import type { Context } from '../context.ts';
 import { podsUsing } from '../switch/pods.ts';
 import type { Switch } from '../switch/steps.ts';
 import { isAbandoned } from './judge-restore.ts';
-
-const isPending = ({ status }: Pod) => (status?.phase ?? 'Pending') === 'Pending';
 
 async function deletePod({ client, events }: Context, restore: LocalRestore, pod: Pod, gracePeriodSeconds?: number) {
   await client.delete(pods, pod, { anyVersion: true, gracePeriodSeconds }).catch(ignoreConflict);

@@ -1,4 +1,5 @@
 // Puts the storage that a switched volume has left on record.
+import { isAcknowledged } from '../../api/leaked-volume.ts';
 import { localVolumes, type LocalVolume } from '../../api/local-volume.ts';
 import { Annotation } from '../../api/names.ts';
 import { refOf } from '../../api/owner.ts';
@@ -25,7 +26,7 @@ export async function keepFormerStorage(context: Context, volume: LocalVolume): 
   context.events.normal(volume, replaced ? 'Restored' : 'Moved', `${place} ${kept}`);
 
   // An administrator who abandoned the volume gave up the data that it had then, and the record has taken that over.
-  if (!replaced || volume.metadata.annotations?.[Annotation.acknowledged] === undefined) return volume;
+  if (!replaced || !isAcknowledged(volume)) return volume;
   return context.client.patch(localVolumes, volume, { metadata: { annotations: { [Annotation.acknowledged]: null } } });
 }
 
