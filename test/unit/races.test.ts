@@ -13,6 +13,16 @@ const races: [title: string, setup: Partial<Setup>, steps: string][] = [
     'claim 0 4; rest 0 0; move 0 7; until fencing 0 0; attach 0 2; rest 0 0; deleteVolume 0 0',
   ],
   [
+    'a claim is deleted and undeleted while its volume is switched to storage that is lost',
+    { delay: true, thin: true, scanIntervalMs: 86_400_000, seed: 35002 },
+    'claim 0 11; rest 7 1; snapshot 7 5; wait 0 4; restoreSnapshots 0 4; until the restore is switched 9 8; retireLostDisk 4 5; forceRestore 8 5; deleteClaim 0 1; restoreRecords 4 7',
+  ],
+  [
+    'a claim is restored whose volume is meant for another claim',
+    { thin: true },
+    'claim 0 4; rest 0 0; snapshot 0 0; rest 0 0; rebind 11 2; restoreSnapshots 0 0',
+  ],
+  [
     'a PV that its class has just made Delete is switched back and forced away',
     { discovery: true, classPolicy: 'Missing' },
     'rest 0 0; replaceClass 5 5; stripVolume 0 2; waitForWrite 6 0; switchAndForcePV 0 11; deleteVolume 10 0',

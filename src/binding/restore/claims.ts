@@ -106,12 +106,18 @@ function requireSwitchable({ cluster }: Inventory, it: string, volume: LocalVolu
   if (status.savedMetadata ?? spec.import?.undo ?? isBeingImported(pv))
     throw busy(`${it} is being converted or imported, which must end first.`);
   if (!publishes(pv, spec.volumeID) && !isLostOrOrphaned(volume)) throw busy(`${it} waits for its PersistentVolume.`);
-  const ready = findCondition(volume, 'Ready');
-  if (hasReason(ready, 'MovedAway', 'RebindWaiting', 'BoundElsewhere'))
-    throw refusal(`${it} needs an administrator first. ${ready?.message ?? ''}`);
+  const dispute = disputeOver(it, volume);
+  if (dispute) throw dispute;
   const [finalizer] = pv ? blockingFinalizers(pv) : [];
   if (finalizer)
     throw refusal(`${it} has a PersistentVolume that the finalizer ${finalizer} keeps from being replaced.`);
+}
+
+/** A volume that disagrees with its PersistentVolume or its disk stays so until a person acts, so no restore waits for it. */
+function disputeOver(it: string, volume: LocalVolume | undefined): Obstacle | undefined {
+  const ready = volume && findCondition(volume, 'Ready');
+  if (!hasReason(ready, 'MovedAway', 'RebindWaiting', 'BoundElsewhere')) return undefined;
+  return refusal(`${it} needs an administrator first. ${ready?.message ?? ''}`);
 }
 
 /** The claim keeps its class, so its data must be of the kind that the class promises. */
@@ -158,7 +164,8 @@ function unboundObstacle({ cluster }: Inventory, it: string, { spec: { volumeNam
   const pv = cluster.persistentVolumes.get(volumeName);
   if (status?.phase !== 'Bound')
     return refusal(`${it} names volume ${volumeName}, and is not bound to it. Delete the claim, or have it rebound.`);
-  if (pv && readVolumeAnnotation(pv)) return busy(`${it} is bound, which its LocalVolume has yet to note.`);
+  const dispute = disputeOver(it, cluster.volumes.get(volumeName));
+  if (pv && readVolumeAnnotation(pv)) return dispute ?? busy(`${it} is bound, which its LocalVolume has yet to note.`);
   return refusal(
     `${it} is bound to ${volumeName}, which is no LocalVolume of its own, so that data could not be kept.`,
   );

@@ -1,9 +1,10 @@
 // Plans a restore of deleted claims and snapshots.
+import { findCondition } from '../../api/conditions.ts';
 import { keyOfRecord } from '../../api/data-key.ts';
 import type { LeakedVolume } from '../../api/leaked-volume.ts';
 import { deletionDelayMs } from '../../api/local-pool.ts';
 import type { LocalSnapshot } from '../../api/local-snapshot.ts';
-import { isEnlisted, type LocalVolume } from '../../api/local-volume.ts';
+import { isEnlisted, isLostOrOrphaned, type LocalVolume } from '../../api/local-volume.ts';
 import { Annotation } from '../../api/names.ts';
 import { isDeleting, isReleased } from '../../api/owner.ts';
 import { provisionedClaimUID, seenClaimUID } from '../claims.ts';
@@ -60,12 +61,20 @@ function requireSettled(inventory: Inventory, deleted: Deleted): void {
     ...(deleted.snapshotNames ?? []).map((name) => describeOrigin({ kind: 'snapshot', namespace, name })),
     ...picked.flatMap((origin) => (origin ? describeOrigin(origin) : [])),
   ]);
+  const isWanted = (origin?: Origin) => origin && (takesAll(deleted) || wanted.has(describeOrigin(origin)));
+  const volumes = inventory.volumes.filter((each) => isVolumeLeaving(inventory, each) && isWanted(claimOrigin(each)));
+  const stuck = volumes.find((volume) => isEnlisted(volume) && isLostOrOrphaned(volume) && !isDeleting(volume));
+  if (stuck) {
+    const cause = `Claim ${namespace}/${stuck.spec.claimRef?.name ?? ''} was deleted during a switch, which cannot end.`;
+    const state = `LocalVolume ${stuck.metadata.name}: ${findCondition(stuck, 'Ready')?.message ?? ''}`;
+    throw new Obstacle('ClaimBusy', `${cause} ${state}`);
+  }
   const leaving = [
-    ...inventory.volumes.filter((volume) => isVolumeLeaving(inventory, volume)).map(claimOrigin),
+    ...volumes.map(claimOrigin),
     ...inventory.snapshots
       .filter((snapshot) => isSnapshotLeaving(inventory, snapshot))
       .map((each): Origin => ({ kind: 'snapshot', namespace, name: (volumeSnapshotOf(each) ?? each.metadata).name })),
-  ].find((origin) => origin && (takesAll(deleted) || wanted.has(describeOrigin(origin))));
+  ].find(isWanted);
   if (!leaving) return;
   const end = leaving.kind === 'claim' ? ', which ends once no pod uses it' : '';
   throw new Obstacle('WaitingForDeletion', `The ${describeOrigin(leaving)} is still being deleted${end}.`);
