@@ -5,6 +5,7 @@ resources:
   - crds/localpools.yaml
   - crds/localvolumes.yaml
   - crds/localsnapshots.yaml
+  - crds/localsnapshotschedules.yaml
   - crds/localreplicas.yaml
   - crds/localmoves.yaml
   - crds/localrestores.yaml

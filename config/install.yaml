@@ -78,6 +78,7 @@ rules:
       - localreplicas.localvolume.io
       - localrestores.localvolume.io
       - localsnapshots.localvolume.io
+      - localsnapshotschedules.localvolume.io
       - localvolumes.localvolume.io
     verbs: [get]
 ---
@@ -93,12 +94,12 @@ rules:
     resources: [localvolumes, localreplicas, leakedvolumes, localmoves]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [localvolume.io]
-    resources: [localrestores, localpools]
+    resources: [localrestores, localsnapshotschedules, localpools]
     verbs: [get, list, watch, patch]
-  # A restore makes deleted snapshots and claims again, in their own namespaces.
+  # A restore makes deleted snapshots and claims again, in their own namespaces. A schedule makes and deletes snapshots.
   - apiGroups: [localvolume.io]
     resources: [localsnapshots]
-    verbs: [get, list, watch, create, patch]
+    verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [localvolume.io]
     resources:
       - localvolumes/status
@@ -108,6 +109,7 @@ rules:
       - localpools/status
       - localmoves/status
       - localrestores/status
+      - localsnapshotschedules/status
     verbs: [patch]
   - apiGroups: [localvolume.io]
     resources: [localnodes]
@@ -124,10 +126,10 @@ rules:
   - apiGroups: [""]
     resources: [nodes, namespaces]
     verbs: [get, list, watch]
-  # Under a quota, a restore has a claim ask for larger data before it gets that.
+  # Under a quota, a restore has a claim ask for larger data before it gets that, and kept data is limited.
   - apiGroups: [""]
     resources: [resourcequotas]
-    verbs: [list]
+    verbs: [list, watch]
   # It marks the Nodes that hold data, for autoscalers. The admission policy localvolume-controller allows no more.
   - apiGroups: [""]
     resources: [nodes]
@@ -174,6 +176,7 @@ rules:
       - localreplicas.localvolume.io
       - localrestores.localvolume.io
       - localsnapshots.localvolume.io
+      - localsnapshotschedules.localvolume.io
       - localvolumes.localvolume.io
     verbs: [get]
 ---
@@ -187,7 +190,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [localvolume.io]
-    resources: [localsnapshots, localrestores]
+    resources: [localsnapshots, localsnapshotschedules, localrestores]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -200,7 +203,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
   - apiGroups: [localvolume.io]
-    resources: [localsnapshots, localrestores]
+    resources: [localsnapshots, localsnapshotschedules, localrestores]
     verbs: [create, update, patch, delete, deletecollection]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -264,10 +267,6 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, list, watch, create, patch, delete]
-  # These own the storage of VolumeSnapshots.
-  - apiGroups: [localvolume.io]
-    resources: [localsnapshots]
-    verbs: [delete]
   - apiGroups: [storage.k8s.io]
     resources: [csistoragecapacities]
     verbs: [list, watch, create, patch, delete]
@@ -508,7 +507,7 @@ spec:
     - name: statuses
       expression: variables.versions.map(o, o.?status.orValue({}))
     - name: agentFields
-      expression: "['volumeID', 'capacity', 'path', 'fsType', 'volumeMode', 'sizeEnforced', 'importedName', 'diskID', 'encrypted', 'keyFingerprint', 'creationTime', 'fence', 'copy', 'conditions']"
+      expression: "['volumeID', 'capacity', 'path', 'fsType', 'volumeMode', 'sizeEnforced', 'importedName', 'diskID', 'encrypted', 'keyFingerprint', 'creationTime', 'fence', 'copy', 'usage', 'blocks', 'conditions']"
     - name: agentConditions
       expression: "['StorageReady', 'InUse', 'Degraded', 'FilesystemFault']"
   validations:

@@ -445,6 +445,21 @@ spec:
                   description: "In a shared pool: the node whose agent does the work at present."
                   type: string
                   maxLength: 253
+                blocks:
+                  type: object
+                  properties:
+                    bookedBytes:
+                      type: integer
+                      minimum: 0
+                      description: What it keeps that the snapshot before it does not. This counts against keptDataPercent.
+                    exclusiveBytes:
+                      type: integer
+                      minimum: 0
+                      description: What it holds alone, and its removal would free.
+                  required:
+                    - bookedBytes
+                    - exclusiveBytes
+                  description: What it takes of its thin pool, once the agent has counted that.
                 conditions:
                   description: Reachable, Superseded and DeletionApproved from the controller; StorageReady and InUse from the agent.
                   x-kubernetes-list-type: map

@@ -134,6 +134,12 @@ spec:
                       largestVolume:
                         description: The largest one volume that fits.
                         type: string
+                      limit:
+                        description: "In a thin pool: the setting that bounds that."
+                        type: string
+                      nearLimit:
+                        description: "In a thin pool: why schedules add no more snapshots, if they do not."
+                        type: string
                       thin:
                         description: The real use of a thin pool.
                         type: object
@@ -144,6 +150,12 @@ spec:
                           metadataPercent:
                             type: integer
                             description: How much of the metadata area is used.
+                          pressure:
+                            description: Writes are about to fail for lack of space, or do. Each claim in the pool is told.
+                            type: string
+                            enum:
+                              - NearlyFull
+                              - Full
                         required:
                           - dataPercent
                           - metadataPercent

@@ -237,6 +237,43 @@ spec:
                     - claimUID
                     - claimedSize
                     - time
+                schedule:
+                  description: The LocalSnapshotSchedule that it was taken for, as the controller has verified it.
+                  type: object
+                  properties:
+                    uid:
+                      type: string
+                      maxLength: 64
+                      description: The schedule's UID.
+                    terms:
+                      type: string
+                      maxLength: 512
+                      description: Its keep, schedule and timeZone at the time.
+                    run:
+                      type: integer
+                      description: The number of the run.
+                    expired:
+                      description: It has expired under those same terms, and so gets no deletionDelay.
+                      type: boolean
+                  required:
+                    - uid
+                    - terms
+                    - run
+                blocks:
+                  type: object
+                  properties:
+                    bookedBytes:
+                      type: integer
+                      minimum: 0
+                      description: What it keeps that the snapshot before it does not. This counts against keptDataPercent.
+                    exclusiveBytes:
+                      type: integer
+                      minimum: 0
+                      description: What it holds alone, and its removal would free.
+                  required:
+                    - bookedBytes
+                    - exclusiveBytes
+                  description: What it takes of its thin pool, once the agent has counted that.
                 namespaceUID:
                   description: "While kept data is being attached: the UID of this namespace."
                   type: string

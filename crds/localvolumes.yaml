@@ -539,6 +539,46 @@ spec:
                 sizeEnforced:
                   description: "False when a pod can write past the size: a directory with no quota."
                   type: boolean
+                usage:
+                  type: object
+                  properties:
+                    filesystem:
+                      description: Its filesystem, as it was when last mounted.
+                      type: object
+                      properties:
+                        usedBytes:
+                          type: integer
+                          minimum: 0
+                          description: What its files take.
+                        freeBytes:
+                          type: integer
+                          minimum: 0
+                          description: What a pod can still write.
+                        totalBytes:
+                          type: integer
+                          minimum: 0
+                          description: Its size.
+                        inodesPercent:
+                          description: How many of its inodes are taken.
+                          type: integer
+                        volumeBytes:
+                          type: integer
+                          minimum: 0
+                          description: The volume's size when the filesystem last changed its own.
+                      required:
+                        - usedBytes
+                        - freeBytes
+                        - totalBytes
+                        - volumeBytes
+                    thinBytes:
+                      type: integer
+                      minimum: 0
+                      description: What it maps of its thin pool, alone or with its snapshots.
+                  description: How full it is. This is written only when a figure crosses a threshold, so it can be off by 5% of the size.
+                growUpTo:
+                  description: The size up to which its claim grows by itself, from its class or its annotation.
+                  type: string
+                  maxLength: 32
                 claim:
                   description: The claim that spec.claimRef names, as NAMESPACE/NAME.
                   type: string

@@ -142,6 +142,44 @@
         Switching: max(localvolume_restore_stalled_seconds{phase="Switching"}) or 0 * max(localvolume_leader == 1)
         Other: max(localvolume_restore_stalled_seconds{phase!="Switching"}) or 0 * max(localvolume_leader == 1)
 
+- title: Claims
+  panels:
+    - title: Largest claims
+      description: The ten whose files take the most.
+      unit: bytes
+      queries:
+        '{{namespace}}/{{claim}}': topk(10, max by (namespace, claim) (localvolume_volume_used_bytes{node=~"$node", pool=~"$pool"}))
+    - title: Fullest claims
+      description: The ten fullest filesystems, by bytes or by inodes.
+      unit: percentunit
+      thresholds: { base: green, 0.85: orange }
+      queries:
+        '{{namespace}}/{{claim}}': >-
+          topk(10, max by (namespace, claim) (label_replace(localvolume_volume_inodes_used{node=~"$node", pool=~"$pool"}
+          / localvolume_volume_inodes, "resource", "inodes", "", "") or localvolume_volume_used_bytes{node=~"$node", pool=~"$pool"}
+          / (localvolume_volume_used_bytes + localvolume_volume_available_bytes)))
+    - title: Claims in thin pools
+      description: The ten that map the most of their thin pool. That includes deleted files until they are trimmed.
+      unit: bytes
+      queries:
+        '{{namespace}}/{{claim}}': topk(10, max by (namespace, claim) (localvolume_volume_thin_bytes{node=~"$node", pool=~"$pool"}))
+    - title: Claims that cannot grow
+      description: They are 80% full and grow by themselves, but are at their ceiling or were refused.
+      queries:
+        Claims: sum(max by (namespace, claim) (localvolume_claim_growth_blocked)) or 0 * max(localvolume_leader == 1)
+    - title: Longest overdue schedule
+      description: For how long a scheduled snapshot has been missing.
+      unit: s
+      queries:
+        Overdue: max(localvolume_schedule_overdue_seconds) or 0 * max(localvolume_leader == 1)
+    - title: Thin pools booked
+      description: The ten most booked, as a share of their size. Above 100%, pods can fill the pool unless it grows.
+      unit: percentunit
+      queries:
+        '{{node}}/{{pool}}': >-
+          topk(10, max by (node, pool)
+          (localvolume_thin_booked_bytes{node=~"$node", pool=~"$pool"} / localvolume_thin_data_size_bytes))
+
 - title: Pools
   panels:
     - title: Capacity

@@ -581,6 +581,66 @@ tests:
               description: 'A restore in phase Preparing has got no further for 32m 0s. Run: kubectl get localrestores -o wide -n shop'
               runbook_url: docs/runbooks.md#localvolumerestorestuck
 
+  - name: a filesystem that runs out of bytes or inodes, until it is enlarged, and not one that is steady or unmeasured
+    interval: 1m
+    input_series:
+      - {
+          series: 'localvolume_volume_available_bytes{namespace="db", claim="filling", volume="v"}',
+          values: '140-1x20 1120x10',
+        }
+      - {
+          series: 'localvolume_volume_used_bytes{namespace="db", claim="filling", volume="v"}',
+          values: '860+1x20 880x10',
+        }
+      - { series: 'localvolume_volume_available_bytes{namespace="db", claim="steady", volume="v"}', values: '100x30' }
+      - { series: 'localvolume_volume_used_bytes{namespace="db", claim="steady", volume="v"}', values: '900x30' }
+      - { series: 'localvolume_volume_inodes{namespace="db", claim="mail", volume="v"}', values: '1000x20 2000x10' }
+      - { series: 'localvolume_volume_inodes_used{namespace="db", claim="mail", volume="v"}', values: '980x30' }
+      - { series: 'localvolume_volume_thin_bytes{namespace="db", claim="unmounted", volume="v"}', values: '1000x30' }
+    alert_rule_test:
+      - { alertname: LocalVolumeFillingUp, eval_time: 9m, exp_alerts: [] }
+      - alertname: LocalVolumeFillingUp
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: { severity: warning, resource: bytes, namespace: db, claim: filling, volume: v }
+            exp_annotations:
+              summary: A filesystem will be full soon.
+              description: 'Claim db/filling has 12% of its bytes left. Run: kubectl localvolume top -n db'
+              runbook_url: docs/runbooks.md#localvolumefillingup
+          - exp_labels: { severity: warning, resource: inodes, namespace: db, claim: mail, volume: v }
+            exp_annotations:
+              summary: A filesystem will be full soon.
+              description: 'Claim db/mail has 2% of its inodes left. Run: kubectl localvolume top -n db'
+              runbook_url: docs/runbooks.md#localvolumefillingup
+      - { alertname: LocalVolumeFillingUp, eval_time: 22m, exp_alerts: [] }
+
+  - name: a claim at its ceiling, and a schedule whose snapshot is missing
+    interval: 1m
+    input_series:
+      - { series: 'localvolume_leader', values: '1x40' }
+      - { series: 'localvolume_claim_growth_blocked{namespace="db", claim="data", reason="AtCeiling"}', values: '1x40' }
+      - { series: 'localvolume_schedule_overdue_seconds{namespace="db", schedule="nightly"}', values: '0+60x40' }
+      - { series: 'localvolume_schedule_overdue_seconds{namespace="db", schedule="hourly"}', values: '0 60 0x38' }
+    alert_rule_test:
+      - { alertname: LocalVolumeAtCeiling, eval_time: 4m, exp_alerts: [] }
+      - alertname: LocalVolumeAtCeiling
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: { severity: warning, namespace: db, claim: data, reason: AtCeiling }
+            exp_annotations:
+              summary: A claim that grows by itself can grow no further.
+              description: 'Claim db/data is over 80% full, reason AtCeiling. Run: kubectl localvolume explain pvc/data -n db'
+              runbook_url: docs/runbooks.md#localvolumeatceiling
+      - { alertname: LocalVolumeSnapshotOverdue, eval_time: 35m, exp_alerts: [] }
+      - alertname: LocalVolumeSnapshotOverdue
+        eval_time: 37m
+        exp_alerts:
+          - exp_labels: { severity: warning, namespace: db, schedule: nightly }
+            exp_annotations:
+              summary: A schedule's last good snapshot is too old.
+              description: 'A snapshot of schedule db/nightly has been missing for 37m 0s. Run: kubectl get lsched -o wide -n db'
+              runbook_url: docs/runbooks.md#localvolumesnapshotoverdue
+
   - name: a CSI plugin that is not registered or keeps failing, and not one that failed once
     interval: 1m
     input_series:

@@ -60,6 +60,14 @@ groups:
         expr: |
           max by (restore_namespace, phase) (localvolume_restore_stalled_seconds)
           or (phase:localvolume_restore_stalled_seconds:max unless on () localvolume_leader == 1)
+      - record: claim:localvolume_claim_growth_blocked:max
+        expr: |
+          max by (namespace, claim, reason) (localvolume_claim_growth_blocked)
+          or (claim:localvolume_claim_growth_blocked:max unless on () localvolume_leader == 1)
+      - record: schedule:localvolume_schedule_overdue_seconds:max
+        expr: |
+          max by (namespace, schedule) (localvolume_schedule_overdue_seconds)
+          or (schedule:localvolume_schedule_overdue_seconds:max unless on () localvolume_leader == 1)
 
       - alert: LocalVolumeLeaked
         expr: reason:localvolume_unattended_leaks:max > 0
@@ -165,7 +173,7 @@ groups:
           runbook_url: docs/runbooks.md#localvolumegrowthfailing
 
       - alert: LocalVolumeFaulty
-        expr: reason:localvolume_volume_problems:max{reason!~"GrowthFailed|FilesystemFull|OutOfInodes"} > 0
+        expr: reason:localvolume_volume_problems:max{reason!~"GrowthFailed|FilesystemFull|OutOfInodes|SizeExceeded"} > 0
         for: 5m
         labels: { severity: warning }
         annotations:
@@ -176,7 +184,7 @@ groups:
           runbook_url: docs/runbooks.md#localvolumefaulty
 
       - alert: LocalVolumeFilesystemFull
-        expr: reason:localvolume_volume_problems:max{reason=~"FilesystemFull|OutOfInodes"} > 0
+        expr: reason:localvolume_volume_problems:max{reason=~"FilesystemFull|OutOfInodes|SizeExceeded"} > 0
         for: 2m
         labels: { severity: warning }
         annotations:
@@ -185,6 +193,65 @@ groups:
             Pool {{ $labels.pool }} on node {{ $labels.node }} has {{ $value }} full volume(s), reason
             {{ $labels.reason }}. Run: kubectl localvolume status
           runbook_url: docs/runbooks.md#localvolumefilesystemfull
+
+      # A volume that is nearly full and stays so, such as an archive, raises this only at the very end.
+      - alert: LocalVolumeFillingUp
+        expr: |
+          min by (namespace, claim, volume) (
+            (
+              localvolume_volume_available_bytes / (localvolume_volume_available_bytes + localvolume_volume_used_bytes) < 0.15
+              and predict_linear(localvolume_volume_available_bytes[6h], 4 * 24 * 3600) < 0
+            )
+            or localvolume_volume_available_bytes / (localvolume_volume_available_bytes + localvolume_volume_used_bytes) < 0.03
+          )
+        for: 10m
+        labels: { severity: warning, resource: bytes }
+        annotations:
+          summary: A filesystem will be full soon.
+          description: >-
+            Claim {{ $labels.namespace }}/{{ $labels.claim }} has {{ $value | humanizePercentage }} of its bytes left.
+            Run: kubectl localvolume top -n {{ $labels.namespace }}
+          runbook_url: docs/runbooks.md#localvolumefillingup
+
+      - alert: LocalVolumeFillingUp
+        expr: |
+          min by (namespace, claim, volume) (
+            (
+              1 - localvolume_volume_inodes_used / localvolume_volume_inodes < 0.15
+              and predict_linear(localvolume_volume_inodes_used[6h], 4 * 24 * 3600) > localvolume_volume_inodes
+            )
+            or 1 - localvolume_volume_inodes_used / localvolume_volume_inodes < 0.03
+          )
+        for: 10m
+        labels: { severity: warning, resource: inodes }
+        annotations:
+          summary: A filesystem will be full soon.
+          description: >-
+            Claim {{ $labels.namespace }}/{{ $labels.claim }} has {{ $value | humanizePercentage }} of its inodes left.
+            Run: kubectl localvolume top -n {{ $labels.namespace }}
+          runbook_url: docs/runbooks.md#localvolumefillingup
+
+      - alert: LocalVolumeAtCeiling
+        expr: claim:localvolume_claim_growth_blocked:max > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: A claim that grows by itself can grow no further.
+          description: >-
+            Claim {{ $labels.namespace }}/{{ $labels.claim }} is over 80% full, reason {{ $labels.reason }}. Run:
+            kubectl localvolume explain pvc/{{ $labels.claim }} -n {{ $labels.namespace }}
+          runbook_url: docs/runbooks.md#localvolumeatceiling
+
+      - alert: LocalVolumeSnapshotOverdue
+        expr: schedule:localvolume_schedule_overdue_seconds:max > 30 * 60
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: A schedule's last good snapshot is too old.
+          description: >-
+            A snapshot of schedule {{ $labels.namespace }}/{{ $labels.schedule }} has been missing for
+            {{ $value | humanizeDuration }}. Run: kubectl get lsched -o wide -n {{ $labels.namespace }}
+          runbook_url: docs/runbooks.md#localvolumesnapshotoverdue
 
       - alert: LocalVolumeNodeUnprotected
         expr: node:localvolume_node_unprotected:max > 0

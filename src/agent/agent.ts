@@ -16,8 +16,8 @@ import { GroupHolder } from './pool/group-holder.ts';
 import { Pool, type Reading } from './pool/pool.ts';
 import { reconcileLeak, recordUnreferenced } from './record/reconcile.ts';
 import { sweepBases } from './replica/serve.ts';
+import { SpaceKeeper } from './space/setup.ts';
 import { labelClaims } from './volume/claim-labels.ts';
-import { watchFilesystems } from './volume/filesystem-watch.ts';
 import { renameKeptImports } from './volume/import.ts';
 import { reconcileOwner } from './volume/reconcile.ts';
 import type { StorageObject } from './volume/report.ts';
@@ -30,12 +30,14 @@ export class Agent {
   readonly #context: Context;
   readonly #nodeReport: NodeReport;
   readonly #groupHolder: GroupHolder;
-  readonly #queues: Record<'owners' | 'deletions' | 'leaks' | 'scans' | 'thin' | 'filesystems' | 'node', WorkQueue>;
+  readonly #space: SpaceKeeper;
+  readonly #queues: Record<'owners' | 'deletions' | 'leaks' | 'scans' | 'node', WorkQueue>;
 
   constructor(role: Role, context: Context) {
     this.#context = context;
     this.#nodeReport = new NodeReport(context);
     this.#groupHolder = new GroupHolder(context);
+    this.#space = new SpaceKeeper(role, context);
     // An object passes from one queue to another when it is deleted, and must not be worked on by both at once.
     const lock = new KeyedLock();
     const reconcile = (key: string) => lock.run(key, () => reconcileOwner(context, key));
@@ -45,8 +47,6 @@ export class Agent {
       deletions: role.queue('deletions', Infinity, reconcile, DELETION_THROTTLE),
       leaks: role.queue('leaks', Infinity, (name) => reconcileLeak(context, name), DELETION_THROTTLE),
       scans: role.queue('scans', Infinity, (name) => this.#scan(name)),
-      thin: role.queue('thin', Infinity, async (name) => context.pools.get(name)?.watchThinPool()),
-      filesystems: role.queue('filesystems', Infinity, (name) => watchFilesystems(context, context.pools.get(name))),
       node: role.queue('node', 1, () => this.#nodeReport.write()),
     };
     this.#watch();
@@ -89,7 +89,7 @@ export class Agent {
   }
 
   #changed(object: StorageObject, deleted: boolean): void {
-    const { view, pools } = this.#context;
+    const { view } = this.#context;
     const volumeID = (isRecord(object) ? object.spec.volumeID : storageID(object)) ?? '';
     this.#queueOf(object).add(ownerKey(object));
     for (const related of [...view.ownersOfStorage(volumeID), ...view.leaksOfStorage(volumeID)]) this.#wake(related);
@@ -99,9 +99,17 @@ export class Agent {
     if (deleted) reasons.push('NoRoom');
     for (const owner of reasons.flatMap(view.ownersWaitingFor)) this.#wake(owner);
     if (deleted) this.#reportNode();
+    this.#scanForRemains(object, volumeID, deleted);
+  }
+
+  /** Queues a scan if the object has left storage or a snapshot for its copy behind. */
+  #scanForRemains(object: StorageObject, volumeID: string, deleted: boolean): void {
+    const { view, pools } = this.#context;
     const pool = pools.get(object.spec.poolName ?? '');
     if (!pool?.reading.present) return;
-    const leftOnDisk = deleted && pool.reading.volumes.some(({ key }) => volumeID.endsWith(`:${key}`));
+    // A replica's storage passes to its volume, and a scan would only hold up that switch.
+    const isHandedOver = !isRecord(object) && isReplica(object) && view.ownersOfStorage(volumeID).length > 0;
+    const leftOnDisk = deleted && !isHandedOver && pool.reading.volumes.some(({ key }) => volumeID.endsWith(`:${key}`));
     const hasSpareBase = pool.reading.basesFor && !isMoving(object);
     if (leftOnDisk || hasSpareBase) this.#queues.scans.add(pool.name);
   }
@@ -140,7 +148,7 @@ export class Agent {
     this.#reportNode();
     this.#wakeAllIn(name);
     if (!pool) return undefined;
-    this.#queues.filesystems.add(name);
+    this.#space.afterScan(pool);
     await tendDiscovery(this.#context, pool).catch(this.#warn('cannot look after the discovered disks', pool));
     await recordUnreferenced(this.#context, pool);
     await renameKeptImports(this.#context, pool).catch(this.#warn('cannot rename an imported LV', pool));
@@ -161,7 +169,6 @@ export class Agent {
     pool.upkeepProblem = before.present ? pool.upkeepProblem : undefined;
     if (!before.present || before.group?.holder !== settings.nodeName) return false;
     const isBusy = await pool.maintain();
-    if (pool.resource.spec.lvm?.thin) this.#queues.thin.add(pool.name);
     if (pool.reading !== before) this.#wakeAllIn(pool.name);
     return isBusy;
   }
@@ -192,6 +199,7 @@ export class Agent {
     if (isShared(resource)) await this.#context.view.sharedListed;
     const pool: Pool = new Pool(this.#context.host, resource, await this.#nodeReport.lastReport(name), (previous) => {
       this.#reportNode();
+      this.#space.afterReading(pool);
       if (!hasImproved(previous, pool.reading)) return;
       for (const owner of this.#context.view.owners())
         if (owner.spec.poolName === name && isWaiting(owner)) this.#wake(owner);
@@ -210,7 +218,7 @@ function reconcileInputs(object: StorageObject): unknown {
     const condition = findCondition(object, type);
     return [condition?.status, condition?.reason, condition?.observedGeneration];
   });
-  const ignored = { phase: undefined, conditions: undefined, copy: undefined };
+  const ignored = { phase: undefined, conditions: undefined, copy: undefined, usage: undefined, blocks: undefined };
   return [uid, generation, finalizers, conditions, { ...object.status, ...ignored }];
 }
 

@@ -16,6 +16,7 @@ import { discoveryScope } from './pool/discovery.ts';
 import { CopyJobs } from './replica/jobs.ts';
 import { createAuthorizer } from './replica/serve.ts';
 import { startTransfers } from './replica/transfers.ts';
+import { registerUsageMetrics } from './space/metrics.ts';
 import { createView } from './view.ts';
 
 /** After the signal, passes that are under way may start further commands for this long. */
@@ -49,6 +50,7 @@ export async function runAgent(role: Role, settings: Settings, signal: AbortSign
     copies: new CopyJobs(),
   };
   registerPoolMetrics(context, registry);
+  registerUsageMetrics(context, registry);
   // Before anything that needs the API server: pods must get their data without it.
   activateOwnedVolumes(context.host).catch((error: unknown) =>
     log.warn('cannot activate every LV', { error: messageOf(error) }),

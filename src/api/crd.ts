@@ -6,6 +6,7 @@ import { localNodes } from './local-node.ts';
 import { localPools } from './local-pool.ts';
 import { localReplicas } from './local-replica.ts';
 import { localRestores } from './local-restore.ts';
+import { localSnapshotSchedules } from './local-snapshot-schedule.ts';
 import { localSnapshots } from './local-snapshot.ts';
 import { localVolumes } from './local-volume.ts';
 import { GROUP } from './names.ts';
@@ -14,6 +15,7 @@ export const definitions: Definition[] = [
   localPools,
   localVolumes,
   localSnapshots,
+  localSnapshotSchedules,
   localReplicas,
   localMoves,
   localRestores,

@@ -5,6 +5,7 @@ import * as field from './fields.ts';
 import { Annotation } from './names.ts';
 import { publishing } from './publishing.ts';
 import { hasReason } from './reasons.ts';
+import { blockUse } from './usage.ts';
 import { successor, type Successor } from './volume-move.ts';
 
 const volumeTemplate = z.object({
@@ -80,6 +81,7 @@ const spec = z
 
 const status = z.object({
   servedBy: field.servedBy,
+  blocks: blockUse.optional(),
   conditions: conditionsField(
     'Reachable, Superseded and DeletionApproved from the controller; StorageReady and InUse from the agent.',
   ),

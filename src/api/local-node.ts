@@ -58,10 +58,16 @@ const pool = z.object({
   size: z.string().optional().describe('The size of the storage.'),
   free: z.string().optional().describe('What new volumes can get, after the reserve and the overcommit limit.'),
   largestVolume: z.string().optional().describe('The largest one volume that fits.'),
+  limit: z.string().optional().describe('In a thin pool: the setting that bounds that.'),
+  nearLimit: z.string().optional().describe('In a thin pool: why schedules add no more snapshots, if they do not.'),
   thin: z
     .object({
       dataPercent: z.int().describe('How much of the data area is written.'),
       metadataPercent: z.int().describe('How much of the metadata area is used.'),
+      pressure: z
+        .enum(['NearlyFull', 'Full'])
+        .optional()
+        .describe('Writes are about to fail for lack of space, or do. Each claim in the pool is told.'),
     })
     .optional()
     .describe('The real use of a thin pool.'),

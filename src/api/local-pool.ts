@@ -69,6 +69,14 @@ const spec = z
       .default('Zero')
       .describe('How a device is cleaned. Only Zero promises that the next volume cannot read this one.'),
     deletionDelay: deletionDelay.optional(),
+    keptDataPercent: z
+      .int()
+      .min(0)
+      .max(100_000)
+      .optional()
+      .describe(
+        "What a namespace's snapshots and its deleted and replaced data may book here, as a percentage of its storage quota; 200 when left out.",
+      ),
     holdDeletion: z.boolean().default(false).describe('Start no deletion and destroy nothing; during a restore, say.'),
     ephemeral: z
       .boolean()

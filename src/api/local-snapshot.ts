@@ -2,7 +2,9 @@ import * as z from 'zod';
 import { conditionsField } from './conditions.ts';
 import { conditionColumn, define, type Stored } from './definition.ts';
 import * as field from './fields.ts';
+import { Label } from './names.ts';
 import { publishing } from './publishing.ts';
+import { blockUse } from './usage.ts';
 
 export const MAX_GROUP_SIZE = 16;
 
@@ -57,6 +59,16 @@ const status = z.object({
     })
     .optional()
     .describe('What was asked for, as the controller has verified it.'),
+  schedule: z
+    .object({
+      uid: z.string().max(64).describe("The schedule's UID."),
+      terms: z.string().max(512).describe('Its keep, schedule and timeZone at the time.'),
+      run: z.int().describe('The number of the run.'),
+      expired: z.boolean().optional().describe('It has expired under those same terms, and so gets no deletionDelay.'),
+    })
+    .optional()
+    .describe('The LocalSnapshotSchedule that it was taken for, as the controller has verified it.'),
+  blocks: blockUse.optional(),
   namespaceUID: field.optionalString('While kept data is being attached: the UID of this namespace.', 64),
   encryption: publishing.shape.encryption.describe("Where its source's key was kept."),
   creationTime: z
@@ -101,4 +113,14 @@ export function groupKeyOf({ metadata, spec }: LocalSnapshot): string | undefine
 /** Returns the ID of the storage that the controller has pinned the snapshot to. A group's members have it in `group`. */
 export function sourceIDOf({ status }: LocalSnapshot): string | undefined {
   return status?.sourceVolumeID ?? status?.group?.sourceVolumeID;
+}
+
+/** Returns the name of the schedule that may expire the snapshot, if there is one. */
+export function scheduleNameOf({ metadata }: LocalSnapshot): string | undefined {
+  return metadata.labels?.[Label.schedule];
+}
+
+/** Whether its schedule has let the snapshot go under the terms that it was taken under, and nobody has objected since. */
+export function hasExpired(snapshot: LocalSnapshot): boolean {
+  return snapshot.status?.schedule?.expired === true && scheduleNameOf(snapshot) !== undefined;
 }

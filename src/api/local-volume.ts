@@ -4,6 +4,7 @@ import { conditionColumn, define, type Stored } from './definition.ts';
 import * as field from './fields.ts';
 import { DEFAULT_POOL } from './names.ts';
 import { attributesClass, publishing, publishingRules } from './publishing.ts';
+import { volumeUsage } from './usage.ts';
 import { MAX_SAVED_METADATA, moveStatusFields, placeRules } from './volume-move.ts';
 
 const claimRef = z
@@ -143,6 +144,11 @@ const status = z.object({
   diskID: field.optionalString('For a discovered device: its WWN or serial number.', 4096),
   importedName: field.optionalString('The name that its LV had before it was imported.', 253),
   sizeEnforced: z.boolean().optional().describe('False when a pod can write past the size: a directory with no quota.'),
+  usage: volumeUsage.optional(),
+  growUpTo: field.optionalString(
+    'The size up to which its claim grows by itself, from its class or its annotation.',
+    32,
+  ),
   claim: field.optionalString('The claim that spec.claimRef names, as NAMESPACE/NAME.', 320),
   claimCopy: field.optionalString(
     "Under a deletionDelay: the claim's size, labels and annotations as JSON, for an undelete.",

@@ -54,13 +54,21 @@ export const lvm = z
           .min(1)
           .max(100_000)
           .default(100)
-          .describe("How much may be handed out, as a percentage of the thin pool's size."),
+          .describe("How much may be booked, as a percentage of the thin pool's size."),
         autoExtend: z
           .boolean()
           .optional()
           .describe(
             "Start small, and grow from the group's free space. Left out, only a thin pool that an agent built grows.",
           ),
+        trimEvery: field
+          .text(
+            'How often mounted volumes are trimmed, such as 12h, or never; 24h when left out. A pool that runs short is trimmed at once.',
+            16,
+            '^([1-9][0-9]{0,4}[dhms]|never)$',
+            'must be a whole number of days, hours, minutes or seconds, such as 24h or 7d, or the word never',
+          )
+          .optional(),
       })
       .optional()
       .describe('Make thin volumes, which allow snapshots and clones. Volumes are thick when this is left out.'),

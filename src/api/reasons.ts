@@ -84,6 +84,20 @@ type RestoreReason =
   | 'ClaimRefused' // Failed: a quota or a policy has refused to make a claim, or to enlarge it.
   | 'ClaimChanged'; // Failed: a claim or its volume was deleted meanwhile, or has got other storage.
 
+type SpaceReason =
+  | 'PoolNearlyFull' // On a claim: its thin pool is overbooked, and 80% full. Or its metadata is.
+  | 'PoolFull' // On a claim: its thin pool is full, so writes wait for a minute and then fail.
+  | 'AtCeiling' // On a claim: it is 80% full, and has grown to its ceiling.
+  | 'GrowthRefused' // On a claim: it should grow by itself, but a quota or its class refuses, or its ceiling cannot be read.
+  | 'KeptDataOverQuota'; // A snapshot waits, as its namespace keeps more than the pool's `keptDataPercent` of its quota.
+
+type ScheduleReason =
+  | 'Scheduled' // It serves every claim that it selects.
+  | 'ScheduleSuspended' // It has `suspend`.
+  | 'InvalidSchedule' // Its `schedule` or `timeZone` cannot be read, or it selects too many claims. It does nothing.
+  | 'NoClaims' // Its selector matches no claim.
+  | 'ClaimsNotServed'; // Some claims get no snapshots. The message says which, and why. It serves the others.
+
 type SupersededReason =
   | 'NewerCopyWhole' // The newer data is whole, in the volume or in its record. This copy is destroyed on time.
   | 'NewerCopyDeleted' // The newer data has been destroyed, as a user asked. This copy is destroyed on time.
@@ -93,6 +107,8 @@ type SupersededReason =
 
 export type Reason =
   | SupersededReason
+  | SpaceReason
+  | ScheduleReason
   | MoveReason
   | RestoreReason
   | StorageReason

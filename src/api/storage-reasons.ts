@@ -79,6 +79,7 @@ export type DegradedReason =
 export type FilesystemReason =
   | 'FilesystemFull' // The filesystem has next to no bytes left.
   | 'OutOfInodes' // It has next to no inodes left.
+  | 'SizeExceeded' // A directory holds more than the volume's size.
   | 'FilesystemFailed' // It has met errors, and may refuse all writes.
   | 'Writable' // False. It has room, and has met no error.
   | 'NotMounted'; // Unknown. It is not mounted for writing.

@@ -26,6 +26,8 @@ export interface OwnerFacts extends Wish {
     published: boolean;
     /** Whether it was made for one pod, and is meant to go with that pod. */
     genericEphemeral: boolean;
+    /** Whether it is a snapshot that its schedule has expired, under the terms that it was taken under. */
+    expired: boolean;
     destructionBegun: boolean;
   };
 }
@@ -131,9 +133,9 @@ function fateOfOwner(facts: OwnerFacts): Fate {
   const wished = wishToKeep(facts);
   if (wished) return keep(wished);
   if (facts.recordRetains) return keep('RecordRetains');
-  const { poolMs, promisedMs, published, genericEphemeral, destructionBegun } = facts.delay;
+  const { poolMs, promisedMs, published, genericEphemeral, expired, destructionBegun } = facts.delay;
   if (destructionBegun) return DESTROY;
-  const delayMs = Math.max(promisedMs, published && !genericEphemeral ? poolMs : 0);
+  const delayMs = Math.max(promisedMs, published && !genericEphemeral && !expired ? poolMs : 0);
   return delayMs > 0 ? keepFor(delayMs) : DESTROY;
 }
 

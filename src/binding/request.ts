@@ -2,6 +2,7 @@ import { fsType } from '../api/fields.ts';
 import { localVolumes, type LocalVolumeSpec } from '../api/local-volume.ts';
 import { DEFAULT_POOL } from '../api/names.ts';
 import type { Claim, StorageClass } from '../kube/types.ts';
+import { ceilingOfClass } from './ceiling.ts';
 import { PUBLISHING_PARAMETERS, readPublishing } from './class-publishing.ts';
 
 /** The spec of the volume that a claim asks for, before a node is chosen. */
@@ -16,6 +17,7 @@ export const PARAMETERS = [
   'fsType',
   'mkfsOptions',
   'copyAcrossNodes',
+  'growUpTo',
   CSI_FS_TYPE,
   ...PUBLISHING_PARAMETERS,
 ];
@@ -37,9 +39,14 @@ export function copiesAcrossNodes(storageClass: StorageClass | undefined): boole
   return storageClass?.parameters?.copyAcrossNodes?.trim().toLowerCase() === 'true';
 }
 
-function parameterRefusal({ metadata: { name: className }, parameters = {} }: StorageClass): string | undefined {
+function parameterRefusal(storageClass: StorageClass): string | undefined {
+  const [className, parameters = {}] = [storageClass.metadata.name, storageClass.parameters];
   const unknown = Object.keys(parameters).find((name) => !PARAMETERS.includes(name));
   if (unknown) return `StorageClass ${className} has the unknown parameter "${unknown}". Use ${PARAMETERS.join(', ')}.`;
+  const ceiling = ceilingOfClass(storageClass);
+  if (ceiling && 'problem' in ceiling) return ceiling.problem;
+  if (ceiling && !storageClass.allowVolumeExpansion)
+    return `StorageClass ${className} has growUpTo, which needs allowVolumeExpansion: true.`;
   const { copyAcrossNodes = 'false' } = parameters;
   if (/^(true|false)$/i.test(copyAcrossNodes.trim())) return undefined;
   return `StorageClass ${className} has copyAcrossNodes "${copyAcrossNodes}". Use "true" or "false".`;

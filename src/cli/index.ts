@@ -17,7 +17,9 @@ import { normalizeArguments } from './shared/arguments.ts';
 import { Exit, Unfinished } from './shared/exit.ts';
 import { printMessage } from './shared/terminal.ts';
 import { addSnapshotCommand } from './snapshot/index.ts';
+import { addSnapshotsCommand } from './snapshot/list.ts';
 import { addStatusCommand } from './status/index.ts';
+import { addTopCommand } from './top/index.ts';
 import { addUndeleteCommand } from './undelete/index.ts';
 
 export function createProgram(name: string): Command {
@@ -28,6 +30,7 @@ export function createProgram(name: string): Command {
     .version(VERSION)
     .showHelpAfterError('(add --help for usage)');
   addStatusCommand(program);
+  addTopCommand(program);
   addExplainCommand(program);
   addDoctorCommand(program);
   addLeaksCommand(program);
@@ -37,6 +40,7 @@ export function createProgram(name: string): Command {
   addConvertCommand(program);
   addPointKeyCommand(program);
   addSnapshotCommand(program);
+  addSnapshotsCommand(program);
   addRestoreCommand(program);
   addRebindCommand(program);
   addAbandonCommand(program);

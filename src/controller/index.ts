@@ -15,6 +15,7 @@ import { setUpProvisioner } from './provisioner/setup.ts';
 import { setUpRecords } from './record/setup.ts';
 import { setUpReplicas } from './replica/setup.ts';
 import { setUpRestores } from './restore/setup.ts';
+import { setUpSchedules } from './schedule/setup.ts';
 import { setUpSnapshots } from './snapshot/setup.ts';
 import { setUpVolumes } from './volume/setup.ts';
 
@@ -23,6 +24,7 @@ const FEATURES = [
   setUpCsi,
   setUpVolumes,
   setUpSnapshots,
+  setUpSchedules,
   setUpReplicas,
   setUpDeletions,
   setUpRecords,

@@ -4,12 +4,14 @@ import { localNodes } from '../api/local-node.ts';
 import { localPools } from '../api/local-pool.ts';
 import { localReplicas, type LocalReplica } from '../api/local-replica.ts';
 import { isAtWork, localRestores, type LocalRestore } from '../api/local-restore.ts';
+import { localSnapshotSchedules } from '../api/local-snapshot-schedule.ts';
 import { localSnapshots, type LocalSnapshot } from '../api/local-snapshot.ts';
 import { localVolumes, type LocalVolume } from '../api/local-volume.ts';
 import { Annotation, Label } from '../api/names.ts';
 import { isReleased, parseOwnerKey, servingNode, storageID, type StorageOwner } from '../api/owner.ts';
 import { readVolumeAnnotation } from '../binding/annotation.ts';
 import { claimRefOf, isBound } from '../binding/claims.ts';
+import { namespaceOfRecord } from '../binding/records.ts';
 import { volumeSnapshotOf } from '../binding/snapshot-content.ts';
 import type { Cache, ChangeHandler } from '../kube/cache.ts';
 import { claimKeysOf } from '../kube/objects.ts';
@@ -34,6 +36,7 @@ export function createView(role: Role, namespace: string) {
   const nodeReports = role.cache(localNodes);
   const restores = role.cache(localRestores);
   const namespaces = role.cache(kube.namespaces, { trim: trimNamespace });
+  const quotas = role.cache(kube.resourceQuotas);
 
   return {
     namespace,
@@ -43,7 +46,10 @@ export function createView(role: Role, namespace: string) {
     records,
     moves: role.cache(localMoves),
     restores,
+    schedules: role.cache(localSnapshotSchedules),
     namespaces,
+    quotas,
+    quotasIn: quotas.index(({ metadata }) => metadata.namespace),
     persistentVolumes,
     claims,
     pendingPods,
@@ -68,10 +74,7 @@ export function createView(role: Role, namespace: string) {
       const found = namespaces.get(name ?? '')?.metadata;
       return found && found.creationTimestamp <= metadata.creationTimestamp ? found.uid : undefined;
     },
-    volumesOnNode: volumes.index(({ spec }) => spec.nodeName),
-    disksOfClass: volumes.index(({ spec }) => spec.disk && spec.storageClassName),
-    volumesForClaim: volumes.index(({ spec }) => spec.claimRef && kube.keyOf(spec.claimRef)),
-    volumesInNamespace: volumes.index(({ spec }) => spec.claimRef?.namespace),
+    ...volumeIndexes(volumes),
     snapshotsOfClaim: snapshots.index(({ metadata, spec }) => kube.keyOf({ ...metadata, name: spec.claimName })),
     /** A VolumeSnapshot's LocalSnapshot lies in the operator's namespace, and counts for that of the VolumeSnapshot. */
     snapshotsOfTenant: snapshots.index((snapshot) => {
@@ -117,6 +120,15 @@ function ownerIndexes(caches: {
   };
 }
 
+function volumeIndexes(volumes: Cache<LocalVolume>) {
+  return {
+    volumesOnNode: volumes.index(({ spec }) => spec.nodeName),
+    disksOfClass: volumes.index(({ spec }) => spec.disk && spec.storageClassName),
+    volumesForClaim: volumes.index(({ spec }) => spec.claimRef && kube.keyOf(spec.claimRef)),
+    volumesInNamespace: volumes.index(({ spec }) => spec.claimRef?.namespace),
+  };
+}
+
 function recordIndexes(records: Cache<LeakedVolume>) {
   return {
     recordsInPool: records.index((record) => record.spec.poolName),
@@ -126,6 +138,7 @@ function recordIndexes(records: Cache<LeakedVolume>) {
     recordsOfSuccessor: records.index((record) =>
       [successorOf(record)?.uid ?? [], successorOf(record)?.volumeID ?? []].flat(),
     ),
+    recordsOfTenant: records.index(namespaceOfRecord),
     recordsOfStorage: records.index((record) => record.spec.volumeID),
     recordsOfFormerOwner: records.index((record) => record.spec.formerOwner?.name),
   };

@@ -111,7 +111,10 @@ export function watchOwners(
   view.claims.onChange(({ metadata }) => wake(view.volumesForClaim(keyOf(metadata))));
   view.classes.onChange(({ metadata }) => wake(view.disksOfClass(metadata.name)));
   view.localNodes.onChange(({ metadata, status }, { previous }) => {
-    if (status?.csi !== previous?.status?.csi) wake(view.ownersOnNode(metadata.name));
+    const pressures = (pools = status?.pools) =>
+      pools?.flatMap(({ name, thin }) => (thin?.pressure ? [name, thin.pressure] : [])) ?? [];
+    const hasPressureChanged = !sameJSON(pressures(), pressures(previous?.status?.pools ?? []));
+    if (status?.csi !== previous?.status?.csi || hasPressureChanged) wake(view.ownersOnNode(metadata.name));
   });
   // A pod that cannot start is told what is wrong with its volume.
   view.pendingPods.onChange((pod) => {

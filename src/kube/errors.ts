@@ -56,3 +56,9 @@ export function ignoreConflict(error: unknown): undefined {
   if (!isConflict(error)) throw error;
   return undefined;
 }
+
+/** Returns the API server's words if a quota, a policy, a webhook or validation has refused a write. Any other error is thrown. */
+export function refusalOf(error: unknown): string {
+  if (error instanceof ApiError && [400, 403, 422].includes(error.code)) return error.status.message ?? error.message;
+  throw error;
+}

@@ -11,6 +11,7 @@ export interface Capabilities {
   imports?: Imports;
   marks?: Marks;
   maintenance?: Maintenance;
+  thinPool?: ThinPool;
   discovery?: Discovery;
   readAhead?: ReadAhead;
 }
@@ -79,7 +80,7 @@ export interface BaseRequest {
 
 /** Makes several `provisional` snapshots show one instant. */
 export interface GroupSnapshots {
-  /** Gets ready to take such a snapshot anew. Returns undefined if nothing can write to its source. */
+  /** Empties such a snapshot, to take it anew. Returns undefined if nothing can write to its source. */
   planRetake(ref: OwnedRef, source: StorageRef): Promise<Retake | undefined>;
   /** Runs the retakes while the writes to all of their sources are held. They may be of several pools on this host. */
   retakeTogether(retakes: Retake[]): Promise<void>;
@@ -88,7 +89,7 @@ export interface GroupSnapshots {
 /** Gives a snapshot the present data of its source, whose writes must be held meanwhile. */
 export interface Retake {
   sourcePath: string;
-  run(): Promise<void>;
+  run(): Promise<unknown>;
 }
 
 /** Takes over storage that others have made. No method writes to the data. */
@@ -127,11 +128,22 @@ export interface Marks {
 export interface Maintenance {
   /** Call it after `inspect`. */
   maintain(): Promise<MaintenanceOutcome>;
-  /** Asks the kernel alone whether the thin pool should grow now. It returns undefined if that needs no watching. */
-  isThinPoolLow(): Promise<boolean | undefined>;
-  growThinPool(): Promise<void>;
   /** Lists the host's disks that someone might add. */
   findUnusedDisks(): Promise<UnusedDisk[]>;
+}
+
+/** Watches the space of a thin pool. */
+export interface ThinPool {
+  /** Asks the kernel alone. It returns undefined if the thin pool can neither grow nor be filled. */
+  pollThinPool(): Promise<ThinPoll | undefined>;
+  growThinPool(): Promise<void>;
+  /** Counts the blocks, unless the last count still holds, and returns whether it did. That may lower the booking. */
+  countBlocks(): Promise<boolean>;
+}
+
+export interface ThinPoll {
+  dataPercent: number | undefined;
+  mustGrow: boolean;
 }
 
 export interface MaintenanceOutcome {

@@ -58,6 +58,18 @@ export interface StoredVolume extends StorageRef {
   /** It was made to be filled from another node, and has not been handed over or finished yet. */
   incoming?: true;
   fence?: Fence;
+  /** For active thin storage: how much of the thin pool it maps, alone or with its snapshots. */
+  thinBytes?: number;
+  /** For read-only thin storage, once its blocks have been counted. */
+  blocks?: BlockUse;
+}
+
+/** Says what a snapshot, or other read-only storage, takes of its thin pool. */
+export interface BlockUse {
+  /** What it keeps that the snapshot before it does not. */
+  bookedBytes: number;
+  /** What nothing else holds, and its removal would free. */
+  exclusiveBytes: number;
 }
 
 /** Says why storage that the disks list cannot be used as it is. Messages are for users. */
@@ -134,12 +146,22 @@ export interface PoolPresent {
   problem?: string;
   /** The only problem is that something has filled up. */
   full?: boolean;
+  /** Names the setting that bounds `availableBytes`, where more disks alone would not raise that. */
+  limit?: string;
+  /** Says so if few more LVs can be made, however small they are. */
+  nearLimit?: string;
   group?: GroupFacts;
   thin?: {
     dataBytes: number;
     dataUsedBytes: number;
     metadataBytes: number;
     metadataUsedBytes: number;
+    /** The most that it can come to hold. */
+    bookedBytes: number;
+    /** That is more than its overcommit limit allows. */
+    isOverLimit?: true;
+    /** Writes are about to fail for lack of space, or do. */
+    pressure?: 'NearlyFull' | 'Full';
     /** It is meant to grow by itself and needs to, but cannot. */
     cannotGrow?: true;
   };

@@ -11,6 +11,7 @@ import { moves } from './moves.ts';
 import { multitude } from './multitude.ts';
 import { burst, churn, full, latency } from './one-node.ts';
 import { undeletes } from './restores.ts';
+import { schedules, usage } from './space.ts';
 import { traffic } from './traffic.ts';
 import { waiting } from './waiting.ts';
 
@@ -26,6 +27,8 @@ const benchmarks = {
   churn,
   traffic,
   undeletes,
+  usage,
+  schedules,
   guest,
   moves,
   kubelet,

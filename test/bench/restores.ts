@@ -100,6 +100,8 @@ export async function downtimes() {
       const restartMs = await timeDown(pod, () => site.api.delete('Pod', pod));
       const spec = { snapshotNames: [name], replace: true };
       runs.push([await timeDown(pod, () => site.api.create('LocalRestore', restore, { spec })), restartMs]);
+      // The agent goes on to count the blocks of the replaced data, which would slow the next restart.
+      await until(async () => assert((await site.api.list('LeakedVolume')).every(({ status }) => status?.blocks)));
     }
     const [restoreMs, restartMs] = rig.medianRun(runs);
     rig.ratioRow(`A pod is down for the restore of a snapshot of ${storage}`, restoreMs, ['a restart', restartMs]);

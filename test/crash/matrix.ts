@@ -19,7 +19,7 @@ export interface Stage {
 
 export interface Operation {
   /** Gives the name of what the next run acts on, and the storage that the user thereby asks to destroy. */
-  next(): Promise<{ name: string; doomed?: string }>;
+  next(): Promise<{ name: string; doomed?: string | string[] }>;
   begin(name: string): Promise<unknown>;
   /** Throws until the operation has had all of its effect. */
   expectDone(name: string): Promise<unknown>;
@@ -76,8 +76,9 @@ function arm(stage: Stage, { role, label, isCommand, earlier }: Step, when: 'bef
 /** Returns the steps that were taken, and whether the crash happened: timing can spare a run a step. */
 async function run(stage: Stage, operation: Operation, crash?: { step: Step; when: 'before' | 'after' }) {
   const { lab, node, proxies, timeout } = stage;
-  const { name, doomed } = await operation.next();
-  const kept = (await node.volumes()).filter((lv) => tagOf(lv, 'id') !== doomed || !doomed).map(({ uuid }) => uuid);
+  const { name, doomed = [] } = await operation.next();
+  const isDoomed = (lv) => [doomed].flat().includes(tagOf(lv, 'id') ?? '');
+  const kept = (await node.volumes()).filter((lv) => !isDoomed(lv)).map(({ uuid }) => uuid);
   for (const proxy of Object.values(proxies)) proxy.requests.length = 0;
   await node.faults.forgetCommands();
   if (crash) await arm(stage, crash.step, crash.when);

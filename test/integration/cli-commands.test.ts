@@ -68,7 +68,7 @@ describe('every command of the plugin', () => {
       if (clusterWide) expect((await run(`${line} -n ci ${yes}`)).error).to.match(/covers every namespace|takes no -n/);
       else
         expect(plain.stdout)
-          .to.match(/\bci[-/]/)
+          .to.match(/\bci[-/]|^ci /m)
           .and.not.match(/\bprod[-/ ]/);
       for (const other of foreign)
         expect((await run(`${name} ${other} -n ci ${yes}`)).error).to.contain(
@@ -76,8 +76,8 @@ describe('every command of the plugin', () => {
         );
       if (has('--all-namespaces')) {
         expect((await run(`${name} -A`)).stdout)
-          .to.match(/\bci[-/]/)
-          .and.match(/\bprod[-/]/);
+          .to.match(/\bci[-/]|^ci /m)
+          .and.match(/\bprod[-/]|^prod /m);
         expect((await run(`${name} -A -n ci`)).error).to.contain('cannot be used with');
       }
 
@@ -109,6 +109,7 @@ describe('every command of the plugin', () => {
     expect(await chosen('--all -n prod')).to.deep.equal(['prod-retained']);
     expect(await chosen('--node a -n prod')).to.deep.equal(['prod-retained']);
     expect(await chosen('--deleted')).to.deep.equal(['ci-deleted', 'prod-deleted']);
+    expect((await run('leaks purge --snapshots --yes')).error).to.contain('--snapshots only narrows');
     expect((await run('undelete -n ci')).stdout)
       .to.contain('ci-deleted')
       .and.not.contain('prod');

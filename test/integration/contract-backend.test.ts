@@ -35,7 +35,10 @@ function modelBackend(discovery: boolean) {
 const subjects = {
   'an LVM pool': {
     kinds: ['Blank', 'Incoming'],
-    capabilities: ['moves', 'trialMounts', 'bases', 'groupSnapshots', 'imports', 'marks', 'maintenance', 'readAhead'],
+    capabilities: [
+      ...['moves', 'trialMounts', 'bases', 'groupSnapshots'],
+      ...['imports', 'marks', 'maintenance', 'thinPool', 'readAhead'],
+    ],
     async open(cleanUp: AsyncDisposableStack) {
       const group = cleanUp.adopt(await VolumeGroup.create({ sizeBytes: 64 * MiB }), (made) => made.remove());
       Object.assign(process.env, group.env);

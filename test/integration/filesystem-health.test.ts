@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import * as fs from 'node:fs';
-import { judgeFilesystem } from '../../src/agent/volume/filesystem-watch.ts';
+import { filesystemFinding } from '../../src/agent/space/findings.ts';
 import { probeFilesystems } from '../../src/storage/filesystem/health.ts';
 import { Host } from '../../src/storage/host/host.ts';
 import { Scratch } from '../lab/filesystem.ts';
@@ -25,7 +25,7 @@ describe("the filesystem on a volume's device", () => {
     fs.symlinkSync(filesystem.disk.device, path);
     const reason = async () => {
       const examine = await probeFilesystems(host, name);
-      return judgeFilesystem(await examine({ path, fsType } as never)).reason;
+      return filesystemFinding(await examine({ path, fsType } as never)).reason;
     };
     expect(await reason()).to.equal('Writable');
     return { filesystem, reason };

@@ -13,8 +13,11 @@ const queries = dashboard.panels.flatMap(({ title, targets = [] }) => targets.ma
 const fillIn = (expr, node = '.*') =>
   expr.replaceAll('$node', node).replaceAll('$pool', '.*').replaceAll('$__rate_interval', '1m');
 
-/** A thin pool has no figures until it is active, and the lab activates nothing. */
-const NEEDS_DEVICE_MAPPER = ['Thin data used', 'Thin metadata used'];
+/** A thin pool or an LV has no figures until it is active, and the lab activates nothing. `make e2e` runs these. */
+const NEEDS_DEVICE_MAPPER = [
+  ...['Largest claims', 'Fullest claims', 'Claims in thin pools', 'Thin pools booked'],
+  ...['Thin data used', 'Thin metadata used'],
+];
 
 describe('monitoring, with a real Prometheus', () => {
   const electing = { leaderElect: true, flags: ['--lease-duration', '6s'] };

@@ -1,5 +1,5 @@
 import { rejects } from 'node:assert/strict';
-import { readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
 import { fingerprintOf } from '../../src/api/key-fingerprint.ts';
@@ -13,7 +13,7 @@ import { foreignOf } from '../lab/foreign.ts';
 import { movesOf, MOVING, ownDirectory, workloadsOf } from '../lab/moves.ts';
 import { objectsOf } from '../lab/objects.ts';
 import { repository } from '../lab/process.ts';
-import { eventually, Gi, useLab } from '../lab/use-lab.ts';
+import { eventually, Gi, Mi, useLab } from '../lab/use-lab.ts';
 
 const commands = readFileSync(join(repository, 'docs/runbooks.md'), 'utf8')
   .split(/^## LocalVolume/m)
@@ -188,6 +188,8 @@ describe('the runbooks', () => {
         await lab.addPool('sparse', { lvm: { volumeGroup: 'absent', thin: { name: 'thin' } } });
         await runbook(alert)('patch', { POOL: 'sparse' });
         expect((await lab.api.get('LocalPool', 'sparse')).spec.lvm.thin).to.include({ name: 'thin', autoExtend: true });
+        if (alert === 'ThinDataFilling')
+          expect(await runbook(alert)('top', { POOL: 'sparse' })).to.contain('No volume');
         await lab.api.delete('LocalPool', 'sparse');
       }
     },
@@ -425,6 +427,43 @@ describe('the runbooks', () => {
       'localvolume.io/acknowledged=in the safe',
     ]);
     await inCluster('encrypted_volumes', {}, undefined);
+  });
+
+  itFollows(['FillingUp', 'AtCeiling', 'SnapshotOverdue'], async () => {
+    const [filling, atCeiling, overdue] = [runbook('FillingUp'), runbook('AtCeiling'), runbook('SnapshotOverdue')];
+    const { createClass, provision } = claimsOf(lab);
+    const path = join(lab.directory, 'filling');
+    mkdirSync(path);
+    await lab.addPool('filling', { directory: { path } });
+    await createClass('filling', { ...onlyOn('a'), parameters: { poolName: 'filling' } });
+    const { status } = await provision('filling', 'filling', { size: '10Mi' });
+    const [words, labels] = [{ CLAIM: 'filling', SCHEDULE: 'nightly' }, { claim: 'filling' }];
+    const untilFree = (check) =>
+      eventually(async () =>
+        check((await lab.node('a').agent.metrics()).value('localvolume_volume_available_bytes', labels)),
+      );
+    writeFileSync(join(status.path, 'first'), Buffer.alloc(10 * Mi, 1));
+    await untilFree((bytes) => expect(bytes).to.equal(0));
+    await eventually(async () => expect(await filling('top')).to.match(/default\/filling .* 100%/));
+    await filling('patch', { ...words, SIZE: '20Mi' });
+    await untilFree((bytes) => expect(bytes).to.be.above(9 * Mi));
+
+    await lab.kubectl(['annotate', 'pvc/filling', 'localvolume.io/grow-up-to=20Mi']);
+    writeFileSync(join(status.path, 'second'), Buffer.alloc(7 * Mi, 1));
+    await inCluster('claim_growth_blocked', { ...labels, reason: 'AtCeiling' }, 1);
+    await eventually(async () => expect(await atCeiling('explain', words)).to.contain('ceiling of 20Mi'));
+    await atCeiling('annotate', { ...words, SIZE: '1Gi' });
+    await inCluster('claim_growth_blocked', labels, undefined);
+
+    const spec = { selector: {}, schedule: '@daily', timeZone: 'Mars', keep: { last: 1 } };
+    await lab.api.create('LocalSnapshotSchedule', 'nightly', { spec });
+    await eventually(async () =>
+      expect((await lab.controller.metrics()).value('localvolume_schedule_overdue_seconds', {})).to.be.above(0),
+    );
+    expect(await overdue('get', words)).to.contain('"Mars" is no known zone');
+    await overdue('patch', words);
+    await inCluster('schedule_overdue_seconds', {}, undefined);
+    await lab.api.delete('LocalSnapshotSchedule', 'nightly');
   });
 
   itFollows(['CSIFailing'], async () => {

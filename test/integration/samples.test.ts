@@ -3,7 +3,7 @@ import { execFileSync } from 'node:child_process';
 import { readdirSync, readFileSync, rmSync } from 'node:fs';
 import { claimsOf, SAMPLES } from '../lab/claims.ts';
 import { useDiskLinks } from '../lab/disk-links.ts';
-import { Mi, useLab } from '../lab/use-lab.ts';
+import { eventually, Mi, useLab } from '../lab/use-lab.ts';
 
 describe('config/samples', () => {
   const lab = useLab({
@@ -55,6 +55,14 @@ describe('config/samples', () => {
     await untilReason('before-upgrade', 'SourceNotReady', 'Ready', 'LocalSnapshot');
     await untilRefused('restored', /before-upgrade is not ready yet/);
     await untilRefused('cloned', /original is not bound yet/);
+    await applySample('schedule.yaml');
+    // The StatefulSet's claims, if its sample has been applied, bear the label and are in no thin pool.
+    await eventually(async () => {
+      const { status } = await lab.api.get('LocalSnapshotSchedule', 'hourly');
+      expect(status.conditions[0].message).to.match(
+        /matches no claim|data-db-0: Snapshots and clones need a thin pool/,
+      );
+    });
     await applySample('restore.yaml');
     await untilReason('undo-upgrade', 'SourceNotReady', 'Complete', 'LocalRestore');
   });

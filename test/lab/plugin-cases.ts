@@ -25,6 +25,8 @@ const BARE_LV = 'archive --lv default/archive --node a';
 
 export const CASES: Record<string, Case> = {
   status: { args: '' },
+  top: { args: '', flags: { '--node': ['--node b', /ci\/data/], '--pool': ['--pool other', /ci\/data/] } },
+  snapshots: { args: '' },
   explain: { args: 'pvc/data', foreign: ['prod-data', 'was-prod-retained'] },
   doctor: { args: '', clusterWide: true, flags: { '--node': ['--node a', /Node b/] } },
   'leaks list': {
@@ -44,7 +46,7 @@ export const CASES: Record<string, Case> = {
   'leaks purge': {
     args: '--all',
     foreign: ['prod-retained', 'ci-deleted prod-deleted', 'lvol/was-prod-retained'],
-    flags: { ...SELECTION, '--deleted': ['--deleted', /ci-deleted/] },
+    flags: { ...SELECTION, '--deleted': ['--deleted', /ci-deleted/], '--snapshots': ['--snapshots', /ci-retained/] },
   },
   'leaks acknowledge': {
     args: '--all',

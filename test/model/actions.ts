@@ -8,6 +8,7 @@ import { createClaim, createVolume } from './objects.ts';
 import { isWrite, MISHAPS, type Process } from './process.ts';
 import { idOf } from './referee/facts.ts';
 import { restoreFamily, restoreSteps } from './restore-actions.ts';
+import { scheduleFamily } from './schedule-actions.ts';
 import { DELAY_MS, GRACE_MS } from './roles.ts';
 import { isClaimPinned } from './store.ts';
 import { DELAY, type Machine, type World } from './world.ts';
@@ -222,6 +223,7 @@ export const families: Record<string, Family> = {
   },
   moves: moveFamily,
   localRestores: restoreFamily,
+  schedules: scheduleFamily,
   conversions: { convert: [10, on('LocalVolume', convert)] },
   retirements: { retireLostDisk: [6, onMachine(retireLostDisk)] },
   restores: {

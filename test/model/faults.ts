@@ -170,6 +170,19 @@ export const faults: Record<string, Fault> = {
     ),
     violation: /the replaced \S+ was purged unasked|was purged early/,
   },
+  'a schedule keeps one snapshot fewer than it says': {
+    putBack: () =>
+      wrap(
+        'controller/schedule/judge-expiry.ts',
+        'expiredAmong',
+        (judge) => (instants, keep, zone) => judge(instants, { last: Math.max(keep.last - 1, 1) }, zone),
+      ),
+    violation: /expired, with only \d good ones after it/,
+  },
+  'a lowered keep skips the delay': {
+    putBack: () => wrap('controller/schedule/history.ts', 'describeTerms', () => () => 'any'),
+    violation: /was destroyed before its delay had passed/,
+  },
   'a Node with data is not marked for autoscalers': {
     putBack: () => wrap('controller/node/marks.ts', 'isMarked', () => () => true),
     violation: /has data, but no mark/,

@@ -25,6 +25,7 @@ const FAMILY_CHANCES = {
   machines: 0.15,
   undeletes: 0.1,
   moves: 0,
+  schedules: 0,
   localRestores: 0.03,
   deaths: 0.1,
   conversions: 0.15,

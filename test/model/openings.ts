@@ -206,6 +206,20 @@ const restoreOpenings: Record<string, Opening> = {
   ),
 };
 
+const run: Steps = [['comeDue'], ['wait', 2]];
+const ofSchedule = (weight: number, steps: Steps): Opening => ({
+  weight,
+  steps: [...provisioned, ['createSchedule'], moment, ...run, ...steps],
+  setup: { ...lvm, ...thin, ...delay },
+  families: ['schedules'],
+  closing: run,
+});
+
+const scheduleOpenings: Record<string, Opening> = {
+  'a schedule that is taking a snapshot': ofSchedule(3, [['comeDue'], ['stopBeforeWrite']]),
+  'a schedule that has all that it keeps': ofSchedule(3, run),
+};
+
 export const openings: Record<string, Opening> = {
   'a bound volume': { weight: 12, steps: provisioned },
   'a volume that was written by hand': { weight: 6, steps: written, setup: lvm },
@@ -305,4 +319,5 @@ export const openings: Record<string, Opening> = {
   },
   ...moveOpenings,
   ...restoreOpenings,
+  ...scheduleOpenings,
 };

@@ -78,7 +78,7 @@ const controller = [
   ...inFile('controller/publish/persistent-volume.ts', ['createPersistentVolume', never('uid generation'), stale]),
   ...inFile(
     'controller/provisioner/reconcile.ts',
-    ['provision', call('reservationRefusal', 'undefined'), real('provisioning', 'makes no blank volume')],
+    ['provision', call('claimRefusal', 'undefined'), real('provisioning', 'makes no blank volume')],
     ['provision', call('hasStaleDelete', 'false'), real('retain', 'made anew')],
   ),
   ...inFile('controller/provisioner/source.ts', [

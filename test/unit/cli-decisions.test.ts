@@ -112,6 +112,7 @@ describe('the plugin', () => {
         moves: [],
         replicas: [],
         restores: [],
+        schedules: [],
         claims: [],
         classes: [],
         pendingPods: [],

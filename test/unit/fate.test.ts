@@ -59,7 +59,14 @@ describe("what a volume's policy becomes", () => {
 });
 
 describe("the fate of a deleted volume's or snapshot's data", () => {
-  const usual = { poolMs: 60, promisedMs: 0, published: true, genericEphemeral: false, destructionBegun: false };
+  const usual = {
+    poolMs: 60,
+    promisedMs: 0,
+    published: true,
+    genericEphemeral: false,
+    expired: false,
+    destructionBegun: false,
+  };
   const delay = (more = {}) => ({ delay: { ...usual, ...more } });
   const causes = { evicted: false, crdDeleted: false, recordRetains: false };
   const base = { subject: 'Owner', deletionPolicy: 'Delete', ...causes, ...delay({ poolMs: 0 }) } as const;
@@ -74,6 +81,12 @@ describe("the fate of a deleted volume's or snapshot's data", () => {
     ['the pool has a delay', delay(), 'KeepUntil DeletionDelayed 60'],
     ['a delay changes nothing under Retain', { ...retain, ...delay() }, 'Keep PolicyRetains'],
     ['it never held data', delay({ published: false }), 'Destroy PolicyDeletes'],
+    ['its schedule has expired it', delay({ expired: true }), 'Destroy PolicyDeletes'],
+    [
+      'it has expired, but was promised a delay',
+      delay({ expired: true, promisedMs: 9 }),
+      'KeepUntil DeletionDelayed 9',
+    ],
     ['it is a generic ephemeral volume', delay({ genericEphemeral: true }), 'Destroy PolicyDeletes'],
     [
       'the delay came after the wipe had begun',

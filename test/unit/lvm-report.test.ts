@@ -63,11 +63,19 @@ describe("a thin pool's capacity", () => {
       ['here', { sizeBytes: 2 * Gi, thinPool: 'thin' }],
       ['thick', { sizeBytes: Gi, thinPool: undefined }],
     ]);
-    expect(measure({}, reservations)).to.deep.equal({
+    const { limit, ...space } = measure({}, reservations);
+    expect(limit).to.contain('Thin pool data/thin');
+    expect(space).to.deep.equal({
       sizeBytes: 10 * Gi,
       availableBytes: (27 - 4 - 2) * Gi,
       largestVolumeBytes: (27 - 4 - 2) * Gi,
-      thin: { dataBytes: 10 * Gi, dataUsedBytes: 5 * Gi, metadataBytes: 8_000_000, metadataUsedBytes: 800_000 },
+      thin: {
+        dataBytes: 10 * Gi,
+        dataUsedBytes: 5 * Gi,
+        metadataBytes: 8_000_000,
+        metadataUsedBytes: 800_000,
+        bookedBytes: 4 * Gi,
+      },
     });
   });
 

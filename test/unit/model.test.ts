@@ -32,6 +32,7 @@ describe(`the real controller and agents, in ${count} random histories from seed
     expect(result.reached).to.include.members([
       ...['destroyed', 'discarded', 'purged', 'attached', 'evicted', 'expired', 'delayed', 'undeleted'],
       ...['NodeRemoved', 'StorageMissing', 'Retained', 'Unreferenced', 'Deleted', 'Moved', 'source purged'],
+      ...['snapshot expired', 'snapshot expired under new terms'],
       ...['abandoned', 'abandoned for its kept source', 'asked which to undelete'],
       ...['switched back to its kept source', 'restored: Replace from a snapshot', 'restored: Create from a snapshot'],
       ...['restored: Replace from a record', 'restored: Create from a record'],

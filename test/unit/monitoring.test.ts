@@ -29,9 +29,9 @@ describe('the alert rules', function () {
   it('pass the checks of promtool', () => promtool(['check', 'rules', '--lint-fatal'], { groups }));
 
   it('name no job, namespace or pod', () => {
-    // That of a Secret is not the one in which the operator is installed.
+    // A rule may keep the namespace of a claim or a Secret, but selects by none.
     for (const { expr } of groups.flatMap(({ rules }) => rules))
-      expect(expr.replace(/label_join\(kube_secret_info.*\)/, '')).not.to.match(/\b(job|namespace|pod)\b/);
+      expect(expr).not.to.match(/\b(job|pod)\b|\bnamespace *[=!]/);
   });
 
   it('are critical only for unavailable bound data and a filling thin pool', () => {

@@ -83,6 +83,7 @@ resources: {{- toYaml . | nindent 2 }}
     - localreplicas.localvolume.io
     - localrestores.localvolume.io
     - localsnapshots.localvolume.io
+    - localsnapshotschedules.localvolume.io
     - localvolumes.localvolume.io
   verbs: [get]
 {{- end }}

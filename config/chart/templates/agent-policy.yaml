@@ -36,7 +36,7 @@ spec:
     - name: statuses
       expression: variables.versions.map(o, o.?status.orValue({}))
     - name: agentFields
-      expression: "['volumeID', 'capacity', 'path', 'fsType', 'volumeMode', 'sizeEnforced', 'importedName', 'diskID', 'encrypted', 'keyFingerprint', 'creationTime', 'fence', 'copy', 'conditions']"
+      expression: "['volumeID', 'capacity', 'path', 'fsType', 'volumeMode', 'sizeEnforced', 'importedName', 'diskID', 'encrypted', 'keyFingerprint', 'creationTime', 'fence', 'copy', 'usage', 'blocks', 'conditions']"
     - name: agentConditions
       expression: "['StorageReady', 'InUse', 'Degraded', 'FilesystemFault']"
   validations:

@@ -10,12 +10,12 @@ rules:
     resources: [localvolumes, localreplicas, leakedvolumes, localmoves]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [localvolume.io]
-    resources: [localrestores, localpools]
+    resources: [localrestores, localsnapshotschedules, localpools]
     verbs: [get, list, watch, patch]
-  # A restore makes deleted snapshots and claims again, in their own namespaces.
+  # A restore makes deleted snapshots and claims again, in their own namespaces. A schedule makes and deletes snapshots.
   - apiGroups: [localvolume.io]
     resources: [localsnapshots]
-    verbs: [get, list, watch, create, patch]
+    verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [localvolume.io]
     resources:
       - localvolumes/status
@@ -25,6 +25,7 @@ rules:
       - localpools/status
       - localmoves/status
       - localrestores/status
+      - localsnapshotschedules/status
     verbs: [patch]
   - apiGroups: [localvolume.io]
     resources: [localnodes]
@@ -41,10 +42,10 @@ rules:
   - apiGroups: [""]
     resources: [nodes, namespaces]
     verbs: [get, list, watch]
-  # Under a quota, a restore has a claim ask for larger data before it gets that.
+  # Under a quota, a restore has a claim ask for larger data before it gets that, and kept data is limited.
   - apiGroups: [""]
     resources: [resourcequotas]
-    verbs: [list]
+    verbs: [list, watch]
   {{- if include "localvolume.protectNodes" . }}
   # It marks the Nodes that hold data, for autoscalers. The admission policy localvolume-controller allows no more.
   - apiGroups: [""]
@@ -95,10 +96,6 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, list, watch, create, patch, delete]
-  # These own the storage of VolumeSnapshots.
-  - apiGroups: [localvolume.io]
-    resources: [localsnapshots]
-    verbs: [delete]
   - apiGroups: [storage.k8s.io]
     resources: [csistoragecapacities]
     verbs: [list, watch, create, patch, delete]

@@ -12,7 +12,7 @@ out for as long as it is the same as this one. Once it is not, Helm needs --take
 {{- $live := lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" "localpools.localvolume.io" }}
 {{- $notes := dig "metadata" "annotations" dict $live }}
 {{- $owner := list (get $notes "meta.helm.sh/release-namespace") (get $notes "meta.helm.sh/release-name") | join "/" }}
-{{- if or (eq $owner (print .Release.Namespace "/" .Release.Name)) (ne (get $notes "localvolume.io/spec-digest") "sha256:0a85b8c82558477838aaa67ca2cda168bad057db908f9fbcbf166acdbde03996") }}
+{{- if or (eq $owner (print .Release.Namespace "/" .Release.Name)) (ne (get $notes "localvolume.io/spec-digest") "sha256:479df8e617bb66b996c702a05b5f161ce6676c2e5597a9ff48604583fc13c0ee") }}
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -22,7 +22,7 @@ metadata:
     helm.sh/resource-policy: keep
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     kustomize.toolkit.fluxcd.io/prune: disabled
-    localvolume.io/spec-digest: sha256:0a85b8c82558477838aaa67ca2cda168bad057db908f9fbcbf166acdbde03996
+    localvolume.io/spec-digest: sha256:479df8e617bb66b996c702a05b5f161ce6676c2e5597a9ff48604583fc13c0ee
 spec:
   group: localvolume.io
   scope: Cluster
@@ -139,13 +139,20 @@ spec:
                               message: 'must be an LVM name: letters, digits and "+_.-", not starting with "-" or "."'
                         overcommitPercent:
                           default: 100
-                          description: How much may be handed out, as a percentage of the thin pool's size.
+                          description: How much may be booked, as a percentage of the thin pool's size.
                           type: integer
                           minimum: 1
                           maximum: 100000
                         autoExtend:
                           description: Start small, and grow from the group's free space. Left out, only a thin pool that an agent built grows.
                           type: boolean
+                        trimEvery:
+                          type: string
+                          maxLength: 16
+                          description: How often mounted volumes are trimmed, such as 12h, or never; 24h when left out. A pool that runs short is trimmed at once.
+                          x-kubernetes-validations:
+                            - rule: self.matches(r'^([1-9][0-9]{0,4}[dhms]|never)$')
+                              message: must be a whole number of days, hours, minutes or seconds, such as 24h or 7d, or the word never
                       required:
                         - name
                     stripes:
@@ -343,6 +350,11 @@ spec:
                       message: must be a duration in whole days, hours, minutes or seconds, such as 7d, 24h or 1h30m, with no sign or space
                     - rule: "!self.matches(r'^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?$') || (self.contains('d') ? int(self.split('d')[0]) : 0) * 86400 + duration('0s' + self.substring(self.indexOf('d') + 1)).getSeconds() <= 31536000"
                       message: must be at most 365d; to keep data for good, use the policy Retain
+                keptDataPercent:
+                  description: What a namespace's snapshots and its deleted and replaced data may book here, as a percentage of its storage quota; 200 when left out.
+                  type: integer
+                  minimum: 0
+                  maximum: 100000
                 holdDeletion:
                   default: false
                   description: Start no deletion and destroy nothing; during a restore, say.
@@ -962,6 +974,46 @@ spec:
                 sizeEnforced:
                   description: "False when a pod can write past the size: a directory with no quota."
                   type: boolean
+                usage:
+                  type: object
+                  properties:
+                    filesystem:
+                      description: Its filesystem, as it was when last mounted.
+                      type: object
+                      properties:
+                        usedBytes:
+                          type: integer
+                          minimum: 0
+                          description: What its files take.
+                        freeBytes:
+                          type: integer
+                          minimum: 0
+                          description: What a pod can still write.
+                        totalBytes:
+                          type: integer
+                          minimum: 0
+                          description: Its size.
+                        inodesPercent:
+                          description: How many of its inodes are taken.
+                          type: integer
+                        volumeBytes:
+                          type: integer
+                          minimum: 0
+                          description: The volume's size when the filesystem last changed its own.
+                      required:
+                        - usedBytes
+                        - freeBytes
+                        - totalBytes
+                        - volumeBytes
+                    thinBytes:
+                      type: integer
+                      minimum: 0
+                      description: What it maps of its thin pool, alone or with its snapshots.
+                  description: How full it is. This is written only when a figure crosses a threshold, so it can be off by 5% of the size.
+                growUpTo:
+                  description: The size up to which its claim grows by itself, from its class or its annotation.
+                  type: string
+                  maxLength: 32
                 claim:
                   description: The claim that spec.claimRef names, as NAMESPACE/NAME.
                   type: string
@@ -1555,6 +1607,43 @@ spec:
                     - claimUID
                     - claimedSize
                     - time
+                schedule:
+                  description: The LocalSnapshotSchedule that it was taken for, as the controller has verified it.
+                  type: object
+                  properties:
+                    uid:
+                      type: string
+                      maxLength: 64
+                      description: The schedule's UID.
+                    terms:
+                      type: string
+                      maxLength: 512
+                      description: Its keep, schedule and timeZone at the time.
+                    run:
+                      type: integer
+                      description: The number of the run.
+                    expired:
+                      description: It has expired under those same terms, and so gets no deletionDelay.
+                      type: boolean
+                  required:
+                    - uid
+                    - terms
+                    - run
+                blocks:
+                  type: object
+                  properties:
+                    bookedBytes:
+                      type: integer
+                      minimum: 0
+                      description: What it keeps that the snapshot before it does not. This counts against keptDataPercent.
+                    exclusiveBytes:
+                      type: integer
+                      minimum: 0
+                      description: What it holds alone, and its removal would free.
+                  required:
+                    - bookedBytes
+                    - exclusiveBytes
+                  description: What it takes of its thin pool, once the agent has counted that.
                 namespaceUID:
                   description: "While kept data is being attached: the UID of this namespace."
                   type: string
@@ -1639,6 +1728,245 @@ spec:
             - rule: "!has(self.spec.volumeID) || self.spec.volumeID == '' || !has(self.status) || !has(self.status.volumeID) || self.spec.volumeID == self.status.volumeID"
               message: this object already has storage of its own; create another to attach a different volumeID
               fieldPath: .spec.volumeID
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: localsnapshotschedules.localvolume.io
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
+spec:
+  group: localvolume.io
+  scope: Namespaced
+  names:
+    kind: LocalSnapshotSchedule
+    listKind: LocalSnapshotScheduleList
+    plural: localsnapshotschedules
+    singular: localsnapshotschedule
+    shortNames:
+      - lsched
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - type: string
+          name: Schedule
+          jsonPath: .spec.schedule
+        - type: string
+          name: Zone
+          jsonPath: .spec.timeZone
+          priority: 1
+        - type: date
+          name: Last success
+          jsonPath: .status.lastSuccessTime
+        - type: string
+          name: Next
+          jsonPath: .status.nextTime
+        - type: string
+          name: Ready
+          jsonPath: .status.conditions[?(@.type=="Ready")].status
+        - type: string
+          name: Reason
+          jsonPath: .status.conditions[?(@.type=="Ready")].reason
+        - type: string
+          name: Message
+          jsonPath: .status.conditions[?(@.type=="Ready")].message
+          priority: 1
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            spec:
+              type: object
+              properties:
+                selector:
+                  type: object
+                  properties:
+                    matchLabels:
+                      description: Labels that must have these values.
+                      type: object
+                      additionalProperties:
+                        type: string
+                        maxLength: 63
+                    matchExpressions:
+                      description: Requirements that must all hold.
+                      maxItems: 32
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          key:
+                            type: string
+                            minLength: 1
+                            maxLength: 317
+                            description: The label.
+                          operator:
+                            type: string
+                            enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                            description: How the label relates to the values.
+                          values:
+                            description: The values, for In and NotIn.
+                            maxItems: 1000
+                            type: array
+                            items:
+                              type: string
+                              maxLength: 63
+                        required:
+                          - key
+                          - operator
+                        x-kubernetes-validations:
+                          - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                            message: In and NotIn need values; Exists and DoesNotExist take none
+                  description: The claims of this namespace to take snapshots of. {} is all of them.
+                schedule:
+                  type: string
+                  maxLength: 256
+                  description: When to take them, as in a CronJob.
+                  x-kubernetes-validations:
+                    - rule: self.matches(r'^\s*(@[a-zA-Z]+|\S+(\s+\S+){4})\s*$')
+                      message: must be five fields (minute, hour, day of month, month, day of week) such as "0 2 * * *", or a word such as @daily. Put a zone in timeZone
+                timeZone:
+                  description: The zone of the schedule and of keep, such as Europe/Berlin. UTC if left out.
+                  type: string
+                  maxLength: 64
+                suspend:
+                  default: false
+                  description: Take no snapshot, and let none expire.
+                  type: boolean
+                keep:
+                  type: object
+                  properties:
+                    last:
+                      description: The newest snapshots.
+                      type: integer
+                      minimum: 0
+                      maximum: 1000
+                    hourly:
+                      description: The newest snapshot of each of this many hours that have one.
+                      type: integer
+                      minimum: 0
+                      maximum: 1000
+                    daily:
+                      description: The same for days.
+                      type: integer
+                      minimum: 0
+                      maximum: 1000
+                    weekly:
+                      description: The same for weeks, which begin on Monday.
+                      type: integer
+                      minimum: 0
+                      maximum: 1000
+                    monthly:
+                      description: The same for months.
+                      type: integer
+                      minimum: 0
+                      maximum: 1000
+                  description: Which Ready snapshots of each claim stay, as restic forget counts them. All others expire.
+                  x-kubernetes-validations:
+                    - rule: (has(self.last) && self.last > 0) || (has(self.hourly) && self.hourly > 0) || (has(self.daily) && self.daily > 0) || (has(self.weekly) && self.weekly > 0) || (has(self.monthly) && self.monthly > 0)
+                      message: "keeps nothing: set at least one of last, hourly, daily, weekly, monthly to 1 or more"
+              required:
+                - selector
+                - schedule
+                - keep
+              description: The snapshots wanted.
+            status:
+              description: What the controller has done.
+              type: object
+              properties:
+                lastSuccessTime:
+                  type: string
+                  maxLength: 40
+                  format: date-time
+                  description: Every claim that can have snapshots has a Ready one of this time or later.
+                nextTime:
+                  type: string
+                  maxLength: 40
+                  format: date-time
+                  description: When the next run is due.
+                run:
+                  description: The latest run.
+                  type: object
+                  properties:
+                    number:
+                      type: integer
+                      description: This counts the runs, and so orders them whatever the clock does.
+                    time:
+                      type: string
+                      maxLength: 40
+                      format: date-time
+                      description: When it began.
+                    waiting:
+                      maxItems: 1000
+                      type: array
+                      items:
+                        type: string
+                        maxLength: 253
+                      description: The claims that it has yet to take up. It waits for them until the next run.
+                  required:
+                    - number
+                    - time
+                    - waiting
+                conditions:
+                  description: "Ready: whether it serves every claim that it selects. The message names the others."
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - type
+                  maxItems: 8
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                        maxLength: 64
+                        description: What the condition is about.
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                        description: Whether it holds.
+                      reason:
+                        type: string
+                        maxLength: 128
+                        description: The cause, in one word for programs.
+                      message:
+                        type: string
+                        maxLength: 4096
+                        description: The cause and the next step, for people.
+                      observedGeneration:
+                        description: The generation that this describes; left out if it holds for any.
+                        type: integer
+                      lastTransitionTime:
+                        type: string
+                        format: date-time
+                        description: When the status or reason last changed.
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+          required:
+            - spec
+          description: Takes LocalSnapshots of claims at set times, and deletes the old ones.
+          x-kubernetes-validations:
+            - rule: size(self.metadata.name) <= 63
+              message: the name must have at most 63 characters, as it becomes a label
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -2961,6 +3289,12 @@ spec:
                       largestVolume:
                         description: The largest one volume that fits.
                         type: string
+                      limit:
+                        description: "In a thin pool: the setting that bounds that."
+                        type: string
+                      nearLimit:
+                        description: "In a thin pool: why schedules add no more snapshots, if they do not."
+                        type: string
                       thin:
                         description: The real use of a thin pool.
                         type: object
@@ -2971,6 +3305,12 @@ spec:
                           metadataPercent:
                             type: integer
                             description: How much of the metadata area is used.
+                          pressure:
+                            description: Writes are about to fail for lack of space, or do. Each claim in the pool is told.
+                            type: string
+                            enum:
+                              - NearlyFull
+                              - Full
                         required:
                           - dataPercent
                           - metadataPercent
@@ -3609,6 +3949,21 @@ spec:
                   description: "In a shared pool: the node whose agent does the work at present."
                   type: string
                   maxLength: 253
+                blocks:
+                  type: object
+                  properties:
+                    bookedBytes:
+                      type: integer
+                      minimum: 0
+                      description: What it keeps that the snapshot before it does not. This counts against keptDataPercent.
+                    exclusiveBytes:
+                      type: integer
+                      minimum: 0
+                      description: What it holds alone, and its removal would free.
+                  required:
+                    - bookedBytes
+                    - exclusiveBytes
+                  description: What it takes of its thin pool, once the agent has counted that.
                 conditions:
                   description: Reachable, Superseded and DeletionApproved from the controller; StorageReady and InUse from the agent.
                   x-kubernetes-list-type: map

@@ -65,6 +65,7 @@ const INVENTORY_GAUGES: Record<string, [help: string, valueOf: (inventory: PoolP
   pool_unreadable_volumes: ['Storage with our mark that this release cannot read.', (pool) => pool.unreadable.length],
   thin_data_size_bytes: ["The size of the thin pool's data area.", ({ thin }) => thin?.dataBytes],
   thin_data_used_bytes: ['How much of it is written.', ({ thin }) => thin?.dataUsedBytes],
+  thin_booked_bytes: ['The most that it can come to hold.', ({ thin }) => thin?.bookedBytes],
   thin_metadata_size_bytes: ["The size of the thin pool's metadata area.", ({ thin }) => thin?.metadataBytes],
   thin_metadata_used_bytes: ['How much of it is used.', ({ thin }) => thin?.metadataUsedBytes],
   vg_metadata_size_bytes: ["The size of the volume group's metadata area.", (pool) => pool.groupMetadata?.sizeBytes],

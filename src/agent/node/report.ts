@@ -8,11 +8,11 @@ import { sameJSON, updateStatus } from '../../kube/changes.ts';
 import type { Requeue } from '../../kube/queue.ts';
 import { VERSION } from '../../runtime/version.ts';
 import { toolVersions } from '../../storage/index.ts';
-import type { UnusedDisk } from '../../storage/inventory.ts';
+import type { PoolPresent, UnusedDisk } from '../../storage/inventory.ts';
 import type { Context } from '../context.ts';
 import { describeUnreadable } from '../pool/locate.ts';
 import type { Pool } from '../pool/pool.ts';
-import { volumeLimitProblem } from './volume-limit.ts';
+import { nearVolumeLimit, volumeLimitProblem } from './volume-limit.ts';
 
 const LONGEST_DELAY_MS = 10_000;
 
@@ -59,11 +59,13 @@ export class NodeReport {
   async write(): Promise<Requeue> {
     const { client, view, pools, settings } = this.#context;
     const node = await this.#current();
-    const full = volumeLimitProblem(this.#context);
+    const [full, crowded] = [volumeLimitProblem(this.#context), nearVolumeLimit(this.#context)];
     const reports = view.pools.list().flatMap((resource) => {
       const pool = pools.get(resource.metadata.name);
       if (!pool) return poolReport(node, resource.metadata.name) ?? [];
-      return view.isSelectedBy(resource) || pool.identity ? describePool(pool, settings.nodeName, full) : [];
+      return view.isSelectedBy(resource) || pool.identity
+        ? describePool(pool, settings.nodeName, { full, crowded })
+        : [];
     });
     reports.sort((first, second) => first.name.localeCompare(second.name));
     const delayMs = this.#delayFor(node.status?.pools ?? [], reports);
@@ -138,11 +140,11 @@ function describeGroup(
   return groupDisks && { disks: groupDisks, members, sequence, heldBy: holder === nodeName ? undefined : holder };
 }
 
-function describePool(pool: Pool, nodeName: string, nodeFull: string | undefined): PoolReport {
+function describePool(pool: Pool, nodeName: string, node: { full?: string; crowded?: string }): PoolReport {
   const { reading, name, identity, setUpProblem, upkeepProblem, failedChecks } = pool;
   const unreadable = reading.present ? reading.unreadable.map(describeUnreadable) : [];
   const message =
-    [...new Set([setUpProblem, reading.problem, upkeepProblem, nodeFull, ...unreadable])].filter(Boolean).join(' ') ||
+    [...new Set([setUpProblem, reading.problem, upkeepProblem, node.full, ...unreadable])].filter(Boolean).join(' ') ||
     undefined;
   const common = {
     name,
@@ -160,19 +162,23 @@ function describePool(pool: Pool, nodeName: string, nodeFull: string | undefined
     size: sizeBytes ? toQuantity(sizeBytes) : undefined,
   }));
   if (!reading.present) return { ...common, health: 'Missing', disks };
+  return { ...common, health: message ? 'Degraded' : 'Healthy', ...describeSpace(reading, node), disks };
+}
+
+function describeSpace(reading: PoolPresent, node: { full?: string; crowded?: string }) {
   const { thin, raid } = reading;
   const percent = (used: number, total: number) => Math.floor((100 * used) / (total || 1));
   return {
-    ...common,
-    health: message ? 'Degraded' : 'Healthy',
     size: toQuantity(reading.sizeBytes),
     free: toQuantity(reading.availableBytes),
-    largestVolume: toQuantity(nodeFull ? 0 : reading.largestVolumeBytes),
+    largestVolume: toQuantity(node.full ? 0 : reading.largestVolumeBytes),
+    limit: reading.limit,
+    nearLimit: thin && (reading.nearLimit ?? node.crowded),
     thin: thin && {
       dataPercent: percent(thin.dataUsedBytes, thin.dataBytes),
       metadataPercent: percent(thin.metadataUsedBytes, thin.metadataBytes),
+      pressure: thin.pressure,
     },
     raid: raid && { ...raid, syncPercent: raid.syncPercent && Math.floor(raid.syncPercent) },
-    disks,
   };
 }

@@ -5,6 +5,8 @@ import { toBytes } from '../../api/quantity.ts';
 import { hasReason } from '../../api/reasons.ts';
 import type { Context } from '../context.ts';
 
+const NEAR_LIMIT_SHARE = 0.9;
+
 const rank = ({ metadata }: StorageOwner) => metadata.creationTimestamp + metadata.uid;
 
 /**
@@ -19,6 +21,12 @@ export function volumeLimitProblem(context: Context, candidate?: StorageOwner): 
   if (new Set(counted.map(({ metadata }) => metadata.uid)).size < maxVolumes) return undefined;
   const advice = "Delete some, or raise the agent's --max-volumes.";
   return `Node ${nodeName} is at its limit of ${maxVolumes} volumes and snapshots. ${advice}`;
+}
+
+/** Returns a message if the node has few slots left. Those are kept for volumes. */
+export function nearVolumeLimit({ view, settings: { nodeName, maxVolumes } }: Context): string | undefined {
+  if (view.owners().filter(storageID).length < maxVolumes * NEAR_LIMIT_SHARE) return undefined;
+  return `Node ${nodeName} is near its limit of ${maxVolumes} volumes and snapshots, the agent's --max-volumes.`;
 }
 
 /** Whether the agent has yet to report on the object, or refused it with NoRoom although its pool has the space. */

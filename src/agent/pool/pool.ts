@@ -5,12 +5,12 @@ import { batch } from '../../concurrency/batch.ts';
 import { Turns } from '../../concurrency/slices.ts';
 import { sameJSON } from '../../kube/changes.ts';
 import { messageOf } from '../../kube/errors.ts';
-import type { Requeue } from '../../kube/queue.ts';
 import type { Backend, HostCheck } from '../../storage/backend.ts';
 import type { Capabilities } from '../../storage/capabilities.ts';
 import type { PoolConfig } from '../../storage/config.ts';
 import { withFullStop } from '../../storage/error.ts';
 import type { Host } from '../../storage/host/host.ts';
+import type { FilesystemUsage } from '../../storage/host/tasks/directories.ts';
 import { createBackend } from '../../storage/index.ts';
 import type { Inventory, Member, PoolAbsent, PoolPresent, StoredVolume } from '../../storage/inventory.ts';
 import { configOf } from './config.ts';
@@ -19,9 +19,8 @@ import { configOf } from './config.ts';
 export type Reading = Inventory | { present: undefined; problem: string };
 
 const MIB = 2 ** 20;
+const TOLERATED_COUNT_FAILURES = 3;
 const HOST_CHECK_INTERVAL_MS = 10 * 60_000;
-/** The kernel holds the writes to a full thin pool for a minute, and then fails them. A scan could come too late. */
-const THIN_POLL_MS = 2000;
 
 const sentenceOf = (error: unknown) => withFullStop(messageOf(error));
 
@@ -47,11 +46,17 @@ export class Pool {
   setUpProblem: string | undefined;
   /** What has failed in the last round of care for its disks. */
   upkeepProblem: string | undefined;
-  failedChecks: HostCheck[] = [];
+  /** How often in a row the blocks of its thin pool could not be counted, and why not. */
+  countFailures: { times: number; message: string } | undefined;
+  /** By the key of each mounted volume: how full it was when last measured. */
+  readonly usage = new Map<string, FilesystemUsage & { hostMount?: string }>();
+  /** By the key of each directory volume: what its last walk found, and when the next is due. */
+  readonly treeSizes = new Map<string, { bytes: number | undefined; dueAt: number }>();
 
   readonly #host: Host;
   readonly #knownDisks: PoolConfig['knownDisks'];
   readonly #update: () => Promise<Reading>;
+  #failedChecks: HostCheck[] = [];
   #mustRead = false;
   #configured?: { config: PoolConfig; backend: Backend };
   #checkedAt = 0;
@@ -96,6 +101,13 @@ export class Pool {
     return this.#configured.backend;
   }
 
+  get failedChecks(): HostCheck[] {
+    const { times = 0, message = '' } = this.countFailures ?? {};
+    if (times < TOLERATED_COUNT_FAILURES) return this.#failedChecks;
+    const effect = 'The blocks of the thin pool cannot be counted, so snapshots book more than they keep.';
+    return [...this.#failedChecks, { name: 'thin_ls', message: `${effect} ${withFullStop(message)}` }];
+  }
+
   get capabilities(): Capabilities {
     return this.backend.capabilities;
   }
@@ -132,18 +144,17 @@ export class Pool {
     return busy;
   }
 
-  /** Grows its thin pool if that runs low. Returns when to look again, or undefined if it needs no watching. */
-  async watchThinPool(): Promise<Requeue> {
-    const { maintenance } = this.capabilities;
-    const isLow = await maintenance?.isThinPoolLow();
-    if (maintenance && isLow) await this.change(() => maintenance.growThinPool());
-    return isLow === undefined ? undefined : THIN_POLL_MS;
+  /** Counts the blocks of its thin pool if that may lower the booking, and returns whether it did. */
+  async countBlocks(): Promise<boolean> {
+    const hasCounted = (await this.capabilities.thinPool?.countBlocks()) ?? false;
+    if (hasCounted) await this.#update();
+    return hasCounted;
   }
 
   async checkHost(): Promise<void> {
-    if (this.failedChecks.length === 0 && Date.now() - this.#checkedAt < HOST_CHECK_INTERVAL_MS) return;
+    if (this.#failedChecks.length === 0 && Date.now() - this.#checkedAt < HOST_CHECK_INTERVAL_MS) return;
     this.#checkedAt = Date.now();
-    this.failedChecks = await this.backend
+    this.#failedChecks = await this.backend
       .failedChecks()
       .catch((error: unknown) => [{ name: 'Checks', message: sentenceOf(error) }]);
   }

@@ -26,6 +26,7 @@ import { followLimits } from '../node/csi.ts';
 import { locateOrRefresh, locateVolume } from '../pool/locate.ts';
 import type { Pool } from '../pool/pool.ts';
 import { FENCE_RECHECK_MS, followFence, liftFormerFence, standInForFence, withHolders } from '../replica/fence.ts';
+import { growFilesystem } from '../space/grow-filesystem.ts';
 import { failureOf, isRefusal, readiness, reportStorage, STALE_MAPPING } from './report.ts';
 
 const REMAPPED =
@@ -49,7 +50,9 @@ export async function attachStorage(
   volumeID: string,
 ): Promise<Requeue> {
   const { uid } = owner.metadata;
-  const { stored, finding } = await locateOrRefresh(pool, volumeID, uid);
+  // Just after a switch the storage still names the replica. The pod is down, so that is no cause to read the disks anew.
+  const known = isSwitchedToReplica(owner) ? locateVolume(pool.reading, volumeID).stored?.owner : undefined;
+  const { stored, finding } = await locateOrRefresh(pool, volumeID, known?.kind === 'LocalReplica' ? known.uid : uid);
   if (!stored) return reportStorage(context, owner, finding);
   const hasOtherOwner = stored.owner.uid !== uid;
   const refusal = hasOtherOwner ? await attachRefusal(context, owner, pool, stored) : undefined;
@@ -174,19 +177,20 @@ export async function switchedVolumeOf({ client }: Context, stored: StoredVolume
 }
 
 async function grow(
-  { events }: Context,
+  context: Context,
   owner: StorageOwner,
   pool: Pool,
   stored: StoredVolume,
 ): Promise<{ finding: Finding; error: unknown } | undefined> {
   if (!isVolume(owner) || toBytes(owner.spec.size) <= usableBytes(stored)) return undefined;
-  const { size } = owner.spec;
+  const [{ events }, { size }] = [context, owner.spec];
   if (owner.status?.move) {
     events.normal(owner, 'GrowthWaits', `It grows to ${size} once ${describeProcedure(owner.status.move)} has ended.`);
     return undefined;
   }
   try {
     await pool.change((backend) => backend.grow(stored, owner.metadata.uid, withHeader(stored, toBytes(size))));
+    await growFilesystem(context, pool, owner, stored);
     return undefined;
   } catch (error) {
     const failure = failureOf(error);

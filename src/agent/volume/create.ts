@@ -46,6 +46,9 @@ export async function createStorage(context: Context, owner: CopyOwner, pool: Po
   let plan = planRequest(context, owner, pool, pool.reading);
   // No refusal is reported from an old reading.
   if ('reason' in plan) plan = planRequest(context, owner, pool, await pool.refresh());
+  // Nor from a mere upper bound of a thin pool's booking. If the count fails, the one in the background reports why.
+  if ('reason' in plan && plan.reason === 'NoRoom' && (await pool.countBlocks().catch(() => false)))
+    plan = planRequest(context, owner, pool, pool.reading);
   if ('reason' in plan) return reportStorage(context, owner, plan);
   return whileLocked(context, plan, () => makeStorage(context, owner, pool, plan));
 }
@@ -227,7 +230,7 @@ function lackOfRoom({ settings }: Context, owner: CopyOwner, reading: Reading): 
   if (isDisk(owner) || withHeader({ encrypted: spec.encryption }, toBytes(spec.size)) <= reading.largestVolumeBytes)
     return undefined;
   const sizes = `${spec.size} is needed and ${describeBytes(reading.largestVolumeBytes)} fits`;
-  const advice = reading.problem ?? 'Free some space, add a disk, or lower the size.';
+  const advice = reading.problem ?? reading.limit ?? 'Free some space, add a disk, or lower the size.';
   return fails('NoRoom', `No room in pool ${spec.poolName} on node ${settings.nodeName}: ${sizes}. ${advice}`);
 }
 

@@ -12,6 +12,7 @@ import { formatVolumeID } from '../../api/identity.ts';
 import { isRecord, leakedVolumes, type LeakedVolume } from '../../api/leaked-volume.ts';
 import { attachedID, isVolume, ownerDefinition, type StorageOwner } from '../../api/owner.ts';
 import { toQuantity } from '../../api/quantity.ts';
+import { hasReason } from '../../api/reasons.ts';
 import { updateStatus } from '../../kube/changes.ts';
 import { isConflict, messageOf } from '../../kube/errors.ts';
 import { StorageError, withFullStop } from '../../storage/error.ts';
@@ -84,7 +85,8 @@ function holdsForAnyGeneration(object: StorageObject, { StorageReady, InUse }: F
 }
 
 function statusFields(owner: StorageOwner, stored: StoredVolume) {
-  const { volumeMode, fsType, path, sizeEnforced, diskID, encrypted } = stored;
+  const { volumeMode, fsType, path, diskID, encrypted } = stored;
+  const sizeEnforced = stored.sizeEnforced && !hasReason(findCondition(owner, 'FilesystemFault'), 'SizeExceeded');
   const capacity = toQuantity(usableBytes(stored));
   const common = { volumeID: formatVolumeID(stored), capacity, volumeMode, fsType, encrypted };
   const fence = stored.fence?.raised ? stored.fence.id : null;

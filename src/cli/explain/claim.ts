@@ -2,7 +2,7 @@ import { formatDuration } from '../../api/duration.ts';
 import type { LeakedVolume } from '../../api/leaked-volume.ts';
 import { isPresent, poolReport } from '../../api/local-node.ts';
 import { deletionDelayMs, poolRefusal, type LocalPool } from '../../api/local-pool.ts';
-import { KubernetesAnnotation, PROVISIONER } from '../../api/names.ts';
+import { KubernetesAnnotation, PROVISIONER, VOLUME_FAULT } from '../../api/names.ts';
 import { isDeleting, ownerOfRecord } from '../../api/owner.ts';
 import { describeBytes, toBytes } from '../../api/quantity.ts';
 import { matchesSelector } from '../../api/selector.ts';
@@ -46,6 +46,12 @@ export function filesystemGrowthFault({ status }: Claim): Fault | undefined {
   return failure && fault('GrowthFailed', `The kubelet cannot grow its filesystem: ${sentence(failure.message ?? '')}`);
 }
 
+/** Returns why a claim that is filling up does not grow by itself, as the controller has noted it on the claim. */
+export function growthFault({ status }: Claim): Fault | undefined {
+  const { reason, message = '' } = status?.conditions?.find(({ type }) => type === VOLUME_FAULT) ?? {};
+  return reason === 'AtCeiling' || reason === 'GrowthRefused' ? fault(reason, message) : undefined;
+}
+
 export function awaitsPod({ storageClass, pods }: Facts): boolean {
   return storageClass?.volumeBindingMode === 'WaitForFirstConsumer' && pods.length === 0;
 }
@@ -84,7 +90,7 @@ function terminationFault(facts: Facts): Fault | undefined {
 
 function bindingFault(facts: Facts, claim: Claim): Fault | undefined {
   const { volume, volumeName, storageClass } = facts;
-  if (claim.status?.phase === 'Bound') return filesystemGrowthFault(claim);
+  if (claim.status?.phase === 'Bound') return filesystemGrowthFault(claim) ?? growthFault(claim);
   const cause = volume?.status?.capacity && mismatch(claim, bindingSpecOf(volume));
   if (cause) {
     return fault('ClaimMismatch', `The claim cannot bind to ${volume.metadata.name}: ${cause}. Create it again.`);
@@ -123,7 +129,7 @@ function roomFault(facts: Facts, claim: Claim, { metadata: { name: poolName }, s
     const report = poolReport(named(facts.localNodes, name), poolName);
     const eligible = name === (chosen ?? name) && matchesSelector(spec.nodeSelector, labels);
     const usable = eligible && facts.operator.liveAgents.has(name) && isPresent(report);
-    return usable ? [{ name, bytes: toBytes(report?.largestVolume ?? 0) }] : [];
+    return usable ? [{ name, bytes: toBytes(report?.largestVolume ?? 0), limit: report?.limit }] : [];
   });
   const best = rooms.sort((first, second) => second.bytes - first.bytes)[0];
   if (!best) {
@@ -133,9 +139,10 @@ function roomFault(facts: Facts, claim: Claim, { metadata: { name: poolName }, s
   const size = claim.spec.resources?.requests?.storage ?? 0;
   if (toBytes(size) <= best.bytes) return undefined;
   const sizes = `the claim needs ${size}, and the most that fits is ${describeBytes(best.bytes)}, on node ${best.name}`;
+  const advice = best.limit ?? 'Add a disk, free some space, or create the claim again, smaller.';
   return fault(
     'NoRoom',
-    `No room in pool ${poolName}: ${sizes}. Add a disk, free some space, or create the claim again, smaller.${heldByDeleted(facts, poolName, chosen)}`,
+    `No room in pool ${poolName}: ${sizes}. ${advice}${heldByDeleted(facts, poolName, chosen)}`,
     ...reviewLeaks(facts, poolName, chosen),
     remedy('To see the pools', ['localvolume', 'status']),
   );

@@ -1,4 +1,4 @@
-import { degradation, filesystemFault, findCondition, type Finding } from '../../api/conditions.ts';
+import { degradation, findCondition, type Finding } from '../../api/conditions.ts';
 import { isBeingFilled } from '../../api/copy.ts';
 import { poolReport } from '../../api/local-node.ts';
 import type { LocalVolume } from '../../api/local-volume.ts';
@@ -6,6 +6,7 @@ import { Annotation } from '../../api/names.ts';
 import { isDeleting, servingNode } from '../../api/owner.ts';
 import { describeBytes, toBytes, toQuantity } from '../../api/quantity.ts';
 import { hasReason, isStorageLost, type Reason } from '../../api/reasons.ts';
+import { writeFault } from '../../binding/write-fault.ts';
 import { nameOfClaim } from '../shared/claims.ts';
 import { named } from '../shared/cluster.ts';
 import { sentence } from '../shared/text.ts';
@@ -38,7 +39,7 @@ export function storageLink(facts: Facts, volume: LocalVolume): Link {
     detail: [storage.reason, copied(volume), inUse && 'open', volume.status?.path].filter(Boolean).join(', '),
     waiting: storage.status !== 'True',
     fault:
-      holderFault(volume) ?? storageFault(facts, volume, storage) ?? writeFault(facts, volume) ?? raidFault(volume),
+      holderFault(volume) ?? storageFault(facts, volume, storage) ?? spaceFault(facts, volume) ?? raidFault(volume),
   };
 }
 
@@ -146,11 +147,17 @@ function abandonLostVolume({ claim, pods, pv }: Facts, volume: LocalVolume): Rem
   );
 }
 
-/** Returns the fault of a filesystem that is full or has failed, on storage that is whole. */
-function writeFault(facts: Facts, volume: LocalVolume): Fault | undefined {
-  const condition = filesystemFault(volume);
-  if (!condition) return undefined;
-  const { reason, message } = condition;
+/** Returns the fault of a thin pool or a filesystem that is full or has failed, on storage that is whole. */
+function spaceFault(facts: Facts, volume: LocalVolume): Fault | undefined {
+  const { nodeName, poolName } = volume.spec;
+  const finding = writeFault(volume, named(facts.localNodes, nodeName));
+  if (!finding) return undefined;
+  if (!hasReason(finding, 'PoolFull', 'PoolNearlyFull')) return filesystemTrouble(facts, volume, finding);
+  const top = ['localvolume', 'top', '--node', nodeName, '--pool', poolName];
+  return fault(finding.reason, finding.message, remedy('To see what fills it', top));
+}
+
+function filesystemTrouble(facts: Facts, volume: LocalVolume, { reason, message }: Finding): Fault {
   const pool = named(facts.pools, volume.spec.poolName)?.spec;
   const node = servingNode(volume);
   if (reason === 'FilesystemFailed') {
@@ -162,7 +169,7 @@ function writeFault(facts: Facts, volume: LocalVolume): Fault | undefined {
   }
   if (pool?.discovery)
     return fault(reason, `${message} A whole disk cannot grow, so that means copying the data to a larger claim.`);
-  if (volume.status?.sizeEnforced === false)
+  if (volume.status?.sizeEnforced === false && reason !== 'SizeExceeded')
     return fault(reason, `${message} It has no quota, so it is the pool's filesystem on node ${node} that must grow.`);
   return fault(reason, message, double(facts, volume));
 }

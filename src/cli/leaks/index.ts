@@ -71,10 +71,12 @@ function addPurge(leaks: Command): void {
       'One record': 'leaks purge worker-1-3f9c2a71b0de',
       "See what purging a node's records would do": 'leaks purge --node worker-1 --dry-run',
       'Free the room that deleted data holds in a pool': 'leaks purge --deleted --pool fast',
+      'The same, but spare deleted claims': 'leaks purge --deleted --snapshots --pool fast',
     },
   });
   withSelection(purge)
     .option('--deleted', 'deleted data that could still be undeleted, in place of leaks')
+    .option('--snapshots', 'only the records of snapshots')
     .action((targets: Target[], flags: ChangeFlags & Filter) =>
       runPlan(flags, async (session) => {
         const leaks = await selectLeaks(session, targets, flags);

@@ -13,6 +13,8 @@ export interface Filter {
   all?: boolean;
   /** Select the records of deleted data, in place of the leaks. */
   deleted?: boolean;
+  /** Select only the records of snapshots. */
+  snapshots?: boolean;
 }
 
 /** A record, and the claim or snapshot whose data it holds. */
@@ -27,9 +29,10 @@ export async function readRecords({ client }: Session, nodeName?: string): Promi
   return leaks.map((leak) => ({ leak, origin: tenantOf(leak, volumes) }));
 }
 
-/** Returns the records that match --node, --pool and -n. */
-export async function filterLeaks(session: Session, { node, pool }: Filter): Promise<LeakedVolume[]> {
+/** Returns the records that match --node, --pool, --snapshots and -n. */
+export async function filterLeaks(session: Session, { node, pool, snapshots }: Filter): Promise<LeakedVolume[]> {
   return (await readRecords(session, node))
+    .filter(({ origin }) => !snapshots || origin?.kind === 'snapshot')
     .filter(
       ({ leak, origin }) => leak.spec.poolName === (pool ?? leak.spec.poolName) && session.covers(origin?.namespace),
     )
@@ -42,6 +45,7 @@ export async function filterLeaks(session: Session, { node, pool }: Filter): Pro
  */
 export async function selectLeaks(session: Session, targets: Target[], filter: Filter): Promise<LeakedVolume[]> {
   const filtered = Boolean(filter.node ?? filter.pool ?? filter.all ?? filter.deleted);
+  if (filter.snapshots && !filtered) throw new Error('--snapshots only narrows --deleted, --node, --pool or --all');
   if (filtered === targets.length > 0) throw new Error('either name the records, or use --node, --pool or --all');
   if (filtered)
     return (await filterLeaks(session, filter)).filter((leak) => isDeletedRecord(leak) === Boolean(filter.deleted));

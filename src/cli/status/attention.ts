@@ -15,6 +15,8 @@ import type { Overview } from './overview.ts';
 import { ownerProblems } from './owners.ts';
 import { rank, STALLED_AFTER_MS, type Problem, type RankedProblem } from './problem.ts';
 import { restoreProblems } from './restores.ts';
+import { scheduleProblems } from './schedules.ts';
+import { growthProblems, thinPoolAdvice } from './space.ts';
 import { isNearlyFull, mismatchesOf, thinShortage } from './usage.ts';
 
 const DOCTOR = ['localvolume', 'doctor'];
@@ -26,6 +28,8 @@ export function findProblems(overview: Overview): RankedProblem[] {
     ...ownerProblems(overview),
     ...(overview.keyProblems ?? []),
     ...claimProblems(overview),
+    ...growthProblems(overview.claims),
+    ...scheduleProblems(overview.schedules),
     ...moveProblems(overview),
     ...restoreProblems(overview.restores, overview.operator.now),
     ...leakProblems(overview),
@@ -50,11 +54,8 @@ function operatorProblems({ operator, pools }: Overview): Problem[] {
   return found;
 }
 
-function nodeProblems(
-  { operator, nodes, pools, leaks }: Overview,
-  name: string,
-  reports: PoolReport[] = [],
-): Problem[] {
+function nodeProblems(overview: Overview, name: string, reports: PoolReport[] = []): Problem[] {
+  const { operator, nodes, pools, leaks } = overview;
   const onNode = { subject: `node/${name}`, nodeName: name, command: DOCTOR };
   if (!operator.liveAgents.has(name)) {
     // A removed node is a problem only if it has volumes, and those are listed by themselves.
@@ -63,9 +64,15 @@ function nodeProblems(
   return reports.flatMap((report) => {
     const { name: pool, health, message, failedChecks: [failed] = [] } = report;
     const problem = (reason: string, text: string) => ({ ...onNode, poolName: pool, reason, message: text });
-    if (health !== 'Healthy') return problem(`Pool${health}`, `Pool ${pool}: ${sentence(message ?? health)}`);
     const shortage = thinShortage(report);
-    if (shortage) return problem('ThinPoolFilling', `Pool ${pool}: ${shortage}`);
+    const fault =
+      health === 'Healthy' ? undefined : problem(`Pool${health}`, `Pool ${pool}: ${sentence(message ?? health)}`);
+    if (shortage) {
+      const { advice, command } = thinPoolAdvice(overview, name, report);
+      const found = fault ?? problem('ThinPoolFilling', `Pool ${pool}: ${shortage}`);
+      return { ...found, message: `${found.message} ${advice}`, command };
+    }
+    if (fault) return fault;
     const mismatches = mismatchesOf(report);
     if (mismatches) return problem('RaidMismatches', `Pool ${pool}: ${mismatches}`);
     if (failed) return problem('HostCheckFailed', `Pool ${pool}: ${sentence(failed.message)}`);

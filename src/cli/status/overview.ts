@@ -2,6 +2,7 @@ import { leakedVolumes, type LeakedVolume } from '../../api/leaked-volume.ts';
 import type { LocalMove } from '../../api/local-move.ts';
 import type { LocalReplica } from '../../api/local-replica.ts';
 import type { LocalRestore } from '../../api/local-restore.ts';
+import type { LocalSnapshotSchedule } from '../../api/local-snapshot-schedule.ts';
 import { localSnapshots, type LocalSnapshot } from '../../api/local-snapshot.ts';
 import { localVolumes, type LocalVolume } from '../../api/local-volume.ts';
 import { tenantOf } from '../../binding/records.ts';
@@ -13,6 +14,7 @@ import { listMoves, listReplicas } from '../shared/moves.ts';
 import { listRestores } from '../shared/restores.ts';
 import type { Session } from '../shared/session.ts';
 import type { Problem } from './problem.ts';
+import { listSchedules } from './schedules.ts';
 
 export interface Overview extends Cluster {
   volumes: LocalVolume[];
@@ -21,6 +23,7 @@ export interface Overview extends Cluster {
   moves: LocalMove[];
   restores: LocalRestore[];
   replicas: LocalReplica[];
+  schedules: LocalSnapshotSchedule[];
   claims: kube.Claim[];
   classes: kube.StorageClass[];
   pendingPods: kube.Pod[];
@@ -54,6 +57,7 @@ export async function readOverview(session: Session): Promise<Overview> {
     moves,
     restores,
     replicas,
+    schedules: await listSchedules(client, session.scope),
     claims,
     classes,
     pendingPods,

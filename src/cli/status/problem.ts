@@ -34,6 +34,7 @@ const REASONS: Record<Exclude<Severity, 'Waiting'>, string[]> = {
   DataAtRisk: [
     ...['ControllerSilent', 'NodeNotReady', 'PoolMissing', 'PoolDegraded', 'ThinPoolFilling'],
     ...['LegMissing', 'LegFailed', 'RaidMismatches', 'FilesystemFull', 'OutOfInodes', 'RenameWaiting'],
+    ...['PoolNearlyFull', 'AtCeiling', 'GrowthRefused', 'InvalidSchedule', 'ClaimsNotServed', 'NoClaims'],
   ],
   Upkeep: ['PoolFull', 'Leaked', 'PartlyDestroyed', 'KeyNotBackedUp', 'NoNodes'],
 };

@@ -1,13 +1,12 @@
 import { describeBytes } from '../../api/quantity.ts';
 import { keyOf } from '../../kube/types.ts';
+import { bar } from '../shared/bar.ts';
 import type { Style } from '../shared/terminal.ts';
 import { firstFew, table, wrap } from '../shared/text.ts';
 import type { Problem } from './problem.ts';
 import type { StatusSummary } from './summary.ts';
-import { Limit } from './usage.ts';
 
 const HEADINGS = ['NODE', 'POOL', 'HEALTH', 'USED', 'FREE', 'SIZE', 'VOLUMES'];
-const BAR_WIDTH = 20;
 const MOST_CAUSES = 20;
 const MOST_NAMES = 10;
 
@@ -53,13 +52,6 @@ function poolRow(row: StatusSummary['pools'][number], style: Style): string[] {
     row.thin ? `${size(row.freeBytes)} to give` : size(row.freeBytes),
     ...[size(row.sizeBytes), String(row.volumes)],
   ];
-}
-
-function bar(percent: number, style: Style): string {
-  const filled = Math.min(BAR_WIDTH, Math.ceil((percent * BAR_WIDTH) / 100));
-  const belowFull = percent >= Limit.thinData ? style.warn : style.good;
-  const paint = percent >= Limit.pool ? style.bad : belowFull;
-  return `${paint('█'.repeat(filled))}${style.dim('░'.repeat(BAR_WIDTH - filled))} ${String(percent).padStart(3)}%`;
 }
 
 export function restoreRows(restores: StatusSummary['restores']): string[][] {

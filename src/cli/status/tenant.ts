@@ -9,6 +9,7 @@ import { troubleOf } from './owners.ts';
 import { rank, type Problem } from './problem.ts';
 import { attentionLines, phases, restoreRows } from './render.ts';
 import { restoreProblems, summarizeRestores } from './restores.ts';
+import { listSchedules, scheduleProblems } from './schedules.ts';
 import { byPhase } from './summary.ts';
 
 export async function summarizeForTenant(session: Session) {
@@ -31,8 +32,9 @@ export async function summarizeForTenant(session: Session) {
     const names = { subject: `lsnap/${metadata.name}`, snapshot: keyOf(metadata), phase: status?.phase };
     return reason ? [{ ...names, reason, message, command: explain(`snapshot/${metadata.name}`) }] : [];
   });
+  const ofSchedules = scheduleProblems(await listSchedules(session.client, namespace));
   const claimsByPhase = Map.groupBy(claims, ({ status }) => status?.phase ?? 'Pending');
-  const problems = rank([...ofClaims, ...ofSnapshots, ...restoreProblems(restores, now)]);
+  const problems = rank([...ofClaims, ...ofSnapshots, ...ofSchedules, ...restoreProblems(restores, now)]);
   return {
     namespace,
     claims: Object.fromEntries(

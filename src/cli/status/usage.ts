@@ -26,9 +26,10 @@ export function isNearlyFull({ size = '0', free = '0' }: PoolReport): boolean {
 }
 
 export function thinShortage({ thin }: PoolReport): string | undefined {
-  if (!thin || (thin.dataPercent < Limit.thinData && thin.metadataPercent < Limit.thinMetadata)) return undefined;
+  if (!thin || (!thin.pressure && thin.dataPercent < Limit.thinData && thin.metadataPercent < Limit.thinMetadata))
+    return undefined;
   const use = `${thin.dataPercent}% of its data and ${thin.metadataPercent}% of its metadata`;
-  return `The thin pool has used ${use}. When it is full, writes fail: set thin.autoExtend, add a disk, or delete volumes.`;
+  return `The thin pool has used ${use}. When it is full, writes fail.`;
 }
 
 export function mismatchesOf({ raid }: Pick<PoolReport, 'raid'>): string | undefined {

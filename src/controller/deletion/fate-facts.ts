@@ -2,9 +2,17 @@
 // caches or by live reads, and adds what the object itself says.
 import { recordRetains, type LeakedVolume } from '../../api/leaked-volume.ts';
 import { deletionDelayMs, type LocalPool } from '../../api/local-pool.ts';
+import { hasExpired } from '../../api/local-snapshot.ts';
 import type { LocalVolume } from '../../api/local-volume.ts';
 import { Annotation } from '../../api/names.ts';
-import { hasDestructionBegun, isReplica, isVolume, preparedID, type StorageOwner } from '../../api/owner.ts';
+import {
+  hasDestructionBegun,
+  isReplica,
+  isSnapshot,
+  isVolume,
+  preparedID,
+  type StorageOwner,
+} from '../../api/owner.ts';
 import { readClaimCopy } from '../../binding/claim-copy.ts';
 import { provisionedClaimUID } from '../../binding/claims.ts';
 import {
@@ -42,6 +50,7 @@ export function ownerFacts(
       promisedMs: readNote(owner, 'deletionDelay') ?? 0,
       published: Boolean(owner.spec.volumeID),
       genericEphemeral: isVolume(owner) && wasMadeForOnePod(owner),
+      expired: isSnapshot(owner) && hasExpired(owner),
       destructionBegun: hasDestructionBegun(owner),
     },
   };

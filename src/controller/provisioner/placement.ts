@@ -126,8 +126,8 @@ export class Placement {
     const [alone, together] = [requestedBytes(provisioning.claim), totalBytes(this.#together(provisioning))];
     const noRoom = `No room in pool ${provisioning.pool.metadata.name} on node ${nodeName}`;
     if (alone > largestBytes) {
-      const cause =
-        poolReport(this.#context.view.localNodes.get(nodeName), provisioning.pool.metadata.name)?.message ?? '';
+      const report = poolReport(this.#context.view.localNodes.get(nodeName), provisioning.pool.metadata.name);
+      const cause = report?.message ?? report?.limit ?? '';
       return `${noRoom}: the claim needs ${provisioning.claim.spec.resources?.requests?.storage}, and ${describeBytes(largestBytes)} fits. ${cause}`.trim();
     }
     if (together <= freeBytes) return undefined;

@@ -16,8 +16,8 @@ import type { Context } from '../context.ts';
 import { withAttributes } from '../csi/attributes.ts';
 import { discard } from '../deletion/reclaim.ts';
 import { requestedBytes, type Placement, type Provisioning } from './placement.ts';
-import { keyRefusal, reservationRefusal } from './refusals.ts';
-import { deletedDiskAdvice, deletedSpaceAnywhere } from './room.ts';
+import { claimRefusal } from './refusals.ts';
+import { deletedDiskAdvice, whyNoRoomAnywhere } from './room.ts';
 import { copyOn, populatorOf, resolveSource, type Copy } from './source.ts';
 
 const selectedNode = (claim: Claim) => claim.metadata.annotations?.[KubernetesAnnotation.selectedNode];
@@ -56,9 +56,7 @@ async function provision(context: Context, placement: Placement, claim: Claim): 
   const copy = resolveSource(context, claim, request);
   if (typeof copy === 'string') return copy;
   const refusal =
-    poolRefusal(pool, { ...request, ...copy }) ??
-    keyRefusal(request, storageClass, pool) ??
-    reservationRefusal(context, claim);
+    poolRefusal(pool, { ...request, ...copy }) ?? claimRefusal(context, { claim, storageClass, pool }, request);
   if (refusal) return refusal;
 
   const provisioning = { claim, storageClass, pool };
@@ -110,7 +108,7 @@ async function awaitPod(
   if (pods.length === 0) return undefined;
   if (!nodeName) {
     // The scheduler sees that no node has room and selects none, so nothing else would tell the claim why.
-    const advice = deletedSpaceAnywhere(context, provisioning.pool, requestedBytes(provisioning.claim));
+    const advice = whyNoRoomAnywhere(context, provisioning.pool, requestedBytes(provisioning.claim));
     return advice && `No node has room for it in pool ${provisioning.pool.metadata.name}. ${advice}`;
   }
   const astray = isTiedToSource(copy) && copy.nodeName !== nodeName;
@@ -137,7 +135,7 @@ async function place(
     if (request.publish === 'CSI' && !context.view.localNodes.list().some(({ status }) => status?.csi))
       return 'Its StorageClass has publish: CSI, which no agent serves. Set csi.enabled in the chart.';
     const advice =
-      deletedSpaceAnywhere(context, provisioning.pool, requestedBytes(claim)) ?? 'See kubectl get localnodes.';
+      whyNoRoomAnywhere(context, provisioning.pool, requestedBytes(claim)) ?? 'See kubectl get localnodes.';
     return `No allowed node with a live agent has room for ${request.size} in pool ${request.poolName}. ${advice}`;
   }
   const refusal = placement.refusal(provisioning, nodeName);

@@ -8,9 +8,19 @@ import { provisionedClaimUID, seenClaimUID } from '../../binding/claims.ts';
 import type { Request } from '../../binding/request.ts';
 import { keyOf, type Claim, type StorageClass } from '../../kube/types.ts';
 import type { Context } from '../context.ts';
+import { keptDataRefusal } from '../space/kept-data.ts';
+import type { Provisioning } from './placement.ts';
+
+export function claimRefusal(context: Context, { claim, storageClass, pool }: Provisioning, request: Request) {
+  return (
+    keyRefusal(request, storageClass, pool) ??
+    reservationRefusal(context, claim) ??
+    keptDataRefusal(context, claim.metadata.namespace ?? '', pool)
+  );
+}
 
 /** Refuses a blank volume for a claim that a restore, or an attached or hand-written volume, already names. */
-export function reservationRefusal({ view }: Context, claim: Claim): string | undefined {
+function reservationRefusal({ view }: Context, claim: Claim): string | undefined {
   const key = keyOf(claim.metadata);
   const noBlank = 'already names this claim, so no blank volume is made.';
   const [restore] = view.restoresOfClaim(key);
@@ -34,7 +44,7 @@ export function reservationRefusal({ view }: Context, claim: Claim): string | un
 }
 
 /** Refuses a volume whose data would be kept after its only key has gone. */
-export function keyRefusal(request: Request, storageClass: StorageClass, pool: LocalPool): string | undefined {
+function keyRefusal(request: Request, storageClass: StorageClass, pool: LocalPool): string | undefined {
   const setting = whatOutlivesKey(request, pool);
   if (!setting || isKeyBackedUp(storageClass)) return undefined;
   const { name } = storageClass.metadata;

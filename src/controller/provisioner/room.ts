@@ -49,7 +49,8 @@ export function isBeingCreated(owner: StorageOwner): owner is LocalVolume | Loca
 const REMEDY =
   'To free it now, list them with kubectl localvolume undelete, and run kubectl localvolume leaks purge RECORD.';
 
-const bytesOf = (records: LeakedVolume[]) => records.reduce((sum, { spec }) => sum + toBytes(spec.size), 0);
+const bytesOf = (records: LeakedVolume[]) =>
+  records.reduce((sum, { spec, status }) => sum + (status?.blocks?.bookedBytes ?? toBytes(spec.size)), 0);
 
 /** Several pools may share one volume group, so the records are found by the disks that they are on. */
 function deletedOn({ view }: Context, pool: LocalPool, nodeName: string): LeakedVolume[] {
@@ -71,11 +72,16 @@ export function deletedSpaceAdvice(context: Context, pool: LocalPool, nodeNames:
   return undefined;
 }
 
-/** The same for a claim that could go to any node, if it fits on none. */
-export function deletedSpaceAnywhere(context: Context, pool: LocalPool, bytes: number): string | undefined {
+/** For a claim that could go to any node and fits on none: says what deleted volumes hold, or else which limit binds. */
+export function whyNoRoomAnywhere(context: Context, pool: LocalPool, bytes: number): string | undefined {
   const nodeNames = workingNodes(context, pool);
   const fits = nodeNames.some((nodeName) => reportedRoom(context, pool, nodeName).largestBytes >= bytes);
-  return fits ? undefined : deletedSpaceAdvice(context, pool, nodeNames.sort(), bytes);
+  if (fits) return undefined;
+  const limitOn = (nodeName: string) => {
+    const limit = poolReport(context.view.localNodes.get(nodeName), pool.metadata.name)?.limit;
+    return limit && `On node ${nodeName}: ${limit}`;
+  };
+  return deletedSpaceAdvice(context, pool, nodeNames.sort(), bytes) ?? nodeNames.map(limitOn).find(Boolean);
 }
 
 /** For a claim of discovered disks: says so if none is free, and a deleted volume holds one that would do. */

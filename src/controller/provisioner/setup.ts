@@ -6,6 +6,7 @@ import { keyOf, type ObjectName } from '../../kube/types.ts';
 import { claimsOfAttributesClass } from '../csi/attributes.ts';
 import { contentsOfSnapshot } from '../csi/links.ts';
 import type { Manager } from '../manager.ts';
+import { onKeptDataChange } from '../space/kept-data.ts';
 import { addAll, onClaimChange, onRestoreEnd, onRoomChange } from '../watches.ts';
 import { Placement } from './placement.ts';
 import { reconcileClaim } from './reconcile.ts';
@@ -37,6 +38,12 @@ export function setUpProvisioner(manager: Manager): void {
   view.volumes.onChange(({ metadata }) => addAll(queue, unboundClaimsFor(metadata.name)));
   onRestoreEnd(context, () => addAll(queue, unplaced()));
   onRoomChange(context, () => addAll(queue, unplaced()));
+  onKeptDataChange(context, (namespace) =>
+    addAll(
+      queue,
+      unplaced().filter(({ metadata }) => metadata.namespace === namespace),
+    ),
+  );
   // A claim that does not fit is told of the space that deleted volumes hold.
   view.records.onChange((record, { previous }) => isDeletedRecord(record) && !previous && addAll(queue, unplaced()));
 

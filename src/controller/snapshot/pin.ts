@@ -1,20 +1,24 @@
 // Ties a new LocalSnapshot to the storage that it is to be taken of.
 import { fails, findCondition, timestampOf, type Finding } from '../../api/conditions.ts';
 import { keyOfOwner, keyOfRecord } from '../../api/data-key.ts';
+import { derivedName } from '../../api/identity.ts';
 import { isOpenTo } from '../../api/leaked-volume.ts';
 import { poolRefusal } from '../../api/local-pool.ts';
 import { groupKeyOf, localSnapshots, sourceIDOf, type LocalSnapshot } from '../../api/local-snapshot.ts';
 import type { LocalVolume } from '../../api/local-volume.ts';
-import { Annotation } from '../../api/names.ts';
+import { Annotation, Label } from '../../api/names.ts';
 import { isVolume } from '../../api/owner.ts';
 import { hasReason } from '../../api/reasons.ts';
 import { GROUP_ARRIVAL_MS, servesClaim } from '../../api/snapshot-request.ts';
 import { volumeSnapshotOf } from '../../binding/snapshot-content.ts';
 import type { LookUp } from '../../kube/cache.ts';
 import { updateStatus } from '../../kube/changes.ts';
+import { keyOf } from '../../kube/types.ts';
 import type { Context } from '../context.ts';
 import { servesContent } from '../csi/links.ts';
 import { volumeOfClaim } from '../provisioner/source.ts';
+import { describeTerms, nameInRun, scheduleOf, willExpireOne } from '../schedule/history.ts';
+import { keptDataRefusal } from '../space/kept-data.ts';
 
 export interface SnapshotContext extends Context {
   /** By NAMESPACE/NAME of the group. */
@@ -31,19 +35,60 @@ export async function pin(context: SnapshotContext, snapshot: LocalSnapshot): Pr
   const { nodeName, poolName, volumeID: sourceVolumeID = '' } = volume.spec;
   const memberUIDs = snapshot.spec.group ? membersOf(context, snapshot, nodeName) : undefined;
   if (memberUIDs && 'reason' in memberUIDs) return memberUIDs;
-  const placed = await client.patch(localSnapshots, snapshot, { spec: { nodeName, poolName } });
+  const overQuota = quotaObstacle(context, snapshot, source);
+  if (overQuota) return overQuota;
+  const labels = snapshot.spec.group && { [Label.group]: groupLabelOf(snapshot.spec.group.name) };
+  const placed = await client.patch(localSnapshots, snapshot, { metadata: { labels }, spec: { nodeName, poolName } });
   const status = memberUIDs ? { group: { sourceVolumeID, memberUIDs } } : { sourceVolumeID };
   const { size, storageClassName, accessModes } = volume.spec;
   const time = timeAskedFor(context, snapshot);
   const request = { claimUID, claimedSize: String(size), storageClassName, accessModes, time };
   const key = { encryption: volume.spec.encryption, keyFingerprint: volume.status?.keyFingerprint };
-  return updateStatus(client, localSnapshots, placed, { ...status, ...key, request });
+  return updateStatus(client, localSnapshots, placed, {
+    ...status,
+    ...key,
+    request,
+    schedule: termsOf(context, snapshot),
+  });
 }
 
-/** A snapshot may be made ahead of its claim or of the rest of its group. It then counts as asked for once they are there. */
+const MAX_LABEL = 63;
+
+const groupLabelOf = (name: string) => (name.length <= MAX_LABEL ? name : derivedName(name, name));
+
+/** The terms go into the status too, so that no tenant can make an older snapshot skip its pool's deletionDelay. */
+function termsOf(context: Context, snapshot: LocalSnapshot) {
+  const schedule = scheduleOf(context, snapshot);
+  return (
+    schedule && { uid: schedule.metadata.uid, terms: describeTerms(schedule), run: schedule.status?.run?.number ?? 0 }
+  );
+}
+
+/** A group passes as a whole. So does a scheduled snapshot that will let an older one expire, or none ever would. */
+function quotaObstacle(context: SnapshotContext, snapshot: LocalSnapshot, source: Source): Finding | undefined {
+  const pool = context.view.pools.get(source.volume.spec.poolName);
+  const refusal = pool && keptDataRefusal(context, source.volume.spec.claimRef?.namespace ?? '', pool);
+  const members = snapshot.spec.group ? context.snapshotsInGroup(groupKeyOf(snapshot) ?? '') : [snapshot];
+  if (!refusal || members.some(({ status }) => status?.group)) return undefined;
+  const schedule = scheduleOf(context, snapshot);
+  const claimUIDs = members.flatMap(
+    ({ metadata, spec }) => context.view.claims.get(keyOf({ ...metadata, name: spec.claimName }))?.metadata.uid ?? [],
+  );
+  const isInRun = schedule && snapshot.metadata.name === nameInRun(schedule, snapshot.spec.claimName);
+  return isInRun && willExpireOne(context, schedule, claimUIDs) ? undefined : fails('KeptDataOverQuota', refusal);
+}
+
+/** A snapshot may be made ahead of its claim, its group or room in its quota. It then counts as asked for once they are there. */
 function timeAskedFor({ client }: Context, snapshot: LocalSnapshot): string {
   const ready = findCondition(snapshot, 'Ready');
-  const wasEarly = hasReason(ready, 'SourceNotReady', 'Publishing', 'WaitingForGroup', 'GroupIncomplete');
+  const wasEarly = hasReason(
+    ready,
+    'SourceNotReady',
+    'Publishing',
+    'WaitingForGroup',
+    'GroupIncomplete',
+    'KeptDataOverQuota',
+  );
   return wasEarly ? timestampOf(client.now()) : snapshot.metadata.creationTimestamp;
 }
 

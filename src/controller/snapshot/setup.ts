@@ -8,6 +8,7 @@ import type { Requeue } from '../../kube/queue.ts';
 import { keyOf } from '../../kube/types.ts';
 import { deleteIfUnused } from '../csi/release.ts';
 import type { Manager } from '../manager.ts';
+import { onKeptDataChange } from '../space/kept-data.ts';
 import { report, reportHealth } from '../volume/status.ts';
 import { addAll, watchOwners } from '../watches.ts';
 import { inheritKey, noteNamespace, pin, type SnapshotContext } from './pin.ts';
@@ -21,6 +22,12 @@ export function setUpSnapshots(manager: Manager): void {
   watchOwners(context, queue, (owner) => isSnapshot(owner) && !isDeleting(owner));
   view.snapshots.onChange((snapshot) => addAll(queue, context.snapshotsInGroup(groupKeyOf(snapshot) ?? '')));
   view.namespaces.onChange(({ metadata }) => addAll(queue, view.snapshotsOfTenant(metadata.name)));
+  onKeptDataChange(context, (namespace) =>
+    addAll(
+      queue,
+      view.snapshotsOfTenant(namespace).filter(({ spec }) => !spec.poolName),
+    ),
+  );
   view.records.onChange(({ spec }) => addAll(queue, view.ownersOfStorage(spec.volumeID).filter(isSnapshot)));
   view.csi.contents.onChange((content) => {
     if (!isOurContent(content)) return;

@@ -10,6 +10,8 @@ import { keyOf } from '../../kube/types.ts';
 import type { Sample } from '../../runtime/metrics.ts';
 import type { Context } from '../context.ts';
 import type { Manager } from '../manager.ts';
+import { requestedBytes } from '../provisioner/placement.ts';
+import { nextRequest } from '../space/auto-grow.ts';
 import { impossibleSize } from './growth.ts';
 
 const UNSETTLED = 'Unsettled';
@@ -141,6 +143,20 @@ function unavailableVolumes(
       1,
     ];
   });
+}
+
+/** `filling` returns the volumes that have a ceiling, and are full enough to grow. */
+export function registerGrowthMetrics({ context: { view }, gauge }: Manager, filling: () => LocalVolume[]): void {
+  const help = 'Claims that are 80% full and should grow, but are at their ceiling or were refused.';
+  gauge('claim_growth_blocked', help, ['namespace', 'claim', 'reason'], () =>
+    filling().flatMap((volume): Sample<'namespace' | 'claim' | 'reason'>[] => {
+      const claim = view.boundClaim(view.persistentVolumes.get(volume.metadata.name));
+      const next = claim && nextRequest(volume, requestedBytes(claim));
+      if (!claim || !next) return [];
+      const { namespace = '', name } = claim.metadata;
+      return [[{ namespace, claim: name, reason: next === 'AtCeiling' ? next : 'GrowthRefused' }, 1]];
+    }),
+  );
 }
 
 const secretOf = (key: DataKey | undefined) => key && keyOf(key.secretRef);

@@ -1,9 +1,10 @@
 // People look at their claims and pods, so what is wrong with a volume is told there too.
-import { degradation, filesystemFault, findCondition, type Condition } from '../../api/conditions.ts';
+import { degradation, findCondition, timestampOf, type Finding } from '../../api/conditions.ts';
 import type { LocalVolume } from '../../api/local-volume.ts';
 import { VOLUME_FAULT } from '../../api/names.ts';
 import { isUnderWay } from '../../api/reasons.ts';
 import { claimRefOf } from '../../binding/claims.ts';
+import { writeFault } from '../../binding/write-fault.ts';
 import { claimKeysOf } from '../../kube/objects.ts';
 import { claims, keyOf, type Claim, type PersistentVolume } from '../../kube/types.ts';
 import type { Context } from '../context.ts';
@@ -14,14 +15,20 @@ function faultOf(volume: LocalVolume) {
   return ready?.status === 'False' && !isUnderWay(ready) ? ready : undefined;
 }
 
-/** Warns the bound claim and its pods of a fault, and tells the claim when it is over. */
-export async function notifyUsers(context: Context, before: LocalVolume, volume: LocalVolume, claim: Claim) {
+/** Warns the bound claim and its pods of a fault, and tells the claim when it is over. `warning` is about its growth. */
+export async function notifyUsers(
+  context: Context,
+  before: LocalVolume,
+  volume: LocalVolume,
+  { claim, warning }: { claim: Claim; warning?: Finding },
+) {
   const { events, view, live } = context;
   const [former, fault] = [faultOf(before), faultOf(volume)];
-  const [unwritable, degraded] = [filesystemFault(volume), degradation(volume)];
-  await showOnClaim(context, claim, [fault, unwritable, degraded].find(Boolean));
+  const degraded = degradation(volume);
+  const lack = [writeFault(volume, view.localNodes.get(volume.spec.nodeName)), warning].find(Boolean);
+  await showOnClaim(context, claim, [fault, lack, degraded].find(Boolean));
   // The recorder drops only a repeat of an object's latest Event, so two warnings would both be written in every pass.
-  if (unwritable && !fault) events.warn(claim, unwritable.reason, unwritable.message);
+  if (lack && !fault) events.warn(claim, lack.reason, lack.message);
   else if (degraded) events.warn(claim, 'VolumeDegraded', `Its volume works, but is degraded. ${degraded.message}`);
   if (!fault) {
     const healed = former && findCondition(volume, 'Ready')?.status === 'True';
@@ -38,11 +45,11 @@ export async function notifyUsers(context: Context, before: LocalVolume, volume:
 }
 
 /** A namespace's own users may read no LocalVolume, and Events expire. So the claim has a condition while this lasts. */
-async function showOnClaim({ client }: Context, claim: Claim, trouble: Condition | undefined): Promise<void> {
+async function showOnClaim({ client }: Context, claim: Claim, trouble: Finding | undefined): Promise<void> {
   const present = claim.status?.conditions ?? [];
   const shown = present.find(({ type }) => type === VOLUME_FAULT);
   if (shown?.reason === trouble?.reason && shown?.message === trouble?.message) return;
-  const { reason, message, lastTransitionTime } = trouble ?? {};
+  const [{ reason, message }, lastTransitionTime] = [{ ...trouble }, timestampOf(client.now())];
   const own = trouble ? [{ type: VOLUME_FAULT, status: 'True', reason, message, lastTransitionTime }] : [];
   await client.patchStatus(claims, claim, { conditions: [...present.filter((each) => each !== shown), ...own] });
 }

@@ -30,6 +30,7 @@ import {
 import { CONVERSION_POLL_MS, convertIfOutdated, missingPlugin, wakeLostClaim } from '../publish/replace.ts';
 import { removeOwnerless, unpublish } from '../publish/unpublish.ts';
 import { endLegacyCopy } from '../replica/legacy.ts';
+import { autoGrow, growUpToOf } from '../space/auto-grow.ts';
 import { reconcileSwitching } from '../switch/volume.ts';
 import { activityOf } from './activity.ts';
 import { syncSize } from './growth.ts';
@@ -167,8 +168,9 @@ async function keepInAgreement(
     boundClaim,
     savedMetadata: isDeleting(pv) ? undefined : null,
     claimCopy: claim && claimCopyFor(context, volume, claim),
+    growUpTo: growUpToOf(context, volume, claim),
   });
-  if (claim) await notifyUsers(context, volume, reported, claim);
+  if (claim) await notifyUsers(context, volume, reported, await autoGrow(context, reported, claim));
   else notifyWaitingClaims(context, pv);
   return { volume: reported, pv };
 }

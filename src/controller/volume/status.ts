@@ -27,6 +27,7 @@ export async function reportHealth<T extends StorageOwner>(
   obstacle?: Finding,
   extra: Pick<NonNullable<LocalVolume['status']>, 'boundClaim'> & {
     claimCopy?: string | null;
+    growUpTo?: string | null;
     savedMetadata?: null;
   } = {},
 ): Promise<T> {

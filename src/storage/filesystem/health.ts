@@ -13,7 +13,8 @@ export type FilesystemHealth =
   | { state: 'NotMounted' }
   /** `cause` completes the sentence "Its filesystem …". */
   | { state: 'Failed'; cause: string }
-  | { state: 'Mounted'; usage: FilesystemUsage };
+  /** `hostMount` is where the host's tools find a filesystem that has a device of its own. */
+  | { state: 'Mounted'; usage: FilesystemUsage; hostMount?: string };
 
 const NOT_MOUNTED: FilesystemHealth = { state: 'NotMounted' };
 
@@ -31,7 +32,10 @@ export async function probeFilesystems(host: Host, poolName: string) {
     // An encrypted volume is mounted through a device on top of its own.
     const devices = [own, ...(await devicesStackedOn(host, own)).map(({ device }) => device)];
     const mount = devices.flatMap((device) => mounts.get(device) ?? [])[0];
-    return mount?.options[0] === 'rw' ? measure(files, mounts, mount.seenAt, mount.device) : NOT_MOUNTED;
+    if (mount?.options[0] !== 'rw') return NOT_MOUNTED;
+    const health = await measure(files, mounts, mount.seenAt, mount.device);
+    const isOnHost = mount.seenAt === host.file(mount.mountPoint);
+    return health.state === 'Mounted' && isOnHost ? { ...health, hostMount: mount.mountPoint } : health;
   };
 }
 

@@ -39,6 +39,8 @@ export interface RunOptions {
   expectedCodes?: number[];
   /** The command's IO is to be served only when the disk has nothing else to do. */
   idlePriority?: boolean;
+  /** This kills the command. Only one that changes nothing may have it. */
+  signal?: AbortSignal;
   /** This gets each line of the output, which is then not kept. */
   onLine?: (line: string) => void;
   /** This is called once the process is really gone, which may be long after its deadline. */
@@ -117,7 +119,7 @@ export class Host {
       report();
       return result;
     } catch (error) {
-      report((error as Error).message);
+      report(options.signal?.aborted ? undefined : (error as Error).message);
       throw error;
     }
   }
@@ -148,6 +150,7 @@ export class Host {
     return new Promise((resolve, reject) => {
       // A process group of its own lets the deadline reach what nsenter or a wrapper has forked.
       const child = spawn(program, args, { env: { ...this.env, ...options.env }, detached: true });
+      options.signal?.addEventListener('abort', () => killGroup(child.pid));
       // A command may end without reading its input, and its exit code then tells the rest.
       child.stdin.on('error', () => undefined).end(options.input);
       const output = { stdout: '', stderr: '' };

@@ -28,8 +28,9 @@ import { rebuildBeforeReload } from './raid/rebuild.ts';
 import { extend } from './space/allocate.ts';
 import { requireRoomForTags } from './space/capacity.ts';
 import { dropBases, listChanges, requireBase, takeBase } from './thin/bases.ts';
+import { refreshCount } from './thin/count.ts';
 import { planRetake, retakeTogether } from './thin/group-snapshots.ts';
-import { growThinPool, isThinPoolLow, setUpThinPool } from './thin/pool.ts';
+import { growThinPool, pollThinPool, setUpThinPool } from './thin/pool.ts';
 import { activate, retag, setReadOnly, tagClaim } from './volume/changes.ts';
 import { create, finishIncoming } from './volume/create.ts';
 import { destroyStep } from './volume/destroy.ts';
@@ -76,9 +77,12 @@ export class LvmBackend implements Backend {
     },
     maintenance: {
       maintain: () => maintain(this.#pool, this.#group),
-      isThinPoolLow: () => isThinPoolLow(this.#pool, this.#group),
-      growThinPool: () => growThinPool(this.#pool, this.#group),
       findUnusedDisks: () => findUnusedDisks(this.#host),
+    },
+    thinPool: {
+      pollThinPool: () => pollThinPool(this.#pool, this.#group),
+      growThinPool: () => growThinPool(this.#pool, this.#group),
+      countBlocks: async () => refreshCount(this.#group, this.#pool.lvm.thin?.name ?? ''),
     },
     readAhead: { listAhead: () => this.#listAhead() },
   } satisfies Capabilities;

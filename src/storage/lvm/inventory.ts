@@ -15,7 +15,7 @@ import {
 import type { LogicalVolume } from './group/report.ts';
 import { CLAIM_TAG, copyOfBase, isSnapshot, nameOf, NODE_TAG, valuesOf } from './group/tags.ts';
 import type { VolumeGroup } from './group/volume-group.ts';
-import { capacity, volumeLimitProblem, type Capacity } from './space/capacity.ts';
+import { capacity, nearLimit, volumeLimitProblem, type Capacity } from './space/capacity.ts';
 import { whyUndeletable } from './volume/destroy.ts';
 import { describeHolders, devicePath } from './volume/device.ts';
 import { describeFence } from './volume/fence.ts';
@@ -39,11 +39,13 @@ export async function describeGroup(
     holders: skipUsers || host.options.metadataOnly || lv.open === undefined ? undefined : holdersOf(lv),
     nestedMounts: nested.get(lv.device) ?? [],
   });
+  const crowded = nearLimit(listing);
   const basesFor = [...new Set(listing.volumes.flatMap((lv) => copyOfBase(lv) ?? []))];
   return {
     present: true,
     identity: listing.uuid,
     ...room,
+    ...(crowded && { nearLimit: crowded }),
     ...(raid && { raid }),
     groupMetadata: listing.metadata,
     group: {
@@ -99,7 +101,15 @@ function describeVolume(
     active: lv.active || group.host.options.metadataOnly || isSnapshot(meta),
     sizeEnforced: true,
     ...describeHealth(group, listing, lv),
+    ...describeBlocks(listing, { lv, meta }),
   };
+}
+
+function describeBlocks(listing: GroupListing, { lv, meta }: OwnedVolume): Pick<StoredVolume, 'thinBytes' | 'blocks'> {
+  if (!lv.thinPool) return {};
+  const blocks = lv.readOnly && listing.blockCounts?.of(lv.thinPool)?.shares.get(meta.key);
+  const thinBytes = lv.dataPercent && Math.round((lv.sizeBytes * lv.dataPercent) / 100);
+  return { ...(blocks && { blocks }), ...(thinBytes !== undefined && { thinBytes }) };
 }
 
 function describeHealth(

@@ -24,7 +24,15 @@ function removeAll(...kinds: string[]) {
 /** Deletes what tests have made, as a user would, and checks that the operator leaves no storage and no record. */
 export async function emptySite() {
   // A discovery pool goes before its volumes, or it would offer their disks again.
-  await removeAll('LocalRestore', 'Pod', 'LocalSnapshot', 'PersistentVolumeClaim', 'LocalPool', 'LocalVolume');
+  await removeAll(
+    'LocalSnapshotSchedule',
+    'LocalRestore',
+    'Pod',
+    'LocalSnapshot',
+    'PersistentVolumeClaim',
+    'LocalPool',
+    'LocalVolume',
+  );
   await removeAll('StorageClass');
   await until(async () => expect(await site.api.list('PersistentVolume')).to.eql([]));
   expect(await site.api.list('LeakedVolume')).to.eql([]);

@@ -38,7 +38,7 @@ export function applyPostgres(
   namespace: string,
   storageClassName: string,
   walClassName = storageClassName,
-  { walWithData = false } = {},
+  { walWithData = false, storage = '70Mi' } = {},
 ) {
   const labels = { app: 'postgres' };
   const claims = walWithData ? ['data'] : ['data', 'wal'];
@@ -54,7 +54,7 @@ export function applyPostgres(
     terminationGracePeriodSeconds: 1,
     containers: [container],
   };
-  const request = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '70Mi' } } };
+  const request = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage } } };
   const volumeClaimTemplates = claims.map((name) => ({
     metadata: { name },
     spec: { ...request, storageClassName: name === 'wal' ? walClassName : storageClassName },

@@ -20,18 +20,21 @@ export class Delays {
   observe(change: Change) {
     const { object, previous, gone, author } = change;
     const { kind, metadata, spec } = object;
-    const { pool, scheduler } = this.#world;
     if (kind === 'LocalPool' && (gone || !spec.deletionDelay)) this.#delayEnded();
-    if (kind === 'LocalVolume' && isDeletion(change) && spec.volumeID && pool?.spec.deletionDelay) {
-      const first = this.#promises.get(metadata.uid);
-      this.#promises.set(metadata.uid, first ?? { until: scheduler.now + DELAY_MS, recorded: false });
-    }
+    if (kind === 'LocalVolume' && isDeletion(change) && spec.volumeID) this.promise(metadata.uid);
     if (kind === 'PersistentVolume' && !previous) this.#judgePublication(storageBehind(spec));
     const promise = kind === 'LeakedVolume' && this.#promises.get(spec.formerOwner?.uid);
     if (!promise || this.#world.referee.moves.hasLeft(spec.formerOwner.uid, spec.volumeID)) return;
     promise.recorded ||= spec.reason === 'Deleted';
     // A user who purges the record has cut the delay short.
     if (author === 'user' && spec.deletionPolicy === 'Delete') promise.until = 0;
+  }
+
+  /** The owner of this UID has just been deleted, and is owed its pool's delay. */
+  promise(uid: string) {
+    const { pool, scheduler } = this.#world;
+    if (pool?.spec.deletionDelay && !this.#promises.has(uid))
+      this.#promises.set(uid, { until: scheduler.now + DELAY_MS, recorded: false });
   }
 
   rewound() {

@@ -12,6 +12,7 @@ import { idOf } from './facts.ts';
 import { Moves } from './moves.ts';
 import { checkProgress } from './progress.ts';
 import { Restores } from './restores.ts';
+import { Schedules } from './schedules.ts';
 import { Wishes, type Wish } from './wishes.ts';
 
 export class Referee {
@@ -32,10 +33,11 @@ export class Referee {
   readonly moves: Moves;
   readonly copies: Copies;
   readonly restores: Restores;
+  readonly delays: Delays;
   readonly #world: World;
   readonly #absences: Absences;
   readonly #accounts: Accounts;
-  readonly #delays: Delays;
+  readonly #schedules: Schedules;
   /** The storage that a PersistentVolume has led to, and that may therefore hold data. */
   readonly #published = new Set<string>();
 
@@ -49,7 +51,8 @@ export class Referee {
     this.restores = new Restores(world);
     this.#absences = new Absences(world);
     this.#accounts = new Accounts(world);
-    this.#delays = new Delays(world);
+    this.delays = new Delays(world);
+    this.#schedules = new Schedules(world);
   }
 
   report(violation: string) {
@@ -69,12 +72,13 @@ export class Referee {
     if (kind === 'CustomResourceDefinition' && change.previous) this.disturbed();
     this.#absences.observe(change);
     this.#accounts.observe(change);
-    this.#delays.observe(change);
+    this.delays.observe(change);
     this.wishes.observe(change);
     this.moves.observe(change);
     this.data.observe(change);
     this.copies.observe(change);
     this.restores.observe(change);
+    this.#schedules.observe(change);
   }
 
   wasPublished(id: string): boolean {
@@ -94,7 +98,7 @@ export class Referee {
   rewound() {
     this.disturbed();
     this.wasRewound = true;
-    this.#delays.rewound();
+    this.delays.rewound();
     this.moves.rewound();
     this.restores.rewound();
     this.heldSince = Infinity;
@@ -128,7 +132,7 @@ export class Referee {
     this.moves.destroyingCopy(stored);
     const wish = this.wishes.of(stored.owner.uid)!;
     this.reached.add(wish.approval?.on === 'LeakedVolume' ? 'purged' : 'destroyed');
-    this.#delays.destroying(stored);
+    this.delays.destroying(stored);
     if (stored.owner.uid !== stored.key) this.reached.add('attached');
     // Storage that the operator made and never published holds nobody's data, unless a user has asked to keep it.
     const blank = wish.followsPV && !this.#published.has(id);

@@ -138,6 +138,8 @@ export class Wishes {
     const fresh = { volume, said, claimDeleted: false, letGo: false, ever: {}, touchedAfter: referee.rests };
     if (isReplica(volume))
       return { ...fresh, followsPV: true, policy: 'Delete', reclaimPolicy: 'Retain', certain: false };
+    if (volume.kind === 'LocalSnapshot' && !volume.spec.volumeID)
+      return { ...fresh, followsPV: false, policy: policyOf(volume), reclaimPolicy: 'Retain', certain: true };
     const isRestored = ({ status }) =>
       status.committed && status.claims.some(({ volumeID }) => volumeID === volume.spec.volumeID);
     const isNew =

@@ -1,6 +1,7 @@
 // Decides which logical volumes are ours.
 import { StorageError } from '../../error.ts';
 import type { OwnedRef, StorageRef, UnreadableVolume } from '../../inventory.ts';
+import type { BlockCounts } from '../thin/block-counts.ts';
 import type { GroupReport, LogicalVolume } from './report.ts';
 import {
   copyOfBase,
@@ -30,6 +31,7 @@ export interface GroupListing extends GroupReport {
   heldBy?: string;
   /** The best names that are known for the disks that it lacks. */
   missingNames?: string[];
+  blockCounts?: BlockCounts;
 }
 
 /**

@@ -2,6 +2,7 @@ import { StorageError } from '../../error.ts';
 import { blockDeviceAt } from '../../host/devices.ts';
 import { settingsOf, summarizeStderr, type CommandResult, type Host } from '../../host/host.ts';
 import { examineLegs, trustedDisks } from '../raid/standing.ts';
+import { BlockCounts } from '../thin/block-counts.ts';
 import type { LvmCommands } from './command.ts';
 import { DiskNames } from './disk-names.ts';
 import { classifyVolumes, type GroupListing } from './ownership.ts';
@@ -18,6 +19,7 @@ export class GroupReader {
   /** The other node whose mark the last good listing showed. */
   heldBy: string | undefined;
   readonly diskNames: DiskNames;
+  readonly blockCounts = new BlockCounts();
   /** This is set while a change must not find a RAID leg that the last good listing left out. */
   #trustedDisks: string[] | undefined;
   readonly #host: Host;
@@ -102,7 +104,7 @@ export class GroupReader {
     const missingNames = missing.map(({ uuid }) => this.diskNames.nameOf(uuid, stderr));
     await examineLegs(this.#host, report, (uuid) => this.diskNames.nameOf(uuid, stderr));
     this.#trustedDisks = trustedDisks(report);
-    return { ...classifyVolumes(report, previous), heldBy: this.heldBy, missingNames };
+    return { ...classifyVolumes(report, previous), heldBy: this.heldBy, missingNames, blockCounts: this.blockCounts };
   }
 
   #isAbsent({ stderr }: CommandResult): boolean {

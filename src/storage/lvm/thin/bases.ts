@@ -2,14 +2,13 @@
 // by itself: it goes when its copy has ended.
 import type { BaseRequest } from '../../capabilities.ts';
 import { StorageError } from '../../error.ts';
-import { LONGEST_COMMAND_MS } from '../../host/host.ts';
 import type { OwnedRef } from '../../inventory.ts';
 import { requireNotSuspended, requireReady, type GroupListing, type OwnedVolume } from '../group/ownership.ts';
 import type { LogicalVolume } from '../group/report.ts';
 import { baseArguments, copyOfBase } from '../group/tags.ts';
 import type { VolumeGroup } from '../group/volume-group.ts';
 import { prepareToStart } from '../raid/start.ts';
-import { isTrustedThinDelta, ThinDeltaReader } from './delta.ts';
+import { isTrustedThinDelta, readDelta, thinDeltaVersion } from './delta.ts';
 import { thinIDs } from './device.ts';
 import { dropLeftSnapshot, withMetadataSnapshot } from './metadata.ts';
 
@@ -87,17 +86,14 @@ export async function listChanges(
   if (!volume.lv.thinPool) return false;
   const [newer = volume.lv, older] = [base, since].map((id) => (id ? requireBase(listing, volume, id) : undefined));
   const { host } = group;
-  const version = (await host.run(['thin_delta', '-V'])).stdout.trim();
+  const version = await thinDeltaVersion(host);
   if (!isTrustedThinDelta(version))
     throw new StorageError('Unsupported', `thin_delta ${version} is not known to list every change`);
-  const [left, right] = await thinIDs(group, [older ?? newer, newer]);
-  const reader = new ThinDeltaReader((kind, offset, length) => {
-    if (kind !== 'same' || !older) onRange(offset, length);
-  });
-  const options = { onLine: (line: string) => reader.read(line), timeoutMs: LONGEST_COMMAND_MS };
-  await withMetadataSnapshot(group, newer, (metadata) =>
-    host.run(['thin_delta', '--metadata-snap', '--snap1', left ?? '', '--snap2', right ?? '', metadata], options),
+  const [left = '', right = ''] = await thinIDs(group, [older ?? newer, newer]);
+  await withMetadataSnapshot(group, newer, (device) =>
+    readDelta(host, { device, left, right }, (kind, offset, length) => {
+      if (kind !== 'same' || !older) onRange(offset, length);
+    }),
   );
-  if (!reader.isWhole) throw new StorageError('CommandFailed', "The agent cannot read thin_delta's output");
   return true;
 }

@@ -1,5 +1,7 @@
 // Reads the output of thin_delta, which lists the blocks in which two thin LVs differ.
+import { StorageError } from '../../error.ts';
 import { SECTOR_BYTES } from '../../host/devices.ts';
+import { LONGEST_COMMAND_MS, type Host } from '../../host/host.ts';
 
 const RANGE = /^<(same|different|left_only|right_only) begin="(\d+)" length="(\d+)" ?\/>$/;
 
@@ -10,6 +12,26 @@ const RANGE = /^<(same|different|left_only|right_only) begin="(\d+)" length="(\d
 export function isTrustedThinDelta(output: string): boolean {
   const [major, minor, patch = 0] = /^(?:thin_delta )?(\d+)\.(\d+)\.(\d+)/.exec(output)?.slice(1).map(Number) ?? [];
   return major === 1 ? minor !== 0 || patch >= 6 : major === 0 && minor === 9;
+}
+
+export async function thinDeltaVersion(host: Host): Promise<string> {
+  return (await host.run(['thin_delta', '-V'])).stdout.trim();
+}
+
+export async function canListChanges(host: Host): Promise<boolean> {
+  return isTrustedThinDelta(await thinDeltaVersion(host));
+}
+
+/** Compares two thin devices, by their numbers, in the snapshot of the metadata on `device`. */
+export async function readDelta(
+  host: Host,
+  { device, left, right }: { device: string; left: string; right: string },
+  onRange: (kind: string, offset: number, length: number) => void,
+): Promise<void> {
+  const reader = new ThinDeltaReader(onRange);
+  const options = { onLine: (line: string) => reader.read(line), timeoutMs: LONGEST_COMMAND_MS };
+  await host.run(['thin_delta', '--metadata-snap', '--snap1', left, '--snap2', right, device], options);
+  if (!reader.isWhole) throw new StorageError('CommandFailed', "The agent cannot read thin_delta's output");
 }
 
 /** Reads the XML of `thin_delta` a line at a time, since it may have millions. */

@@ -1,4 +1,4 @@
-// Speaks to a thin pool in the kernel, for the two things that LVM has no command for.
+// Speaks to a thin pool in the kernel, for what LVM has no command for, or is too slow at.
 import { mappedName } from '../group/naming.ts';
 import type { LogicalVolume } from '../group/report.ts';
 import type { VolumeGroup } from '../group/volume-group.ts';
@@ -14,8 +14,18 @@ export function messagePool(group: VolumeGroup, lv: LogicalVolume, text: string)
 
 /** Returns the number by which the pool knows each of these LVs. */
 export async function thinIDs(group: VolumeGroup, lvs: LogicalVolume[]): Promise<(string | undefined)[]> {
-  const names = lvs.map(({ name }) => `${group.name}/${name}`);
-  const args = ['lvs', '--noheadings', '--separator', ' ', '--options', 'lv_uuid,thin_id', ...new Set(names)];
+  const args = ['lvs', '--noheadings', '--separator', ' ', '--options', 'lv_uuid,thin_id', group.name];
   const rows = (await group.query(args)).split('\n').map((line) => line.trim().split(' '));
-  return lvs.map(({ uuid }) => rows.find(([id]) => id === uuid)?.[1]);
+  const ids = new Map(rows.map(([uuid, id]) => [uuid, id]));
+  return lvs.map(({ uuid }) => ids.get(uuid));
+}
+
+/** Asks the kernel how full a thin pool is, which takes no lock and reads no disk. An inactive pool gives no figures. */
+export async function readPoolStatus(group: VolumeGroup, thinPool: string) {
+  const command = ['dmsetup', 'status', '--noflush', `${mappedName(group, thinPool)}-tpool`];
+  const { stdout } = await group.host.run(command, { expectedCodes: [1] });
+  const [metadataPercent, dataPercent] = [...stdout.matchAll(/ (\d+)\/(\d+)/g)].map(
+    ([, used, all]) => (100 * Number(used)) / Number(all),
+  );
+  return { metadataPercent, dataPercent };
 }

@@ -29,13 +29,10 @@ export async function planRetake(
   const [own, origin] = await thinIDs(group, [snapshot.lv, source]);
   if (!isSnapshot(snapshot.meta) || snapshot.lv.origin !== source.name || !own || !origin)
     throw new StorageError('WrongState', `${snapshot.lv.name} is no snapshot of ${source.name}`);
-  return {
-    sourcePath: await verifiedPath(group, source),
-    async run() {
-      await messagePool(group, source, `delete ${own}`);
-      await messagePool(group, source, `create_snap ${own} ${origin}`);
-    },
-  };
+  const sourcePath = await verifiedPath(group, source);
+  // Deleting a device takes time in proportion to its data, so it is done before any write is held.
+  await messagePool(group, source, `delete ${own}`);
+  return { sourcePath, run: () => messagePool(group, source, `create_snap ${own} ${origin}`) };
 }
 
 export function retakeTogether(host: Host, retakes: Retake[]): Promise<void> {

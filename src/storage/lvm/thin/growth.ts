@@ -16,6 +16,7 @@ import {
   without,
   type FreeDisk,
 } from '../space/placement.ts';
+import { bookedBytes } from './booking.ts';
 
 /** This gives twice the metadata needed to map every 64 KiB chunk, since snapshots map chunks again. */
 export const DATA_PER_METADATA_BYTE = 512;
@@ -50,7 +51,7 @@ export function thinGrowth(
   use?: ThinUse,
 ) {
   const lv = listing.volumes.find(({ name, isThinPool }) => isThinPool && name === pool.lvm.thin?.name);
-  if (!lv || !(pool.lvm.thin?.autoExtend ?? wasBuiltHere(listing, lv))) return undefined;
+  if (!lv || !growsByItself(pool, listing, lv)) return undefined;
   const { dataPercent = 0, metadataPercent = 0 } = use ?? lv;
   const { extentBytes } = listing;
   const disks = freeDisks(listing, reservations);
@@ -61,6 +62,7 @@ export function thinGrowth(
   const data = roomOf(listing, without(disks, kept), `${lv.name}_tdata`, pool.lvm.stripes ?? 1);
   const metadata = roomOf(listing, disks, `${lv.name}_tmeta`, 1);
   const affordable = roundDown(stripedFreeBytes(disks, 1) / (legs + 1), extentBytes);
+  const isDataLow = dataPercent >= GROW_AT_PERCENT.data;
   const isMetadataLow = metadataPercent >= GROW_AT_PERCENT.metadata;
   // Kept in proportion to the data, it cannot be filled by writes alone, however fast they come.
   const isMetadataSmall = lv.metadataBytes < lv.sizeBytes / DATA_PER_METADATA_BYTE;
@@ -71,8 +73,8 @@ export function thinGrowth(
       room: metadata,
       bytes: Math.min(lv.metadataBytes, MAX_METADATA_BYTES - lv.metadataBytes, affordable, metadata.stepBytes),
     },
-    dataPercent >= GROW_AT_PERCENT.data && {
-      isUrgent: true,
+    (isDataLow || lacksBookedSpace(pool, listing, lv)) && {
+      isUrgent: isDataLow,
       flag: '--size',
       room: data,
       bytes: Math.min(wantedDataStep(lv, extentBytes), data.stepBytes),
@@ -94,13 +96,19 @@ export function thinGrowth(
   };
 }
 
+/** With no overcommit, all that is booked is set aside at once. Its pods then need no agent to keep the pool from filling. */
+function lacksBookedSpace({ lvm }: LvmPool, listing: GroupListing, lv: LogicalVolume): boolean {
+  return (lvm.thin?.overcommitPercent ?? 100) <= 100 && bookedBytes(listing, lv) + listing.extentBytes > lv.sizeBytes;
+}
+
 /** A thin pool that does not zero gets nothing, as it would show its volumes whatever the new extents hold. */
 function wantedDataStep({ sizeBytes, zeroesNewBlocks }: LogicalVolume, extentBytes: number): number {
   return zeroesNewBlocks ? roundUp(Math.max(sizeBytes / 2, LEAST_DATA_STEP), extentBytes) : 0;
 }
 
-function wasBuiltHere(listing: GroupListing, lv: LogicalVolume): boolean {
-  return [lv, ...arraysUnder(listing, lv)].some(({ tags }) => tags.includes(BUILT_TAG));
+function growsByItself({ lvm }: LvmPool, listing: GroupListing, lv: LogicalVolume): boolean {
+  const wasBuiltHere = [lv, ...arraysUnder(listing, lv)].some(({ tags }) => tags.includes(BUILT_TAG));
+  return lvm.thin?.autoExtend ?? wasBuiltHere;
 }
 
 /** Mirrored metadata can grow only on the disks that it has, so that is where its room is kept. */

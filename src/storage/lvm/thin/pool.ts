@@ -1,8 +1,8 @@
 // Builds a thin pool, and grows it.
+import type { ThinPoll } from '../../capabilities.ts';
 import type { LvmPool } from '../../config.ts';
 import { StorageError } from '../../error.ts';
 import { topOf } from '../group/arrays.ts';
-import { mappedName } from '../group/naming.ts';
 import { requireNoMissingDisks, type GroupListing } from '../group/ownership.ts';
 import type { LogicalVolume } from '../group/report.ts';
 import { BUILT_TAG } from '../group/tags.ts';
@@ -20,6 +20,8 @@ import {
   type Layout,
 } from '../space/layout.ts';
 import { freeDisks, hasRoom, place, stripedFreeBytes, type FreeDisk } from '../space/placement.ts';
+import { bookedBytes } from './booking.ts';
+import { readPoolStatus } from './device.ts';
 import { DATA_PER_METADATA_BYTE, MAX_METADATA_BYTES, metadataHeadroom, thinGrowth } from './growth.ts';
 
 const MIN_METADATA_BYTES = 8 * 2 ** 20;
@@ -134,16 +136,15 @@ function mustWaitToGrow({ movingParts, arrays }: GroupListing, { lvm }: LvmPool)
   return busyParts.some((part) => topOf(part) === lvm.thin?.name);
 }
 
-/** Asks the kernel, which takes no lock and reads no disk, whether the thin pool should grow. */
-export async function isThinPoolLow(pool: LvmPool, group: VolumeGroup): Promise<boolean | undefined> {
+/** Asks the kernel how full the thin pool is. It returns undefined if the pool can neither grow nor be filled. */
+export async function pollThinPool(pool: LvmPool, group: VolumeGroup): Promise<ThinPoll | undefined> {
   const listing = group.latest;
-  const growth = listing && thinGrowth(pool, listing, group.reservations);
-  if (!growth || !(pool.lvm.thin?.autoExtend ?? growth.roomBytes > 0)) return undefined;
-  // The device exists only while the pool has a volume that is active.
-  const command = ['dmsetup', 'status', '--noflush', `${mappedName(group, growth.lv.name)}-tpool`];
-  const { stdout } = await group.host.run(command, { expectedCodes: [1] });
-  const [metadataPercent, dataPercent] = [...stdout.matchAll(/ (\d+)\/(\d+)/g)].map(
-    ([, used, all]) => (100 * Number(used)) / Number(all),
-  );
-  return thinGrowth(pool, listing, group.reservations, { dataPercent, metadataPercent })?.command !== undefined;
+  const lv = listing?.volumes.find(({ name, isThinPool }) => isThinPool && name === pool.lvm.thin?.name);
+  if (!listing || !lv) return undefined;
+  const growth = thinGrowth(pool, listing, group.reservations);
+  const mayGrow = growth !== undefined && (pool.lvm.thin?.autoExtend ?? growth.roomBytes > 0);
+  if (!mayGrow && bookedBytes(listing, lv) <= lv.sizeBytes) return undefined;
+  const use = await readPoolStatus(group, lv.name);
+  const mustGrow = mayGrow && thinGrowth(pool, listing, group.reservations, use)?.command !== undefined;
+  return { dataPercent: use.dataPercent, mustGrow };
 }

@@ -23,6 +23,7 @@ import type { VolumeGroup } from '../group/volume-group.ts';
 import { allocate, extend, type AllocationTarget } from '../space/allocate.ts';
 import { allocationSize } from '../space/capacity.ts';
 import { layoutArguments, layoutOf } from '../space/layout.ts';
+import { confirmSnapshot, priceSnapshot } from '../thin/snapshot-room.ts';
 import { activate, markReady, retag, setReadOnly } from './changes.ts';
 import { whyUndeletable } from './destroy.ts';
 import { requireClosed, verifiedPath } from './device.ts';
@@ -64,6 +65,7 @@ export async function create(
       break;
     case 'Snapshot':
       if (request.provisional) return;
+      await confirmSnapshot(pool, group, volume);
   }
   await markReady(group, volume);
 }
@@ -101,7 +103,7 @@ function startArguments({ host }: VolumeGroup): string[] {
   return ['--activate', answer, '--zero', answer, '--wipesignatures', answer];
 }
 
-function allocateCopy(target: AllocationTarget, request: CloneRequest | SnapshotRequest) {
+async function allocateCopy(target: AllocationTarget, request: CloneRequest | SnapshotRequest) {
   const { pool, group, listing } = target;
   const source = requireVolume(listing, request.source);
   const { lv, meta } = source;
@@ -116,7 +118,10 @@ function allocateCopy(target: AllocationTarget, request: CloneRequest | Snapshot
   const origin = ['--type', 'thin', `${group.name}/${lv.name}`];
   if (request.kind === 'Snapshot') {
     const options = ['--permission', 'r', '--setactivationskip', 'y'];
-    return allocate(target, newMeta(pool, request, meta), lv.sizeBytes, [...options, ...origin]);
+    const price = await priceSnapshot(target, lv);
+    const priced = { ...target, listing: price.listing };
+    requireNotSuspended(group.name, requireVolume(price.listing, request.source).lv);
+    return allocate(priced, newMeta(pool, request, meta), price.bytes, [...options, ...origin]);
   }
   const { volumeMode } = request;
   if (meta.volumeMode !== volumeMode && !request.changeVolumeMode) {

@@ -9,7 +9,7 @@ metadata:
     helm.sh/resource-policy: keep
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     kustomize.toolkit.fluxcd.io/prune: disabled
-    localvolume.io/spec-digest: sha256:0a85b8c82558477838aaa67ca2cda168bad057db908f9fbcbf166acdbde03996
+    localvolume.io/spec-digest: sha256:479df8e617bb66b996c702a05b5f161ce6676c2e5597a9ff48604583fc13c0ee
     meta.helm.sh/release-name: localvolume
     meta.helm.sh/release-namespace: localvolume-system
 spec:
@@ -128,13 +128,20 @@ spec:
                               message: 'must be an LVM name: letters, digits and "+_.-", not starting with "-" or "."'
                         overcommitPercent:
                           default: 100
-                          description: How much may be handed out, as a percentage of the thin pool's size.
+                          description: How much may be booked, as a percentage of the thin pool's size.
                           type: integer
                           minimum: 1
                           maximum: 100000
                         autoExtend:
                           description: Start small, and grow from the group's free space. Left out, only a thin pool that an agent built grows.
                           type: boolean
+                        trimEvery:
+                          type: string
+                          maxLength: 16
+                          description: How often mounted volumes are trimmed, such as 12h, or never; 24h when left out. A pool that runs short is trimmed at once.
+                          x-kubernetes-validations:
+                            - rule: self.matches(r'^([1-9][0-9]{0,4}[dhms]|never)$')
+                              message: must be a whole number of days, hours, minutes or seconds, such as 24h or 7d, or the word never
                       required:
                         - name
                     stripes:
@@ -332,6 +339,11 @@ spec:
                       message: must be a duration in whole days, hours, minutes or seconds, such as 7d, 24h or 1h30m, with no sign or space
                     - rule: "!self.matches(r'^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?$') || (self.contains('d') ? int(self.split('d')[0]) : 0) * 86400 + duration('0s' + self.substring(self.indexOf('d') + 1)).getSeconds() <= 31536000"
                       message: must be at most 365d; to keep data for good, use the policy Retain
+                keptDataPercent:
+                  description: What a namespace's snapshots and its deleted and replaced data may book here, as a percentage of its storage quota; 200 when left out.
+                  type: integer
+                  minimum: 0
+                  maximum: 100000
                 holdDeletion:
                   default: false
                   description: Start no deletion and destroy nothing; during a restore, say.

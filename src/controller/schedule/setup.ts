@@ -1,0 +1,70 @@
+import type { LocalSnapshotSchedule } from '../../api/local-snapshot-schedule.ts';
+import { scheduleNameOf, type LocalSnapshot } from '../../api/local-snapshot.ts';
+import { isDeleting } from '../../api/owner.ts';
+import { throttle } from '../../concurrency/throttle.ts';
+import { keyOf } from '../../kube/types.ts';
+import type { Sample } from '../../runtime/metrics.ts';
+import type { Manager } from '../manager.ts';
+import { onKeptDataChange } from '../space/kept-data.ts';
+import { onPoolChange, onRoomChange } from '../watches.ts';
+import type { ScheduleContext } from './context.ts';
+import { reconcileSchedule } from './reconcile.ts';
+
+/** A pass looks at all of a namespace's claims and snapshots, so it does not follow each single change of theirs. */
+const COSTLY_PASS = { intervalMs: 200, burst: 0 };
+const ALL = 'all';
+
+const isUnfinished = (snapshot: LocalSnapshot) =>
+  scheduleNameOf(snapshot) !== undefined && !snapshot.spec.volumeID && !isDeleting(snapshot);
+
+export function setUpSchedules(manager: Manager): void {
+  const { view } = manager.context;
+  const unfinished = view.snapshots.index((snapshot) => (isUnfinished(snapshot) ? ALL : undefined));
+  const context: ScheduleContext = {
+    ...manager.context,
+    claimsIn: view.claims.index(({ metadata }) => metadata.namespace),
+    unfinishedSnapshots: () => unfinished(ALL),
+    uncoveredSince: new Map(),
+  };
+  // One pass runs at a time, so that each sees the turns that the others have taken on a node.
+  const queue = manager.role.queue('schedules', 1, (key) => reconcileSchedule(context, key));
+  const addSoon = throttle(COSTLY_PASS, queue.add);
+  const schedulesIn = view.schedules.index(({ metadata }) => metadata.namespace);
+  const waiting = view.schedules.index(({ status }) => (status?.run?.waiting.length ? ALL : undefined));
+  const wake = (schedules: LocalSnapshotSchedule[]) => schedules.forEach(({ metadata }) => addSoon(keyOf(metadata)));
+  const wakeIn = (namespace = '') => wake(schedulesIn(namespace));
+
+  view.schedules.onChange(({ metadata }) => queue.add(keyOf(metadata)));
+  view.claims.onChange(({ metadata }) => wakeIn(metadata.namespace));
+  view.volumes.onChange(({ spec }) => wakeIn(spec.claimRef?.namespace));
+  view.restores.onChange(({ metadata }) => wakeIn(metadata.namespace));
+  view.snapshots.onChange((snapshot, { previous, deleted }) => {
+    for (const name of new Set([snapshot, previous ?? snapshot].map(scheduleNameOf)))
+      if (name) addSoon(keyOf({ ...snapshot.metadata, name }));
+    if (previous && isUnfinished(previous) && (deleted || !isUnfinished(snapshot))) wake(waiting(ALL));
+  });
+  onRoomChange(context, () => wake(waiting(ALL)));
+  onPoolChange(context, () => wake(view.schedules.list()));
+  onKeptDataChange(context, wakeIn);
+  registerScheduleMetrics(manager, context);
+}
+
+function registerScheduleMetrics({ gauge }: Manager, { client, view, uncoveredSince }: ScheduleContext): void {
+  const perSchedule = (name: string, help: string, valueOf: (schedule: LocalSnapshotSchedule) => number) =>
+    gauge(name, help, ['namespace', 'schedule'], () =>
+      view.schedules.list().flatMap((schedule): Sample<'namespace' | 'schedule'>[] => {
+        const [{ namespace = '', name }, value] = [schedule.metadata, valueOf(schedule)];
+        return Number.isNaN(value) ? [] : [[{ namespace, schedule: name }, value]];
+      }),
+    );
+  perSchedule(
+    'schedule_overdue_seconds',
+    'For how long a scheduled snapshot of one of its claims has been missing.',
+    ({ metadata }) => Math.max(client.now() - (uncoveredSince.get(keyOf(metadata)) ?? NaN), 0) / 1000,
+  );
+  perSchedule(
+    'schedule_last_success_timestamp_seconds',
+    'Every claim that it serves has a good snapshot of this time or later.',
+    ({ status }) => Date.parse(status?.lastSuccessTime ?? '') / 1000,
+  );
+}
