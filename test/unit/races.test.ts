@@ -18,6 +18,11 @@ const races: [title: string, setup: Partial<Setup>, steps: string][] = [
     'claim 0 11; rest 7 1; snapshot 7 5; wait 0 4; restoreSnapshots 0 4; until the restore is switched 9 8; retireLostDisk 4 5; forceRestore 8 5; deleteClaim 0 1; restoreRecords 4 7',
   ],
   [
+    'the volume that an undelete has just made is deleted under Retain',
+    { delay: true, scanIntervalMs: 86_400_000, seed: 11957 },
+    'claim 0 0; claim 1 5; rest 4 8; startPod 6 11; wait 0 1; stopPod 4 7; deleteClaim 0 10; wait 0 3; deleteClaim 0 10; restoreRecords 0 0; until the restore is committed 0 4; stopBeforeWrite 6 5; deleteVolume 1 11; rest 1 9; deleteClaim 0 0',
+  ],
+  [
     'a claim is restored whose volume is meant for another claim',
     { thin: true },
     'claim 0 4; rest 0 0; snapshot 0 0; rest 0 0; rebind 11 2; restoreSnapshots 0 0',

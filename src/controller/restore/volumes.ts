@@ -75,7 +75,9 @@ async function createVolume(context: Context, restore: LocalRestore, member: Mem
   const { nodeName, poolName, volumeID, volumeName: name, recordName } = entry;
   const claimRef = { namespace: claim.metadata.namespace ?? '', name: entry.name, uid: claim.metadata.uid };
   const restores = withRestoreNotes(volume?.spec.restores, record?.spec.restores, [noteOf(restore)]);
-  const origin = recordName ? { [Annotation.undeletedFrom]: recordName } : undefined;
+  // Someone has deleted the volume that this restore made, under Retain. Without the annotation, the next one stays Retain.
+  const wasLetGo = entry.reclaimPolicy === 'Delete' && record?.spec.reason === 'Retained';
+  const origin = recordName && !wasLetGo ? { [Annotation.undeletedFrom]: recordName } : undefined;
   if (volume) {
     await context.client.patch(localVolumes, volume, {
       metadata: { annotations: origin },

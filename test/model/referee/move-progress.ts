@@ -55,6 +55,8 @@ export function strayMark(world: World, volume: Json) {
   const { spec, status } = volume;
   const move = procedureOf(world, status.move);
   const isLive = move && move.metadata.uid === status.move.uid && !isOver(move);
+  // A person has attached the same data by hand, just as a restore committed. The volume says so.
+  if (conditionOf(volume, 'Ready')?.reason === 'VolumeIDInUse') return false;
   return status.move && !isLive && !isAway(world, spec.nodeName, spec.volumeID) && 'is still in a move that has ended';
 }
 

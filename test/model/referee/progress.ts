@@ -116,7 +116,8 @@ function unfinishedRecord(world: World, record: Json) {
   const isKeptLong =
     record.spec.reason === 'Moved' &&
     Date.parse(record.spec.purgeAfter) - Date.parse(record.metadata.creationTimestamp) > KEPT_MS / 2;
-  const isLastResort = record.spec.successor && isSuccessorAway(world, formerOwner.uid);
+  const isHalfWiped = record.spec.successor && world.stored(record.spec.successor.volumeID)?.state === 'destroying';
+  const isLastResort = record.spec.successor && (isHalfWiped || isSuccessorAway(world, formerOwner.uid));
   if (record.spec.purgeAfter) return !isKeptLong && !isLastResort && 'still waits for its delay';
   if (deletionPolicy !== 'Delete') return false;
   if (!storedFor(world, record)) return 'has not expired';

@@ -279,8 +279,11 @@ export class Wishes {
     for (const wish of this.#wishes.values()) {
       const { metadata, spec } = wish.volume;
       const pv = this.#world.store.get('PersistentVolume', metadata.name);
-      // With no UID in its claimRef, a volume still belongs to the claim of that name that it was made for.
-      const isReserved = spec.claimRef?.name === change.object.metadata.name && metadata.name === `pvc-${uid}`;
+      // With no UID in its claimRef, a volume still belongs to the claim of that name that it was made for,
+      // or that names it in turn.
+      const isReserved =
+        spec.claimRef?.name === change.object.metadata.name &&
+        [`pvc-${uid}`, change.object.spec.volumeName].includes(metadata.name);
       if (spec.claimRef?.uid !== uid && pv?.spec.claimRef?.uid !== uid && !isReserved) continue;
       this.#touch(wish);
       if (change.author === 'user') wish.claimDeleted = true;
