@@ -89,7 +89,7 @@ export const faults: Record<string, Fault> = {
         'maySwitch',
         () => (volume, copy) => Boolean(volume.status.fence && copy.status.volumeID),
       ),
-    violation: /is stuck, saying NotPrepared|lacks an acknowledged write/,
+    violation: /is stuck, saying NotPrepared|lacks an acknowledged write|is still in a move that has ended/,
   },
   'a moved volume leaves no record of its source': {
     putBack: () =>
