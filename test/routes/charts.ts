@@ -26,5 +26,5 @@ export function laterChart() {
 
 export async function expectCrdsOf(release: 'this' | 'later') {
   const columns = (await crds()).map(({ spec }) => spec.versions[0].additionalPrinterColumns.at(-1).name);
-  expect(columns).to.eql(Array(8).fill(release === 'later' ? 'Later' : 'Age'));
+  expect(columns).to.eql(Array(9).fill(release === 'later' ? 'Later' : 'Age'));
 }
