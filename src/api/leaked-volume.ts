@@ -4,6 +4,7 @@ import { conditionColumn, define, type Stored } from './definition.ts';
 import * as field from './fields.ts';
 import { Annotation } from './names.ts';
 import { publishing } from './publishing.ts';
+import { toBytes } from './quantity.ts';
 import { hasReason } from './reasons.ts';
 import { blockUse } from './usage.ts';
 import { successor, type Successor } from './volume-move.ts';
@@ -187,4 +188,9 @@ export function isUnattended(record: LeakedVolume, reachable: boolean): boolean 
  */
 export function recordRetains({ metadata }: { metadata: { uid: string } }, records: LeakedVolume[]): boolean {
   return records.some((record) => record.spec.formerOwner?.uid === metadata.uid && isKeptForGood(record));
+}
+
+/** Returns what the record's data books in its pool: its blocks where those have been counted, and otherwise its size. */
+export function bookedByRecord({ spec, status }: LeakedVolume): number {
+  return status?.blocks?.bookedBytes ?? toBytes(spec.size);
 }

@@ -1,8 +1,8 @@
 import { describeBytes } from '../../api/quantity.ts';
 import { keyOf } from '../../kube/types.ts';
-import { bar } from '../shared/bar.ts';
 import type { Style } from '../shared/terminal.ts';
 import { firstFew, table, wrap } from '../shared/text.ts';
+import { bar } from './bar.ts';
 import type { Problem } from './problem.ts';
 import type { StatusSummary } from './summary.ts';
 

@@ -7,12 +7,12 @@ import { localVolumes } from '../../api/local-volume.ts';
 import { describeBytes } from '../../api/quantity.ts';
 import { namespaceOfRecord } from '../../binding/records.ts';
 import { parsedFlag, parseName } from '../../runtime/flags.ts';
-import { bar } from '../shared/bar.ts';
 import { named } from '../shared/cluster.ts';
 import { allNamespacesFlag, readingCommand } from '../shared/command.ts';
 import { withSession, type Session, type SessionFlags } from '../shared/session.ts';
 import type { Style } from '../shared/terminal.ts';
 import { count, table } from '../shared/text.ts';
+import { bar } from '../status/bar.ts';
 import { bookedBy, claimsByUse, keptIn, type ClaimUse } from './use.ts';
 
 type Flags = SessionFlags & { node?: string; pool?: string };

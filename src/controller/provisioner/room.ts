@@ -2,7 +2,7 @@
 // how much deleted volumes hold.
 import { findCondition } from '../../api/conditions.ts';
 import { parseVolumeID } from '../../api/identity.ts';
-import { isDeletedRecord, type LeakedVolume } from '../../api/leaked-volume.ts';
+import { bookedByRecord, isDeletedRecord, type LeakedVolume } from '../../api/leaked-volume.ts';
 import { poolReport } from '../../api/local-node.ts';
 import type { LocalPool } from '../../api/local-pool.ts';
 import type { LocalReplica } from '../../api/local-replica.ts';
@@ -49,8 +49,7 @@ export function isBeingCreated(owner: StorageOwner): owner is LocalVolume | Loca
 const REMEDY =
   'To free it now, list them with kubectl localvolume undelete, and run kubectl localvolume leaks purge RECORD.';
 
-const bytesOf = (records: LeakedVolume[]) =>
-  records.reduce((sum, { spec, status }) => sum + (status?.blocks?.bookedBytes ?? toBytes(spec.size)), 0);
+const bytesOf = (records: LeakedVolume[]) => records.reduce((sum, record) => sum + bookedByRecord(record), 0);
 
 /** Several pools may share one volume group, so the records are found by the disks that they are on. */
 function deletedOn({ view }: Context, pool: LocalPool, nodeName: string): LeakedVolume[] {

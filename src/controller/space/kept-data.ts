@@ -1,7 +1,7 @@
 // A ResourceQuota counts only claims. This holds a namespace's snapshots, and its deleted and replaced data, to a share
 // of that quota too. Nothing is purged for it: the namespace's new claims and snapshots wait instead.
 import { findCondition } from '../../api/conditions.ts';
-import { isOpenTo, type LeakedVolume } from '../../api/leaked-volume.ts';
+import { bookedByRecord, isOpenTo, type LeakedVolume } from '../../api/leaked-volume.ts';
 import { deletionDelayMs, type LocalPool } from '../../api/local-pool.ts';
 import type { LocalSnapshot } from '../../api/local-snapshot.ts';
 import type { LocalVolume } from '../../api/local-volume.ts';
@@ -61,7 +61,7 @@ function bookedByKeptData(context: Context, namespace: string, pool: LocalPool):
     ...leaving
       .filter((volume) => isOnItsWayToRecord(context, volume))
       .map(({ spec, status }) => [spec.volumeID ?? '', toBytes(status?.capacity ?? spec.size)] as const),
-    ...records.map(({ spec, status }) => [spec.volumeID, status?.blocks?.bookedBytes ?? toBytes(spec.size)] as const),
+    ...records.map((record) => [record.spec.volumeID, bookedByRecord(record)] as const),
     ...view
       .snapshotsOfTenant(namespace)
       .filter(inPool)

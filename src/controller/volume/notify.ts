@@ -49,7 +49,8 @@ async function showOnClaim({ client }: Context, claim: Claim, trouble: Finding |
   const present = claim.status?.conditions ?? [];
   const shown = present.find(({ type }) => type === VOLUME_FAULT);
   if (shown?.reason === trouble?.reason && shown?.message === trouble?.message) return;
-  const [{ reason, message }, lastTransitionTime] = [{ ...trouble }, timestampOf(client.now())];
+  const { reason, message } = trouble ?? {};
+  const lastTransitionTime = timestampOf(client.now());
   const own = trouble ? [{ type: VOLUME_FAULT, status: 'True', reason, message, lastTransitionTime }] : [];
   await client.patchStatus(claims, claim, { conditions: [...present.filter((each) => each !== shown), ...own] });
 }
