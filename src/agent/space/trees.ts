@@ -1,4 +1,4 @@
-// Measures directory volumes by walking them, one at a time and seldom enough to cost under 1% of a core.
+// Measures directory volumes by walking them, one at a time and seldom enough to cost under 1% of a core by default.
 import type { LocalVolume } from '../../api/local-volume.ts';
 import { isDeleting } from '../../api/owner.ts';
 import type { Requeue } from '../../kube/queue.ts';
@@ -9,6 +9,8 @@ import { volumesIn } from './volumes.ts';
 
 /** A walk is followed by a pause this many times as long. */
 const PAUSE_FACTOR = 200;
+/** Whoever has the agent scan more often than this wants fresher figures, so the pauses shrink in proportion. */
+const USUAL_SCAN_MS = 60_000;
 /** One huge tree may keep the others waiting for this long. It sits out the rest of its pause alone. */
 const LONGEST_COMMON_PAUSE_MS = 10 * 60_000;
 const LEAST_SCANS_BETWEEN = 5;
@@ -48,7 +50,8 @@ export class TreeWalker {
     } catch (error) {
       if (!abort.signal.aborted) throw error;
     } finally {
-      const pauseMs = (performance.now() - startedAt) * PAUSE_FACTOR;
+      const pauseMs =
+        (performance.now() - startedAt) * PAUSE_FACTOR * Math.min(settings.scanIntervalMs / USUAL_SCAN_MS, 1);
       const dueAt = startedAt + Math.max(pauseMs, settings.scanIntervalMs * LEAST_SCANS_BETWEEN);
       pool.treeSizes.set(stored.key, { bytes, dueAt });
       this.#pausedUntil = startedAt + Math.min(pauseMs, LONGEST_COMMON_PAUSE_MS);
