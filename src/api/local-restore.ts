@@ -4,6 +4,7 @@ import { conditionColumn, define, type Stored } from './definition.ts';
 import * as field from './fields.ts';
 import { derivedName } from './identity.ts';
 import { DEFAULT_SWITCH_TIMEOUT, switchTimeout } from './local-move.ts';
+import { FINALIZER } from './names.ts';
 
 /** The status has an entry for each claim and snapshot, and must stay within what etcd takes. */
 export const MAX_RESTORED = 2000;
@@ -168,6 +169,12 @@ export const localRestores = define({
 /** Whether the restore has gone ahead, and has yet to end. */
 export function isAtWork({ status }: LocalRestore): boolean {
   return status?.phase === 'Preparing' || status?.phase === 'Switching';
+}
+
+/** Returns the claims that a restore has made before it failed, for as long as it may still delete them. */
+export function claimsToRemove({ metadata, status }: LocalRestore): RestoredClaim[] {
+  const isCleaningUp = status?.phase === 'Failed' && status.startTime && metadata.finalizers?.includes(FINALIZER);
+  return isCleaningUp ? (status.claims ?? []).filter(({ action }) => action === 'Create') : [];
 }
 
 /**

@@ -3,7 +3,7 @@ import { localMoves } from '../api/local-move.ts';
 import { localNodes } from '../api/local-node.ts';
 import { localPools } from '../api/local-pool.ts';
 import { localReplicas, type LocalReplica } from '../api/local-replica.ts';
-import { isAtWork, localRestores, type LocalRestore } from '../api/local-restore.ts';
+import { claimsToRemove, isAtWork, localRestores, type LocalRestore } from '../api/local-restore.ts';
 import { localSnapshotSchedules } from '../api/local-snapshot-schedule.ts';
 import { localSnapshots, type LocalSnapshot } from '../api/local-snapshot.ts';
 import { localVolumes, type LocalVolume } from '../api/local-volume.ts';
@@ -144,12 +144,15 @@ function recordIndexes(records: Cache<LeakedVolume>) {
   };
 }
 
-/** These find only restores that are at work. */
+/** These find only restores that are at work, or that have yet to clean up after their failure. */
 function restoreIndexes(restores: Cache<LocalRestore>) {
   const planOf = (restore: LocalRestore) => (isAtWork(restore) ? restore.status : undefined) ?? {};
   return {
     restoresOfClaim: restores.index((restore) =>
       planOf(restore).claims?.map(({ name }) => kube.keyOf({ ...restore.metadata, name })),
+    ),
+    restoresRemovingClaim: restores.index((restore) =>
+      claimsToRemove(restore).map(({ name }) => kube.keyOf({ ...restore.metadata, name })),
     ),
     restoresOfRecord: restores.index((restore) => {
       const { claims = [], snapshots = [] } = planOf(restore);

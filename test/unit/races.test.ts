@@ -23,6 +23,21 @@ const races: [title: string, setup: Partial<Setup>, steps: string][] = [
     'claim 0 0; claim 1 5; rest 4 8; startPod 6 11; wait 0 1; stopPod 4 7; deleteClaim 0 10; wait 0 3; deleteClaim 0 10; restoreRecords 0 0; until the restore is committed 0 4; stopBeforeWrite 6 5; deleteVolume 1 11; rest 1 9; deleteClaim 0 0',
   ],
   [
+    'the volume that a restore has just made from a snapshot is deleted under Retain',
+    { controllers: 2, delay: true, thin: true, scanIntervalMs: 86_400_000, seed: 8067 },
+    'claim 0 10; claim 1 7; rest 8 5; wait 0 2; snapshot 0 1; wait 0 2; stopPod 8 5; wait 0 0; deleteClaim 0 8; wait 0 3; deleteClaim 0 5; wait 0 9; restoreSnapshots 0 4; until the restore is committed 7 1; stopBeforeWrite 1 6; deleteVolume 1 1; move 0 4; waitOutSwitch 1 9; deleteClaim 0 0',
+  ],
+  [
+    'a second undelete follows one that has just been called off, and that is still deleting its claims',
+    { controllers: 2, delay: true, csi: true, scanIntervalMs: 45_000, protectNodes: true, seed: 18788 },
+    'claim 0 10; claim 1 1; rest 3 9; startPod 7 6; wait 0 2; stopPod 7 0; wait 0 4; deleteClaim 0 3; wait 0 1; deleteClaim 0 8; wait 0 5; restoreRecords 0 0; until the restore is begun 8 2; stopBeforeWrite 6 7; removeNode 0 1; stopAfterWrite 6 0; handOver 0 3; restoreRecords 1 11; swapDisk 0 10; applyAgain 0 1',
+  ],
+  [
+    'a disk is offered anew under the name that the claim of a belated undelete waits for',
+    { discovery: true, delay: true, scanIntervalMs: 86_400_000, seed: 85791 },
+    'claim 0 9; rest 0 6; deleteClaim 6 1; rest 8 8; waitForWrite 7 1; undeleteAll 0 6',
+  ],
+  [
     'a claim is restored whose volume is meant for another claim',
     { thin: true },
     'claim 0 4; rest 0 0; snapshot 0 0; rest 0 0; rebind 11 2; restoreSnapshots 0 0',

@@ -1,14 +1,14 @@
 // What a restore does to claims: it makes those that are gone, and keeps all within their namespace's quota.
 import { fails, type Finding } from '../../api/conditions.ts';
-import type { LocalRestore } from '../../api/local-restore.ts';
-import { localVolumes } from '../../api/local-volume.ts';
-import { isDeleting } from '../../api/owner.ts';
+import { claimsToRemove, localRestores, type LocalRestore } from '../../api/local-restore.ts';
+import { localVolumes, type LocalVolume } from '../../api/local-volume.ts';
+import { hasFinalizer, isDeleting } from '../../api/owner.ts';
 import { toBytes } from '../../api/quantity.ts';
 import { recordsOf } from '../../binding/records.ts';
 import { shapeOfClaim } from '../../binding/restore/snapshots.ts';
 import { inParallel } from '../../concurrency/all-ended.ts';
 import { ApiError } from '../../kube/errors.ts';
-import { claims, resourceQuotas } from '../../kube/types.ts';
+import { claims, keyOf, resourceQuotas, type Claim } from '../../kube/types.ts';
 import type { Context } from '../context.ts';
 import type { RestoreContext } from './context.ts';
 import { volumeModeOf, type Member } from './judge-restore.ts';
@@ -80,12 +80,28 @@ export async function passQuota({ client, view }: Context, restore: LocalRestore
 }
 
 /** Deletes the claims that a failed restore has made. No volume will come for them, and they never had data. */
-export async function removeUnservedClaims({ client }: Context, { metadata, status }: LocalRestore): Promise<void> {
-  const made = status?.claims?.filter(({ action }) => action === 'Create') ?? [];
-  await inParallel(made, async ({ name, volumeName }) => {
-    const claim = await client.get(claims, { namespace: metadata.namespace, name });
-    if (claim?.spec.volumeName !== volumeName || claim.status?.phase !== 'Pending' || isDeleting(claim)) return;
+export async function removeUnservedClaims({ client }: Context, restore: LocalRestore): Promise<void> {
+  const { namespace, uid } = restore.metadata;
+  const found = await inParallel(claimsToRemove(restore), async ({ name, volumeName }) => {
+    const claim = await client.get(claims, { namespace, name });
+    if (claim?.spec.volumeName !== volumeName || claim.status?.phase !== 'Pending' || isDeleting(claim)) return [];
     const volume = await client.get(localVolumes, { name: volumeName });
-    if (volume?.spec.claimRef?.uid !== claim.metadata.uid) await client.delete(claims, claim);
+    return volume && mayBind(volume, claim) ? [] : [claim];
   });
+  const unserved = found.flat();
+  if (unserved.length === 0) return;
+  // Once this restore has let go of its finalizer, a later one may have made claims of the same names.
+  const live = await client.get(localRestores, restore.metadata);
+  if (live?.metadata.uid === uid && hasFinalizer(live))
+    await inParallel(unserved, (claim) => client.delete(claims, claim));
+}
+
+/**
+ * Other storage can take the name that the claim waits for, as a discovered disk does once it is wiped. Kubernetes may be
+ * binding the two, and deleting the claim would then reclaim a volume that no user has let go.
+ */
+function mayBind(volume: LocalVolume, { metadata }: Claim): boolean {
+  const { claimRef } = volume.spec;
+  if (claimRef?.uid) return claimRef.uid === metadata.uid;
+  return !claimRef || keyOf(claimRef) === keyOf(metadata);
 }

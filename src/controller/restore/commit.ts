@@ -18,7 +18,7 @@ import { stopStrays } from './pods.ts';
 import { memberOf } from './prepare.ts';
 import { undeleteSnapshot } from './snapshots.ts';
 import { endRestore, progressOf, reportRestore } from './status.ts';
-import { policyFor, serveClaim } from './volumes.ts';
+import { policyFor, serveClaim, wasKeptMeanwhile } from './volumes.ts';
 
 /** A restore that is deleted after its commit waits this long for its volumes, which then go on without it. */
 const LAST_WAIT_MS = 30_000;
@@ -40,6 +40,14 @@ export async function commit(context: RestoreContext, restore: LocalRestore, mem
 export async function afterCommit(context: RestoreContext, restore: LocalRestore): Promise<Requeue> {
   const { claims = [], snapshots = [] } = restore.status ?? {};
   const members = claims.map((entry) => memberOf(context, restore, entry));
+  const wasKept = await inParallel(members, (member) => wasKeptMeanwhile(context, member));
+  if (wasKept.includes(true)) {
+    const kept = claims.map((entry, index) =>
+      wasKept[index] ? { ...entry, reclaimPolicy: 'Retain' as const } : entry,
+    );
+    await reportRestore(context, restore, COMMITTED, { claims: kept });
+    return 0;
+  }
   const replaced = members.filter(({ entry }) => entry.action === 'Replace');
   // A failure here ends the pass. So the restore never ends with some of these volumes ordered and others not.
   const switched = await inParallel(replaced, (member) => switchVolume(context, restore, member));

@@ -136,7 +136,9 @@ function inventoryOf(context: RestoreContext, namespace: string, uid: string, po
   const { view } = context;
   const claimNamed = (name = '') => view.claims.get(keyOf({ namespace, name }));
   const takerOf = (name: string) =>
-    view.restoresOfClaim(keyOf({ namespace, name }))[0] ?? view.restoresOfRecord(name)[0];
+    view.restoresOfClaim(keyOf({ namespace, name }))[0] ??
+    view.restoresRemovingClaim(keyOf({ namespace, name }))[0] ??
+    view.restoresOfRecord(name)[0];
   return takeInventory({
     ...{ namespace, now: context.client.now(), pods: podList, cluster: view },
     claims: context.claimsInNamespace(namespace),

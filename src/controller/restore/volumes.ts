@@ -1,6 +1,8 @@
 // After the commit, makes the volume for a claim that had none.
 import type { DeletionPolicy } from '../../api/fields.ts';
-import { mountOptionsOf, type LeakedVolume } from '../../api/leaked-volume.ts';
+import { leakName } from '../../api/identity.ts';
+import { leakedVolumes, mountOptionsOf, type LeakedVolume } from '../../api/leaked-volume.ts';
+import { localReplicas } from '../../api/local-replica.ts';
 import { noteOf, type LocalRestore } from '../../api/local-restore.ts';
 import { localVolumes, withRestoreNotes, type LocalVolume, type LocalVolumeSpec } from '../../api/local-volume.ts';
 import { Annotation, FINALIZER, PROVISIONER } from '../../api/names.ts';
@@ -35,6 +37,19 @@ export function policyFor({ view }: Context, { record, claim }: Member): Policie
   const storageClass = claim && !record ? view.classes.get(classNameOf(claim)) : undefined;
   const policy = storageClass?.provisioner === PROVISIONER ? asPolicy(storageClass.reclaimPolicy) : 'Retain';
   return { deletionPolicy: policy, reclaimPolicy: policy, followsPolicy: true };
+}
+
+/**
+ * Whether someone has deleted the volume that the restore had made for this claim, while that was still under Retain. The
+ * volume is then made again, and must stay so. The caches may show neither that record nor that the replica has gone.
+ */
+export async function wasKeptMeanwhile({ client }: Context, { entry, volume, replica }: Member): Promise<boolean> {
+  if (volume || entry.reclaimPolicy !== 'Delete') return false;
+  const name = entry.recordName ?? leakName(entry.nodeName, entry.volumeID ?? '');
+  if ((await client.get(leakedVolumes, { name }))?.spec.reason === 'Retained') return true;
+  if (!replica) return false;
+  const live = await client.get(localReplicas, replica.metadata);
+  return !live || isDeleting(live);
 }
 
 export async function serveClaim(context: Context, restore: LocalRestore, member: Member): Promise<Outcome> {
@@ -75,9 +90,7 @@ async function createVolume(context: Context, restore: LocalRestore, member: Mem
   const { nodeName, poolName, volumeID, volumeName: name, recordName } = entry;
   const claimRef = { namespace: claim.metadata.namespace ?? '', name: entry.name, uid: claim.metadata.uid };
   const restores = withRestoreNotes(volume?.spec.restores, record?.spec.restores, [noteOf(restore)]);
-  // Someone has deleted the volume that this restore made, under Retain. Without the annotation, the next one stays Retain.
-  const wasLetGo = entry.reclaimPolicy === 'Delete' && record?.spec.reason === 'Retained';
-  const origin = recordName && !wasLetGo ? { [Annotation.undeletedFrom]: recordName } : undefined;
+  const origin = recordName ? { [Annotation.undeletedFrom]: recordName } : undefined;
   if (volume) {
     await context.client.patch(localVolumes, volume, {
       metadata: { annotations: origin },

@@ -242,8 +242,11 @@ export class Wishes {
     const unseen = wish.lastSwitch?.rests === rests ? wish.lastSwitch : undefined;
     const lastSwitch = { rests, policyWithout: wish.policy };
     const awaitsClass = wish.volume.metadata.annotations?.[Annotation.classPolicySeen] === 'NotFound';
-    const undone = unseen?.policyWithout === 'Delete' && (policyOf(wish.volume) === 'Delete' || awaitsClass);
-    wish.reclaimPolicy = policy;
+    // A restore makes its volume under Retain, and turns it Delete once the claim has it, unless it was edited.
+    const awaitsRestore = wish.volume.spec.restores && wish.volume.metadata.generation === 1;
+    const undone =
+      unseen?.policyWithout === 'Delete' && (policyOf(wish.volume) === 'Delete' || awaitsClass || awaitsRestore);
+    wish.reclaimPolicy = undone && awaitsRestore ? 'Delete' : policy;
     if (undone || policy === 'Retain' || wish.followsPV)
       this.#say(wish, undone ? 'Delete' : policy, 'PersistentVolume');
     else this.#touch(wish);
