@@ -1,5 +1,6 @@
 import type { IOLimits } from '../api/publishing.ts';
 import type { KeyedLock } from '../concurrency/keyed-lock.ts';
+import type { RightOfWay } from '../concurrency/right-of-way.ts';
 import type { CsiAddresses } from '../csi/plugin.ts';
 import type { Client } from '../kube/client.ts';
 import type { EventRecorder } from '../kube/events.ts';
@@ -34,6 +35,8 @@ export interface Context {
   pools: Map<string, Pool>;
   /** This is keyed by volume ID, so that attaching storage and purging it never overlap. */
   storageLock: KeyedLock;
+  /** The making of a volume is urgent, and scheduled snapshots give way to it. */
+  rightOfWay: RightOfWay;
   copies: CopyJobs;
   /** Set if the agent takes part in moves. */
   transfers?: Transfers;

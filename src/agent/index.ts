@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { KeyedLock } from '../concurrency/keyed-lock.ts';
+import { RightOfWay } from '../concurrency/right-of-way.ts';
 import { messageOf } from '../kube/errors.ts';
 import { EventRecorder } from '../kube/events.ts';
 import type { Role } from '../runtime/role.ts';
@@ -47,6 +48,7 @@ export async function runAgent(role: Role, settings: Settings, signal: AbortSign
     }),
     pools: new Map(),
     storageLock: new KeyedLock(),
+    rightOfWay: new RightOfWay(),
     copies: new CopyJobs(),
   };
   registerPoolMetrics(context, registry);

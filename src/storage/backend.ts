@@ -22,7 +22,8 @@ export interface Backend {
   failedChecks(): Promise<HostCheck[]>;
   /**
    * Allocates, prepares and marks ready. It resumes storage that was left preparing, and leaves ready storage as it is.
-   * A kind of request that it cannot serve throws `Unsupported`. `listedSince` comes from `listAhead`.
+   * A kind of request that it cannot serve throws `Unsupported`. It may go by a listing of the disks that has begun
+   * since `listedSince`, which is a `performance.now()` such as `listAhead` returns.
    */
   create(request: CreateRequest, listedSince?: number): Promise<void>;
   /** Makes the volume's path exist, as is needed after a boot. */
@@ -79,6 +80,8 @@ export interface SnapshotRequest extends NewStorage {
   source: StorageRef;
   /** It is left `preparing`, as one of a group of which all or none must become ready. */
   provisional: boolean;
+  /** When a provisional snapshot was taken anew with its group. */
+  cutAt?: Date;
 }
 
 /** Asks for a whole disk that a discovery pool offers. */

@@ -20,6 +20,8 @@ export interface Capabilities {
 export interface Moves {
   /** The form in which its data is copied. */
   readonly dataKind: OpenData['kind'];
+  /** Takes those steps of `raiseFence` that harm no pod which has the storage open, if that saves any time. */
+  beginFence(ref: OwnedRef): Promise<void>;
   /** Keeps pods from writing to the storage, for good until `liftFence`. It throws `InUse` while anything has it open. */
   raiseFence(ref: OwnedRef): Promise<void>;
   liftFence(ref: OwnedRef): Promise<void>;
@@ -82,14 +84,19 @@ export interface BaseRequest {
 export interface GroupSnapshots {
   /** Empties such a snapshot, to take it anew. Returns undefined if nothing can write to its source. */
   planRetake(ref: OwnedRef, source: StorageRef): Promise<Retake | undefined>;
-  /** Runs the retakes while the writes to all of their sources are held. They may be of several pools on this host. */
-  retakeTogether(retakes: Retake[]): Promise<void>;
+  /**
+   * Runs the retakes while the writes to all of their sources are held, and returns when that was. They may be of several
+   * pools on this host.
+   */
+  retakeTogether(retakes: Retake[]): Promise<Date>;
 }
 
 /** Gives a snapshot the present data of its source, whose writes must be held meanwhile. */
 export interface Retake {
   sourcePath: string;
-  run(): Promise<unknown>;
+  /** The thin pool's name in device-mapper, and the message that has it take the snapshot. */
+  poolDevice: string;
+  message: string;
 }
 
 /** Takes over storage that others have made. No method writes to the data. */

@@ -2,10 +2,12 @@
 import assert from 'node:assert/strict';
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { isReady, site, until } from '../e2e/support/site.ts';
+import { isReady, site, thisBuild, until } from '../e2e/support/site.ts';
 import { claimsOf } from '../lab/claims.ts';
 import { cliOf } from '../lab/cli.ts';
+import * as installation from '../lab/installation.ts';
 import { eventually, Mi, type Lab } from '../lab/lab.ts';
+import { Program } from '../lab/program.ts';
 import { BUSYBOX_IMAGE } from '../lab/vm/node.ts';
 import * as rig from './rig.ts';
 
@@ -64,8 +66,27 @@ async function timeDown(name: string, begin: () => Promise<unknown>) {
   return (await Promise.race([back.promise, watch.failure]).finally(watch.stop)) - stoppedAt!;
 }
 
-/** It needs a site with the operator installed. */
+/**
+ * It needs a site that has started. Kubernetes' own controllers, which take part in a plain restart, are not emulated. So
+ * ours runs beside them, as it would on another node.
+ */
 export async function downtimes() {
+  await site.install(thisBuild, 'scanInterval=60s', 'controller.replicas=0');
+  const credentials = await site.cluster.serviceAccountCredentials(installation.namespace, 'localvolume-controller');
+  const logFile = join(site.cluster.directory, 'controller.log');
+  const controller = new Program(site.cluster, {
+    ...{ name: 'controller', logFile, args: ['controller'] },
+    credentials: () => credentials,
+  });
+  try {
+    await controller.start();
+    await compareDowntimes();
+  } finally {
+    await controller.kill();
+  }
+}
+
+async function compareDowntimes() {
   const fields = { provisioner: 'localvolume.io', volumeBindingMode: 'WaitForFirstConsumer' };
   await site.api.patch('LocalPool', 'thin', { spec: { lvm: { thin: { overcommitPercent: 5000 } } } });
   await site.api.create('StorageClass', 'restored', { ...fields, parameters: { poolName: 'thin' } });

@@ -87,7 +87,11 @@ async function stalls(lab: Lab, { vm }: AgentNode, path: string) {
 async function crowding(lab: Lab) {
   async function medianClaim() {
     const times: number[] = [];
-    for (const name of rig.freshNames(rig.RUNS)) times.push(await rig.timeToBind(lab, [name]));
+    for (const name of rig.freshNames(rig.RUNS)) {
+      // Cuts pause for claims that come in a row. After this long they are under way again, at any of their steps.
+      await sleep(3000 + 2000 * Math.random());
+      times.push(await rig.timeToBind(lab, [name]));
+    }
     return rig.median(times);
   }
   const names = rig.freshNames(CROWD, 'schedule');
@@ -121,14 +125,20 @@ export async function usage(lab: Lab) {
       .split(' ')
       .slice(13, 17)
       .reduce((sum, text) => sum + Number(text), 0);
+  // A pass does one thing at a time, so its duration is an upper bound of its processor time.
+  const measuringSeconds = async () => {
+    const metrics = await agent.metrics();
+    const secondsIn = (queue) => metrics.value('localvolume_reconcile_duration_seconds_sum', { queue }) ?? 0;
+    return secondsIn('filesystems') + secondsIn('trees');
+  };
+  const measuredBefore = await measuringSeconds();
   const before = ticks();
   proxy.requests.length = 0;
   await sleep(WINDOW_MS);
   const writes = proxy.requests.filter(({ method, path }) => method !== 'GET' && path.includes('/localvolumes/'));
   const percent = ((ticks() - before) * 1000) / WINDOW_MS;
-  rig.row(
-    `An agent with ${MEASURED_VOLUMES} directory volumes, with its scans and its \`du\``,
-    `${percent.toFixed(2)}% of a core`,
-  );
+  const measuringPercent = (((await measuringSeconds()) - measuredBefore) * 100_000) / WINDOW_MS;
+  rig.row(`Measuring ${MEASURED_VOLUMES} directory volumes, with \`du\``, `${measuringPercent.toFixed(2)}% of a core`);
+  rig.row('The whole agent meanwhile, with its scans', `${percent.toFixed(2)}% of a core`);
   rig.row('Its writes to volumes in those three minutes', String(writes.length));
 }

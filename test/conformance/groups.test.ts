@@ -22,13 +22,17 @@ describe('a group of snapshots', () => {
     for (const claimName of ['data', 'wal'])
       await lab.api.create('LocalSnapshot', `${name}-${claimName}`, { spec: { claimName, group: { name, size: 2 } } });
   };
-  /** Returns once the writes are held, and the snapshots are half taken. */
-  async function createStalledGroup(name: string) {
-    const stall = 'case "$*" in *create_snap*) touch $0-stalled; while [ -e $0-stalled ]; do sleep 0.5; done;; esac';
+  /** Returns once this message to the thin pool hangs. */
+  async function createGroupUntil(name: string, message: string) {
+    const stall = `case "$*" in *" ${message} "*) touch $0-stalled; while [ -e $0-stalled ]; do sleep 0.5; done;; esac`;
     await guest.node.vm.writeFile(`${FAULTS}/dmsetup`, `#!/bin/sh\n${stall}\nexec /usr/sbin/dmsetup "$@"`);
     await sh(`chmod +x ${FAULTS}/dmsetup`);
     await createGroup(name);
     await until(() => sh(`test -e ${FAULTS}/dmsetup-stalled`));
+  }
+  /** Returns once the writes are held, and the snapshots are half taken. */
+  async function createStalledGroup(name: string) {
+    await createGroupUntil(name, 'create_snap');
     expect((await sh('dmsetup info -c --noheadings -o suspended')).match(/Suspended/g)).to.have.length(2);
   }
   const endStall = () => sh(`rm ${FAULTS}/dmsetup*`);
@@ -77,6 +81,19 @@ describe('a group of snapshots', () => {
     expect(stdout).to.contain('kubectl localvolume restore group/first');
     await expectOneInstant('first');
     await untilWritesGoOn();
+  });
+
+  it('is dated by its cut, which can come long after LVM has made its LVs', async () => {
+    await createGroupUntil('slow', 'delete');
+    const stalledAt = Number(await sh('date +%s'));
+    await until(async () => expect(Number(await sh('date +%s'))).to.be.above(stalledAt));
+    await endStall();
+    await until(async () => expect(await reasonsOf('slow')).to.eql(['Available', 'Available']));
+    const [first, second] = await Promise.all(
+      ['slow-data', 'slow-wal'].map(async (name) => (await lab.api.get('LocalSnapshot', name)).status.creationTime),
+    );
+    expect(first).to.equal(second);
+    expect(Date.parse(first) / 1000).to.be.above(stalledAt);
   });
 
   it('lets writes go on when the agent is killed meanwhile, and is then taken anew', async () => {

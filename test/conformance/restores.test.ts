@@ -94,7 +94,7 @@ describe('a LocalRestore of snapshots', () => {
     expect((await volumeOf('grown')).spec).to.include({ publish: 'CSI', deletionPolicy: 'Delete' });
   });
 
-  it('makes one copy, whatever step a crash of the controller meets', async function () {
+  it('makes one copy, whatever step a crash of the controller or the agent meets', async function () {
     this.timeout(3_600_000);
     await guest.claim('crashing', 'thin');
     await write('crashing', 'good');
@@ -102,7 +102,7 @@ describe('a LocalRestore of snapshots', () => {
     await write('crashing', 'bad');
     let count = 0;
     await crashAtEveryStep(
-      { lab, node: guest.node, proxies: guest.proxies, timeout: 180_000, roles: ['controller'] },
+      { lab, node: guest.node, proxies: guest.proxies, timeout: 180_000 },
       {
         next: () => Promise.resolve({ name: `back-${++count}` }),
         begin: (name) =>
@@ -111,7 +111,7 @@ describe('a LocalRestore of snapshots', () => {
           expect(condition(await lab.api.get('LocalRestore', name), 'Complete')?.reason).to.equal('Restored'),
         makes: 1,
       },
-      ['controller POST localreplicas', 'controller DELETE localreplicas'],
+      ['controller POST localreplicas', 'controller DELETE localreplicas', 'agent lvcreate', 'agent lvrename'],
     );
     expect(await read('crashing')).to.equal('good');
   });

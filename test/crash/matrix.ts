@@ -108,11 +108,15 @@ async function run(stage: Stage, operation: Operation, crash?: { step: Step; whe
   return { crashed, steps: await stepsTaken(stage) };
 }
 
+/** These commands change nothing, so a crash after one leaves what a crash before it does. */
+const READS = ['fullreport', 'lvs', 'vgs', 'pvs', 'lvmconfig', 'version'];
+
 const titleOf = ({ role, label }: Step) => `${role} ${label}`;
 
 /** With SLICE set, there is one crash for each essential title: after the first step that has it. */
 function crashesAt(steps: Step[], essential: string[]) {
-  const all = steps.flatMap((step) => (['before', 'after'] as const).map((when) => ({ step, when })));
+  const moments = ({ label }: Step) => (READS.includes(label) ? (['before'] as const) : (['before', 'after'] as const));
+  const all = steps.flatMap((step) => moments(step).map((when) => ({ step, when })));
   if (!process.env.SLICE) return all;
   return all.filter(({ step, when }) => when === 'after' && step.earlier === 0 && essential.includes(titleOf(step)));
 }

@@ -176,6 +176,8 @@ for (const [title, subject] of Object.entries<Json>(subjects)) {
         const { moves } = backend.capabilities;
         await create();
         await refused(moves.raiseFence({ ...ref, ownerUID: next.uid }), 'NotOwner');
+        await moves.beginFence(ref);
+        expect((await stored()).fence?.raised).not.to.equal(true);
         await moves.raiseFence(ref);
         const { fence } = await stored();
         expect(fence).to.include({ raised: true, moved: false });

@@ -125,6 +125,12 @@ export function backendOn(world: World, machine: Machine, agent: Process) {
       if (world.workload.pod) world.kubernetes.wake();
     });
 
+  async function beginFence(ref) {
+    if (owned(ref, ref.ownerUID).fence) return;
+    await fenceStep('tag a fence', ref, () => ({ fence: { id: world.newID('fence'), raised: false, moved: false } }));
+    await fenceStep('take the path', ref, () => ({ renamed: true }));
+  }
+
   async function raiseFence(ref) {
     if (owned(ref, ref.ownerUID).fence?.raised) return;
     await fenceStep('tag a fence', ref, () => {
@@ -171,6 +177,7 @@ export function backendOn(world: World, machine: Machine, agent: Process) {
 
   const moves = {
     dataKind: 'Device',
+    beginFence,
     raiseFence,
     liftFence,
     markMoved: (ref) => fenceStep('mark as moved', ref, ({ fence }) => ({ fence: fence && { ...fence, moved: true } })),

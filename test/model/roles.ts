@@ -5,6 +5,7 @@ import { CopyJobs } from '../../src/agent/replica/jobs.ts';
 import { createView } from '../../src/agent/view.ts';
 import { DEFAULT_TOPOLOGY_KEY } from '../../src/api/names.ts';
 import { KeyedLock } from '../../src/concurrency/keyed-lock.ts';
+import { RightOfWay } from '../../src/concurrency/right-of-way.ts';
 import { runController } from '../../src/controller/index.ts';
 import { Cache } from '../../src/kube/cache.ts';
 import { EventRecorder } from '../../src/kube/events.ts';
@@ -107,6 +108,7 @@ export function startAgent(world: World, process: Process, nodeName: string) {
       host: { run: () => Promise.reject(noCommands) },
       pools: new Map(),
       storageLock: new KeyedLock(),
+      rightOfWay: new RightOfWay(),
       copies: new CopyJobs(),
     };
     context.transfers = startTransfers(world, process, context);

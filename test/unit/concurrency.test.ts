@@ -1,6 +1,8 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'chai';
 import { throttle } from '../../src/concurrency/throttle.ts';
 import { batch } from '../../src/concurrency/batch.ts';
+import { RightOfWay } from '../../src/concurrency/right-of-way.ts';
 import { eventually } from '../lab/wait.ts';
 
 describe('a throttle', () => {
@@ -41,5 +43,27 @@ describe('a batch', () => {
     );
     const results = await Promise.all([...'abcde'].map((item) => join(item).catch(() => 'failed')));
     expect(results).to.deep.equal(['failed', 'failed', 'cd', 'cd', 'e']);
+  });
+});
+
+describe('a right of way', () => {
+  it('pauses other work until the last urgent work has ended, also by failing', async () => {
+    const rightOfWay = new RightOfWay();
+    const ends: string[] = [];
+    const began = performance.now();
+    void rightOfWay.runUrgent(() => Promise.resolve(ends.push('short')));
+    const fail = () => Promise.reject(new Error('long'));
+    rightOfWay.runUrgent(() => sleep(1500).then(fail)).catch(({ message }) => ends.push(message));
+    await rightOfWay.giveWay();
+    expect(ends).to.eql(['short', 'long']);
+    expect(performance.now() - began, 'sooner than the longest pause').to.be.below(4900);
+  });
+
+  it('lets other work go on beside urgent work that never ends', async () => {
+    const rightOfWay = new RightOfWay();
+    void rightOfWay.runUrgent(() => new Promise(() => undefined));
+    const began = performance.now();
+    await rightOfWay.giveWay();
+    expect(performance.now() - began).to.be.above(4000);
   });
 });

@@ -46,6 +46,14 @@ describe('LV tags', () => {
     expect(meta).to.deep.equal({ ...VERSION_1_META, importedName: 'Old_home+1' });
   });
 
+  it('say when a snapshot of a group was cut, unless that cannot be read', () => {
+    const cutAt = new Date('2030-01-01T00:00:00Z');
+    const tags = [...VERSION_1, 'optional.localvolume.io/cut=1893456000'];
+    expect(formatTags({ ...VERSION_1_META, cutAt })).to.deep.equal(tags);
+    expect(parseTags(tags)).to.deep.equal({ ...VERSION_1_META, cutAt });
+    expect(parseTags([...VERSION_1, 'optional.localvolume.io/cut=noon'])).to.deep.equal(VERSION_1_META);
+  });
+
   it('say that the owner is a replica', () => {
     const tags = [...without('namespace'), 'localvolume.io/kind=LocalReplica'];
     const meta = parseTags(tags) as LvMeta;

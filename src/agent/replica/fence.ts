@@ -2,7 +2,7 @@
 // no longer changes, and no pod starts on the data that a restore replaces.
 import { formatVolumeID } from '../../api/identity.ts';
 import type { LeakedVolume } from '../../api/leaked-volume.ts';
-import { hasSwitched, localVolumes, wantsFence } from '../../api/local-volume.ts';
+import { hasSwitched, localVolumes, wantsFence, type LocalVolume } from '../../api/local-volume.ts';
 import { Annotation } from '../../api/names.ts';
 import { isVolume, type StorageOwner } from '../../api/owner.ts';
 import { HeldError } from '../../storage/error.ts';
@@ -14,6 +14,14 @@ import { mayLiftFence } from './may-lift-fence.ts';
 
 /** A stopped pod's volume is unmounted within moments. The next pod waits for the fence, so this is short. */
 export const FENCE_RECHECK_MS = 500;
+
+/**
+ * Whether a restore is stopping the volume's pods, so that its fence can be begun meanwhile. A move's pods may run on, since
+ * their eviction can be refused.
+ */
+function awaitsFence({ status }: LocalVolume): boolean {
+  return status?.move?.stage === 'Stopping' && status.move.restore !== undefined;
+}
 
 /** Raises or lifts the fence on the owner's own, ready storage. It throws InUse while that cannot be fenced. */
 export async function followFence(
@@ -28,6 +36,8 @@ export async function followFence(
   if (stored.fence?.moved && !(hasSwitched(owner) && owner.status?.move?.restore)) return;
   if (wantsFence(owner)) {
     if (!stored.fence?.raised) await pool.change(() => moves.raiseFence(ownedRef(stored)));
+  } else if (awaitsFence(owner)) {
+    if (!stored.fence) await pool.change(() => moves.beginFence(ownedRef(stored)));
   } else if (stored.fence && mayLiftFence(await context.client.get(localVolumes, owner.metadata), stored)) {
     await pool.change(() => moves.liftFence(ownedRef(stored)));
   }

@@ -1,7 +1,7 @@
 // Takes a snapshot that is in no group.
 import { fails, findCondition, type Finding } from '../../api/conditions.ts';
 import { formatVolumeID, parseVolumeID } from '../../api/identity.ts';
-import { sourceIDOf, type LocalSnapshot } from '../../api/local-snapshot.ts';
+import { scheduleNameOf, sourceIDOf, type LocalSnapshot } from '../../api/local-snapshot.ts';
 import { localVolumes } from '../../api/local-volume.ts';
 import { isVolume } from '../../api/owner.ts';
 import { hasReason } from '../../api/reasons.ts';
@@ -15,7 +15,13 @@ import { makeStorage, planStorage, whileLocked } from '../volume/create.ts';
 import { reportStorage } from '../volume/report.ts';
 import { whyNotTake } from './may-take.ts';
 
-const notTaken = (cause: string) => fails('NotTaken', `${cause} Delete this snapshot, and take another.`);
+/** Says how to get a snapshot in place of one that has failed. */
+export function adviceFor(snapshot: LocalSnapshot, byHand: string): string {
+  return scheduleNameOf(snapshot) ? 'Its schedule will try again.' : byHand;
+}
+
+const notTaken = (snapshot: LocalSnapshot, cause: string) =>
+  fails('NotTaken', `${cause} ${adviceFor(snapshot, 'Delete this snapshot, and take another.')}`);
 
 /** Plans the snapshot, checks that it is still wanted, and makes it. One that has been given up is never taken. */
 export async function takeSnapshot(context: Context, snapshot: LocalSnapshot, pool: Pool): Promise<Requeue> {
@@ -25,15 +31,21 @@ export async function takeSnapshot(context: Context, snapshot: LocalSnapshot, po
   if ('reason' in plan) {
     // A snapshot whose creation has begun may have been cut in time, which only a reading of its pool can show.
     const overdue = snapshot.status?.volumeID ? undefined : whyOverdue(context, snapshot);
-    return reportStorage(context, snapshot, overdue ? notTaken(overdue) : plan);
+    return reportStorage(context, snapshot, overdue ? notTaken(snapshot, overdue) : plan);
   }
   return whileLocked(context, plan, async () => {
+    await giveWay(context, snapshot);
     const isCut = locateVolume(pool.reading, formatVolumeID(plan)).stored !== undefined;
     const objection = isCut ? undefined : await whyNotTakeNow(context, snapshot);
     return objection
-      ? reportStorage(context, snapshot, notTaken(objection))
+      ? reportStorage(context, snapshot, notTaken(snapshot, objection))
       : makeStorage(context, snapshot, pool, plan);
   });
+}
+
+/** Nobody waits for a scheduled snapshot, and its LVM commands would slow those of a new volume, for which a pod does. */
+export async function giveWay({ rightOfWay }: Context, snapshot: LocalSnapshot): Promise<void> {
+  if (scheduleNameOf(snapshot)) await rightOfWay.giveWay();
 }
 
 export function planSnapshot(

@@ -21,8 +21,12 @@ const PAUSE_PER_VOLUME_MS = 100;
 /** A count is followed by a pause this many times as long. */
 const COUNTING_PAUSE_FACTOR = 4;
 const LONGEST_COUNT_RETRY_MS = 10 * 60_000;
-/** A count waits this long after a change, so that it covers a whole group of snapshots. */
 const COUNTS = { intervalMs: 1000, burst: 0 };
+/**
+ * A count takes a dozen commands, which would slow a restore or a run of snapshots. So it waits until the volume group has
+ * been left alone for a while, though not for ever.
+ */
+const QUIET = { forMs: 5000, longestWaitMs: 60_000 };
 
 const mayGrow = (volume: LocalVolume) => volume.status?.growUpTo !== undefined;
 
@@ -35,6 +39,8 @@ export class SpaceKeeper {
   /** The pools whose volume group bears this node's mark. */
   readonly #tended = new WeakSet<Pool>();
   readonly #nextCountAt = new WeakMap<Pool, number>();
+  /** The group's sequence number, when it last changed, and when it first did after the last count. */
+  readonly #changes = new WeakMap<Pool, { sequence: number | undefined; lastAt: number; firstAt?: number }>();
 
   constructor(role: Role, context: Context) {
     this.#context = context;
@@ -77,7 +83,12 @@ export class SpaceKeeper {
 
   /** Call this whenever the pool's disks have been read. */
   afterReading(pool: Pool): void {
-    if (this.#tended.has(pool)) this.#queues.blocks.addUnlessBackingOff(pool.name);
+    if (!this.#tended.has(pool)) return;
+    const sequence = pool.reading.present ? pool.reading.group?.sequence : undefined;
+    const [known, now] = [this.#changes.get(pool), performance.now()];
+    if (known?.sequence !== sequence)
+      this.#changes.set(pool, { sequence, lastAt: now, firstAt: known?.firstAt ?? now });
+    this.#queues.blocks.addUnlessBackingOff(pool.name);
   }
 
   readonly #measure = async (pool: Pool): Promise<Requeue> => {
@@ -117,8 +128,13 @@ export class SpaceKeeper {
 
   readonly #count = async (pool: Pool): Promise<Requeue> => {
     const startedAt = performance.now();
-    const waitMs = (this.#nextCountAt.get(pool) ?? 0) - startedAt;
+    const changes = this.#changes.get(pool);
+    const quietAt = changes?.firstAt
+      ? Math.min(changes.lastAt + QUIET.forMs, changes.firstAt + QUIET.longestWaitMs)
+      : 0;
+    const waitMs = Math.max(this.#nextCountAt.get(pool) ?? 0, quietAt) - startedAt;
     if (waitMs > 0) return waitMs;
+    if (changes) changes.firstAt = undefined;
     try {
       const pauseFactor = (await pool.countBlocks()) ? COUNTING_PAUSE_FACTOR : 0;
       this.#nextCountAt.set(pool, performance.now() + (performance.now() - startedAt) * pauseFactor);

@@ -50,7 +50,7 @@ export async function createStorage(context: Context, owner: CopyOwner, pool: Po
   if ('reason' in plan && plan.reason === 'NoRoom' && (await pool.countBlocks().catch(() => false)))
     plan = planRequest(context, owner, pool, pool.reading);
   if ('reason' in plan) return reportStorage(context, owner, plan);
-  return whileLocked(context, plan, () => makeStorage(context, owner, pool, plan));
+  return whileLocked(context, plan, () => context.rightOfWay.runUrgent(() => makeStorage(context, owner, pool, plan)));
 }
 
 /**

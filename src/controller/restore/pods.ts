@@ -1,8 +1,11 @@
 // Stops the pods of a restore's claims. They are deleted and not evicted: whoever restores has already lost the data that
 // a disruption budget would keep available.
+import { findCondition } from '../../api/conditions.ts';
+import { parseDuration } from '../../api/duration.ts';
 import type { LocalRestore } from '../../api/local-restore.ts';
 import type { LocalVolume } from '../../api/local-volume.ts';
 import { isDeleting } from '../../api/owner.ts';
+import { hasReason } from '../../api/reasons.ts';
 import { inParallel } from '../../concurrency/all-ended.ts';
 import { ignoreConflict } from '../../kube/errors.ts';
 import { claimKeysOf, isPending } from '../../kube/objects.ts';
@@ -12,10 +15,27 @@ import { podsUsing } from '../switch/pods.ts';
 import type { Switch } from '../switch/steps.ts';
 import { isAbandoned } from './judge-restore.ts';
 
+const HEAD_START_MS = 5000;
+
 async function deletePod({ client, events }: Context, restore: LocalRestore, pod: Pod, gracePeriodSeconds?: number) {
   await client.delete(pods, pod, { anyVersion: true, gracePeriodSeconds }).catch(ignoreConflict);
   events.normal(pod, 'StoppedForRestore', `LocalRestore ${restore.metadata.name} gives its claims other data.`);
   return undefined;
+}
+
+/**
+ * An agent begins an LV's fence under the running pod, which is then down for less time. So the pods run on until that is
+ * done. Some fences cannot be begun, and nothing rests on this, so it is waited for only briefly.
+ */
+export function mayStopPods({ client, view }: Context, restore: LocalRestore, volumes: LocalVolume[]): boolean {
+  const { progressTime = '', pauseTime } = restore.status ?? {};
+  const patienceMs = Math.min(HEAD_START_MS, parseDuration(restore.spec.switchTimeout) / 4);
+  const isAboutToBegin = (volume: LocalVolume) => {
+    const lvm = view.pools.get(volume.spec.poolName)?.spec.lvm;
+    return lvm && !lvm.raid && hasReason(findCondition(volume, 'StorageReady'), 'Available');
+  };
+  const isEarly = pauseTime === undefined && Math.abs(client.now() - Date.parse(progressTime)) < patienceMs;
+  return !(isEarly && volumes.some(isAboutToBegin));
 }
 
 export function switchOf(context: Context, restore: LocalRestore, volumes: LocalVolume[]): Switch {

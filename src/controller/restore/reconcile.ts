@@ -26,12 +26,12 @@ import { afterCommit, commit } from './commit.ts';
 import type { RestoreContext } from './context.ts';
 import { isSecured, judgeMember, judgeRecord, mayReplace, type Member } from './judge-restore.ts';
 import { begin } from './plan.ts';
-import { switchOf } from './pods.ts';
+import { mayStopPods, switchOf } from './pods.ts';
 import { absenceOf, awaited, callOffPurge, memberOf, prepare, shareReady } from './prepare.ts';
 import { endRestore, PREPARING, progressOf, reportRestore } from './status.ts';
 
-/** Running pods are not cached, so nothing tells when one has gone. */
-const SWITCH_POLL_MS = 250;
+/** Running pods are not cached, so nothing tells when one has gone. Watches tell of the switch's other steps. */
+const POLL_MS = { forPods: 250, otherwise: 2000 };
 
 const STOPPING = fails('StoppingPods', 'The PersistentVolumes are withdrawn, and the pods that use them are stopped.');
 
@@ -108,8 +108,13 @@ const presentVolumes = (members: Member[]) =>
 
 async function whileSwitching(context: RestoreContext, restore: LocalRestore, members: Member[], wait?: Finding) {
   const volumes = presentVolumes(members);
-  const standstill = await stopAndFence(context, switchOf(context, restore, volumes), true);
-  if (standstill.state === 'Withdrawing') return waitOrTimeOut(context, restore, STOPPING);
+  const standstill = await stopAndFence(
+    context,
+    switchOf(context, restore, volumes),
+    mayStopPods(context, restore, volumes),
+  );
+  if (standstill.state === 'Withdrawing' || standstill.state === 'InUse')
+    return waitOrTimeOut(context, restore, STOPPING);
   const pauseTime = restore.status?.pauseTime ?? timestampOf(context.client.now());
   if (standstill.state === 'Stopping') {
     const { pods } = standstill;
@@ -117,7 +122,8 @@ async function whileSwitching(context: RestoreContext, restore: LocalRestore, me
       pods.length > 1 ? STOPPING : fails('StoppingPods', `Waiting for pod ${pods[0]?.metadata.name ?? ''} to stop.`);
     // A pod's deletionTimestamp is the end of its grace period, all of which it may take.
     const graceEnds = pods.map(({ metadata }) => Date.parse(metadata.deletionTimestamp ?? '') || context.client.now());
-    return waitOrTimeOut(context, restore, finding, { pauseTime }, Math.max(...graceEnds));
+    const requeue = await waitOrTimeOut(context, restore, finding, { pauseTime }, Math.max(...graceEnds));
+    return requeue && POLL_MS.forPods;
   }
   const open = volumes.filter((volume) => !mayReplace(volume, context.heartbeats.isAlive(servingNode(volume))));
   if (!wait && open.length === 0) return commit(context, restore, members);
@@ -142,7 +148,7 @@ async function waitOrTimeOut(
   const restore = await reportRestore(context, stale, finding, fields);
   const { switchTimeout } = restore.spec;
   const since = Math.max(endOfSecond(restore.status?.progressTime ?? ''), notBefore);
-  if (context.client.now() < since + parseDuration(switchTimeout)) return SWITCH_POLL_MS;
+  if (context.client.now() < since + parseDuration(switchTimeout)) return POLL_MS.otherwise;
   const message = `The switch got no further for ${switchTimeout}. It waited with ${finding.reason}: ${finding.message}`;
   return giveUp(context, restore, fails('SwitchTimedOut', message));
 }
@@ -150,7 +156,7 @@ async function waitOrTimeOut(
 /** Removes the finalizer of a restore that is not at work. Its volumes and replicas see that by themselves. */
 async function release(context: RestoreContext, restore: LocalRestore): Promise<undefined> {
   if (!hasFinalizer(restore)) return undefined;
-  if (restore.status?.startTime && restore.status.phase === 'Failed') await removeUnservedClaims(context, restore);
+  await removeUnservedClaims(context, restore);
   await removeFinalizer(context.client, localRestores, restore, FINALIZER);
   return undefined;
 }

@@ -1,8 +1,10 @@
+import { findCondition } from '../../api/conditions.ts';
 import type { LocalSnapshotSchedule } from '../../api/local-snapshot-schedule.ts';
 import { scheduleNameOf, type LocalSnapshot } from '../../api/local-snapshot.ts';
 import { isDeleting } from '../../api/owner.ts';
+import { matchesSelector } from '../../api/selector.ts';
 import { throttle } from '../../concurrency/throttle.ts';
-import { keyOf } from '../../kube/types.ts';
+import { keyOf, type Claim } from '../../kube/types.ts';
 import type { Sample } from '../../runtime/metrics.ts';
 import type { Manager } from '../manager.ts';
 import { onKeptDataChange } from '../space/kept-data.ts';
@@ -33,17 +35,24 @@ export function setUpSchedules(manager: Manager): void {
   const waiting = view.schedules.index(({ status }) => (status?.run?.waiting.length ? ALL : undefined));
   const wake = (schedules: LocalSnapshotSchedule[]) => schedules.forEach(({ metadata }) => addSoon(keyOf(metadata)));
   const wakeIn = (namespace = '') => wake(schedulesIn(namespace));
+  // A claim that is made from a snapshot keeps that from expiring, whichever schedule took it.
+  const wakeFor = ({ metadata: { namespace = '', labels }, spec }: Claim) =>
+    wake(
+      schedulesIn(namespace).filter(
+        ({ spec: { selector } }) => spec.dataSourceRef ?? matchesSelector(selector, labels),
+      ),
+    );
 
   view.schedules.onChange(({ metadata }) => queue.add(keyOf(metadata)));
-  view.claims.onChange(({ metadata }) => wakeIn(metadata.namespace));
-  view.volumes.onChange(({ spec }) => wakeIn(spec.claimRef?.namespace));
+  view.claims.onChange((claim, { previous = claim }) => [claim, previous].forEach(wakeFor));
+  view.volumes.onChange(({ metadata }) => view.claimsNaming(metadata.name).forEach(wakeFor));
   view.restores.onChange(({ metadata }) => wakeIn(metadata.namespace));
   view.snapshots.onChange((snapshot, { previous, deleted }) => {
     for (const name of new Set([snapshot, previous ?? snapshot].map(scheduleNameOf)))
       if (name) addSoon(keyOf({ ...snapshot.metadata, name }));
     if (previous && isUnfinished(previous) && (deleted || !isUnfinished(snapshot))) wake(waiting(ALL));
   });
-  onRoomChange(context, () => wake(waiting(ALL)));
+  onRoomChange(context, () => wake(waiting(ALL).filter((each) => findCondition(each, 'Ready')?.status !== 'True')));
   onPoolChange(context, () => wake(view.schedules.list()));
   onKeptDataChange(context, wakeIn);
   registerScheduleMetrics(manager, context);

@@ -26,6 +26,8 @@ export class DirectoryBackend implements Backend {
   readonly capabilities = {
     moves: {
       dataKind: 'Tree',
+      // A directory's fence runs no command, so there is no time to save.
+      beginFence: () => Promise.resolve(),
       raiseFence: async (ref) => raiseFence(await this.#openVolume(ref, 'ready')),
       liftFence: async (ref) => liftFence(await this.#openVolume(ref, 'ready')),
       markMoved: async (ref) => updateMeta(await this.#openVolume(ref, 'ready'), { moved: true }),

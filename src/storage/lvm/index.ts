@@ -13,6 +13,7 @@ import { maintain } from './disks/maintain.ts';
 import { checkName } from './group/command.ts';
 import {
   hasGivenUpMissingDisks,
+  lookUp,
   requireIncoming,
   requireNoMissingDisks,
   requireOwner,
@@ -29,13 +30,14 @@ import { extend } from './space/allocate.ts';
 import { requireRoomForTags } from './space/capacity.ts';
 import { dropBases, listChanges, requireBase, takeBase } from './thin/bases.ts';
 import { refreshCount } from './thin/count.ts';
-import { planRetake, retakeTogether } from './thin/group-snapshots.ts';
+import { planRetake } from './thin/group-snapshots.ts';
+import { retakeTogether } from './thin/hold.ts';
 import { growThinPool, pollThinPool, setUpThinPool } from './thin/pool.ts';
-import { activate, retag, setReadOnly, tagClaim } from './volume/changes.ts';
+import { activate, retagQuickly, setReadOnly, tagClaim } from './volume/changes.ts';
 import { create, finishIncoming } from './volume/create.ts';
 import { destroyStep } from './volume/destroy.ts';
 import { openDevice, verifiedPath } from './volume/device.ts';
-import { liftFence, markMoved, mustStayInactive, raiseFence } from './volume/fence.ts';
+import { beginFence, liftFence, markMoved, mustStayInactive, raiseFence } from './volume/fence.ts';
 import { importVolume, renameImported, undoImport } from './volume/import.ts';
 import { findStale } from './volume/stale.ts';
 
@@ -49,7 +51,8 @@ export class LvmBackend implements Backend {
   readonly capabilities = {
     moves: {
       dataKind: 'Device',
-      raiseFence: async (ref) => raiseFence(this.#group, requireReady(await this.#group.read(), ref)),
+      beginFence: async (ref) => beginFence(this.#group, ref),
+      raiseFence: async (ref) => raiseFence(this.#group, ref),
       liftFence: async (ref) => liftFence(this.#group, requireReady(await this.#group.read(), ref)),
       markMoved: async (ref) => markMoved(this.#group, requireReady(await this.#group.read(), ref)),
       openOutgoing: async (ref, base) => openOutgoing(this.#group, ref, base),
@@ -162,7 +165,9 @@ export class LvmBackend implements Backend {
   }
 
   async changeOwner(ref: StorageRef, formerUID: string, owner: Owner): Promise<void> {
-    const listing = await this.#group.read();
+    const { latest } = this.#group;
+    const isSwitch = latest && lookUp(latest, ref)?.meta.owner.kind === 'LocalReplica';
+    const listing = await (isSwitch ? this.#group.readRecent() : this.#group.read());
     const volume = requireVolume(listing, ref);
     if (volume.meta.owner.uid !== owner.uid) requireOwner(volume, formerUID);
     requireState(volume, 'ready');
@@ -172,7 +177,7 @@ export class LvmBackend implements Backend {
     }
     if (volume.meta.incoming) await endTrialMount(this.#host, ref.key);
     const writable = volume.meta.incoming ? await setReadOnly(this.#group, volume, false) : volume;
-    await retag(this.#group, writable, { owner, poolName: this.#pool.name, incoming: undefined });
+    await retagQuickly(this.#group, writable, { owner, poolName: this.#pool.name, incoming: undefined });
   }
 
   async destroyStep(ref: StorageRef, ownerUID: string, hooks?: QueueHooks): Promise<DestroyProgress> {

@@ -93,7 +93,7 @@ function describeVolume(
     ...(importedName && { importedName }),
     ...(meta.encrypted && { encrypted: true }),
     ...(claim && { claim }),
-    ...(isSnapshot(meta) && { createdAt: lv.createdAt }),
+    ...(isSnapshot(meta) && state !== 'preparing' && { createdAt: meta.cutAt ?? lv.createdAt }),
     sizeBytes: lv.sizeBytes,
     path: devicePath(group, { name: meta.fence ? nameOf(meta) : lv.name }),
     ...(meta.incoming && { incoming: true }),

@@ -165,6 +165,48 @@ describe("a move's steps on one real kernel:", () => {
     expect(await source.sh('mount $device /mnt; cat /mnt/rows /moved/rows; umount /mnt /moved')).to.equal('rows\nrows');
   });
 
+  describe('the fence', () => {
+    const WRAPPER = '/usr/local/sbin/lvm';
+    const beforeEachCommand = (script: string) =>
+      vm.sh(`cat >${WRAPPER}; chmod +x ${WRAPPER}`, { input: `#!/bin/sh\n${script}\nexec /usr/sbin/lvm "$@"` });
+    afterEach(() => vm.sh(`rm -f ${WRAPPER} /run/commands`));
+
+    it('is begun under a pod that goes on writing, and completed by one change once that has gone', async () => {
+      const volume = await thin.create(16);
+      await volume.sh('mount $device /mnt');
+      await thin.call('beginFence', volume);
+      const begun = (await thin.stored(volume)).fence;
+      expect(begun).to.include({ raised: false });
+      await volume.sh('test ! -e $device; dd if=/dev/zero of=/mnt/rows count=1 conv=fsync status=none');
+      await refused(thin.call('raiseFence', volume), 'InUse');
+      await vm.sh('umount /mnt; udevadm settle');
+      await beforeEachCommand('echo $1 >>/run/commands; udevadm settle');
+      await thin.call('raiseFence', volume);
+      expect(await vm.sh('grep -v fullreport /run/commands')).to.equal('lvchange');
+      const { fence } = await thin.stored(volume);
+      expect([fence.raised, fence.id === begun.id]).to.eql([true, false]);
+    });
+
+    it('that was begun is lifted under that pod too', async () => {
+      const volume = await thin.create(16);
+      await volume.sh('mount $device /mnt');
+      await thin.call('beginFence', volume);
+      await thin.call('liftFence', volume);
+      expect((await thin.stored(volume)).fence).to.equal(undefined);
+      await volume.sh('test -b $device; dd if=/dev/zero of=/mnt/rows count=1 conv=fsync status=none; umount /mnt');
+    });
+
+    it('leaves a pod that slips in its writes, and is raised once that has gone', async () => {
+      const volume = await thin.create(16);
+      await beforeEachCommand(`[ $1 != lvrename ] || mount ${volume.device} /mnt`);
+      await refused(thin.call('raiseFence', volume), 'InUse');
+      expect((await thin.stored(volume)).fence).to.include({ raised: false });
+      await vm.sh('dd if=/dev/zero of=/mnt/rows count=1 conv=fsync status=none; umount /mnt');
+      await thin.call('raiseFence', volume);
+      expect((await thin.stored(volume)).fence).to.include({ raised: true });
+    });
+  });
+
   describe('the fence of an LV that LVM will not rename', () => {
     const stateOf = (volume) =>
       volume.sh(

@@ -30,6 +30,8 @@ export interface LvMeta extends StorageRef {
   /** The ID of a move's fence. Such an LV has either its own name or `fencedName`. */
   fence?: string;
   moved?: true;
+  /** When a snapshot of a group got its data, which is after its LV was made. */
+  cutAt?: Date;
   wiped?: { method: WipeMethod; bytes: number };
 }
 
@@ -99,6 +101,7 @@ export function isOptionalTag(text: string): boolean {
 /** This tag on an LV names the claim that it serves, for people who read `lvs`. Nothing rests on it. */
 export const CLAIM_TAG = `${OPTIONAL_PREFIX}claim=`;
 const FORMER_NAME_TAG = `${OPTIONAL_PREFIX}former-name=`;
+const CUT_TAG = `${OPTIONAL_PREFIX}cut=`;
 /** This tag on a volume group names the one node that may change it. */
 export const NODE_TAG = `${OPTIONAL_PREFIX}node=`;
 
@@ -188,7 +191,14 @@ export function formatTags(meta: LvMeta): string[] {
   const tags = Object.entries(fields).flatMap(([name, value]) =>
     value === undefined ? [] : `${PREFIX}${name}=${value}`,
   );
-  return meta.formerName ? [...tags, FORMER_NAME_TAG + meta.formerName] : tags;
+  return [...tags, ...formatOptionalTags(meta)];
+}
+
+function formatOptionalTags({ formerName, cutAt }: LvMeta): string[] {
+  return [
+    ...(formerName ? [FORMER_NAME_TAG + formerName] : []),
+    ...(cutAt ? [`${CUT_TAG}${Math.floor(cutAt.getTime() / 1000)}`] : []),
+  ];
 }
 
 /**
@@ -225,6 +235,7 @@ export function parseTags(tags: string[]): LvMeta | { problem: string } {
     ...(fields.lv && { lvUUID: fields.lv }),
     ...importFields(fields, tags),
     ...moveFields(fields),
+    ...cutField(tags),
     ...(method && { wiped: { method: method as WipeMethod, bytes: Number(bytes) } }),
   };
 }
@@ -236,6 +247,11 @@ function ownerOf({ kind, owner: uid, name, namespace }: z.infer<typeof fieldsSch
 function importFields({ imported }: z.infer<typeof fieldsSchema>, tags: string[]): Partial<LvMeta> {
   const [formerName] = valuesOf(tags, FORMER_NAME_TAG);
   return { ...(imported && { importedName: imported }), ...(formerName && { formerName }) };
+}
+
+function cutField(tags: string[]): Partial<LvMeta> {
+  const seconds = valuesOf(tags, CUT_TAG).find((text) => /^[1-9]\d{0,10}$/.test(text));
+  return seconds ? { cutAt: new Date(Number(seconds) * 1000) } : {};
 }
 
 function moveFields({ incoming, fence, moved }: z.infer<typeof fieldsSchema>): Partial<LvMeta> {

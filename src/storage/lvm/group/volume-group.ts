@@ -119,6 +119,11 @@ export class VolumeGroup {
     return this.latest ?? this.read();
   }
 
+  /** Does the same as `read`, but makes do with a listing of the last second. It is for steps that keep a pod down. */
+  readRecent(): Promise<GroupListing> {
+    return this.readSince(0);
+  }
+
   /**
    * Enters into the last listing a change that LVM has reported as made. It does not while another listing is awaited,
    * as that may have begun before the change, and would then hide it. Nor does it if that listing shows the LV open,

@@ -22,6 +22,7 @@ import { rebuildBeforeReload } from '../raid/rebuild.ts';
 import { refresh } from './refresh.ts';
 
 const BATCH_SIZE = 100;
+const RETAG = 'change the tags of';
 
 interface Change {
   command: string[];
@@ -34,36 +35,59 @@ interface Change {
 
 /** Changes what a volume's tags say. Tags that do not change, known or not, are left in place. */
 export async function retag(group: VolumeGroup, volume: OwnedVolume, update: Partial<LvMeta>): Promise<OwnedVolume> {
+  const { removed, added, command, isDone } = tagChange(volume, update);
+  if (removed.length + added.length === 0) return volume;
+  const batched = update.state === 'destroying';
+  const listing = await applyChange(group, volume, { command, intent: RETAG, isDone, batched });
+  return requireVolume(listing, volume.meta);
+}
+
+/**
+ * Does the same as `retag` where a pod waits. It spares the listing if it can, so it tells nothing new of whether the LV
+ * is open.
+ */
+export async function retagQuickly(group: VolumeGroup, volume: OwnedVolume, update: Partial<LvMeta>) {
+  const { lv, meta } = volume;
+  const { removed, added, isDone } = tagChange(volume, update);
+  if (removed.length + added.length === 0) return volume;
+  const isChanged = await changeUnlisted(group, volume, { update });
+  const tags = [...lv.tags.filter((text) => !removed.includes(text)), ...added];
+  const listing = (isChanged ? group.amend(lv.uuid, { tags }) : undefined) ?? (await group.read());
+  if (!isDone(listing, volume)) throw notDone(RETAG, lv);
+  return requireVolume(listing, meta);
+}
+
+/**
+ * Changes a volume's tags, and returns whether LVM names the LV as changed. The caller must bring the listing up to date.
+ * With `protectIfClosed`, the same commit makes the LV read-only, and LVM does neither if something has it open.
+ */
+export async function changeUnlisted(
+  group: VolumeGroup,
+  volume: OwnedVolume,
+  { update, protectIfClosed }: { update: Partial<LvMeta>; protectIfClosed?: true },
+): Promise<boolean> {
+  const { command } = tagChange(volume, update);
+  const output = await group.change(
+    protectIfClosed
+      ? [...command, '--permission', 'r', ...selectingOwned(group, [volume], ' && lv_device_open=0')]
+      : [...command, ...selectingOwned(group, [volume])],
+  );
+  return output.includes(`Logical volume ${group.name}/${volume.lv.name} changed.`);
+}
+
+function tagChange(volume: OwnedVolume, update: Partial<LvMeta>) {
   const before = formatTags(volume.meta);
   const after = formatTags({ ...volume.meta, ...update });
   const removed = before.filter((text) => !after.includes(text));
   const added = after.filter((text) => !before.includes(text));
-  if (removed.length + added.length === 0) return volume;
-  const listing = await applyChange(group, volume, {
-    command: ['lvchange', ...flagEach('--deltag', removed), ...flagEach('--addtag', added)],
-    intent: 'change the tags of',
-    isDone: (now, { meta }) => {
-      const { tags } = requireVolume(now, meta).lv;
-      const wanted = formatTags({ ...meta, ...update });
-      const stale = formatTags(meta).filter((text) => !wanted.includes(text));
-      return wanted.every((text) => tags.includes(text)) && !stale.some((text) => tags.includes(text));
-    },
-    batched: update.state === 'destroying',
-  });
-  return requireVolume(listing, volume.meta);
-}
-
-/** Marks a volume as ready. This ends the making of every volume, so it spares the listing if it can. */
-export async function markReady(group: VolumeGroup, volume: OwnedVolume): Promise<void> {
-  const { lv } = volume;
-  const [preparing, added] = [tag('state', 'preparing'), [tag('state', 'ready'), tag('lv', lv.uuid)]];
-  const command = ['lvchange', '--deltag', preparing, ...flagEach('--addtag', added)];
-  const output = await group.change([...command, ...selectingOwned(group, [volume])]);
-  const tags = [...lv.tags.filter((text) => text !== preparing), ...added];
-  const isChanged = output.includes(`Logical volume ${group.name}/${lv.name} changed.`);
-  const listing = (isChanged ? group.amend(lv.uuid, { tags }) : undefined) ?? (await group.read());
-  const { meta } = requireVolume(listing, volume.meta);
-  if (meta.state !== 'ready' || meta.owner.uid !== volume.meta.owner.uid) throw notDone('change the tags of', lv);
+  const isDone: Change['isDone'] = (now, { meta }) => {
+    const { tags } = requireVolume(now, meta).lv;
+    const wanted = formatTags({ ...meta, ...update });
+    const stale = formatTags(meta).filter((text) => !wanted.includes(text));
+    return wanted.every((text) => tags.includes(text)) && !stale.some((text) => tags.includes(text));
+  };
+  const command = ['lvchange', ...flagEach('--deltag', removed), ...flagEach('--addtag', added)];
+  return { removed, added, command, isDone };
 }
 
 /** Activates a volume, unless it is active already. */
@@ -176,10 +200,10 @@ function joinBatch(group: VolumeGroup, command: string[], volume: OwnedVolume): 
   return join(volume);
 }
 
-function selectingOwned(group: VolumeGroup, volumes: OwnedVolume[]): string[] {
+function selectingOwned(group: VolumeGroup, volumes: OwnedVolume[], condition = ''): string[] {
   const selection = volumes.map(({ lv, meta }) => {
     const tags = `"${tag('owner', meta.owner.uid)}" && "${tag('state', meta.state)}"`;
-    return `(lv_uuid="${lv.uuid}" && vg_uuid="${meta.poolIdentity}" && lv_tags={${tags}})`;
+    return `(lv_uuid="${lv.uuid}" && vg_uuid="${meta.poolIdentity}" && lv_tags={${tags}}${condition})`;
   });
   return ['--select', selection.join(' || '), ...volumes.map(({ lv }) => `${group.name}/${lv.name}`)];
 }

@@ -24,7 +24,7 @@ import { allocate, extend, type AllocationTarget } from '../space/allocate.ts';
 import { allocationSize } from '../space/capacity.ts';
 import { layoutArguments, layoutOf } from '../space/layout.ts';
 import { confirmSnapshot, priceSnapshot } from '../thin/snapshot-room.ts';
-import { activate, markReady, retag, setReadOnly } from './changes.ts';
+import { activate, retag, retagQuickly, setReadOnly } from './changes.ts';
 import { whyUndeletable } from './destroy.ts';
 import { requireClosed, verifiedPath } from './device.ts';
 
@@ -67,7 +67,8 @@ export async function create(
       if (request.provisional) return;
       await confirmSnapshot(pool, group, volume);
   }
-  await markReady(group, volume);
+  const cutAt = request.kind === 'Snapshot' ? request.cutAt : undefined;
+  await retagQuickly(group, volume, { state: 'ready', lvUUID: volume.lv.uuid, cutAt });
 }
 
 function allocateBlank(target: AllocationTarget, request: BlankRequest) {

@@ -1,16 +1,20 @@
 // A fenced LV is read-only and has another name, so no PersistentVolume leads to it. LVM renames nothing while the group
 // lacks a disk or a pvmove has the LV. The LV then keeps its name and gets LVM's activation skip flag, and its path goes
 // when it is deactivated after the switch. All of this is in LVM's metadata, and so outlasts a reboot.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { StorageError } from '../../error.ts';
 import { setXfsApart, unmountClone } from '../../filesystem/prepare.ts';
-import type { Fence } from '../../inventory.ts';
+import { readAllMounts } from '../../host/kubelet.ts';
+import type { Fence, OwnedRef } from '../../inventory.ts';
 import { arraysUnder } from '../group/arrays.ts';
-import { requireVolume, type GroupListing, type OwnedVolume } from '../group/ownership.ts';
+import { lookUp, requireReady, requireVolume, type GroupListing, type OwnedVolume } from '../group/ownership.ts';
 import { fencedName, nameOf } from '../group/tags.ts';
 import type { VolumeGroup } from '../group/volume-group.ts';
 import { rebuildBeforeReload } from '../raid/rebuild.ts';
-import { activate, retag, setReadOnly } from './changes.ts';
+import { activate, changeUnlisted, retag, retagQuickly, setReadOnly } from './changes.ts';
 import { requireClosed, verifiedPath } from './device.ts';
+
+const UNMOUNT = { patienceMs: 2000, pollMs: 100 };
 
 const isRenamed = ({ lv, meta }: OwnedVolume) => lv.name === fencedName(meta);
 
@@ -32,13 +36,51 @@ export function describeFence(volume: OwnedVolume): Fence | undefined {
   return id ? { id, raised: isFenceRaised(volume), moved, ...(isExposed && { exposed: true }) } : undefined;
 }
 
-/** The step that completes the fence comes after a look for a pod that has slipped in. */
-export async function raiseFence(group: VolumeGroup, seen: OwnedVolume): Promise<void> {
-  let volume = await requireClosed(group, await activate(group, seen));
+/** Takes the steps that harm no pod which has the LV open: the tag, and the name. */
+export async function beginFence(group: VolumeGroup, ref: OwnedRef): Promise<void> {
+  const listing = await group.readRecent();
+  const volume = requireReady(listing, ref);
+  if (!volume.meta.fence && isPlain(group, volume) && canRename(listing, volume)) await takeName(group, volume);
+}
+
+/**
+ * The step that completes the fence comes after a look for a pod that has slipped in. It also gives the fence a new ID, so
+ * that no copy which was verified under an earlier one can pass for current.
+ */
+export async function raiseFence(group: VolumeGroup, ref: OwnedRef): Promise<void> {
+  await awaitUnmount(group, ref);
+  const known = group.latest && lookUp(group.latest, ref);
+  const isBegun = known && isRenamed(known) && !known.lv.readOnly && known.lv.open === false;
+  const listing = await (isBegun ? group.readRecent() : group.read());
+  let volume = await requireClosed(group, await activate(group, requireReady(listing, ref)));
   if (isFenceRaised(volume)) return;
-  volume = await retag(group, await setActivationSkip(group, volume, false), { fence: crypto.randomUUID() });
-  if (isRenamed(volume) || canRename(await group.readUnlessKnown(), volume)) {
+  if (isPlain(group, volume) && (isRenamed(volume) || canRename(listing, volume))) {
     // The name goes before the permission, so that a pod that slips in is not given errors.
+    const renamed = isRenamed(volume) ? volume : await requireClosed(group, await takeName(group, volume));
+    await changeUnlisted(group, renamed, { update: newFence(), protectIfClosed: true });
+    volume = await requireClosed(group, requireReady(await group.read(), ref));
+  }
+  if (!isFenceRaised(volume)) await raiseStepByStep(group, volume);
+}
+
+const newFence = () => ({ fence: crypto.randomUUID() });
+
+/** Whether the LV's fence can do with fewer commands. A RAID array may need a rebuild before each step that reloads it. */
+function isPlain(group: VolumeGroup, volume: OwnedVolume): boolean {
+  const { active, readOnly, skipsActivation } = volume.lv;
+  return active && !readOnly && !skipsActivation && !isOnRaid(group, volume) && !group.host.options.metadataOnly;
+}
+
+/** The tag comes first, because only that lets the LV have this name. */
+async function takeName(group: VolumeGroup, volume: OwnedVolume): Promise<OwnedVolume> {
+  const isTagged = await changeUnlisted(group, volume, { update: newFence() });
+  if (!isTagged) throw new StorageError('CommandFailed', `LVM did not tag the fence of ${volume.lv.name}`);
+  return rename(group, volume, fencedName(volume.meta));
+}
+
+async function raiseStepByStep(group: VolumeGroup, seen: OwnedVolume): Promise<void> {
+  let volume = await retag(group, await setActivationSkip(group, seen, false), newFence());
+  if (isRenamed(volume) || canRename(await group.readUnlessKnown(), volume)) {
     volume = await requireClosed(group, await rename(group, volume, fencedName(volume.meta)));
     volume = await requireClosed(group, await setReadOnly(group, volume, true));
     await setActivationSkip(group, volume, isOnRaid(group, volume));
@@ -47,8 +89,16 @@ export async function raiseFence(group: VolumeGroup, seen: OwnedVolume): Promise
   }
 }
 
+/** The kubelet unmounts a moment after its pod has ended. Looking at the mounts is far cheaper than a try that fails. */
+async function awaitUnmount({ host, latest }: VolumeGroup, ref: OwnedRef): Promise<void> {
+  const device = latest && lookUp(latest, ref)?.lv.device;
+  const giveUpAt = performance.now() + UNMOUNT.patienceMs;
+  const isMounted = async () => (await readAllMounts(host)).some((mount) => mount.device === device);
+  while (performance.now() < giveUpAt && (await isMounted())) await sleep(UNMOUNT.pollMs);
+}
+
 export async function markMoved(group: VolumeGroup, seen: OwnedVolume): Promise<void> {
-  const volume = await retag(group, seen, { moved: true });
+  const volume = await retagQuickly(group, seen, { moved: true });
   if (describeFence(volume)?.exposed) await lvchange(group, volume, ['--activate', 'n']);
 }
 
