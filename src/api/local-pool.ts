@@ -163,7 +163,7 @@ export function poolRefusal(
 ): string | undefined {
   const name = pool.metadata.name;
   if (!pool.spec.lvm && (wanted.encryption ?? effectiveLimits(wanted)))
-    return `Encryption and IO limits need an LVM pool, and pool ${name} is not.`;
+    return `Encryption and IO limits need an LVM pool, and pool ${name} is not one.`;
   // Backup tools ask for ReadOnlyMany, and the node plugin can enforce it.
   const isServed = (mode: string) => !mode.endsWith('Many') || (mode === 'ReadOnlyMany' && wanted.publish === 'CSI');
   const many = wanted.accessModes?.find((mode) => !isServed(mode));
@@ -174,8 +174,9 @@ export function poolRefusal(
     return `Pool ${name} holds directories, which cannot be Block volumes. Use Filesystem, or an LVM pool.`;
   }
   if (wanted.source?.copyAcrossNodes)
-    return pool.spec.lvm ? undefined : `A restore or a clone needs an LVM pool, and pool ${name} is not.`;
-  if (wanted.source && !pool.spec.lvm?.thin) return `Snapshots and clones need a thin pool, and pool ${name} is not.`;
+    return pool.spec.lvm ? undefined : `A restore or a clone needs an LVM pool, and pool ${name} is not one.`;
+  if (wanted.source && !pool.spec.lvm?.thin)
+    return `Snapshots and clones need a thin pool, and pool ${name} is not one.`;
   return undefined;
 }
 

@@ -7,6 +7,8 @@ export const FINALIZER = `${GROUP}/cleanup`;
 
 /** The condition on a claim that repeats what is wrong with its volume. */
 export const VOLUME_FAULT = 'LocalVolumeFault';
+/** This condition of a claim says why it does not grow by itself. Its volume may have a fault beside that. */
+export const GROWTH_BLOCKED = 'LocalVolumeGrowthBlocked';
 
 export const DEFAULT_NAMESPACE = 'localvolume-system';
 export const DEFAULT_POOL = 'default';

@@ -1,8 +1,11 @@
 import { fails, filesystemFault, type Finding } from '../api/conditions.ts';
 import { poolReport, type LocalNode } from '../api/local-node.ts';
 import type { LocalVolume } from '../api/local-volume.ts';
+import { hasReason } from '../api/reasons.ts';
 
-const ADVICE = 'Deleting files makes room. An administrator can see what fills it with kubectl localvolume top.';
+const SEE = 'An administrator can see what fills it with kubectl localvolume top.';
+const ADVICE = `Deleting files makes room, unless snapshots hold them: then delete those too. ${SEE}`;
+const AFTER_FAILURE = `Its filesystem has failed for that, so deleting its files frees nothing, but deleting snapshots can. ${SEE} Once there is room, the filesystem must be mounted anew.`;
 
 /**
  * Says why writes to a volume whose storage is whole fail, or are about to. A full thin pool comes first, as it is the
@@ -12,6 +15,8 @@ export function writeFault(volume: LocalVolume, node: LocalNode | undefined): Fi
   const { nodeName, poolName } = volume.spec;
   const pressure = poolReport(node, poolName)?.thin?.pressure;
   const pool = `Its thin pool, ${poolName} on node ${nodeName},`;
+  if (pressure === 'Full' && hasReason(filesystemFault(volume), 'FilesystemFailed'))
+    return fails('PoolFull', `${pool} is full. ${AFTER_FAILURE}`);
   if (pressure === 'Full')
     return fails('PoolFull', `${pool} is full. Writes wait for a minute, and then fail. ${ADVICE}`);
   const warning = fails('PoolNearlyFull', `${pool} is nearly full. Once it is, writes to this volume fail. ${ADVICE}`);

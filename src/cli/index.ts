@@ -1,6 +1,6 @@
 import { Command } from 'commander';
 import { basename } from 'node:path';
-import { isKindMissing, messageOf } from '../kube/errors.ts';
+import { isForbidden, isKindMissing, messageOf } from '../kube/errors.ts';
 import { VERSION } from '../runtime/version.ts';
 import { addAbandonCommand } from './abandon/index.ts';
 import { addConvertCommand } from './convert/index.ts';
@@ -48,6 +48,12 @@ export function createProgram(name: string): Command {
   return program;
 }
 
+function hintFor(error: unknown): string {
+  if (isKindMissing(error)) return '\nIs the operator installed? Run: kubectl localvolume doctor';
+  const needsCluster = isForbidden(error) && error.message.includes('at the cluster scope');
+  return needsCluster ? "\nThis needs more than a namespace's rights. Ask an administrator to run it." : '';
+}
+
 /** `loadRoles` gives the commands `controller` and `agent`, whose code and libraries no other command needs. */
 export async function main(argv: string[], loadRoles: () => Promise<(program: Command) => void>): Promise<void> {
   const [, path = '', ...args] = argv;
@@ -58,8 +64,7 @@ export async function main(argv: string[], loadRoles: () => Promise<(program: Co
   try {
     await program.parseAsync(pluginArgs ?? args, { from: 'user' });
   } catch (error) {
-    const hint = isKindMissing(error) ? '\nIs the operator installed? Run: kubectl localvolume doctor' : '';
-    printMessage(`error: ${messageOf(error)}${hint}`);
+    printMessage(`error: ${messageOf(error)}${hintFor(error)}`);
     process.exit(error instanceof Unfinished ? Exit.unfinished : Exit.failed);
   }
 }

@@ -16,10 +16,8 @@ describe('space', () => {
   const now = { volumeBindingMode: 'Immediate' };
   const fill = ({ status }, name: string, mebibytes: number) =>
     writeFileSync(join(status.path, name), Buffer.alloc(mebibytes * Mi, 1));
-  const untilFault = (name: string, reason: string | undefined) =>
-    until('PersistentVolumeClaim', name, (seen) =>
-      expect(condition(seen, 'LocalVolumeFault')?.reason).to.equal(reason),
-    );
+  const untilFault = (name: string, reason: string | undefined, type = 'LocalVolumeFault') =>
+    until('PersistentVolumeClaim', name, (seen) => expect(condition(seen, type)?.reason).to.equal(reason));
   const addQuota = async (namespace: string, hard: object) => {
     await lab.api.create('Namespace', namespace);
     await lab.api.create('ResourceQuota', 'storage', { metadata: { namespace }, spec: { hard } });
@@ -87,12 +85,12 @@ describe('space', () => {
     await untilSize('13Mi');
     fill(growing, 'second', 4);
     await untilSize('15Mi');
-    await untilFault('growing', 'AtCeiling');
+    await untilFault('growing', 'AtCeiling', 'LocalVolumeGrowthBlocked');
     await lab.kubectl(['annotate', 'pvc/growing', 'localvolume.io/grow-up-to=1GB']);
     await untilEvent('growing', 'GrowthRefused', /is "1GB". Use a size with its unit/);
     await lab.kubectl(['annotate', 'pvc/growing', '--overwrite', 'localvolume.io/grow-up-to=1Gi']);
     await untilSize('19Mi');
-    await untilFault('growing', undefined);
+    await untilFault('growing', undefined, 'LocalVolumeGrowthBlocked');
     await until('LocalVolume', growing.metadata.name, ({ status }) =>
       expect(status.usage.filesystem.volumeBytes).to.equal(19 * Mi),
     );
@@ -106,8 +104,17 @@ describe('space', () => {
     const held = await volumeOf('held', tight);
     fill(held, 'data', 9);
     await untilEvent('held', 'GrowthRefused', /exceeded quota/);
+    fill(held, 'more', 3);
+    await untilEvent('held', 'SizeExceeded', /more than its size/);
+    const explained = (await cli.exiting(2, ['explain', 'pvc/held', '-n', 'tight'])).stdout.replace(/\s+/g, ' ');
+    expect(explained, 'both faults, and no command that the quota would refuse')
+      .to.match(/more than its size.*exceeded quota/)
+      .and.not.contain('kubectl patch');
+    rmSync(join(held.status.path, 'more'));
     await lab.api.patch('ResourceQuota', 'storage', { spec: { hard: { 'requests.storage': '1Gi' } } }, tight);
-    await eventually(async () => expect((await volume(held.metadata.name)).status.capacity).to.equal('13Mi'));
+    await eventually(async () =>
+      expect((await volume(held.metadata.name)).status.capacity).to.be.oneOf(['13Mi', '17Mi']),
+    );
   });
 
   it('refuses a class whose ceiling cannot work', async () => {

@@ -2,6 +2,9 @@ import { expect } from 'chai';
 import { outgrown } from '../../src/agent/space/findings.ts';
 import { usageOfDirectory, usageToReport } from '../../src/agent/space/usage.ts';
 import { ceilingOf } from '../../src/binding/ceiling.ts';
+import { writeFault } from '../../src/binding/write-fault.ts';
+import { explainToTenant } from '../../src/cli/explain/tenant.ts';
+import { describeKeptBlocks } from '../../src/cli/top/use.ts';
 import { nextRequest } from '../../src/controller/space/auto-grow.ts';
 import { BlockCounts } from '../../src/storage/lvm/thin/block-counts.ts';
 import { bookedBytes } from '../../src/storage/lvm/thin/booking.ts';
@@ -112,5 +115,48 @@ describe('a claim that grows by itself', () => {
     expect([read(), read(' 1Gi\n'), read('Never')]).to.eql([{ bytes: 2 ** 31 }, { bytes: 2 ** 30 }, undefined]);
     for (const text of ['500', '500GB', '500m', '', '-1Gi'])
       expect(read(text)).to.have.property('problem').that.contains(`grow-up-to is "${text}"`);
+  });
+});
+
+describe('the advice on a full thin pool', () => {
+  const report: Json = { name: 'thin', size: '1000Mi', thin: { dataPercent: 100, pressure: 'Full' } };
+  const adviceFor = (...conditions: Json[]) => {
+    const [volume, node]: Json[] = [
+      { spec: { poolName: 'thin' }, status: { conditions } },
+      { status: { pools: [report] } },
+    ];
+    return writeFault(volume, node)?.message;
+  };
+
+  it('is to delete files and the snapshots that hold them', () =>
+    expect(adviceFor()).to.match(/Deleting files makes room, unless snapshots hold them/));
+
+  it('is not to delete the files of a filesystem that has failed', () =>
+    expect(adviceFor({ type: 'FilesystemFault', status: 'True', reason: 'FilesystemFailed' }))
+      .to.match(/deleting its files frees nothing.*mounted anew/)
+      .and.not.contain('makes room'));
+
+  it("says how much no claim maps, unless that could be the reports' error", () => {
+    const kept = (thinMi: number) =>
+      describeKeptBlocks(report, [
+        {
+          metadata: {},
+          spec: { poolName: 'thin', size: '2000Mi' },
+          status: { usage: { thinBytes: thinMi * Mi } },
+        } as Json,
+      ]);
+    expect(kept(600)).to.contain('About 400Mi of pool thin');
+    expect(kept(900)).to.equal(undefined);
+  });
+
+  it("tells a namespace's editor how to mount a filesystem anew, and what else keeps the claim from growing", () => {
+    const conditions = [
+      { type: 'LocalVolumeFault', reason: 'FilesystemFailed', message: 'It must be mounted anew.' },
+      { type: 'LocalVolumeGrowthBlocked', reason: 'AtCeiling', message: 'It has reached its ceiling.' },
+    ];
+    const claim = { metadata: { name: 'data' }, spec: { volumeName: 'vol' }, status: { phase: 'Bound', conditions } };
+    const view: Json = { namespace: 'db', claims: [claim], pods: [], restores: [], warnings: {} };
+    const [{ fault }] = explainToTenant(view, { kind: 'claim', name: 'data' });
+    expect(fault?.message).to.match(/mounted anew.*scale its workload to zero.*reached its ceiling/);
   });
 });

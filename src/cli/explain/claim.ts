@@ -2,7 +2,7 @@ import { formatDuration } from '../../api/duration.ts';
 import type { LeakedVolume } from '../../api/leaked-volume.ts';
 import { isPresent, poolReport } from '../../api/local-node.ts';
 import { deletionDelayMs, poolRefusal, type LocalPool } from '../../api/local-pool.ts';
-import { KubernetesAnnotation, PROVISIONER, VOLUME_FAULT } from '../../api/names.ts';
+import { GROWTH_BLOCKED, KubernetesAnnotation, PROVISIONER } from '../../api/names.ts';
 import { isDeleting, ownerOfRecord } from '../../api/owner.ts';
 import { describeBytes, toBytes } from '../../api/quantity.ts';
 import { matchesSelector } from '../../api/selector.ts';
@@ -47,9 +47,9 @@ export function filesystemGrowthFault({ status }: Claim): Fault | undefined {
 }
 
 /** Returns why a claim that is filling up does not grow by itself, as the controller has noted it on the claim. */
-export function growthFault({ status }: Claim): Fault | undefined {
-  const { reason, message = '' } = status?.conditions?.find(({ type }) => type === VOLUME_FAULT) ?? {};
-  return reason === 'AtCeiling' || reason === 'GrowthRefused' ? fault(reason, message) : undefined;
+export function growthFault(claim: Claim | undefined): Fault | undefined {
+  const { reason, message = '' } = claim?.status?.conditions?.find(({ type }) => type === GROWTH_BLOCKED) ?? {};
+  return reason ? fault(reason, message) : undefined;
 }
 
 export function awaitsPod({ storageClass, pods }: Facts): boolean {
@@ -90,7 +90,7 @@ function terminationFault(facts: Facts): Fault | undefined {
 
 function bindingFault(facts: Facts, claim: Claim): Fault | undefined {
   const { volume, volumeName, storageClass } = facts;
-  if (claim.status?.phase === 'Bound') return filesystemGrowthFault(claim) ?? growthFault(claim);
+  if (claim.status?.phase === 'Bound') return filesystemGrowthFault(claim);
   const cause = volume?.status?.capacity && mismatch(claim, bindingSpecOf(volume));
   if (cause) {
     return fault('ClaimMismatch', `The claim cannot bind to ${volume.metadata.name}: ${cause}. Create it again.`);

@@ -2,7 +2,7 @@ import { PROVISIONER } from '../../api/names.ts';
 import { readVolumeAnnotation } from '../../binding/annotation.ts';
 import type { Pod } from '../../kube/types.ts';
 import type { Facts, Fault, Link } from './chain.ts';
-import { claimLink } from './claim.ts';
+import { claimLink, growthFault } from './claim.ts';
 import { earlierDataNote } from './deleted.ts';
 import { failedMoveNote, lastCopyNote, leftReplicaNote, moveLink, offerKeptSource } from './move.ts';
 import { nodeLink } from './node.ts';
@@ -46,8 +46,12 @@ export function diagnose(facts: Facts): Diagnosis {
 }
 
 function conclude(facts: Facts, links: Link[]): Diagnosis {
+  // That a claim cannot grow must neither hide another fault, nor be hidden by one.
+  const growth = growthFault(facts.claim);
+  const ofClaim = links.find(({ kind }) => kind === 'Claim');
+  if (ofClaim && growth && !links.some((link) => link.fault)) ofClaim.fault = growth;
   const fault = links.find((link) => link.fault)?.fault;
-  const note = facts.restore ? undefined : noteOf(facts);
+  const note = facts.restore ? undefined : (noteOf(facts) ?? (fault === growth ? undefined : growth));
   if (fault) return { verdict: 'Broken', links, fault: offerKeptSource(facts, fault), note };
   return { verdict: links.some((link) => link.waiting) ? 'Waiting' : 'Healthy', links, note };
 }

@@ -11,6 +11,7 @@ import { nameOfClaim } from '../shared/claims.ts';
 import { named } from '../shared/cluster.ts';
 import { sentence } from '../shared/text.ts';
 import { fault, type Facts, type Fault, type Link, type Remedy } from './chain.ts';
+import { growthFault } from './claim.ts';
 import { heldByDeleted } from './deleted.ts';
 import {
   checkHosts,
@@ -171,7 +172,8 @@ function filesystemTrouble(facts: Facts, volume: LocalVolume, { reason, message 
     return fault(reason, `${message} A whole disk cannot grow, so that means copying the data to a larger claim.`);
   if (volume.status?.sizeEnforced === false && reason !== 'SizeExceeded')
     return fault(reason, `${message} It has no quota, so it is the pool's filesystem on node ${node} that must grow.`);
-  return fault(reason, message, double(facts, volume));
+  // Whatever keeps the claim from growing by itself would stand in the way of that too.
+  return fault(reason, message, !growthFault(facts.claim) && double(facts, volume));
 }
 
 function waitUntilClosed({ metadata }: LocalVolume): Remedy {

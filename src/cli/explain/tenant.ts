@@ -13,7 +13,7 @@ import type { Session } from '../shared/session.ts';
 import type { Target } from '../shared/target.ts';
 import { troubleOf } from '../status/owners.ts';
 import { fault, type Facts, type Fault, type Link } from './chain.ts';
-import { describeSize, filesystemGrowthFault } from './claim.ts';
+import { describeSize, filesystemGrowthFault, growthFault } from './claim.ts';
 import type { Diagnosis } from './diagnose.ts';
 import { latestWarnings } from './gather.ts';
 import { plainPodLink, podSymptom } from './pod.ts';
@@ -98,12 +98,26 @@ function claimLinks(view: TenantView, claim: Claim, users: Pod[]): Link[] {
     fault: claimFault(view, claim, users),
   };
   if (!spec.volumeName || phase === 'Pending') return [own];
-  const { reason, message = '' } = status?.conditions?.find(({ type }) => type === VOLUME_FAULT) ?? {};
-  const ofVolume = reason ? fault(reason, message) : undefined;
+  const ofVolume = volumeFault(claim);
   return [
     own,
-    { kind: 'PersistentVolume', name: spec.volumeName, detail: reason ?? 'no fault is reported', fault: ofVolume },
+    {
+      kind: 'PersistentVolume',
+      name: spec.volumeName,
+      detail: ofVolume?.reason ?? 'no fault is reported',
+      fault: ofVolume,
+    },
   ];
+}
+
+function volumeFault(claim: Claim): Fault | undefined {
+  const { reason, message } = claim.status?.conditions?.find(({ type }) => type === VOLUME_FAULT) ?? {};
+  const growth = growthFault(claim);
+  if (!reason) return growth;
+  const remount =
+    reason === 'FilesystemFailed' &&
+    'For that, scale its workload to zero, wait until its pods have gone, and scale it up. If that does not help, ask an administrator.';
+  return fault(reason, [message, remount, growth?.message].filter(Boolean).join(' '));
 }
 
 function claimFault({ warnings }: TenantView, claim: Claim, users: Pod[]): Fault | undefined {

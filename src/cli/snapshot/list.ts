@@ -19,7 +19,8 @@ const HEADINGS = ['NAMESPACE', 'NAME', 'TAKEN', 'AGE', 'CLAIMS', 'HOLDS ALONE', 
 export function addSnapshotsCommand(program: Command): void {
   readingCommand(program, 'snapshots', {
     summary: 'List what can be restored, with one line for each instant, the newest first.',
-    details: 'HOLDS ALONE is what removing it would free in its thin pool.',
+    details:
+      'HOLDS ALONE is what removing only that one would have freed in its thin pool, when the blocks were last counted. Removing several can free far more, up to what `top` says that they book.',
     examples: { 'Those of a namespace': 'snapshots -n db', 'Those of one claim': 'snapshots pvc/data-db-0 -n db' },
   })
     .argument('[claim]', 'pvc/NAME', targetOf('claim'))
@@ -46,13 +47,19 @@ async function showSnapshots(session: Session, target: Target | undefined, flags
   const newest = instants.find(({ state }) => state === 'Ready');
   session.print({ snapshots: instants }, (style) => {
     if (instants.length === 0) return ['There are no snapshots. To take one: kubectl localvolume snapshot pod/NAME'];
-    const rows = instants.map(({ namespace, name, time, claims, exclusiveBytes, schedule = '-', state }) => [
-      ...[namespace, name, time, age(time, session.client.now()), claims.join(', ')],
+    const rows = instants.map(({ namespace, name, time, isTaken, claims, exclusiveBytes, schedule = '-', state }) => [
+      ...[namespace, name, isTaken ? time : '-', age(time, session.client.now()), claims.join(', ')],
       exclusiveBytes === undefined ? '-' : describeBytes(exclusiveBytes),
       ...[schedule, state === 'Ready' ? style.good(state) : style.warn(state)],
     ]);
     const restore = newest && session.kubectl(['localvolume', 'restore', newest.name, '-n', newest.namespace]);
-    return [...table([HEADINGS, ...rows]), ...(restore ? ['', `To put one back, such as the newest: ${restore}`] : [])];
+    const shared =
+      instants.length > 1 ? ['', 'Blocks that several snapshots share are freed with the last of them.'] : [];
+    return [
+      ...table([HEADINGS, ...rows]),
+      ...shared,
+      ...(restore ? ['', `To put one back, such as the newest: ${restore}`] : []),
+    ];
   });
 }
 
@@ -71,6 +78,7 @@ async function readSnapshots(session: Session, { allNamespaces }: Flags) {
 function describeInstant(members: LocalSnapshot[], operatorNamespace: string | undefined) {
   const [first] = members as [LocalSnapshot];
   const { metadata, spec } = first;
+  const creationTime = first.status?.creationTime;
   const volumeSnapshot = metadata.namespace === operatorNamespace ? volumeSnapshotOf(first) : undefined;
   const ownName = spec.group ? `group/${spec.group.name}` : `snapshot/${metadata.name}`;
   const unready = members.find(({ status }) => status?.phase !== 'Ready');
@@ -80,7 +88,9 @@ function describeInstant(members: LocalSnapshot[], operatorNamespace: string | u
     namespace: (volumeSnapshot ?? metadata).namespace ?? '',
     /** What `restore` takes. */
     name: volumeSnapshot ? `volumesnapshot/${volumeSnapshot.name}` : ownName,
-    time: first.status?.creationTime ?? metadata.creationTimestamp,
+    time: creationTime ?? metadata.creationTimestamp,
+    /** If not, `time` is when it was asked for. */
+    isTaken: creationTime !== undefined,
     claims: members.map((member) => member.spec.claimName).sort(),
     snapshotNames: members.map((member) => member.metadata.name).sort(),
     exclusiveBytes:

@@ -13,7 +13,7 @@ import { withSession, type Session, type SessionFlags } from '../shared/session.
 import type { Style } from '../shared/terminal.ts';
 import { count, table } from '../shared/text.ts';
 import { bar } from '../status/bar.ts';
-import { bookedBy, claimsByUse, keptIn, type ClaimUse } from './use.ts';
+import { bookedBy, claimsByUse, describeKeptBlocks, keptIn, type ClaimUse } from './use.ts';
 
 type Flags = SessionFlags & { node?: string; pool?: string };
 
@@ -67,19 +67,11 @@ async function showTop(session: Session, { node, pool }: Flags): Promise<void> {
       !served.has(`${poolName} ${nodeName} ${status.request?.claimUID ?? 'unknown'}`),
   );
   const otherSnapshots = { count: left.length, bytes: bookedBy(left) };
-  const filter = Object.entries({ '--node': node, '--pool': pool, '-n': session.scope }).flatMap(([flag, value]) =>
-    value ? [flag, value] : [],
+  const reports = (report ? report.status?.pools : undefined) ?? [];
+  const keptBlocks = reports.flatMap(
+    (each) => (each.name === (pool ?? each.name) && describeKeptBlocks(each, volumes)) || [],
   );
-  const leaks = (...args: string[]) => session.kubectl(['localvolume', 'leaks', ...args, ...filter]);
-  const advice = [
-    left.length > 0 &&
-      `${count(left.length, 'snapshot')} of claims that have gone or moved book ${describeBytes(otherSnapshots.bytes)}. To list them: ${session.kubectl(['localvolume', 'snapshots'])}`,
-    kept.deletedSnapshots > 0 &&
-      `${count(kept.deletedSnapshots, 'deleted snapshot')} still hold space. To free it: ${leaks('purge', '--deleted', '--snapshots')}`,
-    kept.deletedClaims > 0 &&
-      `${count(kept.deletedClaims, 'deleted claim')} still hold space. To destroy all deleted data: ${leaks('purge', '--deleted')}`,
-    kept.leaks > 0 && `${count(kept.leaks, 'other record')} of kept data. To review: ${leaks('list')}`,
-  ].filter((line) => line !== false);
+  const advice = [...keptBlocks, ...waysToFree(session, { node, pool }, { claims, otherSnapshots, kept })];
   session.print({ claims, otherSnapshots, kept }, (style) => [
     ...(claims.length > 0
       ? table([HEADINGS, ...claims.slice(0, MOST_ROWS).map((use) => row(use, style))])
@@ -87,6 +79,32 @@ async function showTop(session: Session, { node, pool }: Flags): Promise<void> {
     ...(claims.length > MOST_ROWS ? [`and ${claims.length - MOST_ROWS} smaller ones, which -o yaml lists`] : []),
     ...(advice.length > 0 ? ['', ...advice] : []),
   ]);
+}
+
+interface Use {
+  claims: ClaimUse[];
+  otherSnapshots: { count: number; bytes: number };
+  kept: ReturnType<typeof keptIn>;
+}
+
+function waysToFree(session: Session, { node, pool }: Pick<Flags, 'node' | 'pool'>, use: Use): string[] {
+  const { claims, otherSnapshots, kept } = use;
+  const flags = (values: Record<string, string | undefined>) =>
+    Object.entries({ ...values, '-n': session.scope }).flatMap(([flag, value]) => (value ? [flag, value] : []));
+  const leaks = (...args: string[]) =>
+    session.kubectl(['localvolume', 'leaks', ...args, ...flags({ '--node': node, '--pool': pool })]);
+  const listSnapshots = `To list them: ${session.kubectl(['localvolume', 'snapshots', ...flags({})])}`;
+  return [
+    claims.some(({ snapshots }) => snapshots > 0) &&
+      `Snapshots hold what their claim has since overwritten or deleted, up to what they book. ${listSnapshots}`,
+    otherSnapshots.count > 0 &&
+      `${count(otherSnapshots.count, 'snapshot')} of claims that have gone or moved book ${describeBytes(otherSnapshots.bytes)}. ${listSnapshots}`,
+    kept.deletedSnapshots > 0 &&
+      `${count(kept.deletedSnapshots, 'deleted snapshot')} still hold space. To free it: ${leaks('purge', '--deleted', '--snapshots')}`,
+    kept.deletedClaims > 0 &&
+      `${count(kept.deletedClaims, 'deleted claim')} still hold space. To destroy all deleted data: ${leaks('purge', '--deleted')}`,
+    kept.leaks > 0 && `${count(kept.leaks, 'other record')} of kept data. To review: ${leaks('list')}`,
+  ].filter((line) => line !== false);
 }
 
 function row(use: ClaimUse, style: Style): string[] {

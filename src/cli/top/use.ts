@@ -1,8 +1,9 @@
 // Works out what each claim takes, from what the agents have reported.
 import { isDeletedRecord, type LeakedVolume } from '../../api/leaked-volume.ts';
+import type { PoolReport } from '../../api/local-node.ts';
 import type { LocalSnapshot } from '../../api/local-snapshot.ts';
 import type { LocalVolume } from '../../api/local-volume.ts';
-import { toBytes } from '../../api/quantity.ts';
+import { describeBytes, toBytes } from '../../api/quantity.ts';
 import { bytesPercent } from '../../api/usage.ts';
 import { originOf } from '../../binding/records.ts';
 import { keyOf } from '../../kube/types.ts';
@@ -35,6 +36,22 @@ function useOf({ metadata, spec, status }: LocalVolume, snapshots: LocalSnapshot
     snapshotBytes: bookedBy(snapshots),
     growUpTo: status?.growUpTo,
   };
+}
+
+/** A claim's figure can be off by this share of its size. */
+const REPORTING_ERROR = 0.05;
+
+/**
+ * Says how much of a thin pool no claim maps, if that is more than the reports' error. Each overwrite adds to it, while the figures of the claim
+ * and of its snapshots stay as they are.
+ */
+export function describeKeptBlocks({ name, size = '0', thin }: PoolReport, volumesOfNode: LocalVolume[]) {
+  const claims = volumesOfNode.filter(({ spec }) => spec.poolName === name).map((volume) => useOf(volume, []));
+  const mapped = claims.reduce((sum, { thinBytes = 0 }) => sum + thinBytes, 0);
+  const kept = (toBytes(size) * (thin?.dataPercent ?? 0)) / 100 - mapped;
+  const sizes = claims.reduce((sum, { sizeBytes }) => sum + sizeBytes, toBytes(size));
+  if (kept <= sizes * REPORTING_ERROR) return undefined;
+  return `About ${describeBytes(Math.round(kept))} of pool ${name} is in no claim's present data. Snapshots, kept data or other programs' LVs hold it.`;
 }
 
 export function bookedBy(snapshots: LocalSnapshot[]): number {

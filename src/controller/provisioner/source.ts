@@ -47,7 +47,7 @@ export function resolveSource(context: Context, claim: Claim, request: Request):
   }
   const pool = context.view.pools.get(poolName);
   if (!pool?.spec.lvm?.thin)
-    return `Snapshots and clones need a thin pool, and ${it} is in pool ${poolName}, which is not.`;
+    return `Snapshots and clones need a thin pool, and ${it} is in pool ${poolName}, which is not one.`;
   const { capacity = '0' } = owner.status ?? {};
   const wholeSize = toBytes(capacity) > toBytes(request.size) ? capacity : request.size;
   return { ...copy, source: { ...copy.source, copyAcrossNodes: true }, sourcePool: pool, wholeSize };

@@ -5,6 +5,7 @@ import type { LocalSnapshotSchedule } from '../../api/local-snapshot-schedule.ts
 import type { LocalVolume } from '../../api/local-volume.ts';
 import { isDeleting } from '../../api/owner.ts';
 import { matchesSelector } from '../../api/selector.ts';
+import { describeProcedure } from '../../api/volume-move.ts';
 import { claimNamesOf } from '../../kube/objects.ts';
 import type { Claim, Pod } from '../../kube/types.ts';
 import { volumeOfClaim } from '../provisioner/source.ts';
@@ -65,7 +66,9 @@ function volumeBehind(context: ScheduleContext, { metadata, spec }: Claim): Loca
 export function whyNotNow({ heartbeats }: ScheduleContext, { volume }: Served): string | undefined {
   const { nodeName } = volume.spec;
   if (!heartbeats.isAlive(nodeName)) return `The agent on node ${nodeName} is silent.`;
-  if (volume.status?.phase === 'Ready' && (volume.status.move?.stage ?? 'Copying') === 'Copying') return undefined;
+  const move = volume.status?.move;
+  if (move && move.stage !== 'Copying') return `${describeProcedure(move)} is switching its volume.`;
+  if (volume.status?.phase === 'Ready') return undefined;
   return `Its volume is not Ready. ${findCondition(volume, 'Ready')?.message ?? ''}`.trim();
 }
 

@@ -2,13 +2,22 @@
 // 1. If a run is due, it notes in the status which claims that run is for.
 // 2. take.ts creates their snapshots, and the snapshot reconciler and the agents go on from there.
 // 3. expire.ts deletes what `keep` no longer covers.
-import { fails, findCondition, holds, timestampOf, withFindings, type Finding } from '../../api/conditions.ts';
+import {
+  fails,
+  filesystemFault,
+  findCondition,
+  holds,
+  timestampOf,
+  withFindings,
+  type Finding,
+} from '../../api/conditions.ts';
 import {
   localSnapshotSchedules,
   MAX_SCHEDULED_CLAIMS,
   type LocalSnapshotSchedule,
 } from '../../api/local-snapshot-schedule.ts';
 import { isDeleting } from '../../api/owner.ts';
+import { hasReason } from '../../api/reasons.ts';
 import { updateStatus } from '../../kube/changes.ts';
 import type { Requeue } from '../../kube/queue.ts';
 import { keyOf } from '../../kube/types.ts';
@@ -115,10 +124,12 @@ function describe(
   { served, refused, unbound }: Selection,
   { obstacles, late }: { obstacles: Map<string, string>; late: string[] },
 ): Finding {
-  const failures = served.flatMap(({ name }) => {
+  const failures = served.flatMap(({ name, volume }) => {
     const snapshot = view.snapshots.get(keyOf({ ...schedule.metadata, name: nameInRun(schedule, name) }));
     if (!snapshot || snapshot.spec.volumeID || isDeleting(snapshot) || obstacles.has(name)) return [];
-    const cause = findCondition(snapshot, 'Ready')?.message ?? '';
+    // A filesystem that has failed cannot be frozen, and LVM's account of that does not say why.
+    const failure = [filesystemFault(volume)].find((fault) => hasReason(fault, 'FilesystemFailed'));
+    const cause = (failure ?? findCondition(snapshot, 'Ready'))?.message ?? '';
     if (!isBeingTaken(snapshot)) return [[name, cause] as const];
     return late.includes(name) ? [[name, `Its snapshot is overdue, and still being taken. ${cause}`] as const] : [];
   });

@@ -1,7 +1,7 @@
 // People look at their claims and pods, so what is wrong with a volume is told there too.
 import { degradation, findCondition, timestampOf, type Finding } from '../../api/conditions.ts';
 import type { LocalVolume } from '../../api/local-volume.ts';
-import { VOLUME_FAULT } from '../../api/names.ts';
+import { GROWTH_BLOCKED, VOLUME_FAULT } from '../../api/names.ts';
 import { isUnderWay } from '../../api/reasons.ts';
 import { claimRefOf } from '../../binding/claims.ts';
 import { writeFault } from '../../binding/write-fault.ts';
@@ -25,10 +25,15 @@ export async function notifyUsers(
   const { events, view, live } = context;
   const [former, fault] = [faultOf(before), faultOf(volume)];
   const degraded = degradation(volume);
-  const lack = [writeFault(volume, view.localNodes.get(volume.spec.nodeName)), warning].find(Boolean);
-  await showOnClaim(context, claim, [fault, lack, degraded].find(Boolean));
+  const noRoom = writeFault(volume, view.localNodes.get(volume.spec.nodeName));
+  await showOnClaim(
+    context,
+    await showGrowth(context, claim, warning),
+    VOLUME_FAULT,
+    [fault, noRoom, degraded].find(Boolean),
+  );
   // The recorder drops only a repeat of an object's latest Event, so two warnings would both be written in every pass.
-  if (lack && !fault) events.warn(claim, lack.reason, lack.message);
+  if (noRoom && !fault) events.warn(claim, noRoom.reason, noRoom.message);
   else if (degraded) events.warn(claim, 'VolumeDegraded', `Its volume works, but is degraded. ${degraded.message}`);
   if (!fault) {
     const healed = former && findCondition(volume, 'Ready')?.status === 'True';
@@ -44,15 +49,21 @@ export async function notifyUsers(
   for (const pod of pods) if (claimKeysOf(pod).includes(key)) events.warn(pod, 'VolumeUnusable', message);
 }
 
+async function showGrowth(context: Context, claim: Claim, warning: Finding | undefined): Promise<Claim> {
+  const shown = await showOnClaim(context, claim, GROWTH_BLOCKED, warning);
+  if (warning && shown !== claim) context.events.warn(claim, warning.reason, warning.message);
+  return shown;
+}
+
 /** A namespace's own users may read no LocalVolume, and Events expire. So the claim has a condition while this lasts. */
-async function showOnClaim({ client }: Context, claim: Claim, trouble: Finding | undefined): Promise<void> {
+async function showOnClaim({ client }: Context, claim: Claim, type: string, trouble?: Finding): Promise<Claim> {
   const present = claim.status?.conditions ?? [];
-  const shown = present.find(({ type }) => type === VOLUME_FAULT);
-  if (shown?.reason === trouble?.reason && shown?.message === trouble?.message) return;
+  const shown = present.find((condition) => condition.type === type);
+  if (shown?.reason === trouble?.reason && shown?.message === trouble?.message) return claim;
   const { reason, message } = trouble ?? {};
   const lastTransitionTime = timestampOf(client.now());
-  const own = trouble ? [{ type: VOLUME_FAULT, status: 'True', reason, message, lastTransitionTime }] : [];
-  await client.patchStatus(claims, claim, { conditions: [...present.filter((each) => each !== shown), ...own] });
+  const own = trouble ? [{ type, status: 'True', reason, message, lastTransitionTime }] : [];
+  return client.patchStatus(claims, claim, { conditions: [...present.filter((each) => each !== shown), ...own] });
 }
 
 /** Tells each claim that names a PV in the phase Released why it does not bind, and how to have the data. */

@@ -9,8 +9,8 @@ describe('space under real pods', () => {
   e2e.useSite();
   const plugin = async (code: number, line: string) =>
     (await cliOf(site).exiting(code, line.split(' '))).stdout.replace(/\s+/g, ' ');
-  const faultOf = async (name: string, namespace = 'default') =>
-    e2e.condition(await site.api.get('PersistentVolumeClaim', name, { namespace }), 'LocalVolumeFault')?.reason;
+  const faultOf = async (name: string, namespace = 'default', type = 'LocalVolumeFault') =>
+    e2e.condition(await site.api.get('PersistentVolumeClaim', name, { namespace }), type)?.reason;
 
   it('warns each claim of a pool that fills, names the writer, and has the space back once its files are deleted', async () => {
     const thin = { name: 'thin', overcommitPercent: 300, autoExtend: false };
@@ -76,7 +76,11 @@ describe('space under real pods', () => {
     await applyPostgres(namespace, 'growing', 'growing', { walWithData: true, storage: '256Mi' });
     await sql(namespace, 'create unlogged table rows (body text); alter table rows alter body set storage plain');
     const insert = "insert into rows select repeat('x', 8000) from generate_series(1, 512); checkpoint";
-    for (let mebibytes = 0; (await faultOf(name, namespace)) !== 'AtCeiling'; mebibytes += 4) {
+    for (
+      let mebibytes = 0;
+      (await faultOf(name, namespace, 'LocalVolumeGrowthBlocked')) !== 'AtCeiling';
+      mebibytes += 4
+    ) {
       expect(mebibytes, 'what was inserted').to.be.below(480);
       await sql(namespace, insert);
     }
