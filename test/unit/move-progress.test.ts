@@ -1,4 +1,5 @@
 import { expect } from 'chai';
+import { wakeLostClaim } from '../../src/controller/publish/replace.ts';
 import { describeProgress } from '../../src/cli/move/display.ts';
 import { firstPassProgress } from '../../src/controller/move/status.ts';
 import type { Json } from '../lab/api.ts';
@@ -29,5 +30,18 @@ describe('the progress of a move', () => {
     expect(describeProgress({ status: { conditions, progress: '100%', ...counts } } as Json)).to.equal(
       'Catching up. 5Gi sent in all, 32Mi/s, 1m36s left of this pass',
     );
+  });
+});
+
+describe('a claim that is Lost during a switch', () => {
+  it('is touched when its PV is made, and once more when Kubernetes has shown that it knows that PV', async () => {
+    const claim = { metadata: {}, status: { phase: 'Lost' } };
+    const touchedAt: string[] = [];
+    for (const phase of ['Pending', 'Pending', 'Bound', 'Bound']) {
+      const patch = (_, __, { metadata }) => touchedAt.push(phase) && Object.assign(claim, { metadata });
+      const context = { view: { boundClaim: () => claim }, client: { patch } };
+      await wakeLostClaim(context as never, { metadata: { uid: 'new' }, status: { phase } } as never);
+    }
+    expect(touchedAt).to.eql(['Pending', 'Bound']);
   });
 });

@@ -92,10 +92,13 @@ export async function withdraw(context: Context, published: Published): Promise<
   return undefined;
 }
 
-/** Annotates a Lost claim so that it binds the new PV at once. Kubernetes would look at it again only after 15 s. */
+/**
+ * Annotates a Lost claim so that it binds the new PV at once. Kubernetes would look at it again only after 15 s. It may hear
+ * of the annotation before it hears of the PV, so this is repeated once it has given the PV a phase.
+ */
 export async function wakeLostClaim({ client, view }: Context, pv: PersistentVolume): Promise<void> {
   const claim = view.boundClaim(pv);
-  const { uid } = pv.metadata;
-  if (claim?.status?.phase !== 'Lost' || claim.metadata.annotations?.[Annotation.republished] === uid) return;
-  await client.patch(claims, claim, { metadata: { annotations: { [Annotation.republished]: uid } } });
+  const seen = `${pv.metadata.uid}/${pv.status?.phase ?? 'Pending'}`;
+  if (claim?.status?.phase !== 'Lost' || claim.metadata.annotations?.[Annotation.republished] === seen) return;
+  await client.patch(claims, claim, { metadata: { annotations: { [Annotation.republished]: seen } } });
 }
