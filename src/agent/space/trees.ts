@@ -8,7 +8,7 @@ import type { Pool } from '../pool/pool.ts';
 import { volumesIn } from './volumes.ts';
 
 /** A walk is followed by a pause this many times as long. */
-const PAUSE_FACTOR = 200;
+const PAUSE_FACTOR = 500;
 /** Whoever has the agent scan more often than this wants fresher figures, so the pauses shrink in proportion. */
 const USUAL_SCAN_MS = 60_000;
 /** One huge tree may keep the others waiting for this long. It sits out the rest of its pause alone. */

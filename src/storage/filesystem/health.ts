@@ -22,36 +22,42 @@ const NOT_MOUNTED: FilesystemHealth = { state: 'NotMounted' };
 export async function probeFilesystems(host: Host, poolName: string) {
   const files = new HostFiles(host, `A filesystem in pool ${poolName}`);
   const mounts = Map.groupBy(await readAllMounts(host), ({ device }) => device);
+  // All the directories of a pool are on one device, which is examined once.
+  const failures = new Map<string, Promise<string | undefined>>();
+  const failureOn = (device: string) => {
+    const failure = failures.get(device) ?? failureOf(host, mounts.get(device)?.[0]);
+    failures.set(device, failure);
+    return failure;
+  };
   return async ({ path, fsType, holders }: StoredVolume): Promise<FilesystemHealth> => {
     // Most LVs of a large pool may be closed, and looking at each would cost a call to a thread.
     if (fsType && holders?.length === 0) return NOT_MOUNTED;
     const location = await files.locate(path);
-    if (location.kind === 'directory') return measure(files, mounts, host.file(location.path));
+    if (location.kind === 'directory') return measure(files, failureOn, host.file(location.path));
     if (location.kind !== 'device') return NOT_MOUNTED;
     const own = deviceNumber(location.rdev);
     // An encrypted volume is mounted through a device on top of its own.
     const devices = [own, ...(await devicesStackedOn(host, own)).map(({ device }) => device)];
     const mount = devices.flatMap((device) => mounts.get(device) ?? [])[0];
     if (mount?.options[0] !== 'rw') return NOT_MOUNTED;
-    const health = await measure(files, mounts, mount.seenAt, mount.device);
+    const health = await measure(files, failureOn, mount.seenAt, mount.device);
     const isOnHost = mount.seenAt === host.file(mount.mountPoint);
     return health.state === 'Mounted' && isOnHost ? { ...health, hostMount: mount.mountPoint } : health;
   };
 }
 
-/** `mounts` has the mounts of each device, oldest first. */
 async function measure(
   files: HostFiles,
-  mounts: Map<string, Mount[]>,
+  failureOn: (device: string) => Promise<string | undefined>,
   path: string,
   expectedDevice?: string,
 ): Promise<FilesystemHealth> {
   try {
-    const usage = await files.run('measureFilesystem', path);
-    const device = deviceNumber((await files.run('identify', path)).dev);
+    const { usage, dev } = await files.run('measureMount', path);
+    const device = deviceNumber(dev);
     // It was unmounted meanwhile, so the figures are those of the filesystem beneath.
     if (device !== (expectedDevice ?? device)) return NOT_MOUNTED;
-    const cause = await failureOf(files.host, mounts.get(device)?.[0]);
+    const cause = await failureOn(device);
     return cause ? { state: 'Failed', cause } : { state: 'Mounted', usage };
   } catch (error) {
     const { code } = ((error as Error).cause ?? {}) as NodeJS.ErrnoException;
@@ -62,6 +68,7 @@ async function measure(
   }
 }
 
+/** `first` is the oldest mount of the device. */
 async function failureOf(host: Host, first: Mount | undefined): Promise<string | undefined> {
   // On recent kernels an ext4 that refuses all writes still shows `rw`, and only this count gives it away.
   if (first?.fsType === 'ext4' && (await ext4Errors(host, first.device)) > 0)

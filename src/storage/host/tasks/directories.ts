@@ -40,6 +40,11 @@ export function measureFilesystem(path: string): FilesystemUsage {
   return { ...bytes, totalInodes: files, freeInodes: ffree };
 }
 
+/** Also returns the device that the path is on afterwards, which shows whether it was unmounted meanwhile. */
+export function measureMount(path: string): { usage: FilesystemUsage; dev: bigint } {
+  return { usage: measureFilesystem(path), dev: fs.statSync(path, { bigint: true }).dev };
+}
+
 /** Checks that each path is a directory and not a link. With `quota`, it also reads each limit. */
 export function statVolumes(paths: string[], quota: boolean): DirectoryState[] {
   return paths.map((path): DirectoryState => {
