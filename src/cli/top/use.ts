@@ -42,8 +42,8 @@ function useOf({ metadata, spec, status }: LocalVolume, snapshots: LocalSnapshot
 const REPORTING_ERROR = 0.05;
 
 /**
- * Says how much of a thin pool no claim maps, if that is more than the reports' error. Each overwrite adds to it, while the figures of the claim
- * and of its snapshots stay as they are.
+ * Says how much of a thin pool no claim maps, if that is more than the reports' error. Overwriting what a snapshot holds
+ * adds to it, while the figures of the claim and of its snapshots stay as they are.
  */
 export function describeKeptBlocks({ name, size = '0', thin }: PoolReport, volumesOfNode: LocalVolume[]) {
   const claims = volumesOfNode.filter(({ spec }) => spec.poolName === name).map((volume) => useOf(volume, []));

@@ -50,6 +50,7 @@ export async function beginFence(group: VolumeGroup, ref: OwnedRef): Promise<voi
 export async function raiseFence(group: VolumeGroup, ref: OwnedRef): Promise<void> {
   await awaitUnmount(group, ref);
   const known = group.latest && lookUp(group.latest, ref);
+  // A begun fence lacks only the step for which LVM itself checks that the LV is closed, so a recent listing will do.
   const isBegun = known && isRenamed(known) && !known.lv.readOnly && known.lv.open === false;
   const listing = await (isBegun ? group.readRecent() : group.read());
   let volume = await requireClosed(group, await activate(group, requireReady(listing, ref)));
