@@ -112,9 +112,7 @@ describe('space', () => {
       .and.not.contain('kubectl patch');
     rmSync(join(held.status.path, 'more'));
     await lab.api.patch('ResourceQuota', 'storage', { spec: { hard: { 'requests.storage': '1Gi' } } }, tight);
-    await eventually(async () =>
-      expect((await volume(held.metadata.name)).status.capacity).to.be.oneOf(['13Mi', '17Mi']),
-    );
+    await eventually(async () => expect((await volume(held.metadata.name)).status.capacity).to.equal('13Mi'));
   });
 
   it('refuses a class whose ceiling cannot work', async () => {
