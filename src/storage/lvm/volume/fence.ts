@@ -49,19 +49,27 @@ export async function beginFence(group: VolumeGroup, ref: OwnedRef): Promise<voi
  */
 export async function raiseFence(group: VolumeGroup, ref: OwnedRef): Promise<void> {
   await awaitUnmount(group, ref);
+  // A begun fence lacks only the step in which LVM itself checks the LV, so the last listing will do, however old.
   const known = group.latest && lookUp(group.latest, ref);
-  // A begun fence lacks only the step for which LVM itself checks that the LV is closed, so a recent listing will do.
-  const isBegun = known && isRenamed(known) && !known.lv.readOnly && known.lv.open === false;
-  const listing = await (isBegun ? group.readRecent() : group.read());
+  if (known?.meta.owner.uid === ref.ownerUID) await completeIfBegun(group, known);
+  const listing = await group.read();
   let volume = await requireClosed(group, await activate(group, requireReady(listing, ref)));
   if (isFenceRaised(volume)) return;
   if (isPlain(group, volume) && (isRenamed(volume) || canRename(listing, volume))) {
     // The name goes before the permission, so that a pod that slips in is not given errors.
-    const renamed = isRenamed(volume) ? volume : await requireClosed(group, await takeName(group, volume));
-    await changeUnlisted(group, renamed, { update: newFence(), protectIfClosed: true });
+    await completeIfBegun(
+      group,
+      isRenamed(volume) ? volume : await requireClosed(group, await takeName(group, volume)),
+    );
     volume = await requireClosed(group, requireReady(await group.read(), ref));
   }
   if (!isFenceRaised(volume)) await raiseStepByStep(group, volume);
+}
+
+/** LVM changes nothing if the LV is open. The caller must list the group afterwards. */
+async function completeIfBegun(group: VolumeGroup, volume: OwnedVolume): Promise<void> {
+  if (volume.meta.state === 'ready' && isRenamed(volume) && isPlain(group, volume))
+    await changeUnlisted(group, volume, { update: newFence(), protectIfClosed: true });
 }
 
 const newFence = () => ({ fence: crypto.randomUUID() });
