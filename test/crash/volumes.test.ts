@@ -49,11 +49,12 @@ describe('a crash before or after any step', function () {
       ['controller POST localvolumes', 'agent lvcreate', 'agent lvchange', 'controller POST persistentvolumes'],
     ));
 
-  it('of a conversion leaves the claim bound to a CSI volume, under the same policy', async () => {
+  it('of a conversion leaves the claim bound to a CSI volume, under the same policy or with a warning', async () => {
     const { agent } = stage.node;
     const flags = ['--scan-interval', '1h', '--csi-endpoint', `unix://${lab.directory}/csi.sock`];
     await agent.restart({ proxy: stage.proxies.agent, flags });
     const nameOf = async (claimName: string) => (await claim(claimName)).spec.volumeName;
+    const inDoubt = new Set<string>();
     await crashAtEveryStep(
       stage,
       {
@@ -63,12 +64,17 @@ describe('a crash before or after any step', function () {
           const { spec, status } = await volume(await nameOf(name));
           const pv = await lab.api.get('PersistentVolume', await nameOf(name));
           expect([pv.spec.csi?.volumeHandle, status.savedMetadata]).to.eql([spec.volumeID, undefined]);
-          expect([pv.spec.persistentVolumeReclaimPolicy, spec.deletionPolicy]).to.eql(['Delete', 'Delete']);
+          const warnings = lab.controller.logEntries().filter(({ reason }) => reason === 'ReclaimPolicyUnknown');
+          if (warnings.some((warning) => warning.name === pv.metadata.name)) inDoubt.add(name);
+          const policy = inDoubt.has(name) ? 'Retain' : 'Delete';
+          expect([pv.spec.persistentVolumeReclaimPolicy, spec.deletionPolicy]).to.eql([policy, policy]);
           expect((await claim(name)).status.phase).to.equal('Bound');
         },
       },
       ['controller DELETE persistentvolumes', 'controller POST persistentvolumes'],
     );
+    // Two crashes fall between the write that announces the new PV and its creation. It may have come and gone unseen.
+    expect(inDoubt.size).to.be.at.most(2);
   });
 
   it('of growth leaves the LV, the PV and the claim at the new size', () =>
