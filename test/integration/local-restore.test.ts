@@ -68,7 +68,9 @@ describe('a LocalRestore', () => {
       await lab.api.delete('LocalRestore', 'back', db.where);
       await untilGone('LocalRestore', 'back', db.where);
       await bringBack();
-      expect((await db.untilRestore('back', 'AlreadyRestored')).status).not.to.have.property('startTime');
+      const { status, message } = await db.untilRestore('back', 'AlreadyRestored');
+      expect(status).not.to.have.property('startTime');
+      expect(message).to.contain('has run before');
     }
     expect(await db.read()).to.eql(rows('new'));
   });

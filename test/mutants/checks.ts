@@ -105,7 +105,7 @@ const delays = [
   ),
   ...inFile('controller/record/reconcile.ts', ['currentFate', call('countedTime', 'undefined'), delay]),
   ...inFile('controller/record/reconcile.ts', ['expire', call('purgeBeganAt', '0'), delay]),
-  ...inFile('binding/claim-copy.ts', ['isGenericEphemeral', always('endsWith'), real('delay', 'scaled-down claim')]),
+  ...inFile('binding/claim-copy.ts', ['isGenericEphemeral', always('endsWith'), unit('fate', 'generic ephemeral')]),
 ];
 
 const agent = [
@@ -277,7 +277,7 @@ const moves = [
   ...inFile('controller/deletion/release.ts', [
     'release',
     call('tellOlderCopiesOfDeletion', 'undefined'),
-    real('last-copy', 'on time'),
+    unit('stale', 'kept source'),
   ]),
   ...inFile('controller/deletion/release.ts', [
     'fateOfDeleted',

@@ -1,4 +1,5 @@
 import { expect } from 'chai';
+import { isGenericEphemeral } from '../../src/binding/claim-copy.ts';
 import { decideFate, policyOf } from '../../src/binding/fate.ts';
 import { policyFacts } from '../../src/binding/policy-facts.ts';
 import { readNote, writeNotes, type PolicyNotes } from '../../src/binding/policy-notes.ts';
@@ -209,4 +210,16 @@ describe('the notes about policies', () => {
     const { deletionDelay } = readAll({ uid: 'me', annotations: { 'localvolume.io/deletion-delay': 'soon' } });
     expect(deletionDelay).to.equal(365 * 86_400_000);
   });
+});
+
+describe('a generic ephemeral volume', () => {
+  const ownerReferences = [{ kind: 'Pod', name: 'web-0', controller: true }];
+  for (const [name, expected] of [
+    ['web-0-scratch', true],
+    ['data-web-0', false],
+    ['web-0-data-web-0', false],
+  ])
+    it(`is${expected ? '' : ' not'} claim ${name} of pod web-0`, () => {
+      expect(isGenericEphemeral({ metadata: { name, ownerReferences } })).to.equal(expected);
+    });
 });

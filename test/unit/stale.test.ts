@@ -39,8 +39,8 @@ describe('an actor with a stale view', function () {
     await world.rest();
   }
 
-  async function moveUntil(hasReached) {
-    await start({ nodes: 2 });
+  async function moveUntil(hasReached, setup = {}) {
+    await start({ nodes: 2, ...setup });
     create();
     await world.rest();
     createMove(world, NAME, [NAME]);
@@ -75,6 +75,22 @@ describe('an actor with a stale view', function () {
     await work();
     expect([volume(), pv()]).to.deep.equal([undefined, undefined]);
     controller.freeze();
+    await thaw(laggard);
+    expect(pv()).to.equal(undefined);
+  });
+
+  it('publishes no PV for a volume whose name another has taken', async () => {
+    await start({ controllers: 2 });
+    create();
+    await world.rest();
+    const laggard = world.controllers[1]!;
+    laggard.freeze();
+    laggard.lag('LocalVolume');
+    world.store.delete(volume());
+    await work();
+    agent.freeze();
+    controller.freeze();
+    create();
     await thaw(laggard);
     expect(pv()).to.equal(undefined);
   });
@@ -292,6 +308,17 @@ describe('an actor with a stale view', function () {
     await world.wait(2 * world.setup.scanIntervalMs);
     expect(only('LocalReplica'), 'it has been handed over').to.equal(undefined);
     expect(world.store.list('LeakedVolume').map(({ spec }) => spec.reason)).not.to.include('Unreferenced');
+  });
+
+  it("tells a move's kept source of its volume's deletion, however late that record's own pass comes", async () => {
+    await moveUntil(STAGES.finished, { delay: true });
+    await world.rest();
+    const { name } = only('LeakedVolume').metadata;
+    controller.trap('stall', ({ verb, kind }) => verb === 'patchStatus' && kind === 'LeakedVolume');
+    world.store.patch(only('LocalPool'), { spec: { deletionDelay: null } });
+    world.store.delete(volume());
+    await world.runUntil(() => !volume());
+    expect(conditionOf(world.store.get('LeakedVolume', name), 'Superseded').reason).to.equal('NewerCopyDeleted');
   });
 
   it('keeps for good what was about to be delayed, if its volume and its PV are both forced away', async () => {
