@@ -14,6 +14,7 @@ const layers = {
   runtime: ['api', 'concurrency', 'kube'],
   controller: ['api', 'binding', 'concurrency', 'kube', 'runtime'],
   agent: ['api', 'concurrency', 'csi', 'kube', 'runtime', 'storage', 'transfer'],
+  job: ['api', 'binding'],
   cli: ['api', 'binding', 'kube', 'runtime'],
 };
 

@@ -9,6 +9,7 @@ resources:
   - crds/localreplicas.yaml
   - crds/localmoves.yaml
   - crds/localrestores.yaml
+  - crds/localbackups.yaml
   - crds/localnodes.yaml
   - crds/leakedvolumes.yaml
   - config/install.yaml

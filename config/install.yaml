@@ -72,6 +72,7 @@ rules:
     resources: [customresourcedefinitions]
     resourceNames:
       - leakedvolumes.localvolume.io
+      - localbackups.localvolume.io
       - localmoves.localvolume.io
       - localnodes.localvolume.io
       - localpools.localvolume.io
@@ -96,9 +97,10 @@ rules:
   - apiGroups: [localvolume.io]
     resources: [localrestores, localsnapshotschedules, localpools]
     verbs: [get, list, watch, patch]
-  # A restore makes deleted snapshots and claims again, in their own namespaces. A schedule makes and deletes snapshots.
+  # A restore makes deleted snapshots and claims again, in their own namespaces. A schedule makes and deletes snapshots
+  # and LocalBackups.
   - apiGroups: [localvolume.io]
-    resources: [localsnapshots]
+    resources: [localsnapshots, localbackups]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [localvolume.io]
     resources:
@@ -109,6 +111,7 @@ rules:
       - localpools/status
       - localmoves/status
       - localrestores/status
+      - localbackups/status
       - localsnapshotschedules/status
     verbs: [patch]
   - apiGroups: [localvolume.io]
@@ -170,6 +173,7 @@ rules:
     resources: [customresourcedefinitions]
     resourceNames:
       - leakedvolumes.localvolume.io
+      - localbackups.localvolume.io
       - localmoves.localvolume.io
       - localnodes.localvolume.io
       - localpools.localvolume.io
@@ -190,7 +194,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [localvolume.io]
-    resources: [localsnapshots, localsnapshotschedules, localrestores]
+    resources: [localsnapshots, localsnapshotschedules, localrestores, localbackups]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -203,7 +207,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
   - apiGroups: [localvolume.io]
-    resources: [localsnapshots, localsnapshotschedules, localrestores]
+    resources: [localsnapshots, localsnapshotschedules, localrestores, localbackups]
     verbs: [create, update, patch, delete, deletecollection]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -16,6 +16,14 @@ properties:
     properties:
       enabled: { type: boolean }
       port: { type: integer, minimum: 1, maximum: 65535 }
+  backups:
+    type: object
+    additionalProperties: false
+    properties:
+      enabled: { type: boolean }
+      perNode: { type: integer, minimum: 1 }
+      patience: { type: string }
+      resources: { type: object }
   csi:
     type: object
     additionalProperties: false

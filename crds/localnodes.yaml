@@ -74,6 +74,9 @@ spec:
                 csi:
                   description: The agent serves the CSI node plugin.
                   type: boolean
+                temporarySnapshots:
+                  description: The agent takes the snapshots that backups read.
+                  type: boolean
                 unusedDisks:
                   description: The disks on which udev sees nothing, if the node has an LVM pool.
                   type: array

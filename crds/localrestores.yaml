@@ -112,6 +112,66 @@ spec:
                       description: "LeakedVolumes: to pick among several of one name, or to go back to replaced data."
                       x-kubernetes-list-type: set
                       nullable: true
+                backup:
+                  type: object
+                  properties:
+                    secretName:
+                      type: string
+                      maxLength: 253
+                      description: The Secret of this namespace that holds restic's environment.
+                      x-kubernetes-validations:
+                        - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                          message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
+                    id:
+                      type: string
+                      maxLength: 64
+                      description: One backup.
+                      x-kubernetes-validations:
+                        - rule: self.matches(r'^[0-9a-f]{8,}$')
+                          message: must be a backup's ID, such as 4f2a91c0, in quotes
+                    before:
+                      type: string
+                      maxLength: 40
+                      format: date-time
+                      description: The latest backups whose data is of this time or earlier.
+                    claimNames:
+                      minItems: 1
+                      maxItems: 2000
+                      type: array
+                      items:
+                        type: string
+                        maxLength: 253
+                        description: A claim.
+                        x-kubernetes-validations:
+                          - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                            message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
+                      description: Only these claims.
+                      x-kubernetes-list-type: set
+                    fromNamespace:
+                      type: string
+                      maxLength: 253
+                      description: The namespace that was backed up, if it had another name.
+                      x-kubernetes-validations:
+                        - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                          message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
+                    storageClassName:
+                      type: string
+                      maxLength: 253
+                      description: "The class of the claims that are made. Left out: the one they had."
+                      x-kubernetes-validations:
+                        - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                          message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
+                    runAsUser:
+                      description: "The user that the Job runs as. Left out: the one that made the backup."
+                      type: integer
+                      minimum: 0
+                      maximum: 2147483647
+                  required:
+                    - secretName
+                  description: "Backups in a restic repository. With neither id nor before: the latest of each claim."
+                  x-kubernetes-validations:
+                    - rule: "!has(self.id) || !has(self.before)"
+                      message: set id or before, and not both
                 replace:
                   default: false
                   description: It may change the data under a claim, and delete its pods.
@@ -135,9 +195,9 @@ spec:
                       message: must be a whole number of seconds, minutes or hours, such as 90s or 5m
               description: The restore wanted. Deleting it before the switch calls it off.
               x-kubernetes-validations:
-                - rule: "[has(self.snapshotNames), has(self.volumeSnapshotNames), has(self.groupName),
-                    has(self.deleted)].exists_one(isSet, isSet)"
-                  message: set exactly one of snapshotNames, volumeSnapshotNames, groupName, deleted
+                - rule: "[has(self.snapshotNames), has(self.volumeSnapshotNames), has(self.groupName), has(self.deleted),
+                    has(self.backup)].exists_one(isSet, isSet)"
+                  message: set exactly one of snapshotNames, volumeSnapshotNames, groupName, deleted, backup
             status:
               description: The plan, and how far it is.
               default:
@@ -180,7 +240,7 @@ spec:
                         type: string
                         maxLength: 40
                         format: date-time
-                        description: When the snapshot was taken, or the data went on record.
+                        description: When the snapshot or backup was taken, or the data went on record.
                       volumeName:
                         type: string
                         maxLength: 253
@@ -213,6 +273,136 @@ spec:
                           - namespace
                           - name
                           - volumeID
+                      backup:
+                        type: object
+                        properties:
+                          id:
+                            type: string
+                            maxLength: 64
+                            description: The backup's ID.
+                          snapshotID:
+                            type: string
+                            maxLength: 64
+                            pattern: ^[0-9a-f]+$
+                            description: restic's snapshot of this claim.
+                          path:
+                            type: string
+                            maxLength: 512
+                            description: Its path in that snapshot.
+                          volumeMode:
+                            type: string
+                            enum:
+                              - Filesystem
+                              - Block
+                            description: What it was.
+                          sizeBytes:
+                            type: integer
+                            minimum: 0
+                            exclusiveMinimum: true
+                            description: The least size of a volume that holds it.
+                          since:
+                            type: string
+                            maxLength: 40
+                            format: date-time
+                            description: When its data began, on this claim or an earlier one.
+                          top:
+                            description: The filesystem's top directory.
+                            type: object
+                            properties:
+                              uid:
+                                type: integer
+                                description: Its user.
+                              gid:
+                                type: integer
+                                description: Its group.
+                              mode:
+                                type: integer
+                                description: Its mode.
+                            required:
+                              - uid
+                              - gid
+                              - mode
+                          user:
+                            type: object
+                            properties:
+                              runAsNonRoot:
+                                type: boolean
+                                description: "False: it runs as root, with only the capabilities that files need."
+                              runAsUser:
+                                description: Its user.
+                                type: integer
+                              runAsGroup:
+                                description: Its group.
+                                type: integer
+                              fsGroup:
+                                description: The group that its volumes are given to.
+                                type: integer
+                              supplementalGroups:
+                                description: Its other groups.
+                                maxItems: 64
+                                type: array
+                                items:
+                                  type: integer
+                              seLinuxLevel:
+                                description: Its SELinux level.
+                                type: string
+                                maxLength: 256
+                            required:
+                              - runAsNonRoot
+                            description: Whom the Job runs as.
+                          claim:
+                            description: The claim to make, if it is gone.
+                            type: object
+                            properties:
+                              size:
+                                description: The size that it asked for.
+                                type: string
+                                maxLength: 64
+                              labels:
+                                description: Its labels.
+                                type: object
+                                additionalProperties:
+                                  type: string
+                              annotations:
+                                description: Its annotations, less those about its binding.
+                                type: object
+                                additionalProperties:
+                                  type: string
+                              omitted:
+                                description: Names the labels and annotations that were too large to keep.
+                                type: string
+                                maxLength: 1024
+                              storageClassName:
+                                type: string
+                                maxLength: 253
+                                description: Its class.
+                              accessModes:
+                                maxItems: 3
+                                type: array
+                                items:
+                                  type: string
+                                  enum:
+                                    - ReadWriteOnce
+                                    - ReadWriteOncePod
+                                    - ReadWriteMany
+                                    - ReadOnlyMany
+                                description: Its access modes.
+                            required:
+                              - storageClassName
+                              - accessModes
+                          filledID:
+                            description: The storage that has been filled and verified.
+                            type: string
+                            maxLength: 129
+                        required:
+                          - id
+                          - snapshotID
+                          - path
+                          - volumeMode
+                          - sizeBytes
+                          - since
+                          - user
+                        description: The backup that has the data.
                       nodeName:
                         type: string
                         maxLength: 253
@@ -403,6 +593,46 @@ spec:
                       - deleted
                       - deletionPolicy
                       - reachable
+                backups:
+                  description: "Under planOnly with `backup`: the newest that the repository holds."
+                  maxItems: 200
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      id:
+                        type: string
+                        maxLength: 64
+                        description: Its ID.
+                      time:
+                        type: string
+                        maxLength: 40
+                        format: date-time
+                        description: It has all that was written up to this time.
+                      namespace:
+                        type: string
+                        maxLength: 253
+                        description: "Its namespace. Left out: plain restic has made it."
+                      schedule:
+                        type: string
+                        maxLength: 253
+                        description: The schedule that made it.
+                      claimNames:
+                        maxItems: 16
+                        type: array
+                        items:
+                          type: string
+                          maxLength: 253
+                          description: A claim.
+                        description: Its claims.
+                      bytes:
+                        type: integer
+                        description: The size of its files and Block volumes.
+                    required:
+                      - id
+                      - time
+                      - claimNames
+                      - bytes
                 plannedFor:
                   description: Stands for the name and the source that the plan was made for.
                   type: string
@@ -478,7 +708,7 @@ spec:
                       - lastTransitionTime
           required:
             - spec
-          description: Gives claims of its namespace the data of snapshots, or their deleted data. It runs only once.
+          description: Gives claims of its namespace the data of snapshots or backups, or their deleted data. It runs only once.
           x-kubernetes-validations:
             - rule: "!has(oldSelf.status) || !has(oldSelf.status.startTime) || has(self.spec.snapshotNames) ==
                 has(oldSelf.spec.snapshotNames) && (!has(self.spec.snapshotNames) || self.spec.snapshotNames ==
@@ -498,6 +728,10 @@ spec:
                 (!has(self.spec.deleted) || self.spec.deleted == oldSelf.spec.deleted)"
               message: deleted cannot change once the restore has gone ahead; create a LocalRestore of another name
               fieldPath: .spec.deleted
+            - rule: "!has(oldSelf.status) || !has(oldSelf.status.startTime) || has(self.spec.backup) == has(oldSelf.spec.backup) &&
+                (!has(self.spec.backup) || self.spec.backup == oldSelf.spec.backup)"
+              message: backup cannot change once the restore has gone ahead; create a LocalRestore of another name
+              fieldPath: .spec.backup
             - rule: "!has(oldSelf.status) || !has(oldSelf.status.startTime) || has(self.spec.replace) == has(oldSelf.spec.replace) &&
                 (!has(self.spec.replace) || self.spec.replace == oldSelf.spec.replace)"
               message: replace cannot change once the restore has gone ahead; create a LocalRestore of another name

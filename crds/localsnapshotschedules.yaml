@@ -110,18 +110,19 @@ spec:
                   maxLength: 64
                 suspend:
                   default: false
-                  description: Take no snapshot, and let none expire.
+                  description: Take no snapshot or backup, and let none expire.
                   type: boolean
                 keep:
+                  description: "Which Ready snapshots of each claim stay, as restic forget counts them. Left out: none is taken."
                   type: object
                   properties:
                     last:
-                      description: The newest snapshots.
+                      description: The newest ones.
                       type: integer
                       minimum: 0
                       maximum: 1000
                     hourly:
-                      description: The newest snapshot of each of this many hours that have one.
+                      description: The newest of each of this many hours that have one.
                       type: integer
                       minimum: 0
                       maximum: 1000
@@ -140,16 +141,73 @@ spec:
                       type: integer
                       minimum: 0
                       maximum: 1000
-                  description: Which Ready snapshots of each claim stay, as restic forget counts them. All others expire.
                   x-kubernetes-validations:
                     - rule: (has(self.last) && self.last > 0) || (has(self.hourly) && self.hourly > 0) || (has(self.daily) && self.daily > 0)
                         || (has(self.weekly) && self.weekly > 0) || (has(self.monthly) && self.monthly > 0)
                       message: "keeps nothing: set at least one of last, hourly, daily, weekly, monthly to 1 or more"
+                backup:
+                  description: Back the claims up at each of the times, by one LocalBackup for the claims of each pod.
+                  type: object
+                  properties:
+                    secretName:
+                      type: string
+                      maxLength: 253
+                      description: The Secret of this namespace that holds restic's environment.
+                      x-kubernetes-validations:
+                        - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                          message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
+                    allowLive:
+                      default: false
+                      description: Read a directory or a whole disk while it is written to. It has no snapshot, so files may be torn.
+                      type: boolean
+                    runAsUser:
+                      description: "The user that the Job runs as. Left out: that of the claims' pod."
+                      type: integer
+                      minimum: 0
+                      maximum: 2147483647
+                    keep:
+                      type: object
+                      properties:
+                        last:
+                          description: The newest ones.
+                          type: integer
+                          minimum: 0
+                          maximum: 1000
+                        hourly:
+                          description: The newest of each of this many hours that have one.
+                          type: integer
+                          minimum: 0
+                          maximum: 1000
+                        daily:
+                          description: The same for days.
+                          type: integer
+                          minimum: 0
+                          maximum: 1000
+                        weekly:
+                          description: The same for weeks, which begin on Monday.
+                          type: integer
+                          minimum: 0
+                          maximum: 1000
+                        monthly:
+                          description: The same for months.
+                          type: integer
+                          minimum: 0
+                          maximum: 1000
+                      x-kubernetes-validations:
+                        - rule: (has(self.last) && self.last > 0) || (has(self.hourly) && self.hourly > 0) || (has(self.daily) && self.daily > 0)
+                            || (has(self.weekly) && self.weekly > 0) || (has(self.monthly) && self.monthly > 0)
+                          message: "keeps nothing: set at least one of last, hourly, daily, weekly, monthly to 1 or more"
+                      description: Which backups of each claim stay. All others expire.
+                  required:
+                    - secretName
+                    - keep
               required:
                 - selector
                 - schedule
-                - keep
-              description: The snapshots wanted.
+              description: The snapshots and backups wanted.
+              x-kubernetes-validations:
+                - rule: has(self.keep) || has(self.backup)
+                  message: set keep, backup or both
             status:
               description: What the controller has done.
               type: object
@@ -158,7 +216,7 @@ spec:
                   type: string
                   maxLength: 40
                   format: date-time
-                  description: Every claim that can have snapshots has a Ready one of this time or later.
+                  description: Every claim that it serves has a good snapshot and backup, as asked for, of this time or later.
                 nextTime:
                   type: string
                   maxLength: 40
@@ -187,8 +245,25 @@ spec:
                     - number
                     - time
                     - waiting
+                upkeep:
+                  description: The care of its repository.
+                  type: object
+                  properties:
+                    time:
+                      type: string
+                      maxLength: 40
+                      format: date-time
+                      description: When expired backups were last looked for.
+                    pruneTime:
+                      type: string
+                      maxLength: 40
+                      format: date-time
+                      description: When their space was last freed, and the repository checked.
+                  required:
+                    - time
                 conditions:
-                  description: "Ready: whether it serves every claim that it selects. The message names the others."
+                  description: "Ready: whether it serves every claim that it selects; the message names the others. Pruned: how the last
+                    care of its repository went."
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - type
@@ -231,7 +306,7 @@ spec:
                       - lastTransitionTime
           required:
             - spec
-          description: Takes LocalSnapshots of claims at set times, and deletes the old ones.
+          description: Takes snapshots or backups of claims at set times, and deletes the old ones.
           x-kubernetes-validations:
             - rule: size(self.metadata.name) <= 63
               message: the name must have at most 63 characters, as it becomes a label

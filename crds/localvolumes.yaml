@@ -345,6 +345,24 @@ spec:
                     changeVolumeMode:
                       description: Allow another volumeMode than the source has.
                       type: boolean
+                    instant:
+                      description: It is a temporary snapshot for a backup, which thick storage can have too.
+                      type: object
+                      properties:
+                        volumeID:
+                          type: string
+                          maxLength: 129
+                          description: The source's storage. Any other is not copied.
+                        volumeNames:
+                          maxItems: 16
+                          type: array
+                          items:
+                            type: string
+                            maxLength: 253
+                          description: All LocalVolumes that are cut at this instant, this one too.
+                      required:
+                        - volumeID
+                        - volumeNames
                     moveName:
                       description: Only an earlier release wrote this, on a move's copy.
                       type: string
@@ -406,6 +424,39 @@ spec:
                   items:
                     type: string
                     maxLength: 64
+                temporaryFor:
+                  description: The backup or restore whose Job uses the volume. When that ends, it is deleted with no delay.
+                  type: object
+                  properties:
+                    kind:
+                      type: string
+                      enum:
+                        - LocalBackup
+                        - LocalRestore
+                      description: Its kind.
+                    namespace:
+                      type: string
+                      maxLength: 253
+                      description: Its namespace.
+                      x-kubernetes-validations:
+                        - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                          message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
+                    name:
+                      type: string
+                      maxLength: 253
+                      description: Its name.
+                      x-kubernetes-validations:
+                        - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                          message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
+                    uid:
+                      type: string
+                      maxLength: 64
+                      description: Its UID.
+                  required:
+                    - kind
+                    - namespace
+                    - name
+                    - uid
               required:
                 - nodeName
                 - size
@@ -433,6 +484,10 @@ spec:
                 - rule: has(self.source) == has(oldSelf.source) && (!has(self.source) || self.source == oldSelf.source)
                   message: source is immutable
                   fieldPath: .source
+                - rule: has(self.temporaryFor) == has(oldSelf.temporaryFor) && (!has(self.temporaryFor) || self.temporaryFor ==
+                    oldSelf.temporaryFor)
+                  message: temporaryFor is immutable
+                  fieldPath: .temporaryFor
                 - rule: "!has(self.ioLimits) || (has(self.publish) && self.publish == 'CSI')"
                   message: "ioLimits needs publish: CSI"
                   fieldPath: .publish

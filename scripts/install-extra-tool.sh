@@ -12,11 +12,13 @@ case $name in
   kubernetes-1.32) packages=(kubernetes-server=1.32.3 kubernetes-client=1.32.3) ;;
   kubernetes-1.33) packages=(kubernetes=1.33.4) ;;
   restic) packages=(restic=0.18.1) ;;
+  # An S3 server.
+  garage) packages=(garage=2.2.0) ;;
   actionlint) packages=(actionlint=1.7.12) ;;
   # Only for the programs in test/conformance/go.mod.
   go) packages=(go-nocgo=1.26.3) ;;
   *)
-    echo "error: $name is not pinned. There are old-node, helm-3, kubernetes-1.32, kubernetes-1.33, restic, actionlint and go." >&2
+    echo "error: $name is not pinned. There are old-node, helm-3, kubernetes-1.32, kubernetes-1.33, restic, garage, actionlint and go." >&2
     exit 1
     ;;
 esac

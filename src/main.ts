@@ -12,6 +12,9 @@ if (parseInt(process.versions.node) < REQUIRED_NODE_MAJOR) {
 } else if (!isMainThread) {
   // The program is one file, so the agent's file threads start from it too.
   void import('./storage/host/thread.ts');
+} else if (process.argv[2] === 'job') {
+  // Only the controller gives this command, to the Jobs of backups and restores.
+  void import('./job/index.ts').then(({ runJob }) => runJob(process.argv[3] ?? ''));
 } else {
   // This comes before the imports below, which would already grow the heap.
   const [, , command] = process.argv;

@@ -7,6 +7,7 @@ import type { MoveAddresses } from './agent/replica/transfers.ts';
 import { DEFAULT_NAMESPACE, DEFAULT_TOPOLOGY_KEY } from './api/names.ts';
 import type { NodeLimit } from './controller/deletion/judge-eviction.ts';
 import { runController } from './controller/index.ts';
+import type { JobSettings } from './controller/job/view.ts';
 import type { CsiAddresses } from './csi/plugin.ts';
 import { Client } from './kube/client.ts';
 import { loadKubeConfig } from './kube/config.ts';
@@ -33,6 +34,11 @@ interface ControllerFlags extends CommonFlags {
   topologyKey: string;
   capacity: boolean;
   protectNodes: boolean;
+  backupImage?: string;
+  backupPullPolicy: string;
+  backupResources: JobSettings['resources'];
+  backupPatience: number;
+  backupsPerNode: number;
 }
 
 interface AgentFlags extends CommonFlags {
@@ -50,6 +56,8 @@ interface AgentFlags extends CommonFlags {
 
 /** Each of the controller's steps can be resumed, so work that outlasts this is left unfinished. */
 const CONTROLLER_SHUTDOWN_MS = 20_000;
+
+const PULL_POLICIES = ['Always', 'IfNotPresent', 'Never'];
 
 const parseLabelKey = matching(/^([-a-z0-9.]{1,253}\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$/, 'a label key');
 
@@ -85,13 +93,32 @@ function addControllerCommand(program: Command): void {
     parsedFlag('--topology-key <label>', topology, parseLabelKey, DEFAULT_TOPOLOGY_KEY),
     new Option('--no-capacity', 'publish no CSIStorageCapacity objects, which keep cluster-autoscaler from scaling up'),
     new Option('--no-protect-nodes', 'let autoscalers remove a node that holds lasting data'),
+    new Option('--backup-image <image>', "make backups, by Jobs that run this image; it must be the operator's own"),
+    new Option('--backup-pull-policy <policy>', 'its pull policy').choices(PULL_POLICIES).default('IfNotPresent'),
+    parsedFlag('--backup-resources <json>', "the Jobs' requests and limits", JSON.parse, '{}'),
+    durationFlag('--backup-patience', 'how long a Job may fail to start, or its store to answer', '5m'),
+    parsedFlag('--backups-per-node <count>', 'the most backups that are at work on one node', parseCount, '2'),
   ]).action((flags: ControllerFlags) => {
     const { nodeGrace: nodeGraceMs, leakRetention: leakRetentionMs, leaseDuration: leaseDurationMs } = flags;
-    const settings = { ...flags, nodeGraceMs, leakRetentionMs, leaseDurationMs, publishCapacity: flags.capacity };
+    const settings = {
+      ...flags,
+      nodeGraceMs,
+      leakRetentionMs,
+      leaseDurationMs,
+      publishCapacity: flags.capacity,
+      jobs: jobsOf(flags),
+    };
     return runRole({ role: 'controller' }, flags, CONTROLLER_SHUTDOWN_MS, (role, signal) =>
       runController(role, settings, signal),
     );
   });
+}
+
+function jobsOf(flags: ControllerFlags): JobSettings | undefined {
+  const { backupImage: image, backupPullPolicy: pullPolicy, backupResources: resources } = flags;
+  return image
+    ? { image, pullPolicy, resources, patienceMs: flags.backupPatience, perNode: flags.backupsPerNode }
+    : undefined;
 }
 
 function addAgentCommand(program: Command): void {

@@ -46,6 +46,18 @@ csi:
   #   labels: { velero.io/csi-volumesnapshot-class: 'true' }
   #   annotations: {}
 
+backups:
+  # Let the controller create Jobs in tenants' namespaces, for backups and for restores from them. An admission policy
+  # holds it to the operator's image and one command. See docs/backups.md.
+  enabled: false
+  # The most backups that are at work on one node. It sets --backups-per-node.
+  perNode: 2
+  # How long a Job may fail to start, or its store to answer. It sets --backup-patience.
+  patience: 5m
+  # The Jobs' requests and limits. restic needs more memory the larger its repository is.
+  resources:
+    requests: { cpu: 100m, memory: 256Mi }
+
 # How long a Node must be gone before the sweeper releases its deleted volumes. It sets --node-grace.
 nodeGrace: 5m
 # How long a LeakedVolume under Delete is kept while its storage stays away. It sets --leak-retention.

@@ -22,6 +22,7 @@ export type ConditionType =
   | 'Degraded'
   | 'FilesystemFault'
   | 'Complete'
+  | 'Pruned'
   | 'Superseded';
 /** A condition as a reconciler has worked it out, without the type, generation and time that `withFindings` adds. */
 export type Finding = Pick<Condition, 'status' | 'reason' | 'message'>;

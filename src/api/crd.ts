@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import type { Definition } from './definition.ts';
 import { leakedVolumes } from './leaked-volume.ts';
+import { localBackups } from './local-backup.ts';
 import { localMoves } from './local-move.ts';
 import { localNodes } from './local-node.ts';
 import { localPools } from './local-pool.ts';
@@ -19,6 +20,7 @@ export const definitions: Definition[] = [
   localReplicas,
   localMoves,
   localRestores,
+  localBackups,
   localNodes,
   leakedVolumes,
 ];

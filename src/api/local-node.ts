@@ -113,6 +113,7 @@ const status = z.object({
     .optional()
     .describe('Set if the agent takes part in moves.'),
   csi: z.boolean().optional().describe('The agent serves the CSI node plugin.'),
+  temporarySnapshots: z.boolean().optional().describe('The agent takes the snapshots that backups read.'),
   unusedDisks: z
     .array(
       z.object({

@@ -158,7 +158,7 @@ export function poolRefusal(
   wanted: WithAttributes & {
     accessModes?: string[];
     volumeMode: string;
-    source?: { copyAcrossNodes?: boolean };
+    source?: { copyAcrossNodes?: boolean; instant?: object };
   },
 ): string | undefined {
   const name = pool.metadata.name;
@@ -173,11 +173,11 @@ export function poolRefusal(
   if (wanted.volumeMode === 'Block' && pool.spec.directory) {
     return `Pool ${name} holds directories, which cannot be Block volumes. Use Filesystem, or an LVM pool.`;
   }
-  if (wanted.source?.copyAcrossNodes)
+  const { source } = wanted;
+  if (!source || pool.spec.lvm?.thin) return undefined;
+  if (source.copyAcrossNodes ?? source.instant)
     return pool.spec.lvm ? undefined : `A restore or a clone needs an LVM pool, and pool ${name} is not one.`;
-  if (wanted.source && !pool.spec.lvm?.thin)
-    return `Snapshots and clones need a thin pool, and pool ${name} is not one.`;
-  return undefined;
+  return `Snapshots and clones need a thin pool, and pool ${name} is not one.`;
 }
 
 export function locationOf({ spec }: LocalPool): string {

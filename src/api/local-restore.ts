@@ -5,6 +5,7 @@ import * as field from './fields.ts';
 import { derivedName } from './identity.ts';
 import { DEFAULT_SWITCH_TIMEOUT, switchTimeout } from './local-move.ts';
 import { FINALIZER } from './names.ts';
+import { backupSource, heldBackup, MAX_LISTED_BACKUPS, restoredBackup } from './restored-backup.ts';
 
 /** The status has an entry for each claim and snapshot, and must stay within what etcd takes. */
 export const MAX_RESTORED = 2000;
@@ -32,7 +33,7 @@ const deleted = z.object({
   ),
 });
 
-const SOURCES = ['snapshotNames', 'volumeSnapshotNames', 'groupName', 'deleted'] as const;
+const SOURCES = ['snapshotNames', 'volumeSnapshotNames', 'groupName', 'deleted', 'backup'] as const;
 
 const spec = z
   .object({
@@ -40,6 +41,7 @@ const spec = z
     volumeSnapshotNames: names('VolumeSnapshots, each to be put back under its claim.', 'A VolumeSnapshot.'),
     groupName: field.objectName('A group of LocalSnapshots, all to be put back under their claims.').optional(),
     deleted: deleted.optional().describe('Deleted claims and snapshots. With no name in it: all of the namespace.'),
+    backup: backupSource.optional(),
     replace: z.boolean().default(false).describe('It may change the data under a claim, and delete its pods.'),
     planOnly: z.boolean().default(false).describe('Only fill in the status. Set it to false to go ahead.'),
     allowDifferentTimes: z
@@ -64,7 +66,7 @@ const restoredClaim = z.object({
     .enum(['Replace', 'Bind', 'Create'])
     .describe('Its volume is switched to the data; it has no volume, and gets one; or it is gone, and is made again.'),
   source: text('Where the data comes from, in words.', 512),
-  dataTime: field.time('When the snapshot was taken, or the data went on record.'),
+  dataTime: field.time('When the snapshot or backup was taken, or the data went on record.'),
   volumeName: text('The LocalVolume and PersistentVolume that serve it afterwards.'),
   replacedRecord: text('The LeakedVolume that keeps what the claim held before.').optional(),
   recordName: text('The LeakedVolume that has the data.').optional(),
@@ -72,6 +74,7 @@ const restoredClaim = z.object({
     .object({ namespace: text('Its namespace.'), name: text('Its name.'), volumeID: text('Its storage.', 129) })
     .optional()
     .describe('The LocalSnapshot that has the data.'),
+  backup: restoredBackup.optional(),
   nodeName: text('The node that the data is on afterwards.'),
   poolName: text('Its pool there.'),
   volumeID: field.optionalString(
@@ -127,6 +130,7 @@ const status = z.object({
   ),
   warnings: list(text('A warning.', 4096), MAX_LISTED.warnings, 'What to know before going ahead.'),
   deleted: list(deletedData, MAX_LISTED.deleted, "Under planOnly with `deleted`: the namespace's newest records."),
+  backups: list(heldBackup, MAX_LISTED_BACKUPS, 'Under planOnly with `backup`: the newest that the repository holds.'),
   plannedFor: field.optionalString('Stands for the name and the source that the plan was made for.', 64),
   committed: z.boolean().optional().describe('All of the data is ready, and the restore only goes forward.'),
   progress: field.optionalString('How much of the present phase is done.', 16),
@@ -139,7 +143,9 @@ const status = z.object({
 
 const schema = z
   .object({ spec, status: field.pendingStatus(status, 'The plan, and how far it is.') })
-  .describe('Gives claims of its namespace the data of snapshots, or their deleted data. It runs only once.');
+  .describe(
+    'Gives claims of its namespace the data of snapshots or backups, or their deleted data. It runs only once.',
+  );
 
 export type LocalRestore = Stored<typeof schema>;
 export type RestoreSpec = z.output<typeof spec>;
@@ -171,6 +177,14 @@ export function isAtWork({ status }: LocalRestore): boolean {
   return status?.phase === 'Preparing' || status?.phase === 'Switching';
 }
 
+/** Returns the record of deleted or kept data that the claim gets. A backup's data is on record only in passing. */
+export const undeletedRecordOf = ({ backup, recordName }: RestoredClaim) => (backup ? undefined : recordName);
+
+/** Whether the restore is to go ahead, and has yet to learn which claims its repository holds. */
+export function isSurveying({ spec, status }: LocalRestore): boolean {
+  return spec.backup !== undefined && !spec.planOnly && (status?.phase ?? 'Pending') === 'Pending';
+}
+
 /** Returns the claims that a restore has made before it failed, for as long as it may still delete them. */
 export function claimsToRemove({ metadata, status }: LocalRestore): RestoredClaim[] {
   const isCleaningUp = status?.phase === 'Failed' && status.startTime && metadata.finalizers?.includes(FINALIZER);
@@ -185,5 +199,7 @@ export function noteOf({ metadata, spec }: { metadata: { namespace?: string; nam
   const { claimNames, snapshotNames, recordNames } = spec.deleted ?? {};
   const lists = [spec.snapshotNames, spec.volumeSnapshotNames, claimNames, snapshotNames, recordNames];
   const source = [spec.groupName ?? '', ...lists.map((each) => each?.toSorted().join() ?? '')];
+  const { id, before, claimNames: backedUp, fromNamespace } = spec.backup ?? {};
+  if (spec.backup) source.push(JSON.stringify([id, before, backedUp?.toSorted(), fromNamespace]));
   return derivedName(metadata.name, metadata.namespace ?? '', metadata.name, ...source);
 }

@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { conditionsField } from './conditions.ts';
 import { conditionColumn, define, type Stored } from './definition.ts';
 import * as field from './fields.ts';
+import { backupSettings } from './local-backup.ts';
 import { labelSelector } from './selector.ts';
 
 export const MAX_SCHEDULED_CLAIMS = 1000;
@@ -12,14 +13,13 @@ const count = (description: string) => z.int().min(0).max(1000).optional().descr
 
 const keep = z
   .object({
-    last: count('The newest snapshots.'),
-    hourly: count('The newest snapshot of each of this many hours that have one.'),
+    last: count('The newest ones.'),
+    hourly: count('The newest of each of this many hours that have one.'),
     daily: count('The same for days.'),
     weekly: count('The same for weeks, which begin on Monday.'),
     monthly: count('The same for months.'),
   })
   .meta({
-    description: 'Which Ready snapshots of each claim stay, as restic forget counts them. All others expire.',
     ...field.rules({
       rule: KEEP_RULES.map((rule) => `(has(self.${rule}) && self.${rule} > 0)`).join(' || '),
       message: `keeps nothing: set at least one of ${KEEP_RULES.join(', ')} to 1 or more`,
@@ -36,13 +36,24 @@ const spec = z
       'must be five fields (minute, hour, day of month, month, day of week) such as "0 2 * * *", or a word such as @daily. Put a zone in timeZone',
     ),
     timeZone: field.optionalString('The zone of the schedule and of keep, such as Europe/Berlin. UTC if left out.', 64),
-    suspend: z.boolean().default(false).describe('Take no snapshot, and let none expire.'),
-    keep,
+    suspend: z.boolean().default(false).describe('Take no snapshot or backup, and let none expire.'),
+    keep: keep
+      .optional()
+      .describe('Which Ready snapshots of each claim stay, as restic forget counts them. Left out: none is taken.'),
+    backup: z
+      .object({ ...backupSettings, keep: keep.describe('Which backups of each claim stay. All others expire.') })
+      .optional()
+      .describe('Back the claims up at each of the times, by one LocalBackup for the claims of each pod.'),
   })
-  .describe('The snapshots wanted.');
+  .meta({
+    description: 'The snapshots and backups wanted.',
+    ...field.rules({ rule: 'has(self.keep) || has(self.backup)', message: 'set keep, backup or both' }),
+  });
 
 const status = z.object({
-  lastSuccessTime: field.time('Every claim that can have snapshots has a Ready one of this time or later.').optional(),
+  lastSuccessTime: field
+    .time('Every claim that it serves has a good snapshot and backup, as asked for, of this time or later.')
+    .optional(),
   nextTime: field.time('When the next run is due.').optional(),
   run: z
     .object({
@@ -55,12 +66,21 @@ const status = z.object({
     })
     .optional()
     .describe('The latest run.'),
-  conditions: conditionsField('Ready: whether it serves every claim that it selects. The message names the others.'),
+  upkeep: z
+    .object({
+      time: field.time('When expired backups were last looked for.'),
+      pruneTime: field.time('When their space was last freed, and the repository checked.').optional(),
+    })
+    .optional()
+    .describe('The care of its repository.'),
+  conditions: conditionsField(
+    'Ready: whether it serves every claim that it selects; the message names the others. Pruned: how the last care of its repository went.',
+  ),
 });
 
 const schema = z
   .object({ spec, status: status.optional().describe('What the controller has done.') })
-  .describe('Takes LocalSnapshots of claims at set times, and deletes the old ones.');
+  .describe('Takes snapshots or backups of claims at set times, and deletes the old ones.');
 
 export type LocalSnapshotSchedule = Stored<typeof schema>;
 export type Keep = z.output<typeof keep>;

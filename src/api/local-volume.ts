@@ -6,6 +6,7 @@ import { DEFAULT_POOL } from './names.ts';
 import { attributesClass, publishing, publishingRules } from './publishing.ts';
 import { volumeUsage } from './usage.ts';
 import { MAX_SAVED_METADATA, moveStatusFields, placeRules } from './volume-move.ts';
+import { volumeSource } from './volume-source.ts';
 
 const claimRef = z
   .object({
@@ -19,25 +20,6 @@ const claimRef = z
         '(self.name == oldSelf.name && self.__namespace__ == oldSelf.__namespace__) || ' +
         '!has(self.uid) || !has(oldSelf.uid) || self.uid != oldSelf.uid',
       message: 'remove uid when naming another claim',
-    }),
-  });
-
-const source = z
-  .object({
-    volumeName: field.objectName('A LocalVolume to clone.').optional(),
-    snapshot: z.object(field.namespacedName).optional().describe('A LocalSnapshot to restore.'),
-    copyAcrossNodes: z
-      .boolean()
-      .optional()
-      .describe('Fetch the data from the agent of a source on any node, or in any pool. It needs moves.enabled.'),
-    changeVolumeMode: z.boolean().optional().describe('Allow another volumeMode than the source has.'),
-    moveName: field.optionalString("Only an earlier release wrote this, on a move's copy.", 253),
-  })
-  .meta({
-    description: 'Start as a copy of thin storage, which lies in the same pool on the same node unless told.',
-    ...field.rules({
-      rule: 'has(self.volumeName) != has(self.snapshot)',
-      message: 'set exactly one of volumeName and snapshot',
     }),
   });
 
@@ -94,19 +76,27 @@ const spec = z
     deletionPolicy: field.deletionPolicy.default('Delete').describe('What deleting this object does to the data.'),
     ...publishing.shape,
     attributesClass: attributesClass.optional(),
-    source: source.optional(),
+    source: volumeSource.optional(),
     import: importSpec.optional(),
     disk: z.string().min(1).max(255).optional().describe('In a discovery pool: the entry that the volume stands for.'),
     volumeID: field
       .volumeID('Leave empty for new storage. When set, that storage is attached as it is: never created or formatted.')
       .optional(),
     restores: field.restoreNotes,
+    temporaryFor: z
+      .object({
+        kind: z.enum(['LocalBackup', 'LocalRestore']).describe('Its kind.'),
+        ...field.namespacedName,
+        uid: z.string().max(64).describe('Its UID.'),
+      })
+      .optional()
+      .describe('The backup or restore whose Job uses the volume. When that ends, it is deleted with no delay.'),
   })
   .meta({
     description: 'The volume wanted. Its place, modes, class, source and filesystem cannot change.',
     ...field.rules(
       ...field.immutable('volumeMode', 'fsType', 'mkfsOptions'),
-      ...field.immutable('accessModes', 'storageClassName', 'source'),
+      ...field.immutable('accessModes', 'storageClassName', 'source', 'temporaryFor'),
       ...publishingRules,
       // "import" is a reserved word in CEL.
       { rule: 'has(self.__import__) == has(oldSelf.__import__)', message: 'import is immutable', fieldPath: '.import' },
@@ -222,6 +212,16 @@ export const localVolumes = define({
  */
 export function isLegacyCopy({ spec }: LocalVolume): boolean {
   return spec.source?.moveName !== undefined;
+}
+
+/** Whether the volume only serves a Job of a backup or a restore. */
+export function isTemporary({ spec }: { spec: Pick<LocalVolumeSpec, 'temporaryFor'> }): boolean {
+  return spec.temporaryFor !== undefined;
+}
+
+/** Whether the volume is a backup's snapshot of another, and so holds nothing that the other has not had. */
+export function isTemporarySnapshot(volume: LocalVolume): boolean {
+  return isTemporary(volume) && volume.spec.source?.instant !== undefined;
 }
 
 /** Whether the volume is in a move that version 0.2.0 began, so that its `copyName` is that of a LocalVolume. */

@@ -22,10 +22,12 @@ export const Label = {
   role: `${GROUP}/role`,
   /** No Node has this label, so a selector that asks for its absence matches every Node. */
   never: `${GROUP}/no-such-label`,
-  /** On a LocalSnapshot: the schedule that took it, and may expire it. Without the label it is kept for good. */
+  /** On a LocalSnapshot or LocalBackup: the schedule that made it, and may delete it. Without the label it is kept for good. */
   schedule: `${GROUP}/schedule`,
   /** On each LocalSnapshot of a group: the group's name, shortened if that is too long for a label. */
   group: `${GROUP}/group`,
+  /** On a Job of ours, its pod and its temporary claims: the UID of the backup, restore or schedule that they serve. */
+  jobOf: `${GROUP}/job-of`,
   /** On a LocalRestore whose outcome the plugin has yet to show: stands for the command that made it. */
   unreported: `${GROUP}/unreported`,
 } as const;
@@ -91,6 +93,8 @@ export const Annotation = {
   undeletedFrom: `${GROUP}/undeleted-from`,
   /** On a LocalRestore that was asked to go ahead: its note and its UID. A copy from a backup has another UID. */
   takenUp: `${GROUP}/taken-up`,
+  /** On a claim that was filled from a backup: when that data began, and the claim's own UID. */
+  dataSince: `${GROUP}/data-since`,
   /** On a claim: the size up to which it grows by itself, or "never". It overrides the class's growUpTo. */
   growUpTo: `${GROUP}/grow-up-to`,
   /** On a LeakedVolume, with any text: someone knows of this leak, so it raises no alert. */

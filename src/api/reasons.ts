@@ -84,6 +84,50 @@ type RestoreReason =
   | 'ClaimRefused' // Failed: a quota or a policy has refused to make a claim, or to enlarge it.
   | 'ClaimChanged'; // Failed: a claim or its volume was deleted meanwhile, or has got other storage.
 
+type BackupReason =
+  | 'WaitingForTurn' // Other backups are at work on its node, or on a repository that may have yet to be made.
+  | 'TakingSnapshots' // Its temporary snapshots are being taken.
+  | 'ReadingRepository' // Of a LocalRestore: its Job lists the repository.
+  | 'JobRunning' // Its Job is starting or at work. The Job's log says how far it is.
+  | 'BackedUp' // The backup has succeeded.
+  | 'BackupsDisabled' // Refused: the operator may create no Jobs. Set `backups.enabled`.
+  | 'CannotBackUp' // Refused: the claims have no common instant, or are not ours.
+  | 'GaveWay' // Failed: a thick volume is to grow, move or be restored, which its snapshot would hold up.
+  | 'JobRefused' // Failed: a quota or a policy has refused its Job, the Job's pod, or a temporary claim.
+  | 'JobNotStarted' // Failed: the Job's pod did not start within `backups.patience`. The message says what it waited for.
+  | 'Pruned' // Of a schedule: its expired backups are forgotten.
+  | 'BackupsFailing'; // Of a schedule: some claims get no backups. The message says which, and why.
+
+type RepositoryReason =
+  | 'InvalidSecret' // The Secret does not exist, lacks a key, or names no store outside the pod.
+  | 'WrongPassword' // The password does not open the repository.
+  | 'RepositoryNotFound' // A restore has found no repository at that address. A backup makes one.
+  | 'RepositoryLocked' // Another program has kept the repository locked.
+  | 'RepositoryDamaged' // restic has found errors in the repository.
+  | 'StoreUnreachable' // The store has given no answer, or only errors, for `backups.patience`.
+  | 'StoreRefused' // The store refuses the credentials, or its certificate is not trusted.
+  | 'StoreFull' // The store has no room, or its quota is used up.
+  | 'UnreadableFile' // A file could not be read, so the backup does not count.
+  | 'JobFailed'; // The Job was stopped or killed, or restic has failed in another way.
+
+/** The reasons that a Job can give. */
+export const jobReasons = [
+  'InvalidSecret',
+  'WrongPassword',
+  'RepositoryNotFound',
+  'RepositoryLocked',
+  'RepositoryDamaged',
+  'StoreUnreachable',
+  'StoreRefused',
+  'StoreFull',
+  'UnreadableFile',
+  'JobFailed',
+  'NoRoom',
+  'SourceNotFound',
+  'SourceAmbiguous',
+  'DifferentTimes',
+] as const satisfies Reason[];
+
 type SpaceReason =
   | 'PoolNearlyFull' // On a claim: its thin pool is overbooked, and 80% full. Or its metadata is.
   | 'PoolFull' // On a claim: its thin pool is full, so writes wait for a minute and then fail.
@@ -109,6 +153,8 @@ export type Reason =
   | SupersededReason
   | SpaceReason
   | ScheduleReason
+  | BackupReason
+  | RepositoryReason
   | MoveReason
   | RestoreReason
   | StorageReason

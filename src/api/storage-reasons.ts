@@ -42,6 +42,7 @@ type UnavailableReason =
   | 'PoolReplaced' // The pool's volume group or directory is there, with another identity.
   | 'DiskUnavailable' // The pool knows the volume, but its disk is gone, unmounted or swapped.
   | 'VolumeMissing' // A good listing of the right pool lacks the volume.
+  | 'SnapshotOverflowed' // A thick LV's temporary snapshot has run out of room. Its source is not affected.
   | 'Suspended' // Device-mapper holds back the LV's reads and writes. `lvchange --refresh GROUP/LV` resumes it.
   | 'StaleMapping' // The LV's disk came back as another device, and the agent has yet to map the LV to that.
   | 'RestartNeeded' // The LV works again, but its filesystem stayed mounted through the errors. Restart its pods.

@@ -16,18 +16,18 @@ const BINDING_ANNOTATION = /^(pv|volume|volume\.beta|volume\.alpha)\.kubernetes\
 const OMITTED_LENGTH = 1000;
 
 /** Kubernetes takes claims that are too large to copy whole. Of those, the largest entries are left out, and named. */
-export function copyOfClaim(claim: Claim): ClaimCopy {
+export function copyOfClaim(claim: Claim, mostBytes = MAX_CLAIM_COPY): ClaimCopy {
   const { uid, labels, annotations = {} } = claim.metadata;
   const least = { uid, genericEphemeral: isGenericEphemeral(claim), size: claim.spec.resources?.requests?.storage };
   const own = Object.fromEntries(Object.entries(annotations).filter(([key]) => !BINDING_ANNOTATION.test(key)));
   const whole = { ...least, labels, annotations: own };
-  if (storedBytes(whole) <= MAX_CLAIM_COPY) return whole;
+  if (storedBytes(whole) <= mostBytes) return whole;
 
   const kept: Record<'labels' | 'annotations', Record<string, string>> = { labels: {}, annotations: {} };
   const entries = (['labels', 'annotations'] as const).flatMap((field) =>
     Object.entries(whole[field] ?? {}).map(([key, value]) => ({ field, key, value, bytes: storedBytes([key, value]) })),
   );
-  let room = MAX_CLAIM_COPY - storedBytes({ ...least, ...kept, omitted: 'x'.repeat(OMITTED_LENGTH) });
+  let room = mostBytes - storedBytes({ ...least, ...kept, omitted: 'x'.repeat(OMITTED_LENGTH) });
   const omitted: string[] = [];
   for (const { field, key, value, bytes } of entries.sort((first, second) => first.bytes - second.bytes)) {
     room -= bytes;

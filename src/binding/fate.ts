@@ -24,8 +24,8 @@ export interface OwnerFacts extends Wish {
     promisedMs: number;
     /** Whether a pod may ever have had the storage. */
     published: boolean;
-    /** Whether it was made for one pod, and is meant to go with that pod. */
-    genericEphemeral: boolean;
+    /** Whether it is a generic ephemeral volume or a Job's temporary one, and so is meant to go with its pod. */
+    forOnePod: boolean;
     /** Whether it is a snapshot that its schedule has expired, under the terms that it was taken under. */
     expired: boolean;
     destructionBegun: boolean;
@@ -133,9 +133,9 @@ function fateOfOwner(facts: OwnerFacts): Fate {
   const wished = wishToKeep(facts);
   if (wished) return keep(wished);
   if (facts.recordRetains) return keep('RecordRetains');
-  const { poolMs, promisedMs, published, genericEphemeral, expired, destructionBegun } = facts.delay;
+  const { poolMs, promisedMs, published, forOnePod, expired, destructionBegun } = facts.delay;
   if (destructionBegun) return DESTROY;
-  const delayMs = Math.max(promisedMs, published && !genericEphemeral && !expired ? poolMs : 0);
+  const delayMs = Math.max(promisedMs, published && !forOnePod && !expired ? poolMs : 0);
   return delayMs > 0 ? keepFor(delayMs) : DESTROY;
 }
 

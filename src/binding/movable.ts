@@ -2,7 +2,7 @@
 import { findCondition } from '../api/conditions.ts';
 import type { LocalNode } from '../api/local-node.ts';
 import { isShared, type LocalPool } from '../api/local-pool.ts';
-import type { LocalVolume } from '../api/local-volume.ts';
+import { isTemporary, type LocalVolume } from '../api/local-volume.ts';
 import { isDeleting } from '../api/owner.ts';
 import { hasReason } from '../api/reasons.ts';
 import { describeProcedure } from '../api/volume-move.ts';
@@ -41,6 +41,7 @@ function kindRefusal({ volume, pool, claim }: MovableFacts): string | undefined 
   if (!pool) return `is in pool ${volume.spec.poolName}, which does not exist.`;
   if (isShared(pool)) return `is in shared pool ${pool.metadata.name}, which every node reaches already.`;
   if (pool.spec.discovery) return 'is a discovered disk, which stays in its machine.';
+  if (isTemporary(volume)) return 'only serves a backup or a restore, and goes when that ends.';
   if (claim && isGenericEphemeral(claim)) return 'is a generic ephemeral volume, which goes when its pod is stopped.';
   return undefined;
 }
@@ -65,7 +66,7 @@ function publicationRefusal(volume: LocalVolume, pv: MovableFacts['pv']): string
 
 /** Whether an evacuation leaves the volume where it is, because nothing would be lost with its node. */
 export function staysBehind({ volume, pool, claim }: MovableFacts): boolean {
-  if (isDeleting(volume) || isShared(pool)) return true;
+  if (isDeleting(volume) || isShared(pool) || isTemporary(volume)) return true;
   return (claim !== undefined && isGenericEphemeral(claim)) || (Boolean(volume.spec.disk) && !volume.spec.claimRef);
 }
 

@@ -3,6 +3,8 @@ import { basename } from 'node:path';
 import { isForbidden, isKindMissing, messageOf } from '../kube/errors.ts';
 import { VERSION } from '../runtime/version.ts';
 import { addAbandonCommand } from './abandon/index.ts';
+import { addBackupCommand } from './backup/index.ts';
+import { addBackupsCommand } from './backup/list.ts';
 import { addConvertCommand } from './convert/index.ts';
 import { addDisksCommand } from './disks/index.ts';
 import { addDoctorCommand } from './doctor/index.ts';
@@ -41,6 +43,8 @@ export function createProgram(name: string): Command {
   addPointKeyCommand(program);
   addSnapshotCommand(program);
   addSnapshotsCommand(program);
+  addBackupCommand(program);
+  addBackupsCommand(program);
   addRestoreCommand(program);
   addRebindCommand(program);
   addAbandonCommand(program);

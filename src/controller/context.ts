@@ -4,6 +4,7 @@ import type { Log } from '../kube/types.ts';
 import type { Role } from '../runtime/role.ts';
 import { Brake } from './deletion/brake.ts';
 import type { NodeLimit } from './deletion/judge-eviction.ts';
+import type { JobSettings } from './job/view.ts';
 import { createLiveReads, type LiveReads } from './live-reads.ts';
 import { Heartbeats } from './node/heartbeats.ts';
 import { Outages } from './node/outages.ts';
@@ -20,6 +21,8 @@ export interface Settings {
   topologyKey: string;
   publishCapacity: boolean;
   protectNodes: boolean;
+  /** Undefined if the controller may create no Jobs, and so makes no backups. */
+  jobs?: JobSettings;
 }
 
 /** What every reconciler is given. A feature extends it with what only that feature needs. */
@@ -40,7 +43,7 @@ export interface Context {
 
 export function createContext(role: Role, settings: Settings, isLeading: () => boolean): Context {
   const { client, log } = role;
-  const view = createView(role, settings.namespace);
+  const view = createView(role, settings.namespace, settings.jobs);
   const now = () => client.now();
   const heartbeats = new Heartbeats(view.agentLeases, now);
   return {

@@ -4,9 +4,11 @@ import { hostname } from 'node:os';
 import { CONTROLLER_LEASE } from '../api/names.ts';
 import { Election } from '../kube/election.ts';
 import type { Role } from '../runtime/role.ts';
+import { setUpBackups } from './backup/setup.ts';
 import type { Settings } from './context.ts';
 import { setUpCsi } from './csi/setup.ts';
 import { setUpDeletions } from './deletion/setup.ts';
+import { setUpJobs } from './job/setup.ts';
 import { Manager } from './manager.ts';
 import { setUpMoves } from './move/setup.ts';
 import { setUpNodes } from './node/setup.ts';
@@ -31,6 +33,8 @@ const FEATURES = [
   setUpProvisioner,
   setUpMoves,
   setUpRestores,
+  setUpBackups,
+  setUpJobs,
   setUpPools,
   setUpNodes,
 ];

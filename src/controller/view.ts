@@ -1,9 +1,10 @@
 import { isDeletedRecord, leakedVolumes, successorOf, type LeakedVolume } from '../api/leaked-volume.ts';
+import { localBackups, type LocalBackup } from '../api/local-backup.ts';
 import { localMoves } from '../api/local-move.ts';
 import { localNodes } from '../api/local-node.ts';
 import { localPools } from '../api/local-pool.ts';
 import { localReplicas, type LocalReplica } from '../api/local-replica.ts';
-import { claimsToRemove, isAtWork, localRestores, type LocalRestore } from '../api/local-restore.ts';
+import { claimsToRemove, isAtWork, isSurveying, localRestores, type LocalRestore } from '../api/local-restore.ts';
 import { localSnapshotSchedules } from '../api/local-snapshot-schedule.ts';
 import { localSnapshots, type LocalSnapshot } from '../api/local-snapshot.ts';
 import { localVolumes, type LocalVolume } from '../api/local-volume.ts';
@@ -18,6 +19,7 @@ import { claimKeysOf } from '../kube/objects.ts';
 import * as kube from '../kube/types.ts';
 import type { Role } from '../runtime/role.ts';
 import { createCsiView } from './csi/view.ts';
+import { createJobView, type JobSettings } from './job/view.ts';
 import { MARK_ANNOTATIONS } from './node/marks.ts';
 
 export type View = ReturnType<typeof createView>;
@@ -25,7 +27,7 @@ export type View = ReturnType<typeof createView>;
 /**
  * The caches and look-ups that several features share. One that a single feature needs belongs in that feature's setup.
  */
-export function createView(role: Role, namespace: string) {
+export function createView(role: Role, namespace: string, jobSettings?: JobSettings) {
   const volumes = role.cache(localVolumes);
   const snapshots = role.cache(localSnapshots);
   const replicas = role.cache(localReplicas);
@@ -47,12 +49,12 @@ export function createView(role: Role, namespace: string) {
     moves: role.cache(localMoves),
     restores,
     schedules: role.cache(localSnapshotSchedules),
+    ...backupIndexes(role.cache(localBackups)),
+    job: createJobView(role, jobSettings),
     namespaces,
     quotas,
     quotasIn: quotas.index(({ metadata }) => metadata.namespace),
     persistentVolumes,
-    claims,
-    pendingPods,
     pools: role.cache(localPools),
     localNodes: nodeReports,
     csi: createCsiView(role, nodeReports, volumes),
@@ -88,6 +90,15 @@ export function createView(role: Role, namespace: string) {
     persistentVolumesForClaim: persistentVolumes.index(({ spec: { claimRef } }) =>
       claimRef?.name ? kube.keyOf({ namespace: claimRef.namespace, name: claimRef.name }) : undefined,
     ),
+    ...claimIndexes(claims, pendingPods),
+  };
+}
+
+function claimIndexes(claims: Cache<kube.Claim>, pendingPods: Cache<kube.Pod>) {
+  return {
+    claims,
+    pendingPods,
+    claimsIn: claims.index(({ metadata }) => metadata.namespace),
     /** Under the empty name are the claims that still wait for a volume. */
     claimsNaming: claims.index((claim) => claim.spec.volumeName ?? ''),
     pendingPodsOfClaim: pendingPods.index(claimKeysOf),
@@ -126,6 +137,22 @@ function volumeIndexes(volumes: Cache<LocalVolume>) {
     disksOfClass: volumes.index(({ spec }) => spec.disk && spec.storageClassName),
     volumesForClaim: volumes.index(({ spec }) => spec.claimRef && kube.keyOf(spec.claimRef)),
     volumesInNamespace: volumes.index(({ spec }) => spec.claimRef?.namespace),
+    /** By the UID of the backup or restore. */
+    temporaryVolumesOf: volumes.index(({ spec }) => spec.temporaryFor?.uid),
+    /** By the name of their source. */
+    temporarySnapshotsOf: volumes.index(({ spec }) => spec.source?.instant && spec.source.volumeName),
+  };
+}
+
+function backupIndexes(backups: Cache<LocalBackup>) {
+  const inPhase = backups.index(({ status }) => status?.phase);
+  return {
+    backups,
+    backupsIn: backups.index(({ metadata }) => metadata.namespace),
+    backupsOfClaim: backups.index(({ metadata, spec, status }) =>
+      (status?.claims?.map(({ name }) => name) ?? spec.claimNames)?.map((name) => kube.keyOf({ ...metadata, name })),
+    ),
+    backupsAtWork: () => [...inPhase('Preparing'), ...inPhase('Running')],
   };
 }
 
@@ -154,6 +181,8 @@ function restoreIndexes(restores: Cache<LocalRestore>) {
     restoresRemovingClaim: restores.index((restore) =>
       claimsToRemove(restore).map(({ name }) => kube.keyOf({ ...restore.metadata, name })),
     ),
+    /** By namespace: the restores that are to go ahead, and have yet to learn which claims their repository holds. */
+    surveyingRestoresIn: restores.index((restore) => (isSurveying(restore) ? restore.metadata.namespace : undefined)),
     restoresOfRecord: restores.index((restore) => {
       const { claims = [], snapshots = [] } = planOf(restore);
       return [...claims, ...snapshots].flatMap(({ recordName }) => recordName ?? []);

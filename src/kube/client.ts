@@ -36,9 +36,17 @@ export interface ListOptions<T> extends Selection {
   trim?: (object: T) => T;
 }
 
+interface DeleteOptions {
+  anyVersion?: boolean;
+  gracePeriodSeconds?: number;
+  /** Without this, a Job's pods outlive it. */
+  propagationPolicy?: 'Background';
+}
+
 export type RequestOptions = Pick<Request, 'timeoutMs' | 'urgent'>;
 
 const PAGE_SIZE = 500;
+const LOG_TIMEOUT_MS = 3000;
 /** A watch counts as dead if the server has not ended it this long after its time-out. */
 const WATCH_SLACK_MS = 5000;
 
@@ -129,11 +137,11 @@ export class Client {
   async delete<T extends KubeObject>(
     resource: Resource,
     object: T,
-    { anyVersion, gracePeriodSeconds }: { anyVersion?: boolean; gracePeriodSeconds?: number } = {},
+    { anyVersion, ...options }: DeleteOptions = {},
   ): Promise<T | undefined> {
     const { uid, resourceVersion } = object.metadata;
     const preconditions = anyVersion ? { uid } : { uid, resourceVersion };
-    const body = { apiVersion: 'v1', kind: 'DeleteOptions', preconditions, gracePeriodSeconds };
+    const body = { apiVersion: 'v1', kind: 'DeleteOptions', preconditions, ...options };
     const path = pathOf(resource, object.metadata);
     const answer = await unlessGone(this.#transport.json<T>({ method: 'DELETE', path, body }));
     return answer?.metadata.finalizers?.length ? this.#announce(answer) : undefined;
@@ -145,6 +153,11 @@ export class Client {
     const body = { apiVersion: 'policy/v1', kind: 'Eviction', metadata: { name, namespace }, deleteOptions };
     const path = `${pathOf(pods, { name, namespace })}/eviction`;
     await unlessGone(this.#transport.json({ method: 'POST', path, body, noRetry: true }));
+  }
+
+  async lastLogLine({ metadata }: Pod, container: string): Promise<string> {
+    const path = `${pathOf(pods, metadata)}/log${query({ container, tailLines: 1 })}`;
+    return (await this.#transport.stream({ method: 'GET', path, timeoutMs: LOG_TIMEOUT_MS }, text)).trim();
   }
 
   /** Returns when the server ends the watch. Throws when it breaks, expires or outlives its time-out in silence. */

@@ -11,7 +11,7 @@ export interface ObjectMeta {
   finalizers?: string[];
   labels?: Record<string, string>;
   annotations?: Record<string, string>;
-  ownerReferences?: { kind: string; name: string; controller?: boolean }[];
+  ownerReferences?: { apiVersion: string; kind: string; name: string; uid: string; controller?: boolean }[];
   managedFields?: { time?: string; fieldsV1?: object }[];
 }
 
@@ -50,6 +50,7 @@ type Stored<Model, Always extends keyof Model = never> = KubeObject &
 
 export type Node = Stored<k8s.V1Node>;
 export type Pod = Stored<k8s.V1Pod, 'spec'>;
+export type Job = Stored<k8s.V1Job>;
 export type PersistentVolume = Stored<k8s.V1PersistentVolume, 'spec'>;
 export type Claim = Stored<k8s.V1PersistentVolumeClaim, 'spec'>;
 export type ResourceQuota = Stored<k8s.V1ResourceQuota, 'spec'>;
@@ -70,6 +71,7 @@ export const nodes = resource<Node>('v1', 'Node');
 export const namespaces = resource('v1', 'Namespace');
 export const resourceQuotas = resource<ResourceQuota>('v1', 'ResourceQuota');
 export const pods = resource<Pod>('v1', 'Pod');
+export const jobs = resource<Job>('batch/v1', 'Job');
 export const events = resource<Event>('v1', 'Event');
 export const persistentVolumes = resource<PersistentVolume>('v1', 'PersistentVolume');
 export const claims = resource<Claim>('v1', 'PersistentVolumeClaim');

@@ -40,7 +40,7 @@ export interface Backend {
 }
 
 /** Describes the storage to make. */
-export type CreateRequest = BlankRequest | CloneRequest | SnapshotRequest | DiskRequest;
+export type CreateRequest = BlankRequest | CloneRequest | SnapshotRequest | TemporaryRequest | DiskRequest;
 
 /** Names storage that is to be made, and its owner. */
 export interface NewStorage extends StorageRef {
@@ -82,6 +82,14 @@ export interface SnapshotRequest extends NewStorage {
   provisional: boolean;
   /** When a provisional snapshot was taken anew with its group. */
   cutAt?: Date;
+}
+
+/**
+ * Asks for a snapshot that a pod can mount for a while, of thin or thick storage. It is writable, as mounting replays a
+ * journal. That of thick storage slows its source, and keeps that from being grown, fenced or destroyed.
+ */
+export interface TemporaryRequest extends Omit<SnapshotRequest, 'kind'> {
+  kind: 'Temporary';
 }
 
 /** Asks for a whole disk that a discovery pool offers. */

@@ -8,6 +8,7 @@ export interface Capabilities {
   trialMounts?: TrialMounts;
   bases?: Bases;
   groupSnapshots?: GroupSnapshots;
+  temporarySnapshots?: TemporarySnapshots;
   imports?: Imports;
   marks?: Marks;
   maintenance?: Maintenance;
@@ -93,10 +94,16 @@ export interface GroupSnapshots {
 
 /** Gives a snapshot the present data of its source, whose writes must be held meanwhile. */
 export interface Retake {
-  sourcePath: string;
-  /** The thin pool's name in device-mapper, and the message that has it take the snapshot. */
-  poolDevice: string;
-  message: string;
+  /** The devices through which the source is written, from the top down. No path has a space. */
+  sourcePaths: string[];
+  /** The arguments with which dmsetup takes the snapshot. None has a space. */
+  cut: string[];
+}
+
+/** Looks after the temporary snapshots of thick storage, which fill as their sources are written to. */
+export interface TemporarySnapshots {
+  /** Grows those that need it. Call it every few seconds while there are any. Returns whether the inventory is outdated. */
+  tendSnapshots(): Promise<boolean>;
 }
 
 /** Takes over storage that others have made. No method writes to the data. */

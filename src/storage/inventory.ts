@@ -57,6 +57,8 @@ export interface StoredVolume extends StorageRef {
   diskID?: string;
   /** It was made to be filled from another node, and has not been handed over or finished yet. */
   incoming?: true;
+  /** It is a temporary snapshot, and so holds nothing that its source has not had. */
+  temporary?: true;
   fence?: Fence;
   /** For active thin storage: how much of the thin pool it maps, alone or with its snapshots. */
   thinBytes?: number;
@@ -80,6 +82,8 @@ export type Fault =
   | { kind: 'Unexamined'; message: string }
   /** Its data is provably gone, or its disk was given up. What is left of it can only be destroyed. */
   | { kind: 'Gone'; message: string }
+  /** It is a temporary snapshot that has run out of room, and gives only errors. */
+  | { kind: 'Overflowed'; message: string }
   /** Device-mapper holds back its reads and writes. */
   | { kind: 'Suspended'; message: string }
   /** Its disk is back as another device, so it gives only errors until `activate` is called. It may be suspended too. */

@@ -2,6 +2,7 @@
 import { cpus, totalmem } from 'node:os';
 import { Gi, Lab } from '../lab/lab.ts';
 import { isRoot } from '../lab/root.ts';
+import { backups, thickWriter } from './backups.ts';
 import { crowd } from './crowd.ts';
 import { fleet } from './fleet.ts';
 import { guest } from './guest.ts';
@@ -29,6 +30,8 @@ const benchmarks = {
   undeletes,
   usage,
   schedules,
+  backups,
+  thickWriter,
   guest,
   moves,
   kubelet,

@@ -1,7 +1,7 @@
 IMAGE ?= localvolume-operator:$(shell sed -n 's/^appVersion: *//p' config/chart/Chart.yaml | tr -d "\"'")
 E2E ?= 'test/e2e/*.test.ts' 'test/e2e/operator/*.test.ts'
 
-.PHONY: image e2e e2e-backends e2e-moves e2e-csi e2e-disks e2e-disks-slice e2e-raid-slice guest-packages guest-images
+.PHONY: image e2e e2e-backends e2e-backups e2e-moves e2e-csi e2e-disks e2e-disks-slice e2e-raid-slice guest-packages guest-images
 
 image: ## Build the container image with docker or buildah (IMAGE=name:tag, BASE_IMAGE=name:tag)
 	scripts/build-image.sh $(IMAGE)
@@ -19,6 +19,9 @@ e2e: guest-images ## Run the image and the chart under real pods, in virtual mac
 # Each file starts guests of its own, and only one cluster runs at a time.
 e2e-moves: guest-images ## Move LVs and PostgreSQL between two virtual machines, with faults in each phase (needs root)
 	for file in test/e2e/moves/*.test.ts; do mocha --bail --timeout 15m $$file $(MOCHA) || exit; done
+
+e2e-backups: guest-images ## Back up each kind of LV to S3, with faults, and bring PostgreSQL back in a new cluster (needs root)
+	for file in test/e2e/backups/*.test.ts; do mocha --bail --timeout 20m $$file $(MOCHA) || exit; done
 
 e2e-csi: guest-images conformance-tools ## Run CSI volumes under a real kubelet: PostgreSQL, snapshots, fio, encryption (needs root)
 	mocha --bail --timeout 15m 'test/e2e/csi/*.test.ts' $(MOCHA)

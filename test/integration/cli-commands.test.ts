@@ -28,6 +28,15 @@ describe('every command of the plugin', () => {
   before(async () => {
     await scene.build();
     await scene.addRecord('ci-earlier', 'Retained', { namespace: 'ci', name: 'data' });
+    for (const namespace of ['ci', 'prod']) {
+      await lab.api.create(
+        'LocalBackup',
+        'last',
+        { spec: { claimNames: ['data'], secretName: 'restic' } },
+        { namespace },
+      );
+      await lab.api.patchStatus('LocalBackup', 'last', { phase: 'Succeeded', id: '4f2a91c0' }, { namespace });
+    }
     proxy = await lab.startProxy();
     // Several commands begin by setting a PersistentVolume to Retain, and only the write after that shows their flags.
     proxy.beforeWrite = (seen) =>

@@ -143,6 +143,8 @@ export class ControlPlane {
       `--service-account-key-file=${this.serviceAccountKeyFile}`,
       `--service-account-signing-key-file=${this.serviceAccountKeyFile}`,
       ...['--authorization-mode=Node,RBAC', '--allow-privileged'],
+      // No guest has such an address, so a request for logs never makes the API server dial off loopback.
+      '--kubelet-preferred-address-types=ExternalIP',
       // OpenShift turns the second one on.
       '--enable-admission-plugins=NodeRestriction,OwnerReferencesPermissionEnforcement',
       // Without the lifecycle controller, nothing would lift the not-ready taint that this plugin puts on new Nodes.

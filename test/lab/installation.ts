@@ -18,6 +18,7 @@ export const customKinds = [
   'LocalNode',
   'LocalMove',
   'LocalRestore',
+  'LocalBackup',
   'LocalSnapshotSchedule',
 ];
 

@@ -110,8 +110,26 @@ export const CASES: Record<string, Case> = {
   snapshot: { args: 'pvc/data', flags: { '--name': ['--name cut', /"name":"cut-data"/] } },
   restore: {
     args: 'nightly',
-    flags: { '--allow-different-times': ['--allow-different-times', /"allowDifferentTimes":true/] },
+    flags: {
+      '--allow-different-times': ['--allow-different-times', /"allowDifferentTimes":true/],
+      '--from-backup': ['--from-backup', /"backup":\{"secretName":"restic"/],
+      '--secret': ['--secret other', /"secretName":"other"/, '--from-backup'],
+      '--before': ['--before 2027-01-31T15:00+01:00', /"before":"2027-01-31T14:00:00Z"/, '--from-backup'],
+      '--from-namespace': ['--from-namespace old', /"fromNamespace":"old"/, '--from-backup'],
+      '--storage-class': ['--storage-class fast', /"storageClassName":"fast"/, '--from-backup'],
+      '--run-as-user': ['--run-as-user 999', /"runAsUser":999/, '--from-backup'],
+    },
   },
+  backup: {
+    args: 'pvc/data',
+    flags: {
+      '--secret': ['--secret other', /"secretName":"other"/],
+      '--allow-live': ['--allow-live', /"allowLive":true/],
+      '--run-as-user': ['--run-as-user 999', /"runAsUser":999/],
+      '--no-wait': NO_WAIT,
+    },
+  },
+  backups: { args: '', flags: { '--secret': ['--secret other --timeout 1s', /"secretName":"other"/] } },
   rebind: {
     args: '--all',
     foreign: ['prod-restored'],

@@ -173,7 +173,7 @@ export const faults: Record<string, Fault> = {
   'a schedule keeps one snapshot fewer than it says': {
     putBack: () =>
       wrap(
-        'controller/schedule/judge-expiry.ts',
+        'binding/expiry.ts',
         'expiredAmong',
         (judge) => (instants, keep, zone) => judge(instants, { last: Math.max(keep.last - 1, 1) }, zone),
       ),

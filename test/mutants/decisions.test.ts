@@ -20,7 +20,7 @@ const tables = {
   'agent/replica/may-serve.ts': 'move-decisions',
   'controller/move/judge-move.ts': 'move-decisions',
   'controller/restore/judge-restore.ts': 'restore-decisions',
-  'controller/schedule/judge-expiry.ts': 'schedule',
+  'binding/expiry.ts': 'schedule',
   'controller/csi/judge-content.ts': 'csi-decisions',
   'agent/snapshot/may-take.ts': 'csi-decisions',
   'csi/may-mount.ts': 'csi-decisions',

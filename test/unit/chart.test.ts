@@ -79,7 +79,7 @@ describe('the Helm chart', function () {
 
   it('holds the CRDs of crds/, and keeps them at uninstall', () => {
     const crds = ofKind(defaults, 'CustomResourceDefinition');
-    expect(crds).to.have.length(9);
+    expect(crds).to.have.length(10);
     for (const { metadata } of crds) expect(metadata.annotations['helm.sh/resource-policy']).to.equal('keep');
     const sources = globSync('crds/*.yaml', { cwd: repository }).map((file) => parse(read(file)).spec);
     expect(crds.map((crd) => crd.spec)).to.have.deep.members(sources);
@@ -183,7 +183,7 @@ describe('the Helm chart', function () {
     const lasting = [...objects, ...kustomized].filter(({ kind }) =>
       /^(CustomResourceDefinition|LocalPool)$/.test(kind),
     );
-    expect(lasting).to.have.length(10 + 1 + 9);
+    expect(lasting).to.have.length(11 + 1 + 10);
     for (const { metadata } of lasting) {
       expect(metadata.annotations, metadata.name).to.include({
         'helm.sh/resource-policy': 'keep',

@@ -49,25 +49,30 @@ describe("the agent's key to destroying", () => {
   });
   const pool = { spec: { holdDeletion: false } };
   const owners = { expectedOwnerUID: 'me', taggedOwnerUID: 'me' };
-  table(mayDestroy, { uid: 'me', isRecord: false, live: live(), pool, ...owners, namedElsewhere: false, held: false }, [
-    ['approved, ours and closed', {}, true],
-    ['the volume is not deleted', { live: { ...live(), metadata: { uid: 'me', generation: 3 } } }, false],
-    ['an approved record', { isRecord: true, live: { ...live(), metadata: { uid: 'me', generation: 3 } } }, true],
-    ['the record is being deleted', { isRecord: true }, false],
-    ['the object is gone', { live: undefined }, false],
-    ['a new object of that name has taken its place', { live: live({ uid: 'other' }) }, false],
-    ['the policy is now Retain', { live: live({ policy: 'Retain' }) }, false],
-    ['the approval was withdrawn', { live: live({ status: 'False' }) }, false],
-    ['the approval is for an earlier generation', { live: live({ observedGeneration: 2 }) }, false],
-    ['there is no approval', { live: { ...live(), status: undefined } }, false],
-    ['the pool holds deletion', { pool: { spec: { holdDeletion: true } } }, false],
-    ['the pool is missing', { pool: undefined }, false],
-    ['the tags name another owner', { taggedOwnerUID: 'other' }, false],
-    ['its record says Retain', { recordRetains: true }, false],
-    ['the record names no owner', { expectedOwnerUID: undefined }, false],
-    ['another object names the storage', { namedElsewhere: true }, false],
-    ['something has it open', { held: true }, false],
-  ]);
+  table(
+    mayDestroy,
+    { uid: 'me', isRecord: false, live: live(), pool, ...owners, namedElsewhere: false, held: false, temporary: false },
+    [
+      ['approved, ours and closed', {}, true],
+      ['the volume is not deleted', { live: { ...live(), metadata: { uid: 'me', generation: 3 } } }, false],
+      ['an approved record', { isRecord: true, live: { ...live(), metadata: { uid: 'me', generation: 3 } } }, true],
+      ['the record is being deleted', { isRecord: true }, false],
+      ['the object is gone', { live: undefined }, false],
+      ['a new object of that name has taken its place', { live: live({ uid: 'other' }) }, false],
+      ['the policy is now Retain', { live: live({ policy: 'Retain' }) }, false],
+      ['the approval was withdrawn', { live: live({ status: 'False' }) }, false],
+      ['the approval is for an earlier generation', { live: live({ observedGeneration: 2 }) }, false],
+      ['there is no approval', { live: { ...live(), status: undefined } }, false],
+      ['the pool holds deletion', { pool: { spec: { holdDeletion: true } } }, false],
+      ["a hold spares no backup's snapshot", { pool: { spec: { holdDeletion: true } }, temporary: true }, true],
+      ['the pool is missing', { pool: undefined }, false],
+      ['the tags name another owner', { taggedOwnerUID: 'other' }, false],
+      ['its record says Retain', { recordRetains: true }, false],
+      ['the record names no owner', { expectedOwnerUID: undefined }, false],
+      ['another object names the storage', { namedElsewhere: true }, false],
+      ['something has it open', { held: true }, false],
+    ],
+  );
 });
 
 describe('releasing a finalizer', () => {

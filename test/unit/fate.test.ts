@@ -64,7 +64,7 @@ describe("the fate of a deleted volume's or snapshot's data", () => {
     poolMs: 60,
     promisedMs: 0,
     published: true,
-    genericEphemeral: false,
+    forOnePod: false,
     expired: false,
     destructionBegun: false,
   };
@@ -88,7 +88,7 @@ describe("the fate of a deleted volume's or snapshot's data", () => {
       delay({ expired: true, promisedMs: 9 }),
       'KeepUntil DeletionDelayed 9',
     ],
-    ['it is a generic ephemeral volume', delay({ genericEphemeral: true }), 'Destroy PolicyDeletes'],
+    ['it is a generic ephemeral volume', delay({ forOnePod: true }), 'Destroy PolicyDeletes'],
     [
       'the delay came after the wipe had begun',
       delay({ destructionBegun: true, promisedMs: 9 }),

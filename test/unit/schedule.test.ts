@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import { groupClaims } from '../../src/controller/schedule/claims.ts';
-import { describeTerms } from '../../src/controller/schedule/history.ts';
-import { expiredAmong } from '../../src/controller/schedule/judge-expiry.ts';
+import { describeTerms, lastCutAmong } from '../../src/controller/schedule/history.ts';
+import { expiredAmong } from '../../src/binding/expiry.ts';
 import { dueTime, readTimetable, type Timetable } from '../../src/controller/schedule/times.ts';
 import type { Json } from '../lab/api.ts';
 
@@ -114,7 +114,7 @@ describe('the claims that a schedule cuts together', () => {
     snapshots: [...names].map((claimName) => ({ spec: { claimName } })),
   });
   const groups = (pods: string[], history: string[] = []) =>
-    groupClaims(served as Json, pods.map(podOf) as Json, history.map(instantOf) as Json)
+    groupClaims(served as Json, pods.map(podOf) as Json, lastCutAmong(history.map(instantOf) as Json))
       .map((group) => group.map(({ name }) => name).join(''))
       .sort();
 

@@ -41,14 +41,17 @@ imagePullSecrets:
 {{- end }}
 {{- end }}
 
+{{- define "localvolume.image" -}}
+{{- $tagged := printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) }}
+{{- list $tagged .Values.image.digest | compact | join "@" }}
+{{- end }}
+
 {{/* The container fields that both roles share. Takes (list $ ROLE_VALUES). */}}
 {{- define "localvolume.container" -}}
 {{- $root := index . 0 }}
-{{- $role := index . 1 }}
-{{- $image := $root.Values.image }}
-{{- $tagged := printf "%s:%s" $image.repository ($image.tag | default $root.Chart.AppVersion) -}}
-image: {{ list $tagged $image.digest | compact | join "@" | quote }}
-imagePullPolicy: {{ $image.pullPolicy }}
+{{- $role := index . 1 -}}
+image: {{ include "localvolume.image" $root | quote }}
+imagePullPolicy: {{ $root.Values.image.pullPolicy }}
 terminationMessagePolicy: FallbackToLogsOnError
 ports:
   - name: metrics
@@ -77,6 +80,7 @@ resources: {{- toYaml . | nindent 2 }}
   resources: [customresourcedefinitions]
   resourceNames:
     - leakedvolumes.localvolume.io
+    - localbackups.localvolume.io
     - localmoves.localvolume.io
     - localnodes.localvolume.io
     - localpools.localvolume.io
@@ -130,4 +134,9 @@ subjects:
 {{/* Not empty unless protectNodes is false. After `helm upgrade --reuse-values` from an older chart, it is missing. */}}
 {{- define "localvolume.protectNodes" -}}
 {{- if ne (toString .Values.protectNodes) "false" }}true{{ end }}
+{{- end }}
+
+{{/* Not empty if backups.enabled is set. After `helm upgrade --reuse-values` from an older chart, `backups` is missing. */}}
+{{- define "localvolume.backups" -}}
+{{- if (.Values.backups).enabled }}true{{ end }}
 {{- end }}

@@ -12,9 +12,10 @@ rules:
   - apiGroups: [localvolume.io]
     resources: [localrestores, localsnapshotschedules, localpools]
     verbs: [get, list, watch, patch]
-  # A restore makes deleted snapshots and claims again, in their own namespaces. A schedule makes and deletes snapshots.
+  # A restore makes deleted snapshots and claims again, in their own namespaces. A schedule makes and deletes snapshots
+  # and LocalBackups.
   - apiGroups: [localvolume.io]
-    resources: [localsnapshots]
+    resources: [localsnapshots, localbackups]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [localvolume.io]
     resources:
@@ -25,6 +26,7 @@ rules:
       - localpools/status
       - localmoves/status
       - localrestores/status
+      - localbackups/status
       - localsnapshotschedules/status
     verbs: [patch]
   - apiGroups: [localvolume.io]
@@ -63,6 +65,15 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]
+  {{- if include "localvolume.backups" . }}
+  # Jobs do the work of backups. The admission policy localvolume-jobs allows no other. Events tell why one does not start.
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get, list, watch, create, delete]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list]
+  {{- end }}
   - apiGroups: [storage.k8s.io]
     resources: [storageclasses, volumeattributesclasses]
     verbs: [list, watch]

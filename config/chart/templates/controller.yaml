@@ -62,6 +62,14 @@ spec:
             {{- if not (include "localvolume.protectNodes" .) }}
             - --no-protect-nodes
             {{- end }}
+            {{- if include "localvolume.backups" . }}
+            {{- $backups := .Values.backups }}
+            - --backup-image={{ include "localvolume.image" . }}
+            - --backup-pull-policy={{ .Values.image.pullPolicy }}
+            - {{ printf "--backup-resources=%s" ($backups.resources | default dict | toJson) | quote }}
+            - --backup-patience={{ include "localvolume.duration" (dict "name" "backups.patience" "value" ($backups.patience | default "5m") "least" "1s" "most" "24h") }}
+            - --backups-per-node={{ $backups.perNode | default 2 }}
+            {{- end }}
             {{- range $role.extraArgs }}
             - {{ . | quote }}
             {{- end }}

@@ -796,6 +796,24 @@ spec:
                     changeVolumeMode:
                       description: Allow another volumeMode than the source has.
                       type: boolean
+                    instant:
+                      description: It is a temporary snapshot for a backup, which thick storage can have too.
+                      type: object
+                      properties:
+                        volumeID:
+                          type: string
+                          maxLength: 129
+                          description: The source's storage. Any other is not copied.
+                        volumeNames:
+                          maxItems: 16
+                          type: array
+                          items:
+                            type: string
+                            maxLength: 253
+                          description: All LocalVolumes that are cut at this instant, this one too.
+                      required:
+                        - volumeID
+                        - volumeNames
                     moveName:
                       description: Only an earlier release wrote this, on a move's copy.
                       type: string
@@ -856,6 +874,39 @@ spec:
                   items:
                     type: string
                     maxLength: 64
+                temporaryFor:
+                  description: The backup or restore whose Job uses the volume. When that ends, it is deleted with no delay.
+                  type: object
+                  properties:
+                    kind:
+                      type: string
+                      enum:
+                        - LocalBackup
+                        - LocalRestore
+                      description: Its kind.
+                    namespace:
+                      type: string
+                      maxLength: 253
+                      description: Its namespace.
+                      x-kubernetes-validations:
+                        - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                          message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
+                    name:
+                      type: string
+                      maxLength: 253
+                      description: Its name.
+                      x-kubernetes-validations:
+                        - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                          message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
+                    uid:
+                      type: string
+                      maxLength: 64
+                      description: Its UID.
+                  required:
+                    - kind
+                    - namespace
+                    - name
+                    - uid
               required:
                 - nodeName
                 - size
@@ -879,6 +930,9 @@ spec:
                 - rule: has(self.source) == has(oldSelf.source) && (!has(self.source) || self.source == oldSelf.source)
                   message: source is immutable
                   fieldPath: .source
+                - rule: has(self.temporaryFor) == has(oldSelf.temporaryFor) && (!has(self.temporaryFor) || self.temporaryFor == oldSelf.temporaryFor)
+                  message: temporaryFor is immutable
+                  fieldPath: .temporaryFor
                 - rule: "!has(self.ioLimits) || (has(self.publish) && self.publish == 'CSI')"
                   message: "ioLimits needs publish: CSI"
                   fieldPath: .publish
@@ -1843,18 +1897,19 @@ spec:
                   maxLength: 64
                 suspend:
                   default: false
-                  description: Take no snapshot, and let none expire.
+                  description: Take no snapshot or backup, and let none expire.
                   type: boolean
                 keep:
+                  description: "Which Ready snapshots of each claim stay, as restic forget counts them. Left out: none is taken."
                   type: object
                   properties:
                     last:
-                      description: The newest snapshots.
+                      description: The newest ones.
                       type: integer
                       minimum: 0
                       maximum: 1000
                     hourly:
-                      description: The newest snapshot of each of this many hours that have one.
+                      description: The newest of each of this many hours that have one.
                       type: integer
                       minimum: 0
                       maximum: 1000
@@ -1873,15 +1928,71 @@ spec:
                       type: integer
                       minimum: 0
                       maximum: 1000
-                  description: Which Ready snapshots of each claim stay, as restic forget counts them. All others expire.
                   x-kubernetes-validations:
                     - rule: (has(self.last) && self.last > 0) || (has(self.hourly) && self.hourly > 0) || (has(self.daily) && self.daily > 0) || (has(self.weekly) && self.weekly > 0) || (has(self.monthly) && self.monthly > 0)
                       message: "keeps nothing: set at least one of last, hourly, daily, weekly, monthly to 1 or more"
+                backup:
+                  description: Back the claims up at each of the times, by one LocalBackup for the claims of each pod.
+                  type: object
+                  properties:
+                    secretName:
+                      type: string
+                      maxLength: 253
+                      description: The Secret of this namespace that holds restic's environment.
+                      x-kubernetes-validations:
+                        - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                          message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
+                    allowLive:
+                      default: false
+                      description: Read a directory or a whole disk while it is written to. It has no snapshot, so files may be torn.
+                      type: boolean
+                    runAsUser:
+                      description: "The user that the Job runs as. Left out: that of the claims' pod."
+                      type: integer
+                      minimum: 0
+                      maximum: 2147483647
+                    keep:
+                      type: object
+                      properties:
+                        last:
+                          description: The newest ones.
+                          type: integer
+                          minimum: 0
+                          maximum: 1000
+                        hourly:
+                          description: The newest of each of this many hours that have one.
+                          type: integer
+                          minimum: 0
+                          maximum: 1000
+                        daily:
+                          description: The same for days.
+                          type: integer
+                          minimum: 0
+                          maximum: 1000
+                        weekly:
+                          description: The same for weeks, which begin on Monday.
+                          type: integer
+                          minimum: 0
+                          maximum: 1000
+                        monthly:
+                          description: The same for months.
+                          type: integer
+                          minimum: 0
+                          maximum: 1000
+                      x-kubernetes-validations:
+                        - rule: (has(self.last) && self.last > 0) || (has(self.hourly) && self.hourly > 0) || (has(self.daily) && self.daily > 0) || (has(self.weekly) && self.weekly > 0) || (has(self.monthly) && self.monthly > 0)
+                          message: "keeps nothing: set at least one of last, hourly, daily, weekly, monthly to 1 or more"
+                      description: Which backups of each claim stay. All others expire.
+                  required:
+                    - secretName
+                    - keep
               required:
                 - selector
                 - schedule
-                - keep
-              description: The snapshots wanted.
+              description: The snapshots and backups wanted.
+              x-kubernetes-validations:
+                - rule: has(self.keep) || has(self.backup)
+                  message: set keep, backup or both
             status:
               description: What the controller has done.
               type: object
@@ -1890,7 +2001,7 @@ spec:
                   type: string
                   maxLength: 40
                   format: date-time
-                  description: Every claim that can have snapshots has a Ready one of this time or later.
+                  description: Every claim that it serves has a good snapshot and backup, as asked for, of this time or later.
                 nextTime:
                   type: string
                   maxLength: 40
@@ -1919,8 +2030,24 @@ spec:
                     - number
                     - time
                     - waiting
+                upkeep:
+                  description: The care of its repository.
+                  type: object
+                  properties:
+                    time:
+                      type: string
+                      maxLength: 40
+                      format: date-time
+                      description: When expired backups were last looked for.
+                    pruneTime:
+                      type: string
+                      maxLength: 40
+                      format: date-time
+                      description: When their space was last freed, and the repository checked.
+                  required:
+                    - time
                 conditions:
-                  description: "Ready: whether it serves every claim that it selects. The message names the others."
+                  description: "Ready: whether it serves every claim that it selects; the message names the others. Pruned: how the last care of its repository went."
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - type
@@ -1963,7 +2090,7 @@ spec:
                       - lastTransitionTime
           required:
             - spec
-          description: Takes LocalSnapshots of claims at set times, and deletes the old ones.
+          description: Takes snapshots or backups of claims at set times, and deletes the old ones.
           x-kubernetes-validations:
             - rule: size(self.metadata.name) <= 63
               message: the name must have at most 63 characters, as it becomes a label
@@ -2762,6 +2889,66 @@ spec:
                       description: "LeakedVolumes: to pick among several of one name, or to go back to replaced data."
                       x-kubernetes-list-type: set
                       nullable: true
+                backup:
+                  type: object
+                  properties:
+                    secretName:
+                      type: string
+                      maxLength: 253
+                      description: The Secret of this namespace that holds restic's environment.
+                      x-kubernetes-validations:
+                        - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                          message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
+                    id:
+                      type: string
+                      maxLength: 64
+                      description: One backup.
+                      x-kubernetes-validations:
+                        - rule: self.matches(r'^[0-9a-f]{8,}$')
+                          message: must be a backup's ID, such as 4f2a91c0, in quotes
+                    before:
+                      type: string
+                      maxLength: 40
+                      format: date-time
+                      description: The latest backups whose data is of this time or earlier.
+                    claimNames:
+                      minItems: 1
+                      maxItems: 2000
+                      type: array
+                      items:
+                        type: string
+                        maxLength: 253
+                        description: A claim.
+                        x-kubernetes-validations:
+                          - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                            message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
+                      description: Only these claims.
+                      x-kubernetes-list-type: set
+                    fromNamespace:
+                      type: string
+                      maxLength: 253
+                      description: The namespace that was backed up, if it had another name.
+                      x-kubernetes-validations:
+                        - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                          message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
+                    storageClassName:
+                      type: string
+                      maxLength: 253
+                      description: "The class of the claims that are made. Left out: the one they had."
+                      x-kubernetes-validations:
+                        - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                          message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
+                    runAsUser:
+                      description: "The user that the Job runs as. Left out: the one that made the backup."
+                      type: integer
+                      minimum: 0
+                      maximum: 2147483647
+                  required:
+                    - secretName
+                  description: "Backups in a restic repository. With neither id nor before: the latest of each claim."
+                  x-kubernetes-validations:
+                    - rule: "!has(self.id) || !has(self.before)"
+                      message: set id or before, and not both
                 replace:
                   default: false
                   description: It may change the data under a claim, and delete its pods.
@@ -2784,8 +2971,8 @@ spec:
                       message: must be a whole number of seconds, minutes or hours, such as 90s or 5m
               description: The restore wanted. Deleting it before the switch calls it off.
               x-kubernetes-validations:
-                - rule: "[has(self.snapshotNames), has(self.volumeSnapshotNames), has(self.groupName), has(self.deleted)].exists_one(isSet, isSet)"
-                  message: set exactly one of snapshotNames, volumeSnapshotNames, groupName, deleted
+                - rule: "[has(self.snapshotNames), has(self.volumeSnapshotNames), has(self.groupName), has(self.deleted), has(self.backup)].exists_one(isSet, isSet)"
+                  message: set exactly one of snapshotNames, volumeSnapshotNames, groupName, deleted, backup
             status:
               description: The plan, and how far it is.
               default:
@@ -2828,7 +3015,7 @@ spec:
                         type: string
                         maxLength: 40
                         format: date-time
-                        description: When the snapshot was taken, or the data went on record.
+                        description: When the snapshot or backup was taken, or the data went on record.
                       volumeName:
                         type: string
                         maxLength: 253
@@ -2861,6 +3048,136 @@ spec:
                           - namespace
                           - name
                           - volumeID
+                      backup:
+                        type: object
+                        properties:
+                          id:
+                            type: string
+                            maxLength: 64
+                            description: The backup's ID.
+                          snapshotID:
+                            type: string
+                            maxLength: 64
+                            pattern: ^[0-9a-f]+$
+                            description: restic's snapshot of this claim.
+                          path:
+                            type: string
+                            maxLength: 512
+                            description: Its path in that snapshot.
+                          volumeMode:
+                            type: string
+                            enum:
+                              - Filesystem
+                              - Block
+                            description: What it was.
+                          sizeBytes:
+                            type: integer
+                            minimum: 0
+                            exclusiveMinimum: true
+                            description: The least size of a volume that holds it.
+                          since:
+                            type: string
+                            maxLength: 40
+                            format: date-time
+                            description: When its data began, on this claim or an earlier one.
+                          top:
+                            description: The filesystem's top directory.
+                            type: object
+                            properties:
+                              uid:
+                                type: integer
+                                description: Its user.
+                              gid:
+                                type: integer
+                                description: Its group.
+                              mode:
+                                type: integer
+                                description: Its mode.
+                            required:
+                              - uid
+                              - gid
+                              - mode
+                          user:
+                            type: object
+                            properties:
+                              runAsNonRoot:
+                                type: boolean
+                                description: "False: it runs as root, with only the capabilities that files need."
+                              runAsUser:
+                                description: Its user.
+                                type: integer
+                              runAsGroup:
+                                description: Its group.
+                                type: integer
+                              fsGroup:
+                                description: The group that its volumes are given to.
+                                type: integer
+                              supplementalGroups:
+                                description: Its other groups.
+                                maxItems: 64
+                                type: array
+                                items:
+                                  type: integer
+                              seLinuxLevel:
+                                description: Its SELinux level.
+                                type: string
+                                maxLength: 256
+                            required:
+                              - runAsNonRoot
+                            description: Whom the Job runs as.
+                          claim:
+                            description: The claim to make, if it is gone.
+                            type: object
+                            properties:
+                              size:
+                                description: The size that it asked for.
+                                type: string
+                                maxLength: 64
+                              labels:
+                                description: Its labels.
+                                type: object
+                                additionalProperties:
+                                  type: string
+                              annotations:
+                                description: Its annotations, less those about its binding.
+                                type: object
+                                additionalProperties:
+                                  type: string
+                              omitted:
+                                description: Names the labels and annotations that were too large to keep.
+                                type: string
+                                maxLength: 1024
+                              storageClassName:
+                                type: string
+                                maxLength: 253
+                                description: Its class.
+                              accessModes:
+                                maxItems: 3
+                                type: array
+                                items:
+                                  type: string
+                                  enum:
+                                    - ReadWriteOnce
+                                    - ReadWriteOncePod
+                                    - ReadWriteMany
+                                    - ReadOnlyMany
+                                description: Its access modes.
+                            required:
+                              - storageClassName
+                              - accessModes
+                          filledID:
+                            description: The storage that has been filled and verified.
+                            type: string
+                            maxLength: 129
+                        required:
+                          - id
+                          - snapshotID
+                          - path
+                          - volumeMode
+                          - sizeBytes
+                          - since
+                          - user
+                        description: The backup that has the data.
                       nodeName:
                         type: string
                         maxLength: 253
@@ -3051,6 +3368,46 @@ spec:
                       - deleted
                       - deletionPolicy
                       - reachable
+                backups:
+                  description: "Under planOnly with `backup`: the newest that the repository holds."
+                  maxItems: 200
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      id:
+                        type: string
+                        maxLength: 64
+                        description: Its ID.
+                      time:
+                        type: string
+                        maxLength: 40
+                        format: date-time
+                        description: It has all that was written up to this time.
+                      namespace:
+                        type: string
+                        maxLength: 253
+                        description: "Its namespace. Left out: plain restic has made it."
+                      schedule:
+                        type: string
+                        maxLength: 253
+                        description: The schedule that made it.
+                      claimNames:
+                        maxItems: 16
+                        type: array
+                        items:
+                          type: string
+                          maxLength: 253
+                          description: A claim.
+                        description: Its claims.
+                      bytes:
+                        type: integer
+                        description: The size of its files and Block volumes.
+                    required:
+                      - id
+                      - time
+                      - claimNames
+                      - bytes
                 plannedFor:
                   description: Stands for the name and the source that the plan was made for.
                   type: string
@@ -3126,7 +3483,7 @@ spec:
                       - lastTransitionTime
           required:
             - spec
-          description: Gives claims of its namespace the data of snapshots, or their deleted data. It runs only once.
+          description: Gives claims of its namespace the data of snapshots or backups, or their deleted data. It runs only once.
           x-kubernetes-validations:
             - rule: "!has(oldSelf.status) || !has(oldSelf.status.startTime) || has(self.spec.snapshotNames) == has(oldSelf.spec.snapshotNames) && (!has(self.spec.snapshotNames) || self.spec.snapshotNames == oldSelf.spec.snapshotNames)"
               message: snapshotNames cannot change once the restore has gone ahead; create a LocalRestore of another name
@@ -3140,6 +3497,9 @@ spec:
             - rule: "!has(oldSelf.status) || !has(oldSelf.status.startTime) || has(self.spec.deleted) == has(oldSelf.spec.deleted) && (!has(self.spec.deleted) || self.spec.deleted == oldSelf.spec.deleted)"
               message: deleted cannot change once the restore has gone ahead; create a LocalRestore of another name
               fieldPath: .spec.deleted
+            - rule: "!has(oldSelf.status) || !has(oldSelf.status.startTime) || has(self.spec.backup) == has(oldSelf.spec.backup) && (!has(self.spec.backup) || self.spec.backup == oldSelf.spec.backup)"
+              message: backup cannot change once the restore has gone ahead; create a LocalRestore of another name
+              fieldPath: .spec.backup
             - rule: "!has(oldSelf.status) || !has(oldSelf.status.startTime) || has(self.spec.replace) == has(oldSelf.spec.replace) && (!has(self.spec.replace) || self.spec.replace == oldSelf.spec.replace)"
               message: replace cannot change once the restore has gone ahead; create a LocalRestore of another name
               fieldPath: .spec.replace
@@ -3149,6 +3509,287 @@ spec:
             - rule: "!has(oldSelf.status) || !has(oldSelf.status.startTime) || has(self.spec.allowDifferentTimes) == has(oldSelf.spec.allowDifferentTimes) && (!has(self.spec.allowDifferentTimes) || self.spec.allowDifferentTimes == oldSelf.spec.allowDifferentTimes)"
               message: allowDifferentTimes cannot change once the restore has gone ahead; create a LocalRestore of another name
               fieldPath: .spec.allowDifferentTimes
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: localbackups.localvolume.io
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
+spec:
+  group: localvolume.io
+  scope: Namespaced
+  names:
+    kind: LocalBackup
+    listKind: LocalBackupList
+    plural: localbackups
+    singular: localbackup
+    shortNames:
+      - lbackup
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - type: string
+          name: Phase
+          jsonPath: .status.phase
+        - type: string
+          name: ID
+          jsonPath: .status.id
+        - type: string
+          name: Data time
+          jsonPath: .status.dataTime
+        - type: string
+          name: Reason
+          jsonPath: .status.conditions[?(@.type=="Complete")].reason
+        - type: string
+          name: Message
+          jsonPath: .status.conditions[?(@.type=="Complete")].message
+          priority: 1
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            spec:
+              type: object
+              properties:
+                claimNames:
+                  minItems: 1
+                  maxItems: 16
+                  type: array
+                  items:
+                    type: string
+                    maxLength: 253
+                    description: A claim.
+                    x-kubernetes-validations:
+                      - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                        message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
+                  description: The claims, which must be on one node.
+                  x-kubernetes-list-type: set
+                selector:
+                  description: The same, by their labels.
+                  type: object
+                  properties:
+                    matchLabels:
+                      description: Labels that must have these values.
+                      type: object
+                      additionalProperties:
+                        type: string
+                        maxLength: 63
+                    matchExpressions:
+                      description: Requirements that must all hold.
+                      maxItems: 32
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          key:
+                            type: string
+                            minLength: 1
+                            maxLength: 317
+                            description: The label.
+                          operator:
+                            type: string
+                            enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                            description: How the label relates to the values.
+                          values:
+                            description: The values, for In and NotIn.
+                            maxItems: 1000
+                            type: array
+                            items:
+                              type: string
+                              maxLength: 63
+                        required:
+                          - key
+                          - operator
+                        x-kubernetes-validations:
+                          - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                            message: In and NotIn need values; Exists and DoesNotExist take none
+                secretName:
+                  type: string
+                  maxLength: 253
+                  description: The Secret of this namespace that holds restic's environment.
+                  x-kubernetes-validations:
+                    - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                      message: 'must be a Kubernetes name: lower-case letters, digits, "-" and "."'
+                allowLive:
+                  default: false
+                  description: Read a directory or a whole disk while it is written to. It has no snapshot, so files may be torn.
+                  type: boolean
+                runAsUser:
+                  description: "The user that the Job runs as. Left out: that of the claims' pod."
+                  type: integer
+                  minimum: 0
+                  maximum: 2147483647
+              required:
+                - secretName
+              description: The backup wanted. It cannot change.
+              x-kubernetes-validations:
+                - rule: has(self.claimNames) != has(self.selector)
+                  message: set exactly one of claimNames and selector
+                - rule: self == oldSelf
+                  message: a LocalBackup cannot change; create another
+            status:
+              description: How far it is.
+              default:
+                phase: Pending
+              type: object
+              properties:
+                phase:
+                  description: The snapshots are taken while it is Preparing, and read while it is Running.
+                  type: string
+                  enum:
+                    - Pending
+                    - Preparing
+                    - Running
+                    - Succeeded
+                    - Failed
+                claims:
+                  description: The claims that it is of.
+                  maxItems: 16
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        maxLength: 253
+                        description: The claim.
+                      uid:
+                        type: string
+                        maxLength: 64
+                        description: Its UID.
+                      volumeName:
+                        type: string
+                        maxLength: 253
+                        description: Its LocalVolume.
+                      volumeID:
+                        type: string
+                        maxLength: 129
+                        description: Its storage.
+                      size:
+                        type: string
+                        maxLength: 64
+                        description: The size that its volume asked for.
+                      snapshotName:
+                        type: string
+                        maxLength: 253
+                        description: "The LocalVolume and the claim of its temporary snapshot. Left out: it is read live."
+                    required:
+                      - name
+                      - uid
+                      - volumeName
+                      - volumeID
+                      - size
+                nodeName:
+                  type: string
+                  maxLength: 253
+                  description: Their node.
+                user:
+                  description: Whom its Job runs as.
+                  type: object
+                  properties:
+                    runAsNonRoot:
+                      type: boolean
+                      description: "False: it runs as root, with only the capabilities that files need."
+                    runAsUser:
+                      description: Its user.
+                      type: integer
+                    runAsGroup:
+                      description: Its group.
+                      type: integer
+                    fsGroup:
+                      description: The group that its volumes are given to.
+                      type: integer
+                    supplementalGroups:
+                      description: Its other groups.
+                      maxItems: 64
+                      type: array
+                      items:
+                        type: integer
+                    seLinuxLevel:
+                      description: Its SELinux level.
+                      type: string
+                      maxLength: 256
+                  required:
+                    - runAsNonRoot
+                id:
+                  type: string
+                  maxLength: 64
+                  description: "Once it has succeeded: what a LocalRestore names it by."
+                dataTime:
+                  type: string
+                  maxLength: 40
+                  format: date-time
+                  description: It has all that was written up to this time.
+                bytesRead:
+                  description: The size of the files that were new or had changed, and of Block volumes.
+                  type: integer
+                bytesAdded:
+                  description: How much it has added to the repository.
+                  type: integer
+                completionTime:
+                  type: string
+                  maxLength: 40
+                  format: date-time
+                  description: When it succeeded or failed.
+                conditions:
+                  description: "Complete: True once it has succeeded. Until then, what it does or waits for."
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - type
+                  maxItems: 8
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                        maxLength: 64
+                        description: What the condition is about.
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                        description: Whether it holds.
+                      reason:
+                        type: string
+                        maxLength: 128
+                        description: The cause, in one word for programs.
+                      message:
+                        type: string
+                        maxLength: 4096
+                        description: The cause and the next step, for people.
+                      observedGeneration:
+                        description: The generation that this describes; left out if it holds for any.
+                        type: integer
+                      lastTransitionTime:
+                        type: string
+                        format: date-time
+                        description: When the status or reason last changed.
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+          required:
+            - spec
+          description: Backs up one instant of some claims to a restic repository. Deleting it deletes no backup.
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -3228,6 +3869,9 @@ spec:
                     - publicKey
                 csi:
                   description: The agent serves the CSI node plugin.
+                  type: boolean
+                temporarySnapshots:
+                  description: The agent takes the snapshots that backups read.
                   type: boolean
                 unusedDisks:
                   description: The disks on which udev sees nothing, if the node has an LVM pool.

@@ -6,7 +6,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [localvolume.io]
-    resources: [localsnapshots, localsnapshotschedules, localrestores]
+    resources: [localsnapshots, localsnapshotschedules, localrestores, localbackups]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -17,5 +17,5 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
   - apiGroups: [localvolume.io]
-    resources: [localsnapshots, localsnapshotschedules, localrestores]
+    resources: [localsnapshots, localsnapshotschedules, localrestores, localbackups]
     verbs: [create, update, patch, delete, deletecollection]

@@ -84,6 +84,7 @@ export class NodeReport {
       tools: this.#tools,
       moves: this.#context.transfers?.endpoint ?? null,
       csi: this.#context.csi ? true : null,
+      temporarySnapshots: true,
       unusedDisks: unusedDisks.length > 0 ? unusedDisks : null,
       summary: reports.map(summarize).join(', ') || 'none',
       pools: reports,

@@ -3,7 +3,7 @@ import { fails, findCondition, type Finding } from '../../api/conditions.ts';
 import { formatVolumeID, parseVolumeID } from '../../api/identity.ts';
 import { scheduleNameOf, sourceIDOf, type LocalSnapshot } from '../../api/local-snapshot.ts';
 import { localVolumes } from '../../api/local-volume.ts';
-import { isVolume } from '../../api/owner.ts';
+import { isVolume, type StorageOwner } from '../../api/owner.ts';
 import { hasReason } from '../../api/reasons.ts';
 import { isTooLate, timeOfRequest, TOO_LATE } from '../../api/snapshot-request.ts';
 import type { Requeue } from '../../kube/queue.ts';
@@ -30,7 +30,7 @@ export async function takeSnapshot(context: Context, snapshot: LocalSnapshot, po
   if ('reason' in plan) plan = planSnapshot(context, snapshot, pool, await pool.refresh());
   if ('reason' in plan) {
     // A snapshot whose creation has begun may have been cut in time, which only a reading of its pool can show.
-    const overdue = snapshot.status?.volumeID ? undefined : whyOverdue(context, snapshot);
+    const overdue = snapshot.status?.volumeID ? undefined : whyOverdue(context, snapshot, timeOfRequest(snapshot));
     return reportStorage(context, snapshot, overdue ? notTaken(snapshot, overdue) : plan);
   }
   return whileLocked(context, plan, async () => {
@@ -75,11 +75,11 @@ export async function whyNotTakeNow(context: Context, snapshot: LocalSnapshot): 
   const source = cached
     ? await client.get(localVolumes, cached.metadata)
     : (await client.list(localVolumes, { fieldSelector: `spec.volumeID=${sourceID}` }))[0];
-  return whyOverdue(context, snapshot) ?? whyNotTake({ snapshot, sourceID, source });
+  return whyOverdue(context, snapshot, timeOfRequest(snapshot)) ?? whyNotTake({ snapshot, sourceID, source });
 }
 
 /** If the snapshot has waited too long, returns a message that says so, and what it was last waiting for. */
-export function whyOverdue({ client }: Context, snapshot: LocalSnapshot): string | undefined {
-  if (!isTooLate(timeOfRequest(snapshot), client.now())) return undefined;
+export function whyOverdue({ client }: Context, snapshot: StorageOwner, askedAt: string): string | undefined {
+  if (!isTooLate(askedAt, client.now())) return undefined;
   return `${TOO_LATE} ${findCondition(snapshot, 'StorageReady')?.message ?? ''}`.trim();
 }

@@ -5,7 +5,8 @@ import { messageOf } from '../../kube/errors.ts';
 import type { Requeue, WorkQueue } from '../../kube/queue.ts';
 import type { Role } from '../../runtime/role.ts';
 import type { Context } from '../context.ts';
-import type { Pool } from '../pool/pool.ts';
+import { volumesOf, type Pool } from '../pool/pool.ts';
+import { readiness, reportStorage } from '../volume/report.ts';
 import { reportBlocks } from './blocks.ts';
 import { watchFilesystems } from './filesystems.ts';
 import { TreeWalker } from './trees.ts';
@@ -14,6 +15,8 @@ import { volumesIn } from './volumes.ts';
 
 /** The kernel holds the writes to a full thin pool for a minute, and then fails them. A scan could come too late. */
 const POLL_MS = 2000;
+/** A store that is half full has room for at least this long, unless the pool is short of room. */
+const STORE_POLL_MS = 1000;
 /** The pool's disks are read anew when its use has moved by this many points since they last were. */
 const REREAD_AT_POINTS = 2;
 /** Between scans, each volume that is measured lengthens the pause by this much. Measuring one takes under 1 ms. */
@@ -30,9 +33,13 @@ const QUIET = { forMs: 5000, longestWaitMs: 60_000 };
 
 const mayGrow = (volume: LocalVolume) => volume.status?.growUpTo !== undefined;
 
+/** Whether the pool has temporary snapshots of thick LVs, whose stores fill as their sources are written to. */
+const hasStores = ({ resource, reading }: Pool) =>
+  !resource.spec.lvm?.thin && volumesOf(reading).some(({ temporary, state }) => temporary && state === 'ready');
+
 export class SpaceKeeper {
   readonly #context: Context;
-  readonly #queues: Record<'filesystems' | 'thin' | 'blocks' | 'trims' | 'trees', WorkQueue>;
+  readonly #queues: Record<'filesystems' | 'thin' | 'stores' | 'blocks' | 'trims' | 'trees', WorkQueue>;
   readonly #trimmers = new WeakMap<Pool, Trimmer>();
   /** The pools whose next measuring covers all volumes, and not only those that may grow. */
   readonly #scanned = new WeakSet<Pool>();
@@ -54,6 +61,7 @@ export class SpaceKeeper {
     this.#queues = {
       filesystems: role.queue('filesystems', Infinity, perPool(this.#measure)),
       thin: role.queue('thin', Infinity, perPool(this.#poll)),
+      stores: role.queue('stores', Infinity, perPool(this.#tendStores)),
       blocks: role.queue('blocks', Infinity, perPool(this.#count), COUNTS),
       trims: role.queue('trims', Infinity, perPool(this.#trim)),
       trees: role.queue('trees', 1, () => walker.walkNext(directories())),
@@ -83,6 +91,7 @@ export class SpaceKeeper {
 
   /** Call this whenever the pool's disks have been read. */
   afterReading(pool: Pool): void {
+    if (hasStores(pool)) this.#queues.stores.addUnlessBackingOff(pool.name);
     if (!this.#tended.has(pool)) return;
     const sequence = pool.reading.present ? pool.reading.group?.sequence : undefined;
     const [known, now] = [this.#changes.get(pool), performance.now()];
@@ -124,6 +133,15 @@ export class SpaceKeeper {
       this.#queues.filesystems.add(pool.name);
     }
     return POLL_MS;
+  };
+
+  readonly #tendStores = async (pool: Pool): Promise<Requeue> => {
+    if (!hasStores(pool)) return undefined;
+    if (await pool.capabilities.temporarySnapshots?.tendSnapshots()) await pool.change(() => Promise.resolve());
+    for (const { volume, stored } of volumesIn(this.#context, pool))
+      if (stored.fault?.kind === 'Overflowed')
+        await reportStorage(this.#context, volume, readiness(this.#context, pool, stored), stored);
+    return STORE_POLL_MS;
   };
 
   readonly #count = async (pool: Pool): Promise<Requeue> => {

@@ -3,7 +3,7 @@ import { fails, withFindings, type Finding } from '../../api/conditions.ts';
 import { followsVolume, isBeingFilled, sourceOf, type CopyOwner } from '../../api/copy.ts';
 import { formatVolumeID, parseVolumeID } from '../../api/identity.ts';
 import { isShared, poolRefusal } from '../../api/local-pool.ts';
-import { type LocalVolume } from '../../api/local-volume.ts';
+import { isTemporarySnapshot, type LocalVolume } from '../../api/local-volume.ts';
 import { Annotation, isEvacuated } from '../../api/names.ts';
 import {
   attachedID,
@@ -204,7 +204,7 @@ export function creationRefusal(context: Context, owner: StorageOwner, { resourc
   if (isDeleting(resource)) return fails('PoolDeleting', `LocalPool ${name} is being deleted. Use another pool.`);
   const tooMany = volumeLimitProblem(context, owner);
   if (tooMany) return fails('NoRoom', tooMany);
-  if (isSnapshot(owner)) return undefined;
+  if (isSnapshot(owner) || (isVolume(owner) && isTemporarySnapshot(owner))) return undefined;
   if (!view.isSelectedBy(resource)) {
     const advice = "Label the Node, or change the pool's nodeSelector.";
     return fails('NodeNotSelected', `Pool ${name} does not select node ${settings.nodeName}. ${advice}`);

@@ -126,6 +126,7 @@ async function hasBothKeys({ client, view }: Context, object: StorageObject, sto
     taggedOwnerUID: stored.owner.uid,
     namedElsewhere: view.ownersOfStorage(formatVolumeID(stored)).some((owner) => owner.metadata.uid !== uid),
     recordRetains: recordRetains(object, view.leaksOfStorage(formatVolumeID(stored))),
+    temporary: stored.temporary === true,
     held: isInUse(stored),
   });
 }

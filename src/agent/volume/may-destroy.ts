@@ -20,6 +20,8 @@ export interface DestroyFacts {
   namedElsewhere: boolean;
   /** A LeakedVolume that was written for this very object says Retain. */
   recordRetains?: boolean;
+  /** The tags on the disk say that it is a temporary snapshot, which a pool's hold does not cover. */
+  temporary: boolean;
   /** Something has the storage open, or is mounted inside it. */
   held: boolean;
 }
@@ -31,7 +33,8 @@ export function mayDestroy({ uid, live, pool, ...facts }: DestroyFacts): boolean
     (live.metadata.deletionTimestamp === undefined) === facts.isRecord &&
     live.spec.deletionPolicy === 'Delete' &&
     currentCondition(live, 'DeletionApproved')?.status === 'True' &&
-    pool?.spec.holdDeletion === false &&
+    pool !== undefined &&
+    (!pool.spec.holdDeletion || facts.temporary) &&
     facts.taggedOwnerUID === facts.expectedOwnerUID &&
     !facts.namedElsewhere &&
     !facts.recordRetains &&

@@ -1,4 +1,4 @@
-import { isLegacyCopy } from '../../api/local-volume.ts';
+import { isLegacyCopy, isTemporarySnapshot } from '../../api/local-volume.ts';
 import {
   attachedID,
   hasFinalizer,
@@ -13,6 +13,7 @@ import type { Context } from '../context.ts';
 import { poolNotFound } from '../pool/locate.ts';
 import type { Pool } from '../pool/pool.ts';
 import { takeGroup } from '../snapshot/group.ts';
+import { SNAPSHOTS, TEMPORARY_SNAPSHOTS } from '../snapshot/kinds.ts';
 import { takeSnapshot } from '../snapshot/take.ts';
 import { attachStorage } from './attach.ts';
 import { createStorage } from './create.ts';
@@ -47,6 +48,8 @@ export async function reconcileOwner(context: Context, key: string): Promise<Req
 }
 
 async function makeNewStorage(context: Context, owner: StorageOwner, pool: Pool): Promise<Requeue> {
-  if (isSnapshot(owner)) return owner.status?.group ? takeGroup(context, owner) : takeSnapshot(context, owner, pool);
+  if (isSnapshot(owner))
+    return owner.status?.group ? takeGroup(context, owner, SNAPSHOTS) : takeSnapshot(context, owner, pool);
+  if (isVolume(owner) && isTemporarySnapshot(owner)) return takeGroup(context, owner, TEMPORARY_SNAPSHOTS);
   return isVolume(owner) && isLegacyCopy(owner) ? undefined : createStorage(context, owner, pool);
 }

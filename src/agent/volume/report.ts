@@ -119,6 +119,13 @@ function degradedFinding(object: StorageObject, stored: StoredVolume | undefined
   return findCondition(object, 'Degraded') && unknown('NotVisible', 'No RAID is in sight under it.');
 }
 
+function findingOf(fault: NonNullable<StoredVolume['fault']>): Finding | undefined {
+  if (fault.kind === 'Gone') return missing(fault.message);
+  if (fault.kind === 'Stale') return STALE_MAPPING;
+  if (fault.kind === 'Overflowed') return fails('SnapshotOverflowed', fault.message);
+  return fault.kind === 'Suspended' ? fails('Suspended', fault.message) : undefined;
+}
+
 /** Returns the StorageReady condition of storage that is there and is the object's own. */
 export function readiness({ settings }: Context, pool: Pool, stored: StoredVolume): Finding {
   if (stored.state === 'destroying') {
@@ -127,10 +134,8 @@ export function readiness({ settings }: Context, pool: Pool, stored: StoredVolum
       'Its destruction has begun, so it cannot be used. Delete it under Delete to finish.',
     );
   }
-  const { fault } = stored;
-  if (fault?.kind === 'Gone') return missing(fault.message);
-  if (fault?.kind === 'Stale') return STALE_MAPPING;
-  if (fault?.kind === 'Suspended') return fails('Suspended', fault.message);
+  const faulty = stored.fault && findingOf(stored.fault);
+  if (faulty) return faulty;
   if (stored.fence) return stored.fence.moved ? MOVED_AWAY : FENCED;
   if (stored.state === 'preparing' && stored.incoming)
     return fails('NotPrepared', 'It is a copy that was never verified and may be torn, so no pod can have it.');

@@ -146,7 +146,8 @@ function newVolumeName(inventory: Inventory, source: Source, claim: Claim | unde
   // A claim whose volume has gone goes on naming it.
   if (claim && claim.spec.volumeName === provisionedName(claim) && isFree(provisionedName(claim)))
     return provisionedName(claim);
-  if (!record) return derivedName(`restored-${entry.name}`, entry.snapshot?.volumeID ?? '', String(inventory.now));
+  if (!record)
+    return derivedName(`restored-${entry.name}`, entry.snapshot?.volumeID ?? namespace, String(inventory.now));
   const name = record.spec.formerOwner?.name ?? record.metadata.name;
   const claimKey = keyOf({ namespace, name: entry.name });
   const isUsable = (isFree(name) || waitsFor(cluster.volumes.get(name), claimKey, record)) && !usedNames.has(name);

@@ -76,6 +76,6 @@ export class Obstacle extends Error {
 
   /** Whether it ends by itself, so that the restore waits. For any other obstacle it is refused. */
   get isPassing(): boolean {
-    return hasReason(this.finding, 'WaitingForDeletion', 'ClaimBusy');
+    return hasReason(this.finding, 'WaitingForDeletion', 'ClaimBusy', 'ReadingRepository');
   }
 }

@@ -7,38 +7,47 @@ import { changingCommand, type ChangeFlags } from '../shared/command.ts';
 import { runPlan } from '../shared/plan.ts';
 import type { Session } from '../shared/session.ts';
 import { targetsOf, type Target } from '../shared/target.ts';
+import { addBackupFlags, backupSourceOf, type BackupFlags } from './from-backup.ts';
 import { planByController, planResumption } from './plan.ts';
 import { requestFor } from './request.ts';
 
-type Flags = ChangeFlags & { allowDifferentTimes: boolean };
+type Flags = ChangeFlags & BackupFlags & { allowDifferentTimes: boolean };
 
 export function addRestoreCommand(program: Command): void {
-  changingCommand(program, 'restore', {
-    summary: 'Put a snapshot back under the claim that it was taken of.',
+  const command = changingCommand(program, 'restore', {
+    summary: 'Put a snapshot or a backup back under the claim that it was taken of.',
     details:
-      "Creates a LocalRestore, and follows it. The claim's pods are restarted. The snapshot stays, and the replaced data is kept on record.",
+      "Creates a LocalRestore, and follows it. The claim's pods are restarted. The snapshot or backup stays, and the replaced data is kept on record.",
     examples: {
       'See the steps first': 'restore nightly -n db --dry-run',
       "A database's data and log, by the name of their group": 'restore group/nightly -n db',
       'A VolumeSnapshot': 'restore volumesnapshot/before-upgrade -n db',
+      'The latest backups, also in a new cluster': 'restore --from-backup --secret restic -n db',
     },
   })
     .argument(
-      '<snapshots...>',
-      'snapshot/NAME, group/NAME or volumesnapshot/NAME; a bare NAME is the first of those that exists',
-      targetsOf('snapshot', 'group', 'volumeSnapshot'),
+      '[snapshots...]',
+      'snapshot/NAME, group/NAME or volumesnapshot/NAME; a bare NAME is the first of those that exists. With --from-backup: backup/ID, pvc/NAME or pod/NAME',
+      targetsOf('snapshot', 'group', 'volumeSnapshot', 'backup', 'claim', 'pod'),
     )
     .option('--allow-different-times', "take snapshots of one pod's claims that are not of one instant", false)
     .action((targets: Target[], flags: Flags) =>
       runPlan(flags, async (session) => {
-        const spec = { ...(await sourceOf(session, targets)), allowDifferentTimes: flags.allowDifferentTimes };
+        const isBackup = flags.fromBackup ?? targets.some(({ kind }) => kind === 'backup');
+        const source = isBackup
+          ? { backup: await backupSourceOf(session, targets, flags) }
+          : await sourceOf(session, targets);
+        const spec = { ...source, allowDifferentTimes: flags.allowDifferentTimes };
         const request = requestFor('restore', session.namespace, { ...spec, replace: true });
         return (await planResumption(session, request)) ?? planByController(session, request, flags);
       }),
     );
+  addBackupFlags(command);
 }
 
 async function sourceOf({ client, namespace }: Session, targets: Target[]): Promise<Partial<RestoreSpec>> {
+  if (targets.length === 0 || targets.some(({ kind }) => kind === 'claim' || kind === 'pod'))
+    throw new Error('name a snapshot, which kubectl localvolume snapshots lists, or add --from-backup');
   const [snapshots, upstream = []] = await Promise.all([
     client.list(localSnapshots, { namespace }),
     client.list(volumeSnapshots, { namespace }).catch(ignoreForbidden).catch(ignoreMissingKind),

@@ -9,6 +9,7 @@ import { Cache } from '../../kube/cache.ts';
 import type { Client } from '../../kube/client.ts';
 import { isKindMissing } from '../../kube/errors.ts';
 import { keyOf } from '../../kube/types.ts';
+import { watchJobOf } from '../shared/backups.ts';
 import type { Progress } from '../shared/progress.ts';
 
 export interface Request {
@@ -84,19 +85,21 @@ export async function followRestore(
   cache.onChange((restore, { deleted }) => {
     if (restore.metadata.uid === uid) [latest, isGone] = [restore, deleted];
   });
-  const poll = () => {
+  const readJob = first.spec.backup && watchJobOf(client, first.metadata);
+  const poll = async () => {
     if (isReached(latest)) return undefined;
     if (isGone || (isListed && !cache.problem && cache.get(keyOf(first.metadata))?.metadata.uid !== uid))
       throw new Error(`LocalRestore ${keyOf(first.metadata)} was deleted meanwhile`);
     const { phase, progress: done, progressTime } = latest.status ?? {};
     const share = done && !['0%', '50%'].includes(done) ? ` (${done})` : '';
+    const job = await readJob?.();
     return {
-      state: [phase, done, progressTime].join(),
-      awaited: (isListed && cache.problem) || messageOfRestore(latest) + share,
+      state: [phase, done, progressTime, job?.state].join(),
+      awaited: (isListed && cache.problem) || (job?.line ?? messageOfRestore(latest) + share),
     };
   };
   try {
-    await progress.follow(() => Promise.resolve(poll()), { pollMs: POLL_MS, tellsWait: true });
+    await progress.follow(poll, { pollMs: POLL_MS, tellsWait: true });
     return latest;
   } finally {
     stop.abort();

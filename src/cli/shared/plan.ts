@@ -22,7 +22,7 @@ export interface Plan {
   steps: Step[];
   /** Printed when every step is done. A function can tell what the steps have found. */
   outcome: string | (() => string);
-  /** More fields for -o json and -o yaml. */
+  /** More fields for -o json and -o yaml. A step may add to them. */
   details?: object;
   /** Runs at the end, also after a dry run, a no or a failure. */
   cleanUp?: () => Promise<unknown>;
@@ -51,7 +51,7 @@ async function confirmAndRun(session: Session, flags: ChangeFlags, plan: Plan): 
     await step.run(progress);
   }
   const outcome = typeof plan.outcome === 'string' ? plan.outcome : plan.outcome();
-  session.print({ ...summary, outcome }, (style) => linesOf(outcome).map(style.good));
+  session.print({ ...summary, ...details, outcome }, (style) => linesOf(outcome).map(style.good));
 }
 
 const linesOf = (text: string) => text.split('\n');

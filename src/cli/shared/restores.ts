@@ -43,6 +43,8 @@ export function troubleOfRestore(
       'Planned',
       'WaitingForDeletion',
       'ClaimBusy',
+      'ReadingRepository',
+      'JobRunning',
       'Preparing',
       'StoppingPods',
       'Fencing',

@@ -3,7 +3,7 @@ import { messageOf } from '../../kube/errors.ts';
 import { parseName } from '../../runtime/flags.ts';
 
 export interface Target {
-  kind: 'volume' | 'claim' | 'pod' | 'snapshot' | 'group' | 'volumeSnapshot' | 'record';
+  kind: 'volume' | 'claim' | 'pod' | 'snapshot' | 'group' | 'volumeSnapshot' | 'record' | 'backup';
   name: string;
   /** The name was given with no type. */
   isBare?: true;
@@ -17,6 +17,7 @@ const SPELLINGS: Record<Target['kind'], string[]> = {
   snapshot: ['snapshot', 'snapshots', 'lsnap', 'localsnapshot', 'localsnapshots'],
   group: ['group'],
   volumeSnapshot: ['volumesnapshot', 'volumesnapshots', 'vs'],
+  backup: ['backup'],
   record: ['lleak', 'leakedvolume', 'leakedvolumes'],
 };
 

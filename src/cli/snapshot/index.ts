@@ -1,14 +1,11 @@
 import type { Command } from 'commander';
 import { findCondition } from '../../api/conditions.ts';
-import { localSnapshots, MAX_GROUP_SIZE } from '../../api/local-snapshot.ts';
-import { localVolumes } from '../../api/local-volume.ts';
-import { KubernetesAnnotation, PROVISIONER } from '../../api/names.ts';
+import { localSnapshots } from '../../api/local-snapshot.ts';
 import { hasReason } from '../../api/reasons.ts';
-import { isForbidden } from '../../kube/errors.ts';
 import { keyOf } from '../../kube/types.ts';
 import { parsedFlag, parseName } from '../../runtime/flags.ts';
-import { requireClaim, requirePod } from '../shared/claims.ts';
 import { changingCommand, type ChangeFlags } from '../shared/command.ts';
+import { claimsOfInstant, stampedName } from '../shared/instant.ts';
 import { runPlan, type Plan } from '../shared/plan.ts';
 import { firstPending } from '../shared/progress.ts';
 import type { Session } from '../shared/session.ts';
@@ -40,12 +37,8 @@ export function addSnapshotCommand(program: Command): void {
 /** Reads only the namespace's own objects, so that whoever may edit the namespace can run it. */
 async function planSnapshot(session: Session, targets: Target[], chosenName?: string): Promise<Plan> {
   const { client, namespace } = session;
-  const found = (await Promise.all(targets.map((target) => claimsOf(session, target)))).flat();
-  const claimNames = [...new Set(found)];
-  if (claimNames.length > MAX_GROUP_SIZE)
-    throw new Error(`these are ${claimNames.length} claims, and a group takes at most ${MAX_GROUP_SIZE}`);
-  const stamp = new Date(client.now()).toISOString().replace(/\D/g, '').slice(0, 14);
-  const group = { name: chosenName ?? `${targets[0]?.name ?? ''}-${stamp}`, size: claimNames.length };
+  const claimNames = await claimsOfInstant(session, targets);
+  const group = { name: chosenName ?? stampedName(session, targets), size: claimNames.length };
   const drafts = claimNames.map((claimName) => ({
     metadata: { namespace, name: `${group.name}-${claimName}` },
     spec: { claimName, group, deletionPolicy: 'Delete' as const },
@@ -77,25 +70,4 @@ async function planSnapshot(session: Session, targets: Target[], chosenName?: st
     outcome: `Taken. To put them back: ${session.kubectl(['localvolume', 'restore', `group/${group.name}`, '-n', namespace])}`,
     details: { group: group.name, snapshots: names },
   };
-}
-
-/** Returns the names of the target's claims. A pod's generic ephemeral volumes are left out. */
-async function claimsOf({ client, namespace }: Session, { kind, name }: Target): Promise<string[]> {
-  const pod = kind === 'pod' ? await requirePod(client, { namespace, name }) : undefined;
-  const names = pod
-    ? (pod.spec.volumes ?? []).flatMap((volume) => volume.persistentVolumeClaim?.claimName ?? [])
-    : [name];
-  if (names.length === 0) throw new Error(`pod ${name} has no claim`);
-  for (const claimName of names) {
-    const claim = await requireClaim(client, { namespace, name: claimName });
-    const provisioner = claim.metadata.annotations?.[KubernetesAnnotation.storageProvisioner] ?? PROVISIONER;
-    // An imported claim still names its former provisioner. Whoever may read no volume is told by the snapshot instead.
-    const isOurs = () =>
-      client
-        .get(localVolumes, { name: claim.spec.volumeName ?? claimName })
-        .catch((error: unknown) => isForbidden(error) || Promise.reject(error as Error));
-    if (provisioner !== PROVISIONER && !(await isOurs()))
-      throw new Error(`claim ${claimName} is served by ${provisioner}: name the other claims, as pvc/NAME`);
-  }
-  return names;
 }

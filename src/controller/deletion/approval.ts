@@ -5,10 +5,11 @@ import { leakName } from '../../api/identity.ts';
 import { isRecord, leakedVolumes, successorOf, type LeakedVolume } from '../../api/leaked-volume.ts';
 import type { LocalPool } from '../../api/local-pool.ts';
 import { localSnapshots } from '../../api/local-snapshot.ts';
-import { isLostOrOrphaned, type LocalVolume } from '../../api/local-volume.ts';
+import { isLostOrOrphaned, isTemporarySnapshot, type LocalVolume } from '../../api/local-volume.ts';
 import {
   describeOwner,
   isReleased,
+  isVolume,
   ownerOfRecord,
   refOf,
   storageID,
@@ -94,7 +95,9 @@ function judge(context: Context, candidate: Candidate, observed: Observed): Find
     .persistentVolumesOfStorage(volumeID)
     .find((pv) => pv.metadata.name !== volumeNameOf(candidate));
   const pv = mayPublish(sameNamePV, volumeID) || isBeingImported(sameNamePV) ? sameNamePV : otherPV;
-  const poolState = pool?.spec.holdDeletion ? 'Holding' : 'Open';
+  // A backup's snapshot that was held would slow its source, and keep that from its next backup.
+  const isExempt = !isRecord(candidate) && isVolume(candidate) && isTemporarySnapshot(candidate);
+  const poolState = pool?.spec.holdDeletion && !isExempt ? 'Holding' : 'Open';
   return judgeDestruction({
     fate: decideFate(fateFacts(context, candidate, observed)),
     poolName: candidate.spec.poolName ?? '',

@@ -3,7 +3,7 @@
 import { recordRetains, type LeakedVolume } from '../../api/leaked-volume.ts';
 import { deletionDelayMs, type LocalPool } from '../../api/local-pool.ts';
 import { hasExpired } from '../../api/local-snapshot.ts';
-import type { LocalVolume } from '../../api/local-volume.ts';
+import { isTemporary, type LocalVolume } from '../../api/local-volume.ts';
 import { Annotation } from '../../api/names.ts';
 import {
   hasDestructionBegun,
@@ -49,7 +49,7 @@ export function ownerFacts(
       poolMs: deletionDelayMs(observed.pool),
       promisedMs: readNote(owner, 'deletionDelay') ?? 0,
       published: Boolean(owner.spec.volumeID),
-      genericEphemeral: isVolume(owner) && wasMadeForOnePod(owner),
+      forOnePod: isVolume(owner) && (isTemporary(owner) || wasMadeForOnePod(owner)),
       expired: isSnapshot(owner) && hasExpired(owner),
       destructionBegun: hasDestructionBegun(owner),
     },

@@ -50,6 +50,11 @@ function nodeMismatch({ pod: { metadata, spec }, node }: SchedulingFacts): strin
   // managedFields does not show the scheduler's choice of a node, so whoever made the pod has set this.
   if (JSON.stringify(metadata.managedFields ?? []).includes('"f:nodeName"') && spec.nodeName !== node.metadata.name)
     return `its spec.nodeName pins it to ${spec.nodeName ?? ''}`;
+  return whyNotOn(spec, node);
+}
+
+/** Says why a pod with this spec cannot run on the node, whatever else runs there. */
+export function whyNotOn(spec: PodSpec, node: Node): string | undefined {
   return selectionMismatch(spec, node) ?? untoleratedTaint(spec, node);
 }
 

@@ -23,6 +23,11 @@ export function claimRefusal(context: Context, { claim, storageClass, pool }: Pr
 function reservationRefusal({ view }: Context, claim: Claim): string | undefined {
   const key = keyOf(claim.metadata);
   const noBlank = 'already names this claim, so no blank volume is made.';
+  const [surveying] = view
+    .surveyingRestoresIn(claim.metadata.namespace ?? '')
+    .filter(({ spec }) => spec.backup?.claimNames?.includes(claim.metadata.name) ?? true);
+  if (surveying)
+    return `LocalRestore ${surveying.metadata.name} may have data for this claim, so no blank volume is made until it has read its repository.`;
   const [restore] = view.restoresOfClaim(key);
   if (restore) return `LocalRestore ${restore.metadata.name} ${noBlank} It binds once that has its data ready.`;
   const namesFormerClaim = ({ spec: { claimRef } }: LocalVolume) =>
@@ -44,7 +49,7 @@ function reservationRefusal({ view }: Context, claim: Claim): string | undefined
 }
 
 /** Refuses a volume whose data would be kept after its only key has gone. */
-function keyRefusal(request: Request, storageClass: StorageClass, pool: LocalPool): string | undefined {
+export function keyRefusal(request: Request, storageClass: StorageClass, pool: LocalPool): string | undefined {
   const setting = whatOutlivesKey(request, pool);
   if (!setting || isKeyBackedUp(storageClass)) return undefined;
   const { name } = storageClass.metadata;

@@ -1,4 +1,5 @@
 import { isDeletedRecord } from '../../api/leaked-volume.ts';
+import { isSurveying } from '../../api/local-restore.ts';
 import { provisionedName } from '../../binding/request.ts';
 import { isOurContent } from '../../binding/snapshot-content.ts';
 import { claimKeysOf } from '../../kube/objects.ts';
@@ -37,6 +38,7 @@ export function setUpProvisioner(manager: Manager): void {
   // The volume's claimRef may have been edited, but the claim that it was made for still waits for its name.
   view.volumes.onChange(({ metadata }) => addAll(queue, unboundClaimsFor(metadata.name)));
   onRestoreEnd(context, () => addAll(queue, unplaced()));
+  view.restores.onChange((_, { previous }) => previous && isSurveying(previous) && addAll(queue, unplaced()));
   onRoomChange(context, () => addAll(queue, unplaced()));
   onKeptDataChange(context, (namespace) =>
     addAll(

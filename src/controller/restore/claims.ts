@@ -25,8 +25,11 @@ const refusedAs = (cause: string) => (error: unknown) => {
   throw new ClaimRefused(`${cause} ${error.status.message?.split('\n')[0] ?? ''}`);
 };
 
-/** The size that a claim must ask for to have the data. The former claim may have asked for a growth that never came. */
-function sizeToClaim({ record, snapshot, replica }: Member): string {
+/** The size that a claim must ask for to have the data. */
+const sizeToClaim = (member: Member) => member.entry.backup?.claim?.size ?? formerSize(member);
+
+/** The former claim may have asked for a growth that never came. */
+function formerSize({ record, snapshot, replica }: Member): string {
   const { capacity, request } = snapshot?.status ?? {};
   const size = record?.spec.size ?? capacity ?? replica?.spec.size ?? 0;
   const asked = record?.spec.claimTemplate?.size ?? request?.claimedSize ?? size;
@@ -35,7 +38,8 @@ function sizeToClaim({ record, snapshot, replica }: Member): string {
   return String(toBytes(asked) < toBytes(size) ? asked : size);
 }
 
-function formerShape(context: RestoreContext, namespace: string, { volume, record, snapshot }: Member) {
+function formerShape(context: RestoreContext, namespace: string, { entry, volume, record, snapshot }: Member) {
+  if (entry.backup) return entry.backup.claim;
   if (volume) return volume.spec;
   if (!snapshot) return record?.spec.volumeTemplate;
   return shapeOfClaim({ namespace, recordsOf: (it) => recordsOf(context.recordsOfTenant(namespace), it) }, snapshot);
@@ -46,7 +50,7 @@ export async function createClaim(context: RestoreContext, restore: LocalRestore
   const { entry, record } = member;
   const { namespace = '' } = restore.metadata;
   const { storageClassName = '', accessModes = ['ReadWriteOnce'] } = formerShape(context, namespace, member) ?? {};
-  const { labels, annotations } = record?.spec.claimTemplate ?? {};
+  const { labels, annotations } = entry.backup?.claim ?? record?.spec.claimTemplate ?? {};
   const volumeMode = volumeModeOf(member);
   const resources = { requests: { storage: sizeToClaim(member) } };
   const spec = { volumeName: entry.volumeName, storageClassName, accessModes, volumeMode, resources };

@@ -2,7 +2,7 @@
 // only goes forward, so that no pod gets a mix of the two.
 import { endOfSecond, fails, findCondition, holds, type Finding } from '../../api/conditions.ts';
 import { mountOptionsOf } from '../../api/leaked-volume.ts';
-import type { LocalRestore } from '../../api/local-restore.ts';
+import { undeletedRecordOf, type LocalRestore } from '../../api/local-restore.ts';
 import { localVolumes, type LocalVolume } from '../../api/local-volume.ts';
 import { isDeleting, servingNode } from '../../api/owner.ts';
 import type { RestoreSwitch } from '../../api/volume-move.ts';
@@ -11,6 +11,7 @@ import { isConflict, messageOf } from '../../kube/errors.ts';
 import type { Requeue } from '../../kube/queue.ts';
 import type { Context } from '../context.ts';
 import { orderSwitch } from '../switch/steps.ts';
+import { noteDataSince } from './backup/fill.ts';
 import type { RestoreContext } from './context.ts';
 import { isOutOfReach, type Member } from './judge-restore.ts';
 import { COMMITTED, waitingFor, type Outcome } from './outcome.ts';
@@ -48,6 +49,7 @@ export async function afterCommit(context: RestoreContext, restore: LocalRestore
     await reportRestore(context, restore, COMMITTED, { claims: kept });
     return 0;
   }
+  await inParallel(members, (member) => noteDataSince(context, member));
   const replaced = members.filter(({ entry }) => entry.action === 'Replace');
   // A failure here ends the pass. So the restore never ends with some of these volumes ordered and others not.
   const switched = await inParallel(replaced, (member) => switchVolume(context, restore, member));
@@ -124,15 +126,15 @@ function changeOfData(context: Context, volume: LocalVolume, { entry, record, re
     mountOptions: record ? optionsOf(record, spec) : hasOtherFilesystem ? [] : undefined,
     secretRef: entry.key?.secretRef,
     keyFingerprint: entry.key?.fingerprint,
-    recordName: entry.recordName,
-    retain: record && record.spec.reason !== 'Deleted',
+    recordName: undeletedRecordOf(entry),
+    retain: record && !entry.backup && record.spec.reason !== 'Deleted',
     restores: record?.spec.restores,
   };
   const replaced: RestoreSwitch['replaced'] = {
     ...{ disk: spec.disk, mountOptions: spec.mountOptions, diskID: status.diskID },
     ...{ secretRef: spec.encryption?.secretRef, keyFingerprint: status.keyFingerprint },
     size: status.capacity ?? String(spec.size),
-    reason: reasonOfRecord(context, volume, entry.recordName !== undefined),
+    reason: reasonOfRecord(context, volume, undeletedRecordOf(entry) !== undefined),
   };
   return { incoming, replaced };
 }
@@ -143,7 +145,7 @@ function optionsOf(record: NonNullable<Member['record']>, { mountOptions }: Loca
   return recorded?.join() === (mountOptions ?? []).join() ? undefined : recorded;
 }
 
-/** What an undelete replaces counts as deleted in its turn. What a snapshot replaces is kept until someone purges it. */
+/** What an undelete replaces counts as deleted in its turn. What a snapshot or a backup replaces is kept until someone purges it. */
 function reasonOfRecord({ heartbeats }: Context, volume: LocalVolume, isUndelete: boolean) {
   if (findCondition(volume, 'NodePresent')?.status === 'False') return 'NodeRemoved';
   if (isOutOfReach(volume, heartbeats.isAlive(servingNode(volume)))) return 'StorageMissing';

@@ -6,7 +6,7 @@ export type RestoreContext = ReturnType<typeof createRestoreContext>;
 
 /** Adds the state and the look-ups that only restores need. */
 export function createRestoreContext({ role, context }: Manager) {
-  const { claims, records, volumes } = context.view;
+  const { records, volumes } = context.view;
   return {
     ...context,
     endedRestores: new Counter({
@@ -15,7 +15,6 @@ export function createRestoreContext({ role, context }: Manager) {
       labelNames: ['phase', 'reason'],
       registers: [role.registry],
     }),
-    claimsInNamespace: claims.index(({ metadata }) => metadata.namespace),
     recordsOfTenant: records.index(namespaceOfRecord),
     volumesWithNote: volumes.index(({ spec }) => spec.restores),
     recordsWithNote: records.index(({ spec }) => spec.restores),

@@ -26,7 +26,8 @@ export interface Member {
   replica?: LocalReplica;
 }
 
-export const volumeModeOf = ({ record, snapshot }: Member) => record?.spec.volumeMode ?? snapshot?.status?.volumeMode;
+export const volumeModeOf = ({ entry, record, snapshot }: Member) =>
+  (entry.backup ?? record?.spec ?? snapshot?.status)?.volumeMode;
 
 const REFUSALS = ['CopyFailed', 'NoRoom', 'Unsupported', 'NodeNotSelected', 'PoolDeleting', 'PoolNotFound'] as const;
 
@@ -37,7 +38,8 @@ export function judgeMember(restoreUID: string, member: Member): Finding | undef
   if (change) return fails('ClaimChanged', `Claim ${entry.name} ${change}.`);
   if (member.rival)
     return fails('SourceNotFound', `${describeOwner(member.rival)} has taken the data of ${entry.source}.`);
-  return entry.recordName ? judgeRecord(entry.source, member.record) : judgeReplica(member);
+  if (entry.recordName) return judgeRecord(entry.source, member.record);
+  return entry.backup ? undefined : judgeReplica(member);
 }
 
 function changeOfBound(restoreUID: string, { entry, claim, volume }: Member): string | undefined {

@@ -1,21 +1,22 @@
-// Plans a LocalRestore, and lets it go ahead or refuses it. Nothing but the LocalRestore is written here.
+// Plans a LocalRestore, and lets it go ahead or refuses it. Nothing is changed here but the LocalRestore itself.
 import * as z from 'zod';
-import { fails, findCondition, holds, timestampOf, type Finding } from '../../api/conditions.ts';
-import { isDeletedRecord, isOpenTo, type LeakedVolume } from '../../api/leaked-volume.ts';
+import { fails, holds, timestampOf, type Finding } from '../../api/conditions.ts';
+import { isOpenTo } from '../../api/leaked-volume.ts';
+import { isOver } from '../../api/local-move.ts';
 import { localRestores, MAX_LISTED, MAX_RESTORED, noteOf, type LocalRestore } from '../../api/local-restore.ts';
-import type { LocalSnapshot } from '../../api/local-snapshot.ts';
 import { Annotation, FINALIZER } from '../../api/names.ts';
+import type { BackupSource, HeldBackup } from '../../api/restored-backup.ts';
 import { readStoredJSON } from '../../api/stored-json.ts';
-import { describeDeleted, newestFirst, originOf } from '../../binding/records.ts';
 import type { Plan } from '../../binding/restore/claims.ts';
-import { planUndelete } from '../../binding/restore/deleted.ts';
 import { isOfNamespace, Obstacle, takeInventory, type Inventory } from '../../binding/restore/inventory.ts';
-import { planSnapshots } from '../../binding/restore/snapshots.ts';
 import { sameJSON } from '../../kube/changes.ts';
 import type { Requeue } from '../../kube/queue.ts';
 import { keyOf, namespaces, pods } from '../../kube/types.ts';
-import { sourceOfVolumeSnapshot } from '../csi/links.ts';
+import { JOB_POLL_MS } from '../job/follow.ts';
+import { planBackups } from './backup/plan.ts';
+import { surveyRepository } from './backup/survey.ts';
 import type { RestoreContext } from './context.ts';
+import { listDeleted, planFromCluster } from './sources.ts';
 import { endRestore, PREPARING, reportRestore } from './status.ts';
 
 const PLANNED = fails('Planned', 'Nothing has changed. Set spec.planOnly to false to go ahead.');
@@ -51,24 +52,56 @@ export async function begin(context: RestoreContext, cached: LocalRestore): Prom
   const deleted = cached.spec.planOnly && cached.spec.deleted ? listDeleted(context, inventory) : null;
   const earlier = earlierRun(context, cached, live.metadata.uid);
   const restore = earlier ? cached : await takeUp(context, cached);
-  const plan = earlier ?? blankList(restore) ?? tryToPlan(context, restore, inventory);
+  const { backup } = restore.spec;
+  if (backup && !earlier) return beginFromBackup(context, restore, backup, inventory);
+  const plan = earlier ?? blankList(restore) ?? orObstacle(() => planFromCluster(context, restore, inventory));
+  return judge(context, restore, plan, { deleted, backups: null });
+}
+
+async function beginFromBackup(
+  context: RestoreContext,
+  restore: LocalRestore,
+  backup: BackupSource,
+  inventory: Inventory,
+) {
+  const none = { deleted: null, backups: null };
+  // The Jobs of a restore that counts as ended would be cleared away at once.
+  if (isOver(restore)) return judge(context, restore, new Obstacle('ReadingRepository', 'It is planned anew.'), none);
+  const survey = await surveyRepository(context, restore, backup);
+  if ('finding' in survey) {
+    const { reason, message } = survey.finding;
+    return judge(context, restore, new Obstacle(reason, message), none).then(() =>
+      survey.hasFailed ? undefined : JOB_POLL_MS,
+    );
+  }
+  const plan = orObstacle(() => planBackups(context, inventory, { ...restore.spec, backup }, survey.answer));
+  return judge(context, restore, plan, { ...none, backups: restore.spec.planOnly ? survey.answer.held : null });
+}
+
+/** What the status lists under `planOnly`, whether or not the restore could go ahead. */
+interface Listing {
+  deleted: ReturnType<typeof listDeleted> | null;
+  backups: HeldBackup[] | null;
+}
+
+async function judge(
+  context: RestoreContext,
+  restore: LocalRestore,
+  plan: Plan | Obstacle | Finding,
+  listing: Listing,
+) {
   if (plan instanceof Obstacle && plan.isPassing) {
-    await reportRestore(context, restore, plan.finding, { phase: 'Pending', deleted, completionTime: null });
+    await reportRestore(context, restore, plan.finding, { phase: 'Pending', ...listing, completionTime: null });
     return undefined;
   }
   if (plan instanceof Obstacle || 'reason' in plan)
-    return endRestore(context, restore, 'reason' in plan ? plan : plan.finding, { ...NO_PLAN, deleted });
-  return adopt(context, restore, plan, deleted);
+    return endRestore(context, restore, 'reason' in plan ? plan : plan.finding, { ...NO_PLAN, ...listing });
+  return adopt(context, restore, plan, listing);
 }
 
-async function adopt(
-  context: RestoreContext,
-  restore: LocalRestore,
-  plan: Plan,
-  deleted: ReturnType<typeof listDeleted> | null,
-) {
+async function adopt(context: RestoreContext, restore: LocalRestore, plan: Plan, listing: Listing) {
   const fields = {
-    ...{ ...plan, deleted, plannedFor: noteOf(restore), completionTime: null },
+    ...{ ...plan, ...listing, plannedFor: noteOf(restore), completionTime: null },
     pods: plan.pods.slice(0, MAX_LISTED.pods),
     warnings: plan.warnings.slice(0, MAX_LISTED.warnings).map((warning) => warning.slice(0, 4096)),
   };
@@ -76,7 +109,7 @@ async function adopt(
   if (count === 0) return endRestore(context, restore, NOTHING_LEFT, fields);
   if (count > MAX_RESTORED) {
     const message = `These are ${count} claims and snapshots, and one restore takes at most ${MAX_RESTORED}. Name fewer.`;
-    return endRestore(context, restore, fails('CannotRestore', message), { ...NO_PLAN, deleted });
+    return endRestore(context, restore, fails('CannotRestore', message), { ...NO_PLAN, ...listing });
   }
   if (restore.spec.planOnly) {
     await reportRestore(context, restore, PLANNED, { ...fields, phase: 'Planned' });
@@ -92,7 +125,9 @@ async function adopt(
 
 /** Which data each claim gets, and which it gives up. That is what a person agrees to. */
 function essenceOf({ claims = [], snapshots = [] }: Partial<Plan>): string[] {
-  const ofClaims = claims.map((each) => [each.name, each.volumeID, each.snapshot?.volumeID, each.fromVolumeID].join());
+  const ofClaims = claims.map((each) =>
+    [each.name, each.volumeID, each.snapshot?.volumeID, each.backup?.snapshotID, each.fromVolumeID].join(),
+  );
   return [...ofClaims, ...snapshots.map(({ volumeID }) => volumeID)].sort();
 }
 
@@ -141,7 +176,7 @@ function inventoryOf(context: RestoreContext, namespace: string, uid: string, po
     view.restoresOfRecord(name)[0];
   return takeInventory({
     ...{ namespace, now: context.client.now(), pods: podList, cluster: view },
-    claims: context.claimsInNamespace(namespace),
+    claims: view.claimsIn(namespace),
     volumes: view
       .volumesInNamespace(namespace)
       .filter((it) => isOfNamespace(it, uid, claimNamed(it.spec.claimRef?.name))),
@@ -156,56 +191,11 @@ function inventoryOf(context: RestoreContext, namespace: string, uid: string, po
   });
 }
 
-function tryToPlan(context: RestoreContext, { spec }: LocalRestore, inventory: Inventory): Plan | Obstacle {
+function orObstacle(plan: () => Plan): Plan | Obstacle {
   try {
-    if (spec.deleted) return planUndelete(inventory, spec.deleted, spec.replace);
-    const { namespace } = inventory;
-    const snapshots = [
-      ...(spec.groupName ? groupOf(inventory, spec.groupName) : []),
-      ...(spec.snapshotNames ?? []).map((name) => localSnapshot(context, { namespace, name })),
-      ...(spec.volumeSnapshotNames ?? []).map((name) => behindVolumeSnapshot(context, { namespace, name })),
-    ];
-    return planSnapshots(inventory, snapshots, spec);
+    return plan();
   } catch (error) {
     if (error instanceof Obstacle) return error;
     throw error;
   }
-}
-
-type SourceName = { namespace: string; name: string };
-
-function localSnapshot({ view }: RestoreContext, name: SourceName): LocalSnapshot {
-  const snapshot = view.snapshots.get(keyOf(name));
-  if (snapshot) return snapshot;
-  throw new Obstacle('SourceNotFound', `There is no LocalSnapshot ${name.name} in namespace ${name.namespace}.`);
-}
-
-function groupOf(inventory: Inventory, name: string): LocalSnapshot[] {
-  const members = inventory.snapshotsInGroup(name);
-  const size = members[0]?.spec.group?.size;
-  if (!size) throw new Obstacle('SourceNotFound', `There is no group ${name} in namespace ${inventory.namespace}.`);
-  if (members.length === size) return members;
-  const advice = 'To restore only those, name them as snapshots.';
-  throw new Obstacle('SourceNotFound', `Group ${name} has ${members.length} of its ${size} snapshots. ${advice}`);
-}
-
-/** A VolumeSnapshot is put back under the claim that it names. One that was bound to kept data names none. */
-function behindVolumeSnapshot(context: RestoreContext, name: SourceName): LocalSnapshot {
-  const volumeSnapshot = context.view.csi.volumeSnapshots.get(keyOf(name));
-  const source = sourceOfVolumeSnapshot(context, name);
-  if (typeof source === 'string') throw new Obstacle(volumeSnapshot ? 'SourceNotReady' : 'SourceNotFound', source);
-  const { owner } = source;
-  const claimName = volumeSnapshot?.spec.source.persistentVolumeClaimName ?? owner.spec.claimName;
-  return { ...owner, spec: { ...owner.spec, claimName } };
-}
-
-function listDeleted({ view }: RestoreContext, { records }: Inventory) {
-  const isReachable = (record: LeakedVolume) =>
-    findCondition(record, 'Reachable')?.status === 'True' && view.nodes.get(record.spec.nodeName) !== undefined;
-  return newestFirst(records.filter((record) => isDeletedRecord(record) || record.spec.replacedBy))
-    .slice(0, MAX_LISTED.deleted)
-    .flatMap((record) => {
-      const origin = originOf(record);
-      return origin ? { kind: origin.kind, name: origin.name, ...describeDeleted(record, isReachable(record)) } : [];
-    });
 }

@@ -80,7 +80,7 @@ async function createReplica({ client }: Context, restore: LocalRestore, member:
 }
 
 /** The claim may have grown since the snapshot was taken. */
-function presentSize({ claim, volume }: Member): number {
+export function presentSize({ claim, volume }: Member): number {
   return volume ? sizeOfReplica(volume) : toBytes(claim?.spec.resources?.requests?.storage ?? 0);
 }
 

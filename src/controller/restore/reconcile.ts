@@ -1,6 +1,7 @@
 // Takes a LocalRestore through its phases, one step in each pass:
 // 1. plan.ts says which data each claim gets, or refuses.
-// 2. `whilePreparing` waits until all of the data is ready, while the pods run.
+// 2. `whilePreparing` waits until all of the data is ready, while the pods run. A backup's is first fetched, in
+//    backup/fill.ts.
 // 3. `whileSwitching` has the pods stopped and the present data fenced.
 // 4. commit.ts then decides for all of the claims, and gives each its data.
 import {
@@ -20,7 +21,9 @@ import { inParallel } from '../../concurrency/all-ended.ts';
 import { removeFinalizer } from '../../kube/changes.ts';
 import { isKindMissing } from '../../kube/errors.ts';
 import type { Requeue } from '../../kube/queue.ts';
+import { JOB_POLL_MS } from '../job/follow.ts';
 import { stopAndFence } from '../switch/steps.ts';
+import { awaitsFilling, discardFilled, fillFromBackups } from './backup/fill.ts';
 import { ClaimRefused, passQuota, removeUnservedClaims } from './claims.ts';
 import { afterCommit, commit } from './commit.ts';
 import type { RestoreContext } from './context.ts';
@@ -32,6 +35,9 @@ import { endRestore, PREPARING, progressOf, reportRestore } from './status.ts';
 
 /** Running pods are not cached, so nothing tells when one has gone. Watches tell of the switch's other steps. */
 const POLL_MS = { forPods: 250, otherwise: 2000 };
+
+/** A Job tells the controller nothing until it ends, so while one runs the restore counts as getting further. */
+const SIGN_OF_LIFE_MS = 60_000;
 
 const STOPPING = fails('StoppingPods', 'The PersistentVolumes are withdrawn, and the pods that use them are stopped.');
 
@@ -80,6 +86,7 @@ async function advance(context: RestoreContext, restore: LocalRestore): Promise<
   await inParallel(found, (member) => prepare(context, restore, member));
   const members = look();
   if (failureIn(members)) return 0;
+  if (claims.some(awaitsFilling)) return whileFilling(context, restore, members);
   // A snapshot on a node that is away need not hold up the claims. It is attached when that node is back.
   const isSnapshotUnsure = snapshots.some(({ recordName }) => {
     const record = context.view.records.get(recordName);
@@ -90,6 +97,20 @@ async function advance(context: RestoreContext, restore: LocalRestore): Promise<
   const waits = members.flatMap((member) => awaited(context, member) ?? []);
   const wait = waits.find((each) => each !== PREPARING) ?? waits[0] ?? (isSnapshotUnsure ? PREPARING : undefined);
   return (restore.status?.phase === 'Preparing' ? whilePreparing : whileSwitching)(context, restore, members, wait);
+}
+
+async function whileFilling(context: RestoreContext, restore: LocalRestore, members: Member[]): Promise<Requeue> {
+  // A quota must refuse before any room is taken.
+  await passQuota(context, restore, members);
+  const filling = await fillFromBackups(context, restore, members);
+  if (filling.state === 'Failed') return giveUp(context, restore, filling.finding);
+  if (filling.state === 'Advanced')
+    return reportRestore(context, restore, PREPARING, { claims: filling.claims }).then(() => 0);
+  const now = context.client.now();
+  const isDue = filling.isAtWork && now - Date.parse(restore.status?.progressTime ?? '') >= SIGN_OF_LIFE_MS;
+  const fields = { progress: progressOf(filling.shares), progressTime: isDue ? timestampOf(now) : undefined };
+  await reportRestore(context, restore, filling.finding, fields);
+  return JOB_POLL_MS;
 }
 
 async function whilePreparing(context: RestoreContext, restore: LocalRestore, members: Member[], wait?: Finding) {
@@ -154,9 +175,10 @@ async function waitOrTimeOut(
 }
 
 /** Removes the finalizer of a restore that is not at work. Its volumes and replicas see that by themselves. */
-async function release(context: RestoreContext, restore: LocalRestore): Promise<undefined> {
+async function release(context: RestoreContext, restore: LocalRestore): Promise<Requeue> {
   if (!hasFinalizer(restore)) return undefined;
   await removeUnservedClaims(context, restore);
+  if (!(await discardFilled(context, restore))) return POLL_MS.otherwise;
   await removeFinalizer(context.client, localRestores, restore, FINALIZER);
   return undefined;
 }

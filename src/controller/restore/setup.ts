@@ -41,6 +41,7 @@ export function setUpRestores(manager: Manager): void {
     wake(metadata.namespace);
   });
   view.claims.onChange(({ metadata }) => wake(metadata.namespace));
+  view.job.onChange(wake);
   view.pendingPods.onChange(({ metadata }) => wake(metadata.namespace));
   view.volumes.onChange(({ spec }, { previous }) => wake((spec.claimRef ?? previous?.spec.claimRef)?.namespace));
   view.persistentVolumes.onChange((pv) => wake(claimRefOf(pv)?.namespace));

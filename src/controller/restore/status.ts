@@ -10,7 +10,16 @@ type Fields = { [Key in keyof RestoreStatus]?: RestoreStatus[Key] | null };
 
 export const PREPARING = fails('Preparing', 'The data is being made ready. No pod is stopped until all of it is.');
 
-const STEPS: Reason[] = ['Planned', 'Preparing', 'StoppingPods', 'Fencing', 'Restoring', 'Cancelled'];
+const STEPS: Reason[] = [
+  'Planned',
+  'ReadingRepository',
+  'JobRunning',
+  'Preparing',
+  'StoppingPods',
+  'Fencing',
+  'Restoring',
+  'Cancelled',
+];
 
 /** From this many claims on, each write of the status is large, so progress is shown in tenths. */
 export const MANY_CLAIMS = 64;
@@ -23,7 +32,7 @@ export async function reportRestore(context: Context, restore: LocalRestore, Com
   const hasAdvanced = (['phase', 'progress', 'pauseTime', 'committed'] as const).some(isNew);
   const updated = await updateStatus(client, localRestores, restore, {
     ...fields,
-    progressTime: hasAdvanced ? timestampOf(now) : undefined,
+    progressTime: hasAdvanced ? timestampOf(now) : fields.progressTime,
     conditions: withFindings(restore, { Complete }, now),
   });
   const { status, reason, message } = Complete;

@@ -3,10 +3,10 @@ import type { DeletionPolicy } from '../../api/fields.ts';
 import { leakName } from '../../api/identity.ts';
 import { leakedVolumes, mountOptionsOf, type LeakedVolume } from '../../api/leaked-volume.ts';
 import { localReplicas } from '../../api/local-replica.ts';
-import { noteOf, type LocalRestore } from '../../api/local-restore.ts';
+import { noteOf, undeletedRecordOf, type LocalRestore } from '../../api/local-restore.ts';
 import { localVolumes, withRestoreNotes, type LocalVolume, type LocalVolumeSpec } from '../../api/local-volume.ts';
 import { Annotation, FINALIZER, PROVISIONER } from '../../api/names.ts';
-import { isDeleting, storageID } from '../../api/owner.ts';
+import { isDeleting, storageID, wasVolumeNamed } from '../../api/owner.ts';
 import { publishingOf } from '../../api/publishing.ts';
 import { toBytes, toQuantity } from '../../api/quantity.ts';
 import { followsPolicy, publishes } from '../../binding/annotation.ts';
@@ -28,13 +28,13 @@ interface Policies {
 }
 
 /**
- * Returns the policies that the new volume ends with. A snapshot's copy gets those of its class. Only a Deleted record
+ * Returns the policies that the new volume ends with. A copy of a snapshot or a backup gets those of its class. Only a Deleted record
  * was under Delete for certain. The data of any other was being kept, and still is.
  */
-export function policyFor({ view }: Context, { record, claim }: Member): Policies {
+export function policyFor({ view }: Context, { entry, record, claim }: Member): Policies {
   const template = record?.spec.reason === 'Deleted' ? record.spec.volumeTemplate : undefined;
   if (template) return { ...template, deletionPolicy: 'Delete' };
-  const storageClass = claim && !record ? view.classes.get(classNameOf(claim)) : undefined;
+  const storageClass = claim && !undeletedRecordOf(entry) ? view.classes.get(classNameOf(claim)) : undefined;
   const policy = storageClass?.provisioner === PROVISIONER ? asPolicy(storageClass.reclaimPolicy) : 'Retain';
   return { deletionPolicy: policy, reclaimPolicy: policy, followsPolicy: true };
 }
@@ -46,7 +46,8 @@ export function policyFor({ view }: Context, { record, claim }: Member): Policie
 export async function wasKeptMeanwhile({ client }: Context, { entry, volume, replica }: Member): Promise<boolean> {
   if (volume || entry.reclaimPolicy !== 'Delete') return false;
   const name = entry.recordName ?? leakName(entry.nodeName, entry.volumeID ?? '');
-  if ((await client.get(leakedVolumes, { name }))?.spec.reason === 'Retained') return true;
+  const record = await client.get(leakedVolumes, { name });
+  if (record?.spec.reason === 'Retained' && (!entry.backup || wasVolumeNamed(record, entry.volumeName))) return true;
   if (!replica) return false;
   const live = await client.get(localReplicas, replica.metadata);
   return !live || isDeleting(live);
@@ -75,7 +76,7 @@ async function settle(context: Context, { entry }: Member, volume: LocalVolume, 
   if (claim.status?.phase !== 'Bound' || seenClaimUID(volume) !== claim.metadata.uid)
     return waitingFor(entry.name, volume);
   // A volume that was removed by force has been rebuilt from its PV, as Retain, and stays so.
-  const isRebuilt = entry.recordName !== undefined && !undeletedFrom(volume);
+  const isRebuilt = undeletedRecordOf(entry) !== undefined && !undeletedFrom(volume);
   return entry.reclaimPolicy === 'Delete' && !isRebuilt ? makeReclaimable(context, volume) : 'Done';
 }
 
@@ -87,7 +88,8 @@ function hasData({ entry, volume, record, replica }: Member): boolean {
 
 async function createVolume(context: Context, restore: LocalRestore, member: Member & { claim: Claim }): Promise<void> {
   const { entry, claim, volume, record } = member;
-  const { nodeName, poolName, volumeID, volumeName: name, recordName } = entry;
+  const { nodeName, poolName, volumeID, volumeName: name } = entry;
+  const recordName = undeletedRecordOf(entry);
   const claimRef = { namespace: claim.metadata.namespace ?? '', name: entry.name, uid: claim.metadata.uid };
   const restores = withRestoreNotes(volume?.spec.restores, record?.spec.restores, [noteOf(restore)]);
   const origin = recordName ? { [Annotation.undeletedFrom]: recordName } : undefined;
@@ -112,9 +114,8 @@ async function createVolume(context: Context, restore: LocalRestore, member: Mem
 function shapeOf(context: Context, member: Member & { claim: Claim }) {
   const { entry, claim, record, replica } = member;
   const { size = 1, volumeMode = 'Filesystem' } = (record ?? replica)?.spec ?? {};
-  const { fsType, mountOptions, disk, publishing } = record
-    ? settingsOnRecord(record)
-    : settingsOfClass(context, member);
+  const { fsType, mountOptions, disk, publishing } =
+    record && !entry.backup ? settingsOnRecord(record) : settingsOfClass(context, member);
   const encryption = entry.key && { secretRef: entry.key.secretRef };
   return {
     ...{ volumeMode, disk, storageClassName: classNameOf(claim) },
@@ -132,12 +133,12 @@ function settingsOnRecord(record: LeakedVolume) {
   return { fsType, disk, publishing, mountOptions: mountOptionsOf(record) };
 }
 
-/** A snapshot's copy is published as a new volume of the claim's class would be. */
+/** A copy of a snapshot or a backup is published as a new volume of the claim's class would be. */
 function settingsOfClass({ view }: Context, { claim, replica }: Member & { claim: Claim }) {
   const storageClass = view.classes.get(classNameOf(claim));
   const request = storageClass?.provisioner === PROVISIONER ? readRequest(claim, storageClass) : undefined;
   const ofClass = typeof request === 'object' ? request : undefined;
-  const { fsType } = replica?.spec ?? {};
+  const { fsType } = replica?.spec ?? ofClass ?? {};
   return { fsType, disk: undefined, publishing: publishingOf(ofClass), mountOptions: ofClass?.mountOptions };
 }
 

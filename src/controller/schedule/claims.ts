@@ -1,18 +1,18 @@
-// Which claims a schedule serves, and which of them are cut together.
+// Which claims a schedule or a backup serves, and which of them are cut together.
 import { findCondition } from '../../api/conditions.ts';
-import { poolRefusal, type LocalPool } from '../../api/local-pool.ts';
+import type { LocalPool } from '../../api/local-pool.ts';
 import type { LocalSnapshotSchedule } from '../../api/local-snapshot-schedule.ts';
 import type { LocalVolume } from '../../api/local-volume.ts';
+import { Label } from '../../api/names.ts';
 import { isDeleting } from '../../api/owner.ts';
 import { matchesSelector } from '../../api/selector.ts';
 import { describeProcedure } from '../../api/volume-move.ts';
 import { claimNamesOf } from '../../kube/objects.ts';
 import type { Claim, Pod } from '../../kube/types.ts';
+import type { Context } from '../context.ts';
 import { volumeOfClaim } from '../provisioner/source.ts';
-import type { ScheduleContext } from './context.ts';
-import type { TakenInstant } from './history.ts';
 
-/** A claim that can have snapshots. */
+/** A claim that can have snapshots, or backups. */
 export interface Served {
   name: string;
   claim: Claim;
@@ -31,15 +31,24 @@ export interface Selection {
 /** A generic ephemeral volume goes with its pod, and its snapshots would then never be pushed out. */
 const isEphemeral = ({ metadata }: Claim) => metadata.ownerReferences?.some(({ kind }) => kind === 'Pod') ?? false;
 
-export function selectClaims(context: ScheduleContext, { metadata, spec }: LocalSnapshotSchedule): Selection {
+/** Says why a volume of this pool cannot be served, if so. */
+type RefusalOf = (volume: LocalVolume, pool: LocalPool) => string | undefined;
+
+export function selectClaims(
+  context: Context,
+  namespace: string,
+  selector: LocalSnapshotSchedule['spec']['selector'],
+  refusalOf: RefusalOf,
+): Selection {
+  const isLasting = (claim: Claim) =>
+    !isDeleting(claim) && !isEphemeral(claim) && !claim.metadata.labels?.[Label.jobOf];
+  const matching = context.view.claimsIn(namespace).filter((claim) => matchesSelector(selector, claim.metadata.labels));
+  return sortClaims(context, matching.filter(isLasting), refusalOf);
+}
+
+export function sortClaims(context: Context, claims: Claim[], refusalOf: RefusalOf): Selection {
   const selection: Selection = { served: [], refused: new Map(), unbound: [] };
-  const matching = context
-    .claimsIn(metadata.namespace ?? '')
-    .filter(
-      (claim) => matchesSelector(spec.selector, claim.metadata.labels) && !isDeleting(claim) && !isEphemeral(claim),
-    )
-    .sort((first, second) => first.metadata.name.localeCompare(second.metadata.name));
-  for (const claim of matching) {
+  for (const claim of claims.toSorted((first, second) => first.metadata.name.localeCompare(second.metadata.name))) {
     const { name } = claim.metadata;
     const volume = volumeBehind(context, claim);
     if (typeof volume === 'string') {
@@ -48,7 +57,7 @@ export function selectClaims(context: ScheduleContext, { metadata, spec }: Local
       continue;
     }
     const pool = context.view.pools.get(volume.spec.poolName);
-    const refusal = pool && poolRefusal(pool, { volumeMode: volume.spec.volumeMode, source: {} });
+    const refusal = pool && refusalOf(volume, pool);
     if (pool && !refusal) selection.served.push({ name, claim, volume, pool });
     else selection.refused.set(name, refusal ?? `LocalPool ${volume.spec.poolName} does not exist.`);
   }
@@ -56,14 +65,14 @@ export function selectClaims(context: ScheduleContext, { metadata, spec }: Local
 }
 
 /** A switch takes the PersistentVolume away for a moment, and the claim is still the volume's then. */
-function volumeBehind(context: ScheduleContext, { metadata, spec }: Claim): LocalVolume | string {
+function volumeBehind(context: Context, { metadata, spec }: Claim): LocalVolume | string {
   const named = context.view.volumes.get(spec.volumeName ?? '');
   const isSwitching = named?.status?.move && named.spec.claimRef?.uid === metadata.uid;
   return isSwitching ? named : volumeOfClaim(context, metadata);
 }
 
 /** Says why no snapshot of the claim can be taken at present, if none can. */
-export function whyNotNow({ heartbeats }: ScheduleContext, { volume }: Served): string | undefined {
+export function whyNotNow({ heartbeats }: Context, { volume }: Served): string | undefined {
   const { nodeName } = volume.spec;
   if (!heartbeats.isAlive(nodeName)) return `The agent on node ${nodeName} is silent.`;
   const move = volume.status?.move;
@@ -76,14 +85,12 @@ export function whyNotNow({ heartbeats }: ScheduleContext, { volume }: Served): 
  * Divides the claims into the groups that are cut at one instant: those that one pod uses. While no pod uses a claim,
  * it stays with those that it was last cut with.
  */
-export function groupClaims(served: Served[], pods: Pod[], history: TakenInstant[]): Served[][] {
+export function groupClaims(served: Served[], pods: Pod[], lastCutWith: (claim: Served) => string[]): Served[][] {
   const ofPods = pods.map(claimNamesOf);
   const inUse = new Set(ofPods.flat());
-  const newestFirst = history.toSorted((first, second) => second.run - first.run);
   const remembered = served
     .filter(({ name }) => !inUse.has(name))
-    .map(({ claim }) => newestFirst.find(({ claimUIDs }) => claimUIDs.includes(claim.metadata.uid))?.snapshots ?? [])
-    .map((snapshots) => snapshots.map(({ spec }) => spec.claimName).filter((name) => !inUse.has(name)));
+    .map((each) => lastCutWith(each).filter((name) => !inUse.has(name)));
   const groupOf = new Map(served.map((each) => [each.name, [each]]));
   for (const names of [...ofPods, ...remembered]) {
     const joined = [...new Set(names.flatMap((name) => groupOf.get(name) ?? []))];

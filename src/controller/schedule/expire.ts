@@ -52,14 +52,14 @@ async function deleteExpired(
 }
 
 function dueAmong(
-  { claimsIn }: ScheduleContext,
+  { view }: ScheduleContext,
   schedule: LocalSnapshotSchedule,
   snapshots: LocalSnapshot[],
   restores: LocalRestore[],
 ) {
   // Whoever's restore has failed will want to try again.
   const open = restores.filter(({ status }) => status?.phase !== 'Succeeded').map(({ spec }) => spec);
-  const unbound = claimsIn(schedule.metadata.namespace ?? '').filter(({ spec }) => !spec.volumeName);
+  const unbound = view.claimsIn(schedule.metadata.namespace ?? '').filter(({ spec }) => !spec.volumeName);
   const isAwaited = ({ metadata: { name }, spec: { group } }: LocalSnapshot) =>
     open.some(
       ({ snapshotNames = [], groupName }) => snapshotNames.includes(name) || (group && groupName === group.name),

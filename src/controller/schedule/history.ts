@@ -4,9 +4,9 @@ import { KEEP_RULES, type LocalSnapshotSchedule } from '../../api/local-snapshot
 import { scheduleNameOf, type LocalSnapshot } from '../../api/local-snapshot.ts';
 import { isDeleting } from '../../api/owner.ts';
 import { timeOfRequest } from '../../api/snapshot-request.ts';
-import { keyOf } from '../../kube/types.ts';
+import { keyOf, type Claim } from '../../kube/types.ts';
 import type { Context } from '../context.ts';
-import { expiredAmong, type Instant } from './judge-expiry.ts';
+import { expiredAmong, type Instant } from '../../binding/expiry.ts';
 import { zoneOf } from './times.ts';
 
 export interface TakenInstant extends Instant {
@@ -26,7 +26,7 @@ export function nameInRun({ metadata, status }: LocalSnapshotSchedule, claimName
 
 /** Returns all that decides how soon a snapshot expires. Taking them more often does that as much as keeping fewer. */
 export function describeTerms({ spec }: LocalSnapshotSchedule): string {
-  const counts = KEEP_RULES.flatMap((rule) => (spec.keep[rule] ? `${rule}=${spec.keep[rule]}` : []));
+  const counts = KEEP_RULES.flatMap((rule) => (spec.keep?.[rule] ? `${rule}=${spec.keep[rule]}` : []));
   return `${counts.join(',')} of ${spec.schedule.trim()} in ${zoneOf(spec)}`;
 }
 
@@ -49,7 +49,7 @@ export function goodInstants({ metadata }: LocalSnapshotSchedule, snapshots: Loc
 /** Returns those of the schedule's instants that have expired, or would once `coming` is Ready. */
 export function expiredInstants(schedule: LocalSnapshotSchedule, good: TakenInstant[], coming?: TakenInstant) {
   const counted = [...good.filter(({ isKeptForGood }) => !isKeptForGood), ...(coming ? [coming] : [])];
-  return expiredAmong(counted, schedule.spec.keep, zoneOf(schedule.spec));
+  return schedule.spec.keep ? expiredAmong(counted, schedule.spec.keep, zoneOf(schedule.spec)) : [];
 }
 
 /** Whether one more snapshot of these claims would let an older one of theirs expire. Such a run may pass a limit. */
@@ -68,4 +68,13 @@ export function willExpireOne(
 export function scheduleOf({ view }: Context, snapshot: LocalSnapshot): LocalSnapshotSchedule | undefined {
   const name = scheduleNameOf(snapshot);
   return name ? view.schedules.get(keyOf({ ...snapshot.metadata, name })) : undefined;
+}
+
+/** Returns a function that names the claims of the latest instant that a claim was in. */
+export function lastCutAmong(history: TakenInstant[]): (served: { claim: Claim }) => string[] {
+  const newestFirst = history.toSorted((first, second) => second.run - first.run);
+  return ({ claim }) =>
+    newestFirst
+      .find(({ claimUIDs }) => claimUIDs.includes(claim.metadata.uid))
+      ?.snapshots.map(({ spec }) => spec.claimName) ?? [];
 }

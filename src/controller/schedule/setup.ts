@@ -24,9 +24,9 @@ export function setUpSchedules(manager: Manager): void {
   const unfinished = view.snapshots.index((snapshot) => (isUnfinished(snapshot) ? ALL : undefined));
   const context: ScheduleContext = {
     ...manager.context,
-    claimsIn: view.claims.index(({ metadata }) => metadata.namespace),
     unfinishedSnapshots: () => unfinished(ALL),
     uncoveredSince: new Map(),
+    unbackedSince: new Map(),
   };
   // One pass runs at a time, so that each sees the turns that the others have taken on a node.
   const queue = manager.role.queue('schedules', 1, (key) => reconcileSchedule(context, key));
@@ -47,6 +47,8 @@ export function setUpSchedules(manager: Manager): void {
   view.claims.onChange((claim, { previous = claim }) => [claim, previous].forEach(wakeFor));
   view.volumes.onChange(({ metadata }) => view.claimsNaming(metadata.name).forEach(wakeFor));
   view.restores.onChange(({ metadata }) => wakeIn(metadata.namespace));
+  view.backups.onChange(({ metadata }) => wakeIn(metadata.namespace));
+  view.job.onChange(wakeIn);
   view.snapshots.onChange((snapshot, { previous, deleted }) => {
     for (const name of new Set([snapshot, previous ?? snapshot].map(scheduleNameOf)))
       if (name) addSoon(keyOf({ ...snapshot.metadata, name }));
@@ -58,7 +60,10 @@ export function setUpSchedules(manager: Manager): void {
   registerScheduleMetrics(manager, context);
 }
 
-function registerScheduleMetrics({ gauge }: Manager, { client, view, uncoveredSince }: ScheduleContext): void {
+function registerScheduleMetrics(
+  { gauge }: Manager,
+  { client, view, uncoveredSince, unbackedSince }: ScheduleContext,
+): void {
   const perSchedule = (name: string, help: string, valueOf: (schedule: LocalSnapshotSchedule) => number) =>
     gauge(name, help, ['namespace', 'schedule'], () =>
       view.schedules.list().flatMap((schedule): Sample<'namespace' | 'schedule'>[] => {
@@ -73,7 +78,26 @@ function registerScheduleMetrics({ gauge }: Manager, { client, view, uncoveredSi
   );
   perSchedule(
     'schedule_last_success_timestamp_seconds',
-    'Every claim that it serves has a good snapshot of this time or later.',
+    'Every claim that it serves has a good snapshot and backup, as asked for, of this time or later.',
     ({ status }) => Date.parse(status?.lastSuccessTime ?? '') / 1000,
+  );
+  const overdue = "For how long a claim's scheduled backup has been missing, also if it has never had one.";
+  gauge('backup_overdue_seconds', overdue, ['namespace', 'schedule', 'claim'], () =>
+    [...unbackedSince].flatMap(([key, claims]) => {
+      const [namespace = '', schedule = ''] = key.split('/');
+      return [...claims].map(([claim, since]) => [
+        { namespace, schedule, claim },
+        Math.max(client.now() - since, 0) / 1000,
+      ]);
+    }),
+  );
+  const failing = "1 if the last pruning or check of a schedule's repository has failed.";
+  gauge('backup_upkeep_failing', failing, ['namespace', 'schedule', 'reason'], () =>
+    view.schedules.list().flatMap((schedule): Sample<'namespace' | 'schedule' | 'reason'>[] => {
+      const [{ namespace = '', name }, pruned] = [schedule.metadata, findCondition(schedule, 'Pruned')];
+      return schedule.spec.backup && pruned?.status === 'False'
+        ? [[{ namespace, schedule: name, reason: pruned.reason }, 1]]
+        : [];
+    }),
   );
 }

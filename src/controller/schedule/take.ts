@@ -13,7 +13,7 @@ import { volumeOfClaim } from '../provisioner/source.ts';
 import { keptDataRefusal } from '../space/kept-data.ts';
 import { groupClaims, whyNotNow, type Served } from './claims.ts';
 import type { ScheduleContext } from './context.ts';
-import { nameInRun, willExpireOne, type TakenInstant } from './history.ts';
+import { lastCutAmong, nameInRun, willExpireOne, type TakenInstant } from './history.ts';
 
 /** A cut that takes longer than this is in trouble, and no longer keeps the others on its node waiting. */
 const LONGEST_TURN_MS = 30_000;
@@ -41,7 +41,7 @@ export async function takeWaiting(
   );
   const isAnyReady = due.some((each) => !obstacles.has(each.name) && hasTurn(each));
   const groups = isAnyReady
-    ? groupClaims(open, await context.live.podsIn(schedule.metadata.namespace ?? ''), history)
+    ? groupClaims(open, await context.live.podsIn(schedule.metadata.namespace ?? ''), lastCutAmong(history))
     : [];
   for (const group of groups.filter((claims) => claims.some(({ name }) => waiting.has(name)))) {
     const blocked = group.find(whyWaits);

@@ -6,6 +6,8 @@ import { messageOf } from '../../kube/errors.ts';
 /** Returns the first scheduled time after the given one. */
 export type Timetable = (after: number) => number;
 
+/** A claim whose snapshot or backup has failed is tried again after this long. It is longer than a snapshot may take. */
+export const RETRY_MS = 15 * 60_000;
 const CLOCK_TOLERANCE_MS = 60_000;
 
 /** Whether something that has happened bears a time yet to come, which shows that the clock has been set back. */

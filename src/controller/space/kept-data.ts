@@ -4,7 +4,7 @@ import { findCondition } from '../../api/conditions.ts';
 import { bookedByRecord, isOpenTo, type LeakedVolume } from '../../api/leaked-volume.ts';
 import { deletionDelayMs, type LocalPool } from '../../api/local-pool.ts';
 import type { LocalSnapshot } from '../../api/local-snapshot.ts';
-import type { LocalVolume } from '../../api/local-volume.ts';
+import { isTemporary, type LocalVolume } from '../../api/local-volume.ts';
 import { isDeleting } from '../../api/owner.ts';
 import { describeBytes, toBytes } from '../../api/quantity.ts';
 import { namespaceOfRecord } from '../../binding/records.ts';
@@ -74,7 +74,7 @@ const isKeptData = ({ spec }: LeakedVolume) => spec.reason === 'Deleted' || spec
 
 function isOnItsWayToRecord({ view }: Context, volume: LocalVolume): boolean {
   const { claimRef, deletionPolicy, volumeID } = volume.spec;
-  if (!volumeID || !claimRef?.uid || deletionPolicy !== 'Delete') return false;
+  if (!volumeID || !claimRef?.uid || deletionPolicy !== 'Delete' || isTemporary(volume)) return false;
   return isDeleting(volume) || view.claims.get(keyOf(claimRef))?.metadata.uid !== claimRef.uid;
 }
 

@@ -10,6 +10,7 @@ import { isDeleting } from '../../api/owner.ts';
 import type { RestoreSwitch, VolumeMove } from '../../api/volume-move.ts';
 import { inParallel } from '../../concurrency/all-ended.ts';
 import { keyOf, type Pod } from '../../kube/types.ts';
+import { isHeldBySnapshot } from '../backup/give-way.ts';
 import type { Context } from '../context.ts';
 
 /** Volumes that are switched together. */
@@ -58,6 +59,8 @@ export async function stopAndFence(
   mayEvict: boolean,
 ): Promise<Standstill> {
   const early = atStage(volumes, 'Copying');
+  // The backup gives way by itself. No pod is stopped before its snapshot has gone, as that would keep the fence off.
+  if (early.some((volume) => isHeldBySnapshot(context, volume))) return { state: 'Withdrawing' };
   await inParallel(early, (volume) => setStage(context, volume, 'Stopping'));
   // Once a claim is Lost, no new pod can be scheduled to the old node. So pods are listed, and stopped, only then.
   if (early.length > 0 || !volumes.every((volume) => isWithdrawn(context, volume))) return { state: 'Withdrawing' };

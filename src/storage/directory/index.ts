@@ -81,7 +81,7 @@ export class DirectoryBackend implements Backend {
   }
 
   async create(request: CreateRequest): Promise<void> {
-    if (request.kind === 'Clone' || request.kind === 'Snapshot')
+    if (request.kind === 'Clone' || request.kind === 'Snapshot' || request.kind === 'Temporary')
       throw new StorageError('Unsupported', 'A directory pool cannot clone or snapshot. Use a thin LVM pool.');
     if (request.kind === 'Disk') throw new StorageError('Unsupported', 'Only a discovery pool gives out whole disks.');
     if (request.volumeMode === 'Block')

@@ -28,10 +28,11 @@ import { describeGroup } from './inventory.ts';
 import { rebuildBeforeReload } from './raid/rebuild.ts';
 import { extend } from './space/allocate.ts';
 import { requireRoomForTags } from './space/capacity.ts';
+import { tendStores } from './temporary/store.ts';
 import { dropBases, listChanges, requireBase, takeBase } from './thin/bases.ts';
 import { refreshCount } from './thin/count.ts';
-import { planRetake } from './thin/group-snapshots.ts';
-import { retakeTogether } from './thin/hold.ts';
+import { planRetake } from './instant/retake.ts';
+import { retakeTogether } from './instant/hold.ts';
 import { growThinPool, pollThinPool, setUpThinPool } from './thin/pool.ts';
 import { activate, retagQuickly, setReadOnly, tagClaim } from './volume/changes.ts';
 import { create, finishIncoming } from './volume/create.ts';
@@ -69,6 +70,7 @@ export class LvmBackend implements Backend {
       planRetake: (ref, source) => planRetake(this.#group, ref, source),
       retakeTogether: (retakes) => retakeTogether(this.#host, retakes),
     },
+    temporarySnapshots: { tendSnapshots: async () => tendStores(this.#pool, this.#group) },
     imports: {
       importVolume: async (request) => importVolume(this.#pool, this.#group, request),
       renameImported: async (ref, ownerUID) => renameImported(this.#group, ref, ownerUID),
@@ -175,9 +177,16 @@ export class LvmBackend implements Backend {
     if (isSnapshot(volume.meta) !== isSnapshot({ owner })) {
       throw new StorageError('Unsupported', 'A snapshot cannot be attached as a volume, nor a volume as a snapshot');
     }
+    if (volume.lv.isClassicSnapshot)
+      throw new StorageError('Unsupported', 'The temporary snapshot of a thick LV cannot be attached. Purge it');
     if (volume.meta.incoming) await endTrialMount(this.#host, ref.key);
     const writable = volume.meta.incoming ? await setReadOnly(this.#group, volume, false) : volume;
-    await retagQuickly(this.#group, writable, { owner, poolName: this.#pool.name, incoming: undefined });
+    await retagQuickly(this.#group, writable, {
+      owner,
+      poolName: this.#pool.name,
+      incoming: undefined,
+      temporary: undefined,
+    });
   }
 
   async destroyStep(ref: StorageRef, ownerUID: string, hooks?: QueueHooks): Promise<DestroyProgress> {

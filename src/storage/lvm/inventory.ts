@@ -16,9 +16,12 @@ import type { LogicalVolume } from './group/report.ts';
 import { CLAIM_TAG, copyOfBase, isSnapshot, nameOf, NODE_TAG, valuesOf } from './group/tags.ts';
 import type { VolumeGroup } from './group/volume-group.ts';
 import { capacity, nearLimit, volumeLimitProblem, type Capacity } from './space/capacity.ts';
+import { originOf } from './temporary/classic.ts';
 import { whyUndeletable } from './volume/destroy.ts';
 import { describeHolders, devicePath } from './volume/device.ts';
 import { describeFence } from './volume/fence.ts';
+
+const OVERFLOWED = 'Its source was written to faster than the snapshot could grow, or the pool ran out of room.';
 
 /** Describes the group's room, problems and volumes. */
 export async function describeGroup(
@@ -94,7 +97,8 @@ function describeVolume(
     ...(meta.encrypted && { encrypted: true }),
     ...(claim && { claim }),
     ...(isSnapshot(meta) && state !== 'preparing' && { createdAt: meta.cutAt ?? lv.createdAt }),
-    sizeBytes: lv.sizeBytes,
+    sizeBytes: (originOf(listing, lv) ?? lv).sizeBytes,
+    ...(meta.temporary && { temporary: true }),
     path: devicePath(group, { name: meta.fence ? nameOf(meta) : lv.name }),
     ...(meta.incoming && { incoming: true }),
     ...(fence && { fence }),
@@ -122,6 +126,7 @@ function describeHealth(
     if (hasGivenUpMissingDisks(listing)) return { fault: { kind: 'Gone', message } };
     return { fault: { kind: 'Away', message: `${message} Put the disk back.` } };
   }
+  if (lv.hasOverflowed) return { fault: { kind: 'Overflowed', message: OVERFLOWED } };
   if (lv.whyWaiting) return { fault: { kind: 'Away', message: lv.whyWaiting } };
   const [fault, redundancy] = [mappingFault(group, lv), describeRedundancy(group, listing, lv)];
   return { ...(fault && { fault }), ...(redundancy && { redundancy }) };

@@ -27,6 +27,7 @@ export async function emptySite() {
   await removeAll(
     'LocalSnapshotSchedule',
     'LocalRestore',
+    'LocalBackup',
     'Pod',
     'LocalSnapshot',
     'PersistentVolumeClaim',

@@ -47,6 +47,8 @@ export class Site {
   vm!: Vm;
   second?: Vm;
   isInstalled = false;
+  /** The port of an S3 server on the host's loopback, which the first guest is then let reach. */
+  storePort?: number;
 
   get api() {
     return this.cluster.api;
@@ -54,7 +56,7 @@ export class Site {
 
   async start({ twoNodes = false } = {}) {
     this.cluster = await startControlPlane({ nodeLifecycle: true });
-    this.vm = await startNode(this.cluster, NODE, disks);
+    this.vm = await startNode(this.cluster, NODE, disks, 1, this.storePort);
     this.second = twoNodes ? await startNode(this.cluster, SECOND_NODE, disks, 2) : undefined;
     for (const vm of this.#guests) {
       await vm.sh('vgcreate data /dev/disk/by-id/virtio-thick; vgcreate sparse /dev/disk/by-id/virtio-thin');
@@ -145,7 +147,7 @@ export class Site {
     };
     const sources = {
       objects: kubectl('get nodes,pods,pvc,pv --all-namespaces --output wide'),
-      ours: kubectl('get lpool,lnode,lvol,lsnap,lleak,lmove --all-namespaces --output wide'),
+      ours: kubectl('get lpool,lnode,lvol,lsnap,lleak,lmove,lbackup,localrestore --all-namespaces --output wide'),
       conditions: kubectl('get lvol --output jsonpath={range.items[*]}{.metadata.name}{.status}{"\\n"}{end}'),
       events: async () => (await kubectl('events --all-namespaces')()).split('\n').slice(-25).join('\n'),
       operator: guest(`tail --verbose --lines 40 /var/log/pods/${namespace}_*/*/*.log`),

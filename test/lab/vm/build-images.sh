@@ -45,6 +45,12 @@ ln -s /opt/npm/bin/npm-cli.js "$root/usr/local/bin/npm"
 buildah config --cmd '' "$container"
 buildah commit --quiet "$container" localhost/base:e2e
 
+container=$(buildah from scratch)
+root=$(buildah mount "$container")
+install -D "$("$here/../../../scripts/install-extra-tool.sh" restic)/restic" "$root/usr/bin/restic"
+install -D -m 644 /dev/null "$root/etc/ssl/certs/ca-certificates.crt"
+buildah commit --quiet "$container" localhost/restic:e2e
+
 # The build borrows npm with this machine's settings, certificates and cache, none of which stays in the image.
 cache=$(npm config get cache)
 mkdir -p "$cache"
@@ -56,7 +62,7 @@ mkdir -p "$cache"
 # Usage: build_operator CHECKOUT TAG
 build_operator() {
   local image=localhost/localvolume:$2
-  BUILDER=buildah BASE_IMAGE=localhost/base:e2e "$1/scripts/build-image.sh" "$image" \
+  BUILDER=buildah BASE_IMAGE=localhost/base:e2e RESTIC_IMAGE=localhost/restic:e2e "$1/scripts/build-image.sh" "$image" \
     --pull-never --volume "$tools/lib/node_modules/npm:/opt/npm:ro" --volume "$work/npmrc:/root/.npmrc:ro" \
     --volume "${NODE_EXTRA_CA_CERTS:-/etc/ssl/certs/ca-certificates.crt}:/opt/ca.crt:ro" --volume "$cache:/opt/npm-cache"
   buildah push --quiet "$image" "docker-archive:$work/$2.tar:$image"

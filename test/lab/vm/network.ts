@@ -13,12 +13,16 @@ export const nodeAddress = (seat: Seat) => `10.96.1.${seat}`;
 export const podNetwork = (seat: Seat) => `10.96.${seat + 1}.0/24`;
 const otherThan = (seat: Seat) => (seat === 1 ? 2 : 1);
 
+/** Returns the option that makes a port of API_ADDRESS lead to a port on the host's loopback. */
+export const wayToHost = (port: number, hostPort: number | string = port) =>
+  `,guestfwd=tcp:${API_ADDRESS}:${port}-cmd:busybox nc 127.0.0.1 ${hostPort}`;
+
 /** A guest's network cards. On the first, API_ADDRESS leads to `port` on the host's loopback. */
 export function networkCards(cluster: ControlPlane, seat: Seat, port: number | string, forwardedPort?: number) {
   const forward = forwardedPort ? `,hostfwd=tcp:127.0.0.1:${forwardedPort}-${nodeAddress(seat)}:${forwardedPort}` : '';
   const end = (each: Seat) => join(cluster.directory, `cable-${each}`);
   return {
-    network: `restrict=on,ipv6=off,net=${NETWORK}${forward},guestfwd=tcp:${API_ADDRESS}:443-cmd:busybox nc 127.0.0.1 ${port}`,
+    network: `restrict=on,ipv6=off,net=${NETWORK}${forward}${wayToHost(443, port)}`,
     cable: { own: end(seat), other: end(otherThan(seat)), mac: `52:54:00:00:01:0${seat}` },
   };
 }

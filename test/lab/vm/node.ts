@@ -1,7 +1,16 @@
 import { join } from 'node:path';
 import type { ControlPlane } from '../control-plane.ts';
 import { containerImages } from './cache.ts';
-import { API_ADDRESS, NETWORK, networkCards, networkCommands, nodeAddress, podNetwork, type Seat } from './network.ts';
+import {
+  API_ADDRESS,
+  NETWORK,
+  networkCards,
+  networkCommands,
+  nodeAddress,
+  podNetwork,
+  wayToHost,
+  type Seat,
+} from './network.ts';
 import { Vm } from './vm.ts';
 
 export const BUSYBOX_IMAGE = 'localhost/busybox:e2e';
@@ -69,13 +78,21 @@ WantedBy=multi-user.target
 `;
 
 /** Boots a guest with containerd and the lab's images, whose kubelet joins `cluster` at this boot and every later one. */
-export async function startNode(cluster: ControlPlane, name: string, disks: Record<string, string>, seat: Seat = 1) {
+export async function startNode(
+  cluster: ControlPlane,
+  name: string,
+  disks: Record<string, string>,
+  seat: Seat = 1,
+  storePort?: number,
+) {
+  const { network, cable } = networkCards(cluster, seat, cluster.port);
   const images = await containerImages();
   const vm = await Vm.start({
     disks,
     copies: { containerd: join(images, 'containerd.img') },
     memoryMiB: 3072,
-    ...networkCards(cluster, seat, cluster.port),
+    network: network + (storePort ? wayToHost(storePort) : ''),
+    cable,
   });
   try {
     const kubeconfig = cluster.writeKubeconfig(await cluster.nodeCredentials(name), `https://${API_ADDRESS}`);

@@ -24,7 +24,7 @@ export async function failMissingLegs(group: VolumeGroup, arrays: RaidArray[]): 
     const legs = standing?.legs ?? [];
     const isNoted = (at: number) => legs.some((leg) => !leg.isMissing && leg.superblock?.failedLegs.includes(at));
     if (legs.every(({ isMissing }, at) => !isMissing || isNoted(at))) continue;
-    await group.host.run(['dmsetup', 'message', mappedName(group, name), '0', 'check']);
+    await group.host.run(['dmsetup', 'message', mappedName(group, name) + array.layer, '0', 'check']);
     probed.add(uuid);
   }
 }

@@ -70,6 +70,8 @@ function toArray(name: string, row: VolumeRow, rows: RowsByName, segments: Segme
     legs,
     active: row.lv_attr[4] === 'a',
     kernelName: `dm-${row.lv_kernel_minor}`,
+    /** Under a classic snapshot, the array is a device beneath the LV's own, whose name has this ending. */
+    layer: row.lv_attr.startsWith('o') ? '-real' : '',
     /** A leg is on a missing disk. */
     partial: row.lv_attr[8] === 'p',
     /** The kernel has thrown a leg out, although its disk is there. */

@@ -2,7 +2,7 @@
 import * as z from 'zod';
 import { count, list, volumeRow, type VolumeRow } from './rows.ts';
 import { StorageError } from '../../error.ts';
-import { findArrays, type Segment } from './arrays.ts';
+import { findArrays, topOf, type Segment } from './arrays.ts';
 import { indexRows, isMissingData, type RowsByName, unbracketed } from './rows.ts';
 
 const groupRow = z.object({
@@ -58,8 +58,9 @@ export type GroupReport = ReturnType<typeof parseReport>;
 
 /** Reads a report, and throws unless it is complete: an LV that was left out would count as absent. */
 export function parseReport(text: string) {
-  const [{ vg, pv, lv, pvseg }] = parseJson(text, reportSchema).report;
+  const [{ vg, pv, lv: reported, pvseg }] = parseJson(text, reportSchema).report;
   const [group] = vg;
+  const lv = reported.map((row) => withOwnHealth(row, pv, pvseg));
   const rows = indexRows(lv);
   const volumes = lv.filter((row) => !row.lv_name.startsWith('[')).map((row) => toLogicalVolume(row, rows));
   if (volumes.length !== group.lv_count) {
@@ -106,6 +107,16 @@ export function parseReport(text: string) {
   };
 }
 
+/** LVM calls an origin partial also when only its classic snapshot lies on a missing disk. */
+function withOwnHealth(row: VolumeRow, disks: z.infer<typeof diskRow>[], segments: z.infer<typeof segmentRow>[]) {
+  if (!/^o.{7}p/.test(row.lv_attr)) return row;
+  const missing = disks.map(toPhysicalVolume).flatMap((disk) => (disk.missing ? disk.uuid : []));
+  const isPartial = segments.some(
+    ({ pv_uuid, lv_name }) => missing.includes(pv_uuid) && topOf(unbracketed(lv_name)) === row.lv_name,
+  );
+  return isPartial ? row : { ...row, lv_attr: `${row.lv_attr.slice(0, 8)}-${row.lv_attr.slice(9)}` };
+}
+
 /** Reads the names out of the JSON report of `vgs`. */
 export function parseGroupNames(text: string): string[] {
   const schema = z.object({
@@ -147,7 +158,7 @@ function toPhysicalVolume(row: z.infer<typeof diskRow>) {
 
 function toLogicalVolume(row: VolumeRow, rows: RowsByName) {
   // lvs(8) explains each letter of lv_attr. X stands for a state that LVM could not ask the kernel about.
-  const [, permission, allocation = '-', , state, open, , zeroes, health = '-', skip] = row.lv_attr;
+  const [type, permission, allocation = '-', , state, open, , zeroes, health = '-', skip] = row.lv_attr;
   const thin = row.lv_layout.includes('thin');
   return {
     name: row.lv_name,
@@ -174,6 +185,10 @@ function toLogicalVolume(row: VolumeRow, rows: RowsByName) {
     /** Device-mapper holds back all of its IO. */
     suspended: isSuspended(row) || (thin && isSuspended(rows.get(row.pool_lv))),
     origin: row.origin || undefined,
+    /** It is a snapshot of the kind that thick LVs have. Its size is that of its store, and not of its data. */
+    isClassicSnapshot: type === 's',
+    hasClassicSnapshot: type === 'o',
+    hasOverflowed: type === 's' && (state === 'I' || state === 'S'),
     /** The thin pool that this LV is in. */
     thinPool: thin && row.pool_lv ? row.pool_lv : undefined,
     isThinPool: thin && row.lv_layout.includes('pool'),

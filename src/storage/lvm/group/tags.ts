@@ -27,6 +27,7 @@ export interface LvMeta extends StorageRef {
   /** The name that an imported LV gives up for ours. It has either of the two. */
   formerName?: string;
   incoming?: true;
+  temporary?: true;
   /** The ID of a move's fence. Such an LV has either its own name or `fencedName`. */
   fence?: string;
   moved?: true;
@@ -53,6 +54,7 @@ const fieldsSchema = z
     lv: word.optional(),
     imported: word.optional(),
     incoming: z.literal('true').optional(),
+    temporary: z.literal('true').optional(),
     fence: word.optional(),
     moved: z.literal('true').optional(),
     wiped: z
@@ -182,6 +184,7 @@ export function formatTags(meta: LvMeta): string[] {
     lv: meta.lvUUID,
     imported: meta.importedName,
     incoming: meta.incoming && 'true',
+    temporary: meta.temporary && 'true',
     fence: meta.fence,
     moved: meta.moved && 'true',
     wiped: meta.wiped && `${meta.wiped.method}:${meta.wiped.bytes}`,
@@ -232,6 +235,7 @@ export function parseTags(tags: string[]): LvMeta | { problem: string } {
     volumeMode: fields.mode,
     ...(fields.fs && { fsType: fields.fs }),
     ...(fields.encrypted && { encrypted: true }),
+    ...(fields.temporary && { temporary: true }),
     ...(fields.lv && { lvUUID: fields.lv }),
     ...importFields(fields, tags),
     ...moveFields(fields),

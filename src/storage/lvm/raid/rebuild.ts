@@ -45,7 +45,7 @@ export function isRebuildingParity(array: RaidArray): boolean {
 }
 
 async function rebuild(group: VolumeGroup, listing: GroupListing, array: RaidArray): Promise<void> {
-  const { name, legs, layout } = array;
+  const { name, legs, layout, layer } = array;
   const missing = listing.physicalVolumes.filter((disk) => disk.missing).map(({ uuid }) => uuid);
   const inGroup = indexesOf(legs, (segments) => !segments.some(({ disk }) => missing.includes(disk)));
   const failed = indexesOf(legs, (segments) => array.failedLegs.includes(segments));
@@ -64,10 +64,10 @@ async function rebuild(group: VolumeGroup, listing: GroupListing, array: RaidArr
     // dm-integrity remembers a failure until its table is loaded anew.
     if (layout.integrity) await load(group, image, await tableOf(group, image));
   }
-  const table = await tableOf(group, name);
-  await load(group, name, withRebuild(table, refilled));
+  const table = await tableOf(group, name, layer);
+  await load(group, name, withRebuild(table, refilled), layer);
   // The superblocks now say what is to be done. LVM would reload a table that is not its own, at a time of its choosing.
-  await load(group, name, withRebuild(table, []));
+  await load(group, name, withRebuild(table, []), layer);
   group.upkeep.deadLegs.delete(array.uuid);
 }
 
@@ -82,14 +82,14 @@ export function withRebuild(table: string, legs: number[]): string {
   return `${[...head, parameters.length, ...parameters, ...words.slice(5 + count)].join(' ')}\n`;
 }
 
-async function tableOf(group: VolumeGroup, part: string): Promise<string> {
-  return (await group.host.run(['dmsetup', 'table', mappedName(group, part)])).stdout;
+async function tableOf(group: VolumeGroup, part: string, layer = ''): Promise<string> {
+  return (await group.host.run(['dmsetup', 'table', mappedName(group, part) + layer])).stdout;
 }
 
 /** `resume` swaps the tables in one system call, so an agent that dies here leaves nothing suspended. */
-async function load(group: VolumeGroup, part: string, table: string): Promise<void> {
-  const device = mappedName(group, part);
-  const visible = group.latest?.volumes.find(({ name }) => name === part);
+async function load(group: VolumeGroup, part: string, table: string, layer = ''): Promise<void> {
+  const device = mappedName(group, part) + layer;
+  const visible = layer ? undefined : group.latest?.volumes.find(({ name }) => name === part);
   await group.host.run(['dmsetup', 'reload', ...(visible?.readOnly ? ['--readonly'] : []), device], { input: table });
   // Under udev's rules, the host would take a hidden part for the filesystem that it holds. LVM may need a superblock's link.
   const rules = visible || isLegMetadata(part) ? [] : ['--noudevrules'];

@@ -106,6 +106,14 @@ function countFailure({ pool, group, isCopy }: AllocationTarget, error: StorageE
   return problem ? new StorageError('NoRoom', problem, { cause: error }) : error;
 }
 
+function requireAtRest(groupName: string, lv: OwnedVolume['lv']): void {
+  requireNotSuspended(groupName, lv);
+  if (lv.hasClassicSnapshot)
+    throw new StorageError('InUse', `${groupName}/${lv.name} has a snapshot. It grows once that has gone.`);
+  if (lv.moving)
+    throw new StorageError('InUse', `A pvmove is moving ${groupName}/${lv.name}. It grows once that has finished.`);
+}
+
 /** Grows a volume to at least this size, unless it is that large already. */
 export async function extend(target: AllocationTarget, volume: OwnedVolume, wantedBytes: number): Promise<OwnedVolume> {
   const { pool, group, listing } = target;
@@ -115,10 +123,7 @@ export async function extend(target: AllocationTarget, volume: OwnedVolume, want
     const home = lv.thinPool ? `in thin pool ${lv.thinPool}` : 'thick';
     throw new StorageError('Unsupported', `${lv.name} is ${home}, unlike pool ${pool.name}, and cannot grow there`);
   }
-  requireNotSuspended(group.name, lv);
-  if (lv.moving) {
-    throw new StorageError('InUse', `A pvmove is moving ${group.name}/${lv.name}. It grows once that has finished.`);
-  }
+  requireAtRest(group.name, lv);
   requireNoMissingDisks(listing);
   const isWiped = needsWipedExtents(pool, group, meta);
   const array = listing.arrays.find(({ name }) => name === lv.name);

@@ -19,6 +19,7 @@ import {
 import type { ChangeOutcome, VolumeGroup } from '../group/volume-group.ts';
 import { activationArguments, prepareToStart } from '../raid/start.ts';
 import { rebuildBeforeReload } from '../raid/rebuild.ts';
+import { discard, temporarySnapshotsOf } from '../temporary/classic.ts';
 import { refresh } from './refresh.ts';
 
 const BATCH_SIZE = 100;
@@ -48,9 +49,9 @@ export async function retag(group: VolumeGroup, volume: OwnedVolume, update: Par
  */
 export async function retagQuickly(group: VolumeGroup, volume: OwnedVolume, update: Partial<LvMeta>) {
   const { lv, meta } = volume;
-  const { removed, added, isDone } = tagChange(volume, update);
+  const { removed, added, command, isDone } = tagChange(volume, update);
   if (removed.length + added.length === 0) return volume;
-  const isChanged = await changeUnlisted(group, volume, { update });
+  const isChanged = await runOnOne(group, volume, command);
   const tags = [...lv.tags.filter((text) => !removed.includes(text)), ...added];
   const listing = (isChanged ? group.amend(lv.uuid, { tags }) : undefined) ?? (await group.read());
   if (!isDone(listing, volume)) throw notDone(RETAG, lv);
@@ -67,11 +68,13 @@ export async function changeUnlisted(
   { update, protectIfClosed }: { update: Partial<LvMeta>; protectIfClosed?: true },
 ): Promise<boolean> {
   const { command } = tagChange(volume, update);
-  const output = await group.change(
-    protectIfClosed
-      ? [...command, '--permission', 'r', ...selectingOwned(group, [volume], ' && lv_device_open=0')]
-      : [...command, ...selectingOwned(group, [volume])],
-  );
+  return protectIfClosed
+    ? runOnOne(group, volume, [...command, '--permission', 'r'], ' && lv_device_open=0')
+    : runOnOne(group, volume, command);
+}
+
+async function runOnOne(group: VolumeGroup, volume: OwnedVolume, command: string[], condition?: string) {
+  const output = await group.change([...command, ...selectingOwned(group, [volume], condition)]);
   return output.includes(`Logical volume ${group.name}/${volume.lv.name} changed.`);
 }
 
@@ -94,13 +97,25 @@ function tagChange(volume: OwnedVolume, update: Partial<LvMeta>) {
 export async function activate(group: VolumeGroup, volume: OwnedVolume): Promise<OwnedVolume> {
   if (group.stale.has(volume.lv.uuid)) volume = await refresh(group, volume);
   if (volume.lv.active || group.host.options.metadataOnly) return volume;
+  if (volume.lv.isClassicSnapshot) return activateWithOrigin(group, volume);
+  const prepared = await prepareToStart(group, volume.lv);
+  // LVM would not activate the volume without its snapshots, and one that lacks a disk is of no use any more.
+  for (const { lv } of temporarySnapshotsOf(group.latest, prepared))
+    if (lv.missingData) await discard(group, lv, prepared);
   const listing = await applyChange(group, volume, {
-    command: activationArguments(await prepareToStart(group, volume.lv)),
+    command: activationArguments(prepared),
     intent: 'activate',
     isDone: (now, { meta }) => requireVolume(now, meta).lv.active,
     batched: true,
   });
   return requireVolume(listing, volume.meta);
+}
+
+/** LVM would activate the origin too, with no look at the legs of its RAID. */
+async function activateWithOrigin(group: VolumeGroup, { lv, meta }: OwnedVolume): Promise<OwnedVolume> {
+  const origin = [...(await group.read()).owned.values()].find((other) => other.lv.name === lv.origin);
+  if (origin) await activate(group, origin);
+  return requireVolume(await group.readUnlessKnown(), meta);
 }
 
 /** Makes a volume read-only or writable, unless it is so already. */

@@ -1,5 +1,12 @@
 // Makes an LV: allocates it with its tags, prepares its content, and marks it ready.
-import type { BlankRequest, CloneRequest, CreateRequest, NewStorage, SnapshotRequest } from '../../backend.ts';
+import type {
+  BlankRequest,
+  CloneRequest,
+  CreateRequest,
+  NewStorage,
+  SnapshotRequest,
+  TemporaryRequest,
+} from '../../backend.ts';
 import type { LvmPool } from '../../config.ts';
 import { StorageError } from '../../error.ts';
 import { checkMkfsOptions } from '../../filesystem/mkfs-options.ts';
@@ -20,9 +27,11 @@ import {
 } from '../group/ownership.ts';
 import { CLAIM_TAG, isSnapshot, replaceArguments, type LvMeta } from '../group/tags.ts';
 import type { VolumeGroup } from '../group/volume-group.ts';
+import { rebuildBeforeReload } from '../raid/rebuild.ts';
 import { allocate, extend, type AllocationTarget } from '../space/allocate.ts';
 import { allocationSize } from '../space/capacity.ts';
 import { layoutArguments, layoutOf } from '../space/layout.ts';
+import { asPlain, CHUNK_BYTES, firstStoreBytes } from '../temporary/store.ts';
 import { confirmSnapshot, priceSnapshot } from '../thin/snapshot-room.ts';
 import { activate, retag, retagQuickly, setReadOnly } from './changes.ts';
 import { whyUndeletable } from './destroy.ts';
@@ -42,12 +51,7 @@ export async function create(
   if (unwipeable) throw new StorageError('NoRoom', unwipeable);
   let listing = await group.readSince(listedSince);
   const isResumed = lookUp(listing, request) !== undefined;
-  if (!isResumed) {
-    const target = { pool, group, listing };
-    listing = await (request.kind === 'Clone' || request.kind === 'Snapshot'
-      ? allocateCopy({ ...target, isCopy: true }, request)
-      : allocateBlank(target, request));
-  }
+  if (!isResumed) listing = await allocateFor({ pool, group, listing }, request);
   let volume = requireVolume(listing, request);
   requireOwner(volume, request.owner.uid);
   if (volume.meta.state === 'ready') return;
@@ -66,9 +70,49 @@ export async function create(
     case 'Snapshot':
       if (request.provisional) return;
       await confirmSnapshot(pool, group, volume);
+      break;
+    case 'Temporary':
+      if (request.provisional) return;
+      volume = await activate(group, volume);
   }
   const cutAt = request.kind === 'Snapshot' ? request.cutAt : undefined;
   await retagQuickly(group, volume, { state: 'ready', lvUUID: volume.lv.uuid, cutAt });
+}
+
+function allocateFor(target: AllocationTarget, request: Exclude<CreateRequest, { kind: 'Disk' }>) {
+  switch (request.kind) {
+    case 'Blank':
+    case 'Incoming':
+      return allocateBlank(target, request);
+    case 'Clone':
+    case 'Snapshot':
+      return allocateCopy({ ...target, isCopy: true }, request);
+    case 'Temporary':
+      return allocateTemporary({ ...target, isCopy: true }, request);
+  }
+}
+
+async function allocateTemporary(seen: AllocationTarget, request: TemporaryRequest) {
+  const { pool, group } = seen;
+  const source = requireVolume(seen.listing, request.source);
+  if (source.lv.thinPool) return allocateCopy(seen, request);
+  requireState(source, 'ready');
+  if (group.host.options.metadataOnly)
+    throw new StorageError(
+      'Unsupported',
+      'A snapshot of a thick LV needs device-mapper, which --metadata-only leaves out',
+    );
+  await rebuildBeforeReload(group, (await activate(group, source)).lv);
+  const target = { ...seen, pool: asPlain(pool), listing: group.latest ?? (await group.read()) };
+  const { lv, meta } = requireVolume(target.listing, request.source);
+  requireNotSuspended(group.name, lv);
+  const bytes = firstStoreBytes(target, lv);
+  // LVM's own monitor would unmount a snapshot that overflows, and a pod could then take the empty folder for its data.
+  const shape = ['--snapshot', '--size', `${bytes}b`, '--chunksize', `${CHUNK_BYTES}b`, '--monitor', 'n'];
+  return allocate(target, { ...newMeta(pool, request, meta), temporary: true }, bytes, [
+    ...shape,
+    `${group.name}/${lv.name}`,
+  ]);
 }
 
 function allocateBlank(target: AllocationTarget, request: BlankRequest) {
@@ -104,7 +148,7 @@ function startArguments({ host }: VolumeGroup): string[] {
   return ['--activate', answer, '--zero', answer, '--wipesignatures', answer];
 }
 
-async function allocateCopy(target: AllocationTarget, request: CloneRequest | SnapshotRequest) {
+async function allocateCopy(target: AllocationTarget, request: CloneRequest | SnapshotRequest | TemporaryRequest) {
   const { pool, group, listing } = target;
   const source = requireVolume(listing, request.source);
   const { lv, meta } = source;
@@ -123,6 +167,13 @@ async function allocateCopy(target: AllocationTarget, request: CloneRequest | Sn
     const priced = { ...target, listing: price.listing };
     requireNotSuspended(group.name, requireVolume(price.listing, request.source).lv);
     return allocate(priced, newMeta(pool, request, meta), price.bytes, [...options, ...origin]);
+  }
+  if (request.kind === 'Temporary') {
+    const options = ['--permission', 'rw', '--setactivationskip', 'y'];
+    return allocate(target, { ...newMeta(pool, request, meta), temporary: true }, lv.sizeBytes, [
+      ...options,
+      ...origin,
+    ]);
   }
   const { volumeMode } = request;
   if (meta.volumeMode !== volumeMode && !request.changeVolumeMode) {

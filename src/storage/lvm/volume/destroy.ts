@@ -20,6 +20,7 @@ import {
   type OwnedVolume,
 } from '../group/ownership.ts';
 import type { VolumeGroup } from '../group/volume-group.ts';
+import { discard, originOf, splitOff } from '../temporary/classic.ts';
 import { shutDown, wipeParts } from '../wipe/parts.ts';
 import { activate, remove, retag, setReadOnly } from './changes.ts';
 import { requireClosed, verifiedPath } from './device.ts';
@@ -43,6 +44,7 @@ export async function destroyStep(
   hooks?: QueueHooks,
 ): Promise<DestroyProgress> {
   let volume = await findDestroyable(group, request);
+  if (volume?.lv.isClassicSnapshot) volume = await partFromOrigin(group, volume);
   if (volume?.lv.missingData) return destroyLost(group, volume, request.method);
   // A thin pool zeroes each block as it hands it out again; writing zeroes here would only fill the pool.
   if (volume && (volume.lv.thinPool || group.host.options.metadataOnly)) {
@@ -63,6 +65,17 @@ export async function destroyStep(
   return { done: true };
 }
 
+/** A classic snapshot slows its origin, so this does not wait for a turn at wiping. Returns what is left to wipe. */
+async function partFromOrigin(group: VolumeGroup, seen: OwnedVolume): Promise<OwnedVolume | undefined> {
+  const volume = await retag(group, seen, { state: 'destroying' });
+  const listing = await group.readUnlessKnown();
+  const origin = originOf(listing, volume.lv);
+  if (!origin) throw new StorageError('CommandFailed', `LVM lists no origin of ${volume.lv.name}`);
+  return listing.missingDisks > 0
+    ? discard(group, volume.lv, origin).then(() => undefined)
+    : splitOff(group, volume, origin);
+}
+
 /** Returns undefined if the volume is gone, and throws if it may not be destroyed now. */
 async function findDestroyable(
   group: VolumeGroup,
@@ -80,7 +93,8 @@ async function findDestroyable(
   if (volume.meta.state === 'preparing' && volume.lv.open && (volume.lv.thinPool ?? volume.meta.incoming)) {
     await unmountClone(group.host, ref.key);
   }
-  return requireClosed(group, volume);
+  // LVM cannot tell whether a classic snapshot is open while that is emptied. No pod has ever had it then.
+  return volume.lv.isClassicSnapshot && !volume.meta.lvUUID ? volume : requireClosed(group, volume);
 }
 
 async function removeClosed(group: VolumeGroup, volume: OwnedVolume): Promise<void> {

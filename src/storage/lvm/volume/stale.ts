@@ -54,9 +54,10 @@ export async function findDeadLegs(host: Host, arrays: RaidArray[]): Promise<Map
       if (!(await list(`${part}/holders`)).includes(name) || (await hasDeadPart(part))) return true;
     return false;
   };
-  const deadLegsOf = async ({ uuid, active, kernelName }: RaidArray): Promise<[string, number[]]> => {
+  const deadLegsOf = async ({ uuid, active, kernelName, layer }: RaidArray): Promise<[string, number[]]> => {
     const legs = new Set<number>();
-    for (const part of active ? await list(`${kernelName}/slaves`) : []) {
+    const [device] = layer ? await list(`${kernelName}/slaves`) : [kernelName];
+    for (const part of active && device ? await list(`${device}/slaves`) : []) {
       // As in `findStale`, the second look rules out a device that LVM is just changing.
       if (!(await hasDeadPart(part)) || !(await hasDeadPart(part))) continue;
       const leg = legOf(await textUnlessGone(path(`${part}/dm/name`)));

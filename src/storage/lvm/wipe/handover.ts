@@ -14,9 +14,13 @@ import { findSpace, isWipingSpace, removalOf, wipeSpaceStep } from './space.ts';
 /** The agent asks again at once after each step, and within 15 s after a failure. */
 const ABANDONED_AFTER_MS = 60_000;
 
-/** A filesystem shows no block that it has not written, and a thin pool zeroes each block that it hands out. */
-export function needsWipedExtents({ lvm, wipe }: LvmPool, { host }: VolumeGroup, { volumeMode }: LvMeta): boolean {
-  return volumeMode === 'Block' && !lvm.thin && wipe !== 'Signatures' && !host.options.metadataOnly;
+/** Neither a filesystem nor a snapshot shows a block that it has not written, and a thin pool zeroes each block that it hands out. */
+export function needsWipedExtents(
+  { lvm, wipe }: LvmPool,
+  { host }: VolumeGroup,
+  { volumeMode, temporary }: LvMeta,
+): boolean {
+  return volumeMode === 'Block' && !temporary && !lvm.thin && wipe !== 'Signatures' && !host.options.metadataOnly;
 }
 
 /** Returns the wiping space whose extents the volume with this key is to get, if it has one. */

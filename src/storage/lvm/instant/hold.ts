@@ -1,5 +1,5 @@
-// Holds the writes to several thin LVs, and has their snapshots taken meanwhile. Each LV has a guard: a shell that
-// suspends it, sends the thin pool's message and resumes it. The agent only keeps the guards in step, since starting a
+// Holds the writes to several LVs, and has their snapshots taken meanwhile. Each LV has a guard: a shell that
+// suspends it, has its snapshot taken and resumes it. The agent only keeps the guards in step, since starting a
 // process from Node.js takes long, and every writer would feel that.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
@@ -16,18 +16,19 @@ const LONGEST_HOLD_SECONDS = 20;
 /**
  * A guard takes one step for each line of its input. If that input ends early, as it does when the agent dies or the time
  * is up, the guard resumes the LV. It then kills its process group, so that a message which has hung cannot reach the pool
- * later. The arguments are the time, the three fields of a Retake, and dmsetup.
+ * later. The arguments are the time; the words of the devices from the top down, of the same from the bottom up, and of
+ * the cut; and dmsetup.
  */
-const GUARD = `trap '' PIPE TERM
-seconds=$0 path=$1 pool=$2 message=$3; shift 3
+const GUARD = `trap '' PIPE TERM; set -f
+seconds=$0 down=$1 up=$2 cut=$3; shift 3
 read -r _ || exit
 timeout --signal KILL "$seconds" cat | {
   read -r _ && echo ok && read -r _ || exit
-  if "$@" suspend "$path" && echo ok && read -r _; then
-    { "$@" message "$pool" 0 "$message" && "$@" resume "$path" && echo ok || echo failed; } &
+  if "$@" suspend $down && echo ok && read -r _; then
+    { "$@" $cut && "$@" resume $up && echo ok || echo failed; } &
     read -r _ && exit
   fi
-  "$@" resume "$path"
+  "$@" resume $up
   kill -s KILL 0
 }`;
 
@@ -55,8 +56,10 @@ export async function retakeTogether(host: Host, retakes: Retake[]): Promise<Dat
   }
 }
 
-function startGuard(host: Host, { sourcePath, poolDevice, message }: Retake) {
-  const args = ['-c', GUARD, String(LONGEST_HOLD_SECONDS), sourcePath, poolDevice, message, ...host.entry, 'dmsetup'];
+function startGuard(host: Host, { sourcePaths, cut }: Retake) {
+  const sourcePath = sourcePaths.at(-1) ?? '';
+  const words = [sourcePaths, sourcePaths.toReversed(), cut].map((list) => list.join(' '));
+  const args = ['-c', GUARD, String(LONGEST_HOLD_SECONDS), ...words, ...host.entry, 'dmsetup'];
   const child = spawn('sh', args, { env: host.env, detached: true });
   child.stdin.on('error', () => undefined);
   const answers = createInterface(child.stdout)[Symbol.asyncIterator]();

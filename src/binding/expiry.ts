@@ -1,5 +1,5 @@
-// Decides which of a schedule's snapshots expire. It goes by counts and never by age, so no clock can expire them all.
-import { KEEP_RULES, type Keep } from '../../api/local-snapshot-schedule.ts';
+// Decides which of a schedule's snapshots or backups expire. It goes by counts and never by age, so no clock can expire them all.
+import { KEEP_RULES, type Keep } from '../api/local-snapshot-schedule.ts';
 
 /** The Ready snapshots that were cut together. They are kept or expired together. */
 export interface Instant {

@@ -1,0 +1,61 @@
+// What several commands need to know of backups.
+import { localBackups, type LocalBackup } from '../../api/local-backup.ts';
+import { localSnapshotSchedules } from '../../api/local-snapshot-schedule.ts';
+import { Label } from '../../api/names.ts';
+import type { Client } from '../../kube/client.ts';
+import { ignoreMissingKind } from '../../kube/errors.ts';
+import { pods, type ObjectMeta } from '../../kube/types.ts';
+import { matching, parsedFlag, parseName } from '../../runtime/flags.ts';
+import type { Session } from './session.ts';
+
+/** The plugin may be newer than the operator, whose CRDs then lack this kind. */
+export async function listBackups(client: Client, namespace?: string): Promise<LocalBackup[]> {
+  return (await client.list(localBackups, { namespace }).catch(ignoreMissingKind)) ?? [];
+}
+
+export const secretFlag = () =>
+  parsedFlag(
+    '--secret <name>',
+    "the Secret with restic's environment; else that of the namespace's backups",
+    parseName,
+  );
+
+export const runAsUserFlag = (fallback: string) =>
+  parsedFlag('--run-as-user <id>', `the user that the Job runs as; else ${fallback}`, (text) =>
+    Number(matching(/^\d{1,9}$/, 'a number such as 999')(text)),
+  );
+
+/** Returns the one Secret that the namespace's schedules use, or failing any, that its LocalBackups have. */
+export async function knownSecret({ client, namespace }: Session): Promise<string> {
+  const schedules = (await client.list(localSnapshotSchedules, { namespace }).catch(ignoreMissingKind)) ?? [];
+  const scheduled = schedules.flatMap(({ spec }) => spec.backup?.secretName ?? []);
+  const good = (await listBackups(client, namespace)).filter(({ status }) => status?.phase === 'Succeeded');
+  const [only, ...others] = new Set(scheduled.length > 0 ? scheduled : good.map(({ spec }) => spec.secretName));
+  if (only && others.length === 0) return only;
+  const found = only ? `uses the Secrets ${[only, ...others].join(', ')}` : 'has made no backup yet';
+  throw new Error(`namespace ${namespace} ${found}: name the repository's Secret with --secret`);
+}
+
+const LOG_POLL_MS = 2000;
+const PROGRESS_LINE = /^(Claim .* \(\d+ of \d+\): |Waiting for another)/;
+
+/**
+ * Returns a function that says how far the owner's Job is, while one runs. A Job has no API token, so only its log tells,
+ * which this reads with the user's own rights. `state` changes for as long as the Job runs, as that gives up by itself.
+ */
+export function watchJobOf(client: Client, { namespace, uid }: ObjectMeta) {
+  let latest: { state: number; line?: string } | undefined;
+  let readAt = -Infinity;
+  return async () => {
+    if (performance.now() - readAt < LOG_POLL_MS) return latest;
+    readAt = performance.now();
+    const [pod] = await client.list(pods, {
+      namespace,
+      labelSelector: `${Label.jobOf}=${uid}`,
+      fieldSelector: 'status.phase=Running',
+    });
+    // The API server may have no way to the node, and the work goes on all the same.
+    const line = pod && (await client.lastLogLine(pod, 'restic').catch(() => ''));
+    return (latest = pod && { state: readAt, line: line && PROGRESS_LINE.test(line) ? line : latest?.line });
+  };
+}

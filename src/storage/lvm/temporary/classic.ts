@@ -1,0 +1,88 @@
+// The temporary snapshot of a thick LV is one of LVM's classic snapshots: an LV, called its store, into which the kernel
+// copies each chunk of the origin before that is first overwritten. LVM starts and stops the two together.
+import type { Retake } from '../../capabilities.ts';
+import { StorageError } from '../../error.ts';
+import { SECTOR_BYTES } from '../../host/devices.ts';
+import { markVacated } from '../disks/vacated.ts';
+import { mappedName } from '../group/naming.ts';
+import { requireVolume, type GroupListing, type OwnedVolume } from '../group/ownership.ts';
+import type { LogicalVolume } from '../group/report.ts';
+import type { VolumeGroup } from '../group/volume-group.ts';
+import { rebuildBeforeReload } from '../raid/rebuild.ts';
+
+const HEADER_BYTES = 4096;
+
+/** Returns the origin of a classic snapshot, and undefined for any other LV. */
+export function originOf({ volumes }: GroupListing, lv: LogicalVolume): LogicalVolume | undefined {
+  return lv.isClassicSnapshot ? volumes.find(({ name }) => name === lv.origin) : undefined;
+}
+
+/** Returns our temporary snapshots of a thick LV. */
+export function temporarySnapshotsOf(listing: GroupListing | undefined, origin: LogicalVolume): OwnedVolume[] {
+  if (!listing || !origin.hasClassicSnapshot) return [];
+  return [...listing.owned.values()].filter(
+    ({ lv, meta }) => meta.temporary && originOf(listing, lv)?.uuid === origin.uuid,
+  );
+}
+
+/**
+ * Empties the snapshot, and returns the command that starts it anew. The kernel reads the store when a table is loaded,
+ * and begins to copy chunks only when that table is resumed.
+ */
+export async function emptyClassic(
+  group: VolumeGroup,
+  lv: LogicalVolume,
+  origin: LogicalVolume,
+): Promise<Retake['cut']> {
+  const { host } = group;
+  const device = mappedName(group, lv.name);
+  const { stdout: table } = await host.run(['dmsetup', 'table', device]);
+  const { stdout: store } = await host.run([
+    'dmsetup',
+    'info',
+    '--columns',
+    '--noheadings',
+    '-o',
+    'blkdevname',
+    `${device}-cow`,
+  ]);
+  await host.run(['dmsetup', 'reload', device], { input: `0 ${origin.sizeBytes / SECTOR_BYTES} error\n` });
+  await host.run(['dmsetup', 'resume', '--nolockfs', device]);
+  // The kernel takes a store whose header is zeroed for a new one. wipefs would pass over a hidden part of an LV.
+  const header = ['--zeroout', '--length', String(HEADER_BYTES), '--', host.file(`/dev/${store.trim()}`)];
+  await host.run(['blkdiscard', ...header], { fromImage: true });
+  await host.run(['dmsetup', 'reload', device], { input: table });
+  // The status gives the sectors in use, those that it has, and those of its own entries.
+  const { stdout: status } = await host.run(['dmsetup', 'status', '--inactive', device]);
+  if (!/ (\d+)\/\d+ \1$/.test(status.trim()))
+    throw new StorageError('CommandFailed', `${lv.name} was not emptied: ${status.trim()}`);
+  return ['resume', '--nolockfs', '--noudevsync', device];
+}
+
+/** Turns a classic snapshot into a plain LV, which can be wiped like any other. Its origin is then free of it. */
+export async function splitOff(group: VolumeGroup, volume: OwnedVolume, origin: LogicalVolume): Promise<OwnedVolume> {
+  await readyToPart(group, volume.lv, origin);
+  // lvconvert cannot select an LV by UUID, so that is checked in the listings before and after.
+  const command = ['lvconvert', '--yes', '--splitsnapshot', `${group.name}/${volume.lv.name}`];
+  return requireVolume(await group.changeAndRead(command), volume.meta);
+}
+
+/**
+ * Removes a classic snapshot while the group lacks a disk, when LVM splits nothing off. The disks that it lay on take no
+ * other volume until their free extents have been wiped.
+ */
+export async function discard(group: VolumeGroup, lv: LogicalVolume, origin: LogicalVolume): Promise<void> {
+  const { physicalVolumes, segments } = await group.read();
+  const disks = physicalVolumes.filter(({ uuid }) =>
+    segments.some(({ disk, part }) => disk === uuid && part === lv.name),
+  );
+  await markVacated(group, disks);
+  await readyToPart(group, lv, origin);
+  await group.changeLVs(['lvremove', '--yes'], [lv]);
+}
+
+async function readyToPart(group: VolumeGroup, lv: LogicalVolume, origin: LogicalVolume): Promise<void> {
+  await rebuildBeforeReload(group, origin);
+  // A crash may have left the table that `emptyClassic` loads, which holds on to the origin.
+  if (origin.active) await group.host.run(['dmsetup', 'clear', mappedName(group, lv.name)], { expectedCodes: [1] });
+}
