@@ -1,54 +1,24 @@
-# Backs up the claim "original" every night, from a clone that lasts as long as the pod. Apply thin.yaml first.
-# The Secret "restic" holds RESTIC_REPOSITORY, RESTIC_PASSWORD and whatever else the repository needs.
-apiVersion: storage.k8s.io/v1
-kind: StorageClass
+# Backs up a database's claims every night. It needs backups.enabled in the chart.
+apiVersion: v1
+kind: Secret
 metadata:
-  name: local-thin-copies
-provisioner: localvolume.io
-parameters:
-  poolName: thin
-  # The clone can then be made wherever the pod is scheduled. This needs moves.enabled in the chart.
-  copyAcrossNodes: 'true'
-volumeBindingMode: WaitForFirstConsumer
+  name: restic
+# restic's own environment. Fill it in, and keep a copy outside the cluster: nothing opens the backups without the password.
+stringData:
+  RESTIC_REPOSITORY: s3:https://s3.example.com/backups/db
+  RESTIC_PASSWORD: ''
+  AWS_ACCESS_KEY_ID: ''
+  AWS_SECRET_ACCESS_KEY: ''
 ---
-apiVersion: batch/v1
-kind: CronJob
+apiVersion: localvolume.io/v1
+kind: LocalSnapshotSchedule
 metadata:
-  name: backup
+  name: nightly
 spec:
+  selector:
+    matchLabels: { app: db }
   schedule: '0 3 * * *'
-  concurrencyPolicy: Forbid
-  jobTemplate:
-    spec:
-      # The clone goes with the pod, so a finished Job is not left standing for long.
-      ttlSecondsAfterFinished: 600
-      backoffLimit: 3
-      template:
-        spec:
-          restartPolicy: OnFailure
-          automountServiceAccountToken: false
-          containers:
-            - name: restic
-              image: docker.io/restic/restic:0.18.0
-              envFrom: [{ secretRef: { name: restic } }]
-              # Each pod has another host name, and restic groups its snapshots by that.
-              command:
-                - sh
-                - -ec
-                - |
-                  restic cat config >/dev/null 2>&1 || restic init
-                  restic backup --host original /data
-                  restic forget --host original --keep-daily 7 --keep-weekly 4 --prune
-              volumeMounts: [{ name: clone, mountPath: /data, readOnly: true }]
-          volumes:
-            - name: clone
-              ephemeral:
-                volumeClaimTemplate:
-                  spec:
-                    storageClassName: local-thin-copies
-                    dataSourceRef: { kind: PersistentVolumeClaim, name: original }
-                    accessModes: [ReadWriteOnce]
-                    resources:
-                      requests:
-                        # At least the size of the claim. Raise it when that grows.
-                        storage: 1Gi
+  timeZone: Europe/Berlin
+  backup:
+    secretName: restic
+    keep: { daily: 7, weekly: 4, monthly: 6 }

@@ -1,31 +1,12 @@
-# Fills a new claim, on any node, from the latest backup that backup.yaml has made.
-apiVersion: v1
-kind: PersistentVolumeClaim
+# Brings back the latest backup of each of the namespace's claims, also in a new cluster. It needs the Secret of
+# backup.yaml, and runs once, however often it is applied.
+apiVersion: localvolume.io/v1
+kind: LocalRestore
 metadata:
   name: from-backup
 spec:
-  storageClassName: local-thin
-  accessModes: [ReadWriteOnce]
-  resources:
-    requests:
-      storage: 1Gi
----
-apiVersion: batch/v1
-kind: Job
-metadata:
-  name: restore-backup
-spec:
-  backoffLimit: 3
-  template:
-    spec:
-      restartPolicy: OnFailure
-      automountServiceAccountToken: false
-      containers:
-        - name: restic
-          image: docker.io/restic/restic:0.18.0
-          envFrom: [{ secretRef: { name: restic } }]
-          command: [restic, restore, latest, --host, original, --target, /, --verify]
-          volumeMounts: [{ name: data, mountPath: /data }]
-      volumes:
-        - name: data
-          persistentVolumeClaim: { claimName: from-backup }
+  backup:
+    # Beside it: claimNames, id or before, fromNamespace, storageClassName.
+    secretName: restic
+  # True allows it to restart the pods of claims that have a volume already. What those hold now is kept on record.
+  replace: false

@@ -74,10 +74,11 @@ describe('config/samples', () => {
     );
   });
 
-  it('accepts the backup and its restore, and a move, which says what it lacks', async () => {
+  it('accepts the backup and its restore, and a move, which say what they lack', async () => {
     await applySample('backup.yaml');
     await applySample('restore-backup.yaml');
-    expect((await lab.api.get('CronJob', 'backup')).spec.concurrencyPolicy).to.equal('Forbid');
+    expect((await lab.api.get('LocalSnapshotSchedule', 'nightly')).spec.backup.secretName).to.equal('restic');
+    await untilReason('from-backup', 'BackupsDisabled', 'Complete', 'LocalRestore');
     await applySample('move.yaml');
     const { message } = await untilReason('db-0-off-worker-1', 'CannotMove', 'Complete', 'LocalMove');
     expect(message).to.include('db-0 does not exist');

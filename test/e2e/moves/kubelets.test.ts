@@ -1,12 +1,7 @@
 import { expect } from 'chai';
-import { readFileSync } from 'node:fs';
-import { parseAllDocuments } from 'yaml';
-import { SAMPLES } from '../../lab/claims.ts';
 import { runWithPlugin } from '../../lab/cli.ts';
 import { movesOf } from '../../lab/moves.ts';
 import { requireRoot } from '../../lab/root.ts';
-import { nodeAddress } from '../../lab/vm/network.ts';
-import { BUSYBOX_IMAGE } from '../../lab/vm/node.ts';
 import { applyPostgres, postgresClient, PSQL, sql } from '../support/postgres.ts';
 import { NODE, SECOND_NODE, site, thisBuild, until } from '../support/site.ts';
 import * as workloads from '../support/workloads.ts';
@@ -110,54 +105,6 @@ describe('two nodes with real kubelets', () => {
     after(async () => {
       await kubectl(`delete namespace ${SHOP}`);
       await plugin(`drain ${NODE} --cancel --yes`);
-    });
-  });
-
-  /** No registry is within reach, so the sample's pod borrows Debian's restic from its node. */
-  function applySample(file: string) {
-    const items = parseAllDocuments(readFileSync(`${SAMPLES}/${file}`, 'utf8')).map((document) => document.toJS());
-    const { spec } = items.at(-1);
-    const pod = (spec.jobTemplate?.spec ?? spec).template.spec;
-    pod.containers[0].image = BUSYBOX_IMAGE;
-    for (const name of ['usr', 'lib', 'lib64']) {
-      pod.volumes.push({ name, hostPath: { path: `/${name}` } });
-      pod.containers[0].volumeMounts.push({ name, mountPath: `/${name}`, readOnly: true });
-    }
-    const input = JSON.stringify({ apiVersion: 'v1', kind: 'List', items });
-    return site.cluster.kubectl(['apply', '-f', '-'], { input });
-  }
-
-  const untilComplete = (job: string) =>
-    until(async () => expect((await site.api.get('Job', job)).status.succeeded, `job ${job}`).to.equal(1));
-
-  // It comes last, because it leaves only one node.
-  describe('and restic', () => {
-    it('back a claim up with the sample, and restore it on the second after the first is gone', async () => {
-      const repository = `${nodeAddress(2)}:8000`;
-      await site.second!.sh(`systemd-run rclone serve restic --addr ${repository} /root/repository`);
-      const stringData = { RESTIC_REPOSITORY: `rest:http://${repository}/`, RESTIC_PASSWORD: 'for-this-test' };
-      await site.api.create('Secret', 'restic', { stringData });
-      const checksum = (claim: string) => `cat /${claim}/ledger/* | md5sum`;
-      let expected;
-      await onFirstNode(async () => {
-        await workloads.createClaim('original', '1Gi', { storageClassName: 'local-thin' });
-        const fill = 'mkdir /original/ledger; head -c 3000000 /dev/urandom >/original/ledger/rows';
-        expected = await workloads.runPod('writer', ['original'], `${fill}; ${checksum('original')}`);
-      });
-      expect(expected).to.match(/^\w{32} /);
-
-      await applySample('backup.yaml');
-      await kubectl('create job tonight --from cronjob/backup');
-      await untilComplete('tonight');
-      await kubectl('delete job tonight');
-      await until(async () => expect(await site.api.list('LocalVolume')).to.have.length(1));
-
-      await site.vm.powerCut();
-      await site.api.delete('Node', NODE);
-      await applySample('restore-backup.yaml');
-      await untilComplete('restore-backup');
-      expect(await workloads.runPod('reader', ['from-backup'], checksum('from-backup'))).to.equal(expected);
-      expect((await workloads.volumeOfClaim('from-backup')).spec.nodeName).to.equal(SECOND_NODE);
     });
   });
 });
