@@ -180,6 +180,24 @@
           topk(10, max by (node, pool)
           (localvolume_thin_booked_bytes{node=~"$node", pool=~"$pool"} / localvolume_thin_data_size_bytes))
 
+- title: Backups
+  panels:
+    - title: Longest overdue backup
+      description: For how long a claim's scheduled backup has been missing, also if it has never had one.
+      unit: s
+      thresholds: { base: green, 3600: orange }
+      queries:
+        Overdue: max(localvolume_backup_overdue_seconds) or 0 * max(localvolume_leader == 1)
+    - title: Oldest last backup
+      description: The greatest age of a claim's last good backup. Claims that have none do not count.
+      unit: s
+      queries:
+        Age: time() - min(localvolume_backup_last_success_timestamp_seconds) or 0 * max(localvolume_leader == 1)
+    - title: Backups by phase
+      description: The whole cluster. A backup that has ended counts until its LocalBackup is deleted.
+      queries:
+        '{{phase}}': max by (phase) (localvolume_backups)
+
 - title: Pools
   panels:
     - title: Capacity

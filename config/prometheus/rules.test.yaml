@@ -641,6 +641,139 @@ tests:
               description: 'A snapshot of schedule db/nightly has been missing for 37m 0s. Run: kubectl get lsched -o wide -n db'
               runbook_url: docs/runbooks.md#localvolumesnapshotoverdue
 
+  - name: a backup that is an hour overdue fires until one succeeds, and not one whose retry succeeds
+    interval: 1m
+    input_series:
+      - series: 'localvolume_leader'
+        values: '1x80'
+      - series: 'localvolume_backup_overdue_seconds{namespace="db", schedule="nightly", claim="data"}'
+        values: '0+60x70 0x9'
+      - series: 'localvolume_backup_overdue_seconds{namespace="db", schedule="nightly", claim="retried"}'
+        values: '0+60x30 0x49'
+      - series: 'localvolume_backup_overdue_seconds{namespace="db", schedule="nightly", claim="sound"}'
+        values: '0x80'
+    alert_rule_test:
+      - { alertname: LocalVolumeBackupOverdue, eval_time: 65m, exp_alerts: [] }
+      - alertname: LocalVolumeBackupOverdue
+        eval_time: 67m
+        exp_alerts:
+          - exp_labels: { severity: warning, namespace: db, schedule: nightly, claim: data }
+            exp_annotations:
+              summary: A claim's last good backup is too old, or it has none.
+              description: 'A backup of claim db/data by schedule nightly has been missing for 1h 7m 0s. Run: kubectl localvolume backups -n db'
+              runbook_url: docs/runbooks.md#localvolumebackupoverdue
+      - { alertname: LocalVolumeBackupOverdue, eval_time: 72m, exp_alerts: [] }
+
+  - name: a claim that has never had a backup fires, until its schedule is suspended
+    interval: 1m
+    input_series:
+      - series: 'localvolume_leader'
+        values: '1x80'
+      - series: 'localvolume_backup_overdue_seconds{namespace="db", schedule="nightly", claim="new"}'
+        values: '0+60x70 stale'
+      - series: 'localvolume_backup_overdue_seconds{namespace="db", schedule="nightly", claim="sound"}'
+        values: '0x70 stale'
+      - series: 'localvolume_backup_last_success_timestamp_seconds{namespace="db", claim="sound"}'
+        values: '1x80'
+    alert_rule_test:
+      - alertname: LocalVolumeBackupOverdue
+        eval_time: 67m
+        exp_alerts:
+          - exp_labels: { severity: warning, namespace: db, schedule: nightly, claim: new }
+            exp_annotations:
+              summary: A claim's last good backup is too old, or it has none.
+              description: 'A backup of claim db/new by schedule nightly has been missing for 1h 7m 0s. Run: kubectl localvolume backups -n db'
+              runbook_url: docs/runbooks.md#localvolumebackupoverdue
+      - { alertname: LocalVolumeBackupOverdue, eval_time: 72m, exp_alerts: [] }
+
+  - name: upkeep that keeps failing, for whatever reason, is no damage
+    interval: 1m
+    input_series:
+      - series: 'localvolume_leader'
+        values: '1x40'
+      - series: 'localvolume_backup_upkeep_failing{namespace="db", schedule="nightly", reason="RepositoryLocked"}'
+        values: '1x9 stale'
+      - series: 'localvolume_backup_upkeep_failing{namespace="db", schedule="nightly", reason="StoreFull"}'
+        values: '_x10 1x10 stale'
+      - series: 'localvolume_backup_upkeep_failing{namespace="db", schedule="often", reason="RepositoryLocked"}'
+        values: '1x9 stale'
+    alert_rule_test:
+      - { alertname: LocalVolumeBackupUpkeepFailing, eval_time: 14m, exp_alerts: [] }
+      - alertname: LocalVolumeBackupUpkeepFailing
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: { severity: warning, namespace: db, schedule: nightly }
+            exp_annotations:
+              summary: A repository of backups cannot be pruned or checked.
+              description: 'The upkeep of the repository of schedule db/nightly has failed. Run: kubectl describe lsched nightly -n db'
+              runbook_url: docs/runbooks.md#localvolumebackupupkeepfailing
+      - { alertname: LocalVolumeRepositoryDamaged, eval_time: 16m, exp_alerts: [] }
+      - { alertname: LocalVolumeBackupUpkeepFailing, eval_time: 22m, exp_alerts: [] }
+
+  - name: a damaged repository is critical at once, and raises no second alert
+    interval: 1m
+    input_series:
+      - series: 'localvolume_leader'
+        values: '1x40'
+      - series: 'localvolume_backup_upkeep_failing{namespace="db", schedule="weekly", reason="RepositoryDamaged"}'
+        values: '1x20 stale'
+    alert_rule_test:
+      - alertname: LocalVolumeRepositoryDamaged
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: { severity: critical, namespace: db, schedule: weekly }
+            exp_annotations:
+              summary: A repository of backups is damaged.
+              description: 'restic has found errors in the repository of schedule db/weekly, so a restore may fail. Run: kubectl describe lsched weekly -n db'
+              runbook_url: docs/runbooks.md#localvolumerepositorydamaged
+      - { alertname: LocalVolumeBackupUpkeepFailing, eval_time: 20m, exp_alerts: [] }
+      - { alertname: LocalVolumeRepositoryDamaged, eval_time: 22m, exp_alerts: [] }
+
+  - name: the alerts of backups go on firing while the leader changes
+    interval: 1m
+    input_series:
+      - series: 'localvolume_leader{pod="one"}'
+        values: '1x19 stale'
+      - series: 'localvolume_leader{pod="two"}'
+        values: '0x22 1x10'
+      - series: 'localvolume_backup_overdue_seconds{namespace="db", schedule="nightly", claim="data", pod="one"}'
+        values: '7200x19 stale'
+      - series: 'localvolume_backup_overdue_seconds{namespace="db", schedule="nightly", claim="data", pod="two"}'
+        values: '_x23 7200x10'
+      - series: 'localvolume_backup_upkeep_failing{namespace="db", schedule="nightly", reason="StoreFull", pod="one"}'
+        values: '1x19 stale'
+      - series: 'localvolume_backup_upkeep_failing{namespace="db", schedule="nightly", reason="StoreFull", pod="two"}'
+        values: '_x23 1x10'
+      - series: 'localvolume_backup_upkeep_failing{namespace="db", schedule="weekly", reason="RepositoryDamaged", pod="one"}'
+        values: '1x19 stale'
+      - series: 'localvolume_backup_upkeep_failing{namespace="db", schedule="weekly", reason="RepositoryDamaged", pod="two"}'
+        values: '_x23 1x10'
+    alert_rule_test:
+      - alertname: LocalVolumeBackupOverdue
+        eval_time: 23m
+        exp_alerts:
+          - exp_labels: { severity: warning, namespace: db, schedule: nightly, claim: data }
+            exp_annotations:
+              summary: A claim's last good backup is too old, or it has none.
+              description: 'A backup of claim db/data by schedule nightly has been missing for 2h 0m 0s. Run: kubectl localvolume backups -n db'
+              runbook_url: docs/runbooks.md#localvolumebackupoverdue
+      - alertname: LocalVolumeBackupUpkeepFailing
+        eval_time: 23m
+        exp_alerts:
+          - exp_labels: { severity: warning, namespace: db, schedule: nightly }
+            exp_annotations:
+              summary: A repository of backups cannot be pruned or checked.
+              description: 'The upkeep of the repository of schedule db/nightly has failed. Run: kubectl describe lsched nightly -n db'
+              runbook_url: docs/runbooks.md#localvolumebackupupkeepfailing
+      - alertname: LocalVolumeRepositoryDamaged
+        eval_time: 23m
+        exp_alerts:
+          - exp_labels: { severity: critical, namespace: db, schedule: weekly }
+            exp_annotations:
+              summary: A repository of backups is damaged.
+              description: 'restic has found errors in the repository of schedule db/weekly, so a restore may fail. Run: kubectl describe lsched weekly -n db'
+              runbook_url: docs/runbooks.md#localvolumerepositorydamaged
+
   - name: a CSI plugin that is not registered or keeps failing, and not one that failed once
     interval: 1m
     input_series:

@@ -68,6 +68,14 @@ groups:
         expr: |
           max by (namespace, schedule) (localvolume_schedule_overdue_seconds)
           or (schedule:localvolume_schedule_overdue_seconds:max unless on () localvolume_leader == 1)
+      - record: claim:localvolume_backup_overdue_seconds:max
+        expr: |
+          max by (namespace, schedule, claim) (localvolume_backup_overdue_seconds)
+          or (claim:localvolume_backup_overdue_seconds:max unless on () localvolume_leader == 1)
+      - record: reason:localvolume_backup_upkeep_failing:max
+        expr: |
+          max by (namespace, schedule, reason) (localvolume_backup_upkeep_failing)
+          or (reason:localvolume_backup_upkeep_failing:max unless on () localvolume_leader == 1)
 
       - alert: LocalVolumeLeaked
         expr: reason:localvolume_unattended_leaks:max > 0
@@ -252,6 +260,42 @@ groups:
             A snapshot of schedule {{ $labels.namespace }}/{{ $labels.schedule }} has been missing for
             {{ $value | humanizeDuration }}. Run: kubectl get lsched -o wide -n {{ $labels.namespace }}
           runbook_url: docs/runbooks.md#localvolumesnapshotoverdue
+
+      # The time of the last success would not do: a claim that has never had a backup has no such series.
+      - alert: LocalVolumeBackupOverdue
+        expr: claim:localvolume_backup_overdue_seconds:max > 3600
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: A claim's last good backup is too old, or it has none.
+          description: >-
+            A backup of claim {{ $labels.namespace }}/{{ $labels.claim }} by schedule {{ $labels.schedule }} has been
+            missing for {{ $value | humanizeDuration }}. Run: kubectl localvolume backups -n {{ $labels.namespace }}
+          runbook_url: docs/runbooks.md#localvolumebackupoverdue
+
+      # Without the reason, a failure whose cause changes is still one alert.
+      - alert: LocalVolumeBackupUpkeepFailing
+        expr: max by (namespace, schedule) (reason:localvolume_backup_upkeep_failing:max{reason!="RepositoryDamaged"}) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: A repository of backups cannot be pruned or checked.
+          description: >-
+            The upkeep of the repository of schedule {{ $labels.namespace }}/{{ $labels.schedule }} has failed. Run:
+            kubectl describe lsched {{ $labels.schedule }} -n {{ $labels.namespace }}
+          runbook_url: docs/runbooks.md#localvolumebackupupkeepfailing
+
+      # The next check reads another part of the data, and may pass within minutes. So this does not wait.
+      - alert: LocalVolumeRepositoryDamaged
+        expr: max by (namespace, schedule) (reason:localvolume_backup_upkeep_failing:max{reason="RepositoryDamaged"}) > 0
+        for: 15s
+        labels: { severity: critical }
+        annotations:
+          summary: A repository of backups is damaged.
+          description: >-
+            restic has found errors in the repository of schedule {{ $labels.namespace }}/{{ $labels.schedule }}, so a
+            restore may fail. Run: kubectl describe lsched {{ $labels.schedule }} -n {{ $labels.namespace }}
+          runbook_url: docs/runbooks.md#localvolumerepositorydamaged
 
       - alert: LocalVolumeNodeUnprotected
         expr: node:localvolume_node_unprotected:max > 0

@@ -34,9 +34,10 @@ describe('the alert rules', function () {
       expect(expr).not.to.match(/\b(job|pod)\b|\bnamespace *[=!]/);
   });
 
-  it('are critical only for unavailable bound data and a filling thin pool', () => {
+  it('are critical only for unavailable bound data, a filling thin pool and damaged backups', () => {
     for (const { alert, expr, labels } of alerts) {
-      expect(labels.severity, alert).to.equal(/bound="true"|_thin_\w+_used_/.test(expr) ? 'critical' : 'warning');
+      const isCritical = /bound="true"|_thin_\w+_used_|reason="RepositoryDamaged"/.test(expr);
+      expect(labels.severity, alert).to.equal(isCritical ? 'critical' : 'warning');
     }
   });
 
