@@ -1,5 +1,7 @@
 import { expect } from 'chai';
+import { offerBackups } from '../../src/cli/abandon/from-backup.ts';
 import { diagnose } from '../../src/cli/explain/diagnose.ts';
+import { diagnoseClaim } from '../../src/cli/explain/tenant.ts';
 import { shellLine } from '../../src/cli/shared/text.ts';
 import type { Json } from '../lab/api.ts';
 
@@ -472,5 +474,86 @@ describe('what explain says of the data of a deleted claim', () => {
     const { fault, links } = diagnosed([deleted, evicted]);
     expect(fault).to.equal(undefined);
     expect(links.find(({ kind }) => kind === 'LocalVolume')?.detail).to.contain('the data is kept');
+  });
+});
+
+describe('what explain and abandon say of a backup', () => {
+  const backupOf = (...names): Json => ({
+    metadata: meta('nightly', { namespace: 'db' }),
+    spec: { secretName: 'restic' },
+    status: {
+      ...{ phase: 'Succeeded', id: 'abcd1234', dataTime: '2029-12-31T21:00:00Z' },
+      claims: names.map((name) => ({ name, uid: `${name}-uid` })),
+    },
+  });
+  const backedUp = set('backup', backupOf('data'));
+  const provisioned = (facts) => (facts.volume.metadata.annotations = { 'localvolume.io/provisioned-for': 'data-uid' });
+  const dead = [notReady, silentAgent];
+  const withLog = (facts) => {
+    const claimRef = { namespace: 'db', name: 'wal', uid: 'wal-uid' };
+    facts.volume.status.usedWith = ['wal'];
+    facts.nodeVolumes = [facts.volume, { ...facts.volume, metadata: meta('log'), spec: { nodeName: 'a', claimRef } }];
+  };
+  const RESTORE = 'localvolume restore --from-backup backup/abcd1234 --secret restic -n db';
+  const giveUp = (names) =>
+    `annotate localvolume ${names} 'localvolume.io/acknowledged=abandoned with its node' --overwrite`;
+
+  it('shows it on the claim', () => {
+    const { verdict, links } = diagnosisOf([backedUp]);
+    expect([verdict, links[1]?.detail]).to.deep.equal(['Healthy', 'Bound, asks for 1Gi, backed up 3h ago as abcd1234']);
+  });
+
+  /** The situation, the commands that restore the backup, and whether they come before the volume is given up. */
+  const offers: [string, Json[], string[], boolean][] = [
+    ['lost storage', [storage('VolumeMissing')], [RESTORE], true],
+    ['a removed node', [nodeGone, set('volume.status.phase', 'Orphaned')], [RESTORE], true],
+    ['a dead node, for which a restore would wait', [dead], [giveUp('vol'), RESTORE], true],
+    ['two claims', [dead, withLog, set('backup', backupOf('data', 'wal'))], [giveUp('vol log'), RESTORE], true],
+    ['a claim that it lacks', [dead, withLog], ['localvolume abandon pvc/wal -n db', giveUp('vol'), RESTORE], true],
+    ['a deleted claim', [dead, provisioned, set('claim.metadata.deletionTimestamp', CREATED)], [RESTORE], false],
+    ['a whole disk', [dead, set('pools.0.spec', { discovery: {} })], [`${RESTORE} --storage-class CLASS`], false],
+  ];
+  for (const [situation, changes, commands, isFirst] of offers) {
+    it(`offers it for ${situation}`, () => {
+      const offer = diagnosisOf([backedUp, changes]).fault?.remedies.at(isFirst ? -2 : -1);
+      expect(offer?.commands.map(shellLine)).to.deep.equal(commands);
+      expect(offer?.purpose).to.match(/go on with backup abcd1234 of claims? data.*, which is 3h old/);
+    });
+  }
+
+  it('does not offer it while the data may be whole', () => {
+    for (const change of [silentAgent, notReady, storage('NoRoom')])
+      expect(JSON.stringify(diagnosisOf([backedUp, change]).fault)).not.to.contain('abcd1234');
+  });
+
+  it("offers it to a namespace's editor", () => {
+    const commandsFor = (reason) => {
+      const { claim, operator } = healthy();
+      claim.status.conditions = [{ type: 'LocalVolumeFault', reason }];
+      const view: Json = { namespace: 'db', now: operator.now, claims: [claim], restores: [], warnings: {} };
+      const { fault } = diagnoseClaim({ ...view, backups: [backupOf('data')] }, 'data', []);
+      return fault?.remedies.flatMap(({ commands }) => commands.map(shellLine));
+    };
+    expect(['DiskUnavailable', 'NodeRemoved', 'AgentSilent'].map(commandsFor)).to.eql([[RESTORE], [RESTORE], []]);
+  });
+
+  it('is offered once by abandon, before and after it acts', () => {
+    const facts = healthy();
+    provisioned(facts);
+    const session: Json = { client: { now: () => facts.operator.now }, kubectl: shellLine };
+    const lost = { backedUp: { ...facts, backup: backupOf('data'), onDeadNode: [facts.volume] } };
+    const what = 'backup abcd1234 of claim data, which is 3h old';
+    expect(offerBackups(session, [lost, lost, {}])).to.deep.equal({
+      warnings: [`You can instead go on with ${what}. For that, say no and run:\n  ${giveUp('vol')}\n  ${RESTORE}`],
+      outcome: [`To go on with ${what}:\n  ${RESTORE}`],
+    });
+  });
+
+  it('says what a temporary volume serves, and leaves it to the operator', () => {
+    const temporary = set('volume.spec.temporaryFor', { kind: 'LocalBackup', namespace: 'db', name: 'nightly' });
+    const { fault, note } = diagnosisOf([temporary, dead]);
+    expect(fault).to.deep.include({ reason: 'NodeNotReady', remedies: [] });
+    expect(note?.message).to.contain('LocalBackup db/nightly');
+    expect(note?.remedies[0]?.commands.map(shellLine)).to.deep.equal(['describe localbackup nightly -n db']);
   });
 });

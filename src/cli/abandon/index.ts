@@ -7,6 +7,7 @@ import { runPlan, type Plan, type Step } from '../shared/plan.ts';
 import type { Session } from '../shared/session.ts';
 import { deleteClaim } from '../shared/steps.ts';
 import { targetsOf, type Target } from '../shared/target.ts';
+import { offerBackups } from './from-backup.ts';
 import { describeKeptSource, fallbackName, fallbackVolume, recoverBeside, type KeptSource } from './kept-source.ts';
 import { describeParting, findLost, requireDeadNode, type Lost } from './lost.ts';
 import { awaitFallback, callOffPurge, createFallback, deletePods, deleteVolume, keepData } from './steps.ts';
@@ -62,10 +63,11 @@ async function planAbandon(session: Session, targets: Target[], flags: AbandonFl
     ({ claim, volume }) => `${claim ? `claim ${keyOf(claim.metadata)} and ` : ''}LocalVolume ${volume.metadata.name}`,
   );
   const title = `Abandon ${subjects.join(', ')}: node ${nodeNames} is ${lost.every(({ node }) => node === 'Absent') ? 'gone' : 'not ready'}`;
-  const volumes = lost.map(({ volume, record, source }) => ({
+  const volumes = lost.map(({ volume, record, source, backedUp }) => ({
     volume: volume.metadata.name,
     leak: record,
     keptSource: source?.recordName,
+    backup: backedUp?.backup.status?.id,
   }));
   const common = { title, details: { ...volumes[0], volumes } };
   const onRecord = lost.map((each) => describeRecord(session, each));
@@ -90,11 +92,12 @@ async function planAbandon(session: Session, targets: Target[], flags: AbandonFl
     ...lost.map(({ volume }) => deleteVolume(client, volume, note)),
     ...replacements.flatMap(({ after }) => after),
   ];
+  const backups = offerBackups(session, flags.useKeptSource ? [] : lost.filter(({ hasFallback }) => !hasFallback));
   return {
     ...common,
-    warnings: [...new Set(replacements.flatMap(({ warnings }) => warnings)), parting, mayRun],
+    warnings: [...new Set(replacements.flatMap(({ warnings }) => warnings)), ...backups.warnings, parting, mayRun],
     steps,
-    outcome: [...onRecord, ...replacements.flatMap(({ outcome }) => outcome ?? [])].join('\n'),
+    outcome: [...onRecord, ...replacements.flatMap(({ outcome }) => outcome ?? []), ...backups.outcome].join('\n'),
   };
 }
 

@@ -1,15 +1,19 @@
 // Finds the volumes that are to be abandoned, and refuses those whose node shows a sign of life.
 import { leakName } from '../../api/identity.ts';
 import { leakedVolumes } from '../../api/leaked-volume.ts';
+import { lastGoodBackup } from '../../api/local-backup.ts';
 import { isShared, localPools } from '../../api/local-pool.ts';
 import { localVolumes, type LocalVolume } from '../../api/local-volume.ts';
-import { isDeleting, isReleased, storageID } from '../../api/owner.ts';
-import { claimNamesOf, isNodeSilent } from '../../kube/objects.ts';
+import { isDeleting, storageID } from '../../api/owner.ts';
+import { isNodeSilent } from '../../kube/objects.ts';
 import { claims, keyOf, nodes, type Claim, type Pod } from '../../kube/types.ts';
-import { podsUsing, volumeNameFor, volumesOf } from '../shared/claims.ts';
+import { listVisibleBackups } from '../shared/backups.ts';
+import { companionsOf, podsUsing, refuseTemporary, volumeNameFor, volumesOf } from '../shared/claims.ts';
+import { named } from '../shared/cluster.ts';
 import { readOperator } from '../shared/operator.ts';
 import type { Session } from '../shared/session.ts';
 import type { Target } from '../shared/target.ts';
+import type { BackedUp } from './from-backup.ts';
 import { fallbackName, keptSourceOf, type KeptSource } from './kept-source.ts';
 import { abandonRefusal, type AbandonFacts } from './refusal.ts';
 
@@ -23,6 +27,8 @@ export interface Lost {
   /** The name that its record will have, if it has storage. */
   record?: string;
   source?: KeptSource;
+  /** Its claim's last good backup, with what decides how that is restored. */
+  backedUp?: BackedUp;
   /** An earlier run has made the volume that takes its place, and was then interrupted. */
   hasFallback: boolean;
 }
@@ -37,17 +43,24 @@ export async function findLost(session: Session, targets: Target[]): Promise<Los
   const volumes = [...new Map(found.flat().map((volume) => [volume.metadata.name, volume])).values()];
   for (const { metadata, spec } of volumes)
     session.requireCovered(`LocalVolume ${metadata.name}`, spec.claimRef?.namespace);
-  const [records, operator, allClaims, allVolumes] = await Promise.all([
+  // A temporary volume that is stuck in its deletion can be given up like any other.
+  volumes.filter((volume) => !isDeleting(volume)).forEach(refuseTemporary);
+  const [records, operator, allClaims, allVolumes, pools] = await Promise.all([
     client.list(leakedVolumes),
     readOperator(session),
     client.list(claims),
     client.list(localVolumes),
+    client.list(localPools),
   ]);
   const describe = async (volume: LocalVolume): Promise<Lost> => {
     const node = await requireDeadNode(session, volume);
     const [claim, volumeID] = [claimOf(allClaims, volume), storageID(volume)];
     const pods = claim ? await podsUsing(client, claim.metadata) : [];
+    const { claimRef, nodeName, poolName } = volume.spec;
+    const backup = claimRef && lastGoodBackup((await listVisibleBackups(client, claimRef.namespace)) ?? [], claimRef);
+    const onDeadNode = allVolumes.filter(({ spec }) => spec.nodeName === nodeName);
     return {
+      backedUp: backup && { backup, volume, claim, pods, onDeadNode, pool: named(pools, poolName) },
       ...{ volume, node, claim, pods, source: keptSourceOf(volume, records, operator) },
       companions: claim ? companionsOf(volume, pods, allVolumes) : [],
       record: volumeID && leakName(volume.spec.nodeName, volumeID),
@@ -55,21 +68,6 @@ export async function findLost(session: Session, targets: Target[]): Promise<Los
     };
   };
   return Promise.all(volumes.map(describe));
-}
-
-/**
- * Returns the other volumes on the volume's node that its pods use, or that its last pod did. They must be given up
- * together, or a database would start on data and a log of different times.
- */
-function companionsOf(volume: LocalVolume, pods: Pod[], volumes: LocalVolume[]): LocalVolume[] {
-  const { nodeName, claimRef } = volume.spec;
-  const names = new Set([...pods.flatMap(claimNamesOf), ...(volume.status?.usedWith ?? [])]);
-  return volumes.filter((other) => {
-    const { metadata, spec, status } = other;
-    const isUsed = spec.claimRef?.namespace === claimRef?.namespace && names.has(spec.claimRef?.name ?? '');
-    const isBeside = spec.nodeName === nodeName && !status?.servedBy && metadata.name !== volume.metadata.name;
-    return isUsed && isBeside && !isDeleting(other) && !isReleased(other);
-  });
 }
 
 /** Says which claims are used together with these, and would stay on the dead node, if any. */

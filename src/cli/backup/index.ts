@@ -3,7 +3,7 @@ import { findCondition } from '../../api/conditions.ts';
 import { localBackups, type LocalBackup } from '../../api/local-backup.ts';
 import { describeBytes } from '../../api/quantity.ts';
 import { keyOf } from '../../kube/types.ts';
-import { knownSecret, runAsUserFlag, secretFlag, watchJobOf } from '../shared/backups.ts';
+import { knownSecret, restoreCommand, runAsUserFlag, secretFlag, watchJobOf } from '../shared/backups.ts';
 import { claimsOfInstant, stampedName } from '../shared/instant.ts';
 import { changingCommand, noWaitFlag, type ChangeFlags } from '../shared/command.ts';
 import { runPlan, type Plan } from '../shared/plan.ts';
@@ -85,8 +85,8 @@ async function follow({ client }: Session, progress: Progress, first: LocalBacku
 
 function describeOutcome(session: Session, backup: LocalBackup | undefined): string {
   const { id, bytesRead = 0, bytesAdded = 0 } = backup?.status ?? {};
-  const plugin = (...args: string[]) => session.kubectl(['localvolume', ...args, '-n', session.namespace]);
-  if (!id) return `It has begun. To see how it ends: ${plugin('backups')}`;
-  const restore = plugin('restore', '--from-backup', `backup/${id}`, '--secret', backup?.spec.secretName ?? '');
+  if (!backup || !id)
+    return `It has begun. To see how it ends: ${session.kubectl(['localvolume', 'backups', '-n', session.namespace])}`;
+  const restore = session.kubectl(restoreCommand(backup));
   return `Backed up as ${id}: ${describeBytes(bytesRead)} read, ${describeBytes(bytesAdded)} added.\nTo put it back: ${restore}`;
 }

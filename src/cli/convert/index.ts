@@ -8,7 +8,7 @@ import type { Client } from '../../kube/client.ts';
 import { isPlaced } from '../../kube/objects.ts';
 import { keyOf, persistentVolumes } from '../../kube/types.ts';
 import { parsedFlag } from '../../runtime/flags.ts';
-import { podsUsing, volumesOf } from '../shared/claims.ts';
+import { podsUsing, refuseTemporary, volumesOf } from '../shared/claims.ts';
 import { changingCommand, noWaitFlag, type ChangeFlags } from '../shared/command.ts';
 import { runPlan, type Plan, type Step } from '../shared/plan.ts';
 import { firstPending, patchShown } from '../shared/progress.ts';
@@ -49,6 +49,7 @@ export function addConvertCommand(program: Command): void {
 async function planConvert(session: Session, targets: Target[], { to, wait }: Flags): Promise<Plan> {
   const { client } = session;
   const all = (await Promise.all(targets.map((target) => volumesOf(session, target)))).flat();
+  all.forEach(refuseTemporary);
   const volumes: LocalVolume[] = [];
   for (const volume of all) {
     const refusal = await whyNot(client, volume, to);

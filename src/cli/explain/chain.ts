@@ -1,5 +1,6 @@
 // `explain` follows a chain from the pod through claim, PV, LocalVolume and node to the storage. Each is one link.
 import type { LeakedVolume } from '../../api/leaked-volume.ts';
+import type { LocalBackup } from '../../api/local-backup.ts';
 import type { LocalMove } from '../../api/local-move.ts';
 import type { LocalReplica } from '../../api/local-replica.ts';
 import type { LocalRestore } from '../../api/local-restore.ts';
@@ -28,6 +29,10 @@ export interface Facts extends Cluster {
   move?: LocalMove;
   /** The restore that is at work on the claim. */
   restore?: LocalRestore;
+  /** The claim's last good backup. */
+  backup?: LocalBackup;
+  /** The volumes of the volume's node. They are read only if there is a backup, and the agent is silent. */
+  nodeVolumes?: LocalVolume[];
   /** The replicas that follow the volume, or did. */
   replicas?: LocalReplica[];
   /** The name of the agent's pod on the volume's node. */

@@ -14,6 +14,7 @@ import { bindingSpecOf, mismatch, type ClaimName } from '../shared/claims.ts';
 import { named } from '../shared/cluster.ts';
 import { mayBeDestroyedWithClaim } from '../shared/policy.ts';
 import { sentence } from '../shared/text.ts';
+import { backupDetail } from './backup.ts';
 import { fault, type Facts, type Fault, type Link } from './chain.ts';
 import { deletedFault, heldByDeleted } from './deleted.ts';
 import { isNodeDown } from './node.ts';
@@ -27,7 +28,7 @@ export function claimLink(facts: Facts, name: ClaimName): Link {
   const idle = awaitsPod(facts) && !facts.volumeName ? ': its volume is made when a pod uses it' : '';
   return {
     ...link,
-    detail: `${phase}, ${describeSize(claim)}${idle}`,
+    detail: `${phase}, ${describeSize(claim)}${idle}${backupDetail(facts.backup, facts.operator.now)}`,
     waiting: phase !== 'Bound',
     fault: isDeleting(claim) ? terminationFault(facts) : bindingFault(facts, claim),
   };

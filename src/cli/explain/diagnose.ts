@@ -1,6 +1,7 @@
 import { PROVISIONER } from '../../api/names.ts';
 import { readVolumeAnnotation } from '../../binding/annotation.ts';
 import type { Pod } from '../../kube/types.ts';
+import { offerBackup, temporaryNote, withoutRemediesIfTemporary } from './backup.ts';
 import type { Facts, Fault, Link } from './chain.ts';
 import { claimLink, growthFault } from './claim.ts';
 import { earlierDataNote } from './deleted.ts';
@@ -52,12 +53,19 @@ function conclude(facts: Facts, links: Link[]): Diagnosis {
   if (ofClaim && growth && !links.some((link) => link.fault)) ofClaim.fault = growth;
   const fault = links.find((link) => link.fault)?.fault;
   const note = facts.restore ? undefined : (noteOf(facts) ?? (fault === growth ? undefined : growth));
-  if (fault) return { verdict: 'Broken', links, fault: offerKeptSource(facts, fault), note };
+  if (fault) return { verdict: 'Broken', links, fault: advise(facts, fault), note };
   return { verdict: links.some((link) => link.waiting) ? 'Waiting' : 'Healthy', links, note };
 }
 
+const advise = (facts: Facts, found: Fault) =>
+  offerBackup(facts, offerKeptSource(facts, withoutRemediesIfTemporary(facts, found)));
+
 const noteOf = (facts: Facts) =>
-  earlierDataNote(facts) ?? lastCopyNote(facts) ?? failedMoveNote(facts) ?? leftReplicaNote(facts);
+  (facts.volume?.spec.temporaryFor && temporaryNote(facts.volume.spec.temporaryFor)) ??
+  earlierDataNote(facts) ??
+  lastCopyNote(facts) ??
+  failedMoveNote(facts) ??
+  leftReplicaNote(facts);
 
 /** A fault of the pod that is shown only if no other link is broken, as it is often a symptom of theirs. */
 const fallbackPodFault = (facts: Facts, pod: Pod) => podSymptom(facts, pod) ?? readOnlyMountFault(facts, pod);

@@ -1,5 +1,6 @@
 // Reads the objects that `explain` needs from the cluster.
 import { leakedVolumes } from '../../api/leaked-volume.ts';
+import { lastGoodBackup } from '../../api/local-backup.ts';
 import { localVolumes } from '../../api/local-volume.ts';
 import { servingNode } from '../../api/owner.ts';
 import { claimRefOf, isBound, liveBoundClaim } from '../../binding/claims.ts';
@@ -7,6 +8,7 @@ import { classNameOf } from '../../binding/request.ts';
 import type { Client } from '../../kube/client.ts';
 import { claimNamesOf } from '../../kube/objects.ts';
 import * as kube from '../../kube/types.ts';
+import { listVisibleBackups } from '../shared/backups.ts';
 import { nameOfClaim, podsUsing, requirePod, volumeNameFor, type ClaimName } from '../shared/claims.ts';
 import { readCluster, type Cluster } from '../shared/cluster.ts';
 import { listMoves, listReplicas, moveOf } from '../shared/moves.ts';
@@ -101,6 +103,7 @@ async function readChain(client: Client, cluster: ClusterAndLeaks, { pod, ...sta
   ]);
   return {
     ...{ ...cluster, ...start, pv, volume, storageClass, warnings, boundClaim },
+    ...(await readBackup(client, cluster, { claim, volume })),
     move: volume && moveOf(moves, volume),
     restore: claimName && restoreOf(restores, claimName.name),
     replicas: replicas.filter(({ spec }) => spec.volume.uid === volume?.metadata.uid),
@@ -108,6 +111,14 @@ async function readChain(client: Client, cluster: ClusterAndLeaks, { pod, ...sta
     claimPods: users,
     agentPod: agents?.[0]?.metadata.name,
   };
+}
+
+async function readBackup(client: Client, { operator }: Cluster, { claim, volume }: Pick<Facts, 'claim' | 'volume'>) {
+  const owner = claim?.metadata ?? volume?.spec.claimRef;
+  const backup = owner && lastGoodBackup((await listVisibleBackups(client, owner.namespace)) ?? [], owner);
+  const nodeName = volume?.spec.nodeName;
+  if (!backup || !nodeName || operator.liveAgents.has(nodeName)) return { backup };
+  return { backup, nodeVolumes: await client.list(localVolumes, { fieldSelector: `spec.nodeName=${nodeName}` }) };
 }
 
 export async function latestWarnings(client: Client, selection: kube.Selection): Promise<Facts['warnings']> {

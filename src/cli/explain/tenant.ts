@@ -1,17 +1,20 @@
 // What can be told from one namespace's own objects, for users who may read no others. The controller repeats a volume's
 // fault in a condition of its claim for their sake.
 import { findCondition } from '../../api/conditions.ts';
+import { lastGoodBackup, type LocalBackup } from '../../api/local-backup.ts';
 import type { LocalRestore } from '../../api/local-restore.ts';
 import { localSnapshots, type LocalSnapshot } from '../../api/local-snapshot.ts';
 import { VOLUME_FAULT } from '../../api/names.ts';
 import { isDeleting } from '../../api/owner.ts';
 import { claimNamesOf } from '../../kube/objects.ts';
 import { claims, keyOf, pods, type Claim, type Pod } from '../../kube/types.ts';
+import { isTemporaryClaim, listVisibleBackups } from '../shared/backups.ts';
 import { named } from '../shared/cluster.ts';
 import { listRestores, restoreOf } from '../shared/restores.ts';
 import type { Session } from '../shared/session.ts';
 import type { Target } from '../shared/target.ts';
 import { troubleOf } from '../status/owners.ts';
+import { backupDetail, offerBackupToTenant, temporaryNote } from './backup.ts';
 import { fault, type Facts, type Fault, type Link } from './chain.ts';
 import { describeSize, filesystemGrowthFault, growthFault } from './claim.ts';
 import type { Diagnosis } from './diagnose.ts';
@@ -28,6 +31,8 @@ export interface TenantView {
   pods: Pod[];
   snapshots: LocalSnapshot[];
   restores: LocalRestore[];
+  /** Undefined if the user may not read them. */
+  backups?: LocalBackup[];
   warnings: Facts['warnings'];
 }
 
@@ -35,14 +40,15 @@ export const LIMITED_VIEW =
   "With your rights, nodes, pools and the operator itself are not checked. An administrator's run checks those too.";
 
 export async function readTenantView({ client, namespace }: Session): Promise<TenantView> {
-  const [claimList, podList, snapshots, restores, warnings] = await Promise.all([
+  const [claimList, podList, snapshots, restores, backups, warnings] = await Promise.all([
     client.list(claims, { namespace }),
     client.list(pods, { namespace }),
     client.list(localSnapshots, { namespace }),
     listRestores(client, namespace),
+    listVisibleBackups(client, namespace),
     latestWarnings(client, { namespace, fieldSelector: 'type=Warning' }),
   ]);
-  return { namespace, now: client.now(), claims: claimList, pods: podList, snapshots, restores, warnings };
+  return { namespace, now: client.now(), claims: claimList, pods: podList, snapshots, restores, backups, warnings };
 }
 
 export function explainToTenant(view: TenantView, { kind, name }: Target): Diagnosis[] {
@@ -83,13 +89,16 @@ export function diagnoseClaim(view: TenantView, name: string, users: Pod[]): Dia
     ...own,
   ];
   const restore = restoreOf(view.restores, name);
-  return diagnosisOf(restore ? withRestore(links, restore, name, view.now) : links);
+  const [owner] = claim && isTemporaryClaim(claim) ? (claim.metadata.ownerReferences ?? []) : [];
+  const note = owner && temporaryNote({ kind: owner.kind, namespace: view.namespace, name: owner.name });
+  return diagnosisOf(restore ? withRestore(links, restore, name, view.now) : links, note);
 }
 
 function claimLinks(view: TenantView, claim: Claim, users: Pod[]): Link[] {
   const { metadata, spec, status } = claim;
   const phase = isDeleting(claim) ? 'Terminating' : (status?.phase ?? 'Pending');
-  const detail = `${phase}, ${describeSize(claim)}`;
+  const backup = lastGoodBackup(view.backups ?? [], metadata);
+  const detail = `${phase}, ${describeSize(claim)}${backupDetail(backup, view.now)}`;
   const own: Link = {
     kind: 'Claim',
     name: keyOf(metadata),
@@ -98,7 +107,7 @@ function claimLinks(view: TenantView, claim: Claim, users: Pod[]): Link[] {
     fault: claimFault(view, claim, users),
   };
   if (!spec.volumeName || phase === 'Pending') return [own];
-  const ofVolume = volumeFault(claim);
+  const ofVolume = volumeFault(claim, restoreOf(view.restores, metadata.name) ? undefined : backup, view.now);
   return [
     own,
     {
@@ -110,14 +119,18 @@ function claimLinks(view: TenantView, claim: Claim, users: Pod[]): Link[] {
   ];
 }
 
-function volumeFault(claim: Claim): Fault | undefined {
+function volumeFault(claim: Claim, backup: LocalBackup | undefined, now: number): Fault | undefined {
   const { reason, message } = claim.status?.conditions?.find(({ type }) => type === VOLUME_FAULT) ?? {};
   const growth = growthFault(claim);
   if (!reason) return growth;
   const remount =
     reason === 'FilesystemFailed' &&
     'For that, scale its workload to zero, wait until its pods have gone, and scale it up. If that does not help, ask an administrator.';
-  return fault(reason, [message, remount, growth?.message].filter(Boolean).join(' '));
+  return fault(
+    reason,
+    [message, remount, growth?.message].filter(Boolean).join(' '),
+    offerBackupToTenant(backup, reason, now),
+  );
 }
 
 function claimFault({ warnings }: TenantView, claim: Claim, users: Pod[]): Fault | undefined {

@@ -50,7 +50,12 @@ export function volumeLink(facts: Facts, name: string): Link {
 
 function describeForm({ spec }: LocalVolume): string {
   const limits = Object.entries(effectiveLimits(spec) ?? {}).map(([name, value]) => `${name} ${value}`);
-  const traits = [spec.publish === 'CSI' && 'CSI', spec.encryption && 'encrypted', ...limits];
+  const traits = [
+    spec.publish === 'CSI' && 'CSI',
+    spec.encryption && 'encrypted',
+    ...limits,
+    spec.temporaryFor && 'temporary',
+  ];
   return traits.flatMap((trait) => (trait ? `, ${trait}` : [])).join('');
 }
 

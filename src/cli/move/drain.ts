@@ -2,7 +2,7 @@ import { findCondition } from '../../api/conditions.ts';
 import { isOver, localMoves, type LocalMove } from '../../api/local-move.ts';
 import { isShared, localPools } from '../../api/local-pool.ts';
 import { localSnapshots } from '../../api/local-snapshot.ts';
-import { localVolumes, type LocalVolume } from '../../api/local-volume.ts';
+import { isTemporary, localVolumes, type LocalVolume } from '../../api/local-volume.ts';
 import { Annotation, isEvacuated } from '../../api/names.ts';
 import { isDeleting } from '../../api/owner.ts';
 import { isGenericEphemeral } from '../../binding/claim-copy.ts';
@@ -131,7 +131,10 @@ async function awaitEmpty(session: Session, nodeName: string, staying: Set<strin
     // Volumes are listed before moves. So if a volume has just left the node, its move is seen and waited for.
     const volumes = await session.client.list(localVolumes, { fieldSelector: `spec.nodeName=${nodeName}` });
     const moves = (await movesOff(session, nodeName)).filter((move) => !isDeleting(move));
-    const left = volumes.filter((volume) => !staying.has(volume.metadata.uid) && !isDeleting(volume));
+    // A backup may begin meanwhile, and no move takes its temporary volumes.
+    const left = volumes.filter(
+      (volume) => !staying.has(volume.metadata.uid) && !isDeleting(volume) && !isTemporary(volume),
+    );
     const failureFor = ({ metadata }: LocalVolume) =>
       moves.find(({ spec, status }) => status?.phase === 'Failed' && spec.volumeNames.includes(metadata.name));
     failed = [...new Set(left.flatMap((volume) => failureFor(volume) ?? []))];
@@ -210,6 +213,9 @@ async function readLeftBehind(session: Session, nodeName: string): Promise<LeftB
 
 function ofVolume(session: Session, { volume, claim }: MovableFacts): Item[] {
   const it = `LocalVolume ${volume.metadata.name}`;
+  const { temporaryFor } = volume.spec;
+  if (temporaryFor)
+    return [{ line: `${it}, which only serves ${temporaryFor.kind} ${keyOf(temporaryFor)}`, isInUse: false }];
   if (claim && isGenericEphemeral(claim))
     return [{ line: `claim ${keyOf(claim.metadata)}, which goes with its pod`, isInUse: false }];
   // All that is left besides deleted volumes is a discovered disk that nobody has claimed, which holds no data.

@@ -1,4 +1,4 @@
-import type { LocalVolume } from '../../api/local-volume.ts';
+import { isTemporary, type LocalVolume } from '../../api/local-volume.ts';
 import { isDeleting } from '../../api/owner.ts';
 import { keyOf, type Claim } from '../../kube/types.ts';
 import { mismatch, bindingSpecOf, type ClaimName } from '../shared/claims.ts';
@@ -16,6 +16,7 @@ export function rebindRefusal({ volume, claimName, claim, boundClaim }: RebindFa
   const { name } = volume.metadata;
   const wanted = `claim ${keyOf(claimName)}`;
   if (isDeleting(volume)) return `LocalVolume ${name} is being deleted`;
+  if (isTemporary(volume)) return `LocalVolume ${name} only serves a backup or a restore, and goes when that ends`;
   if (boundClaim && boundClaim.metadata.uid !== claim?.metadata.uid) {
     const caution = 'make sure that the reclaim policy of its PersistentVolume is Retain, then delete that claim';
     return `LocalVolume ${name} is bound to claim ${keyOf(boundClaim.metadata)}: ${caution}`;

@@ -3,14 +3,28 @@ import { localBackups, type LocalBackup } from '../../api/local-backup.ts';
 import { localSnapshotSchedules } from '../../api/local-snapshot-schedule.ts';
 import { Label } from '../../api/names.ts';
 import type { Client } from '../../kube/client.ts';
-import { ignoreMissingKind } from '../../kube/errors.ts';
-import { pods, type ObjectMeta } from '../../kube/types.ts';
+import { ignoreForbidden, ignoreMissingKind } from '../../kube/errors.ts';
+import { pods, type Claim, type ObjectMeta } from '../../kube/types.ts';
 import { matching, parsedFlag, parseName } from '../../runtime/flags.ts';
 import type { Session } from './session.ts';
 
 /** The plugin may be newer than the operator, whose CRDs then lack this kind. */
 export async function listBackups(client: Client, namespace?: string): Promise<LocalBackup[]> {
   return (await client.list(localBackups, { namespace }).catch(ignoreMissingKind)) ?? [];
+}
+
+/** For commands that work without backups too. Returns undefined if the user may not read them. */
+export function listVisibleBackups(client: Client, namespace?: string): Promise<LocalBackup[] | undefined> {
+  return listBackups(client, namespace).catch(ignoreForbidden);
+}
+
+/** Whether the claim only serves a Job of a backup or a restore. */
+export const isTemporaryClaim = ({ metadata }: Claim) => metadata.labels?.[Label.jobOf] !== undefined;
+
+/** Returns the kubectl arguments that put back all claims of a backup that has succeeded. */
+export function restoreCommand({ metadata, spec, status }: LocalBackup): string[] {
+  const source = ['--from-backup', `backup/${status?.id ?? ''}`, '--secret', spec.secretName];
+  return ['localvolume', 'restore', ...source, '-n', metadata.namespace ?? ''];
 }
 
 export const secretFlag = () =>

@@ -1,5 +1,6 @@
 // Lookups between pods, claims and volumes.
 import { localVolumes, type LocalVolume } from '../../api/local-volume.ts';
+import { isDeleting, isReleased } from '../../api/owner.ts';
 import { toBytes } from '../../api/quantity.ts';
 import { isGenericEphemeral } from '../../binding/claim-copy.ts';
 import { sameClaimName } from '../../binding/claims.ts';
@@ -46,6 +47,28 @@ export function reservedVolume(volumes: LocalVolume[], name: ClaimName, claim?: 
   const unused = reserved.find(({ spec }) => !spec.claimRef?.uid);
   const newest = reserved.toSorted((a, b) => b.metadata.creationTimestamp.localeCompare(a.metadata.creationTimestamp));
   return own ?? unused ?? newest[0];
+}
+
+/**
+ * Returns the other volumes on the volume's node that its pods use, or that its last pod did. They must be given up
+ * together, or a database would start on data and a log of different times.
+ */
+export function companionsOf(volume: LocalVolume, pods: Pod[], volumes: LocalVolume[]): LocalVolume[] {
+  const { nodeName, claimRef } = volume.spec;
+  const names = new Set([...pods.flatMap(claimNamesOf), ...(volume.status?.usedWith ?? [])]);
+  return volumes.filter((other) => {
+    const { metadata, spec, status } = other;
+    const isUsed = spec.claimRef?.namespace === claimRef?.namespace && names.has(spec.claimRef?.name ?? '');
+    const isBeside = spec.nodeName === nodeName && !status?.servedBy && metadata.name !== volume.metadata.name;
+    return isUsed && isBeside && !isDeleting(other) && !isReleased(other);
+  });
+}
+
+/** Refuses to act on a volume that only serves a backup or a restore. */
+export function refuseTemporary({ metadata, spec: { temporaryFor } }: LocalVolume): void {
+  if (!temporaryFor) return;
+  const owner = `${temporaryFor.kind} ${keyOf(temporaryFor)}`;
+  throw new Error(`nothing changed: LocalVolume ${metadata.name} only serves ${owner}, and goes when that ends`);
 }
 
 /** The properties of a volume that decide whether a claim can bind to it. */

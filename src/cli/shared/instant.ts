@@ -3,6 +3,7 @@ import { MAX_GROUP_SIZE } from '../../api/local-snapshot.ts';
 import { localVolumes } from '../../api/local-volume.ts';
 import { KubernetesAnnotation, PROVISIONER } from '../../api/names.ts';
 import { isForbidden } from '../../kube/errors.ts';
+import { isTemporaryClaim } from './backups.ts';
 import { requireClaim, requirePod } from './claims.ts';
 import type { Session } from './session.ts';
 import type { Target } from './target.ts';
@@ -25,6 +26,8 @@ export async function claimsOfInstant(session: Session, targets: Target[]): Prom
     throw new Error(`these are ${names.length} claims, and a group takes at most ${MAX_GROUP_SIZE}`);
   for (const claimName of names) {
     const claim = await requireClaim(client, { namespace, name: claimName });
+    if (isTemporaryClaim(claim))
+      throw new Error(`claim ${claimName} only serves a backup or a restore, and goes when that ends`);
     const provisioner = claim.metadata.annotations?.[KubernetesAnnotation.storageProvisioner] ?? PROVISIONER;
     // An imported claim still names its former provisioner. Whoever may read no volume is told by the snapshot instead.
     const isOurs = () =>

@@ -29,7 +29,7 @@ export function findProblems(overview: Overview): RankedProblem[] {
     ...(overview.keyProblems ?? []),
     ...claimProblems(overview),
     ...growthProblems(overview.claims),
-    ...scheduleProblems(overview.schedules),
+    ...scheduleProblems(overview, overview.operator.now),
     ...moveProblems(overview),
     ...restoreProblems(overview.restores, overview.operator.now),
     ...leakProblems(overview),

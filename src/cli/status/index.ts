@@ -12,9 +12,13 @@ type Flags = SessionFlags & { allNamespaces?: boolean };
 
 export function addStatusCommand(program: Command): void {
   readingCommand(program, 'status', {
-    summary: 'Show the pools by node, the volumes by phase, and what needs attention.',
+    summary: 'Show the pools by node, the volumes by phase, what protects the claims, and what needs attention.',
     details: 'It covers every namespace unless -n names one, and exits with 2 if something needs attention.',
-    examples: { 'The whole cluster at a glance': 'status', 'For a script': 'status -o json' },
+    examples: {
+      'The whole cluster at a glance': 'status',
+      'What protects each claim': 'status -n db',
+      'For a script': 'status -o json',
+    },
   })
     .addOption(allNamespacesFlag())
     .action((flags: Flags) => withSession(flags, (session) => showStatus(session, flags)));
@@ -25,6 +29,8 @@ async function showStatus(session: Session, flags: Flags): Promise<void> {
     if (!isForbidden(error) || flags.allNamespaces) throw error;
   });
   const status = overview ? summarize(session, overview) : await summarizeForTenant(session);
-  session.print(status, (style) => ('pools' in status ? render(status, style) : renderForTenant(status, style)));
+  session.print(status, (style) =>
+    'pools' in status ? render(status, style, session.scope !== undefined) : renderForTenant(status, style),
+  );
   if (status.attention.length > 0) process.exitCode = Exit.attention;
 }

@@ -1,14 +1,16 @@
 import { leakedVolumes, type LeakedVolume } from '../../api/leaked-volume.ts';
+import type { LocalBackup } from '../../api/local-backup.ts';
 import type { LocalMove } from '../../api/local-move.ts';
 import type { LocalReplica } from '../../api/local-replica.ts';
 import type { LocalRestore } from '../../api/local-restore.ts';
 import type { LocalSnapshotSchedule } from '../../api/local-snapshot-schedule.ts';
 import { localSnapshots, type LocalSnapshot } from '../../api/local-snapshot.ts';
-import { localVolumes, type LocalVolume } from '../../api/local-volume.ts';
+import { isTemporary, localVolumes, type LocalVolume } from '../../api/local-volume.ts';
 import { tenantOf } from '../../binding/records.ts';
 import * as kube from '../../kube/types.ts';
 import { latestWarnings } from '../explain/gather.ts';
 import { findKeyProblems } from '../keys/problems.ts';
+import { isTemporaryClaim, listVisibleBackups } from '../shared/backups.ts';
 import { readCluster, type Cluster } from '../shared/cluster.ts';
 import { listMoves, listReplicas } from '../shared/moves.ts';
 import { listRestores } from '../shared/restores.ts';
@@ -17,13 +19,17 @@ import type { Problem } from './problem.ts';
 import { listSchedules } from './schedules.ts';
 
 export interface Overview extends Cluster {
+  /** These and `claims` leave out what only serves a backup or a restore. */
   volumes: LocalVolume[];
+  temporaryVolumes?: LocalVolume[];
   snapshots: LocalSnapshot[];
   leaks: LeakedVolume[];
   moves: LocalMove[];
   restores: LocalRestore[];
   replicas: LocalReplica[];
   schedules: LocalSnapshotSchedule[];
+  /** Undefined if the user may not read them. */
+  backups?: LocalBackup[];
   claims: kube.Claim[];
   classes: kube.StorageClass[];
   pendingPods: kube.Pod[];
@@ -58,13 +64,24 @@ export async function readOverview(session: Session): Promise<Overview> {
     restores,
     replicas,
     schedules: await listSchedules(client, session.scope),
+    backups: await listVisibleBackups(client, session.scope),
     claims,
     classes,
     pendingPods,
     warnings,
   };
-  const overview = session.scope ? narrow(whole, session.scope) : whole;
+  const overview = setTemporaryApart(session.scope ? narrow(whole, session.scope) : whole);
   return { ...overview, keyProblems: await findKeyProblems(client, overview) };
+}
+
+export function setTemporaryApart(overview: Overview): Overview {
+  const { volumes, claims } = overview;
+  return {
+    ...overview,
+    volumes: volumes.filter((volume) => !isTemporary(volume)),
+    temporaryVolumes: volumes.filter(isTemporary),
+    claims: claims.filter((claim) => !isTemporaryClaim(claim)),
+  };
 }
 
 /** Leaves out the data of other namespaces. Nodes and pools stay, since they serve this one too. */

@@ -6,10 +6,11 @@ import { keyOf } from '../../kube/types.ts';
 import type { Overview } from './overview.ts';
 import { STALLED_AFTER_MS, type Problem } from './problem.ts';
 
-export function ownerProblems({ volumes, snapshots, replicas, claims, operator }: Overview): Problem[] {
+export function ownerProblems(overview: Overview): Problem[] {
+  const { volumes, temporaryVolumes = [], snapshots, replicas, claims, operator } = overview;
   const living = new Set(claims.map(({ metadata }) => metadata.uid));
-  // Until a replica is deleted, its move or restore tells what is wrong with it.
-  return [...volumes, ...snapshots, ...replicas.filter(isDeleting)].flatMap((owner) => {
+  // Until a replica or a temporary volume is deleted, its move, backup or restore tells what is wrong with it.
+  return [...volumes, ...snapshots, ...[...replicas, ...temporaryVolumes].filter(isDeleting)].flatMap((owner) => {
     const trouble = troubleOf(owner, operator.now);
     const place = { nodeName: servingNode(owner), poolName: owner.spec.poolName, phase: owner.status?.phase };
     return trouble ? { ...identify(owner, living), ...place, reason: trouble.reason, message: trouble.message } : [];
@@ -30,7 +31,7 @@ function identify(owner: StorageOwner, livingClaims: Set<string>): Omit<Problem,
       command: explain(`snapshot/${name}`, '-n', namespace),
     };
   }
-  const { claimRef } = owner.spec;
+  const claimRef = owner.spec.temporaryFor ? undefined : owner.spec.claimRef;
   // A new claim of the same name may have another volume, so `explain` gets the claim only if that is the same object.
   const byClaim = claimRef?.uid !== undefined && livingClaims.has(claimRef.uid);
   return {

@@ -35,8 +35,9 @@ const REASONS: Record<Exclude<Severity, 'Waiting'>, string[]> = {
     ...['ControllerSilent', 'NodeNotReady', 'PoolMissing', 'PoolDegraded', 'ThinPoolFilling'],
     ...['LegMissing', 'LegFailed', 'RaidMismatches', 'FilesystemFull', 'OutOfInodes', 'RenameWaiting'],
     ...['PoolNearlyFull', 'AtCeiling', 'GrowthRefused', 'InvalidSchedule', 'ClaimsNotServed', 'NoClaims'],
+    ...['BackupsFailing', 'BackupOverdue', 'RepositoryDamaged'],
   ],
-  Upkeep: ['PoolFull', 'Leaked', 'PartlyDestroyed', 'KeyNotBackedUp', 'NoNodes'],
+  Upkeep: ['PoolFull', 'Leaked', 'PartlyDestroyed', 'KeyNotBackedUp', 'NoNodes', 'UpkeepFailing'],
 };
 
 /** A problem with one of these reasons may be caused by an unhealthy pool on its node. */

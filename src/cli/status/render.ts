@@ -1,21 +1,26 @@
 import { describeBytes } from '../../api/quantity.ts';
 import { keyOf } from '../../kube/types.ts';
 import type { Style } from '../shared/terminal.ts';
-import { firstFew, table, wrap } from '../shared/text.ts';
+import { count, firstFew, table, wrap } from '../shared/text.ts';
 import { bar } from './bar.ts';
 import type { Problem } from './problem.ts';
+import { protectionLines, protectionTotals } from './protection.ts';
 import type { StatusSummary } from './summary.ts';
 
 const HEADINGS = ['NODE', 'POOL', 'HEALTH', 'USED', 'FREE', 'SIZE', 'VOLUMES'];
 const MOST_CAUSES = 20;
 const MOST_NAMES = 10;
 
-export function render(status: StatusSummary, style: Style): string[] {
-  const { pools, volumes, snapshots, pendingClaims, deleted, leaks, attention } = status;
+/** `byClaim` adds a row for each claim, which suits only one namespace. */
+export function render(status: StatusSummary, style: Style, byClaim: boolean): string[] {
+  const { pools, volumes, snapshots, pendingClaims, deleted, leaks, attention, protection, temporaryVolumes } = status;
   const totals = [
     ['Volumes:', phases(volumes)],
+    ...(temporaryVolumes > 0 ? [['Temporary:', `${count(temporaryVolumes, 'volume')} of backups or restores`]] : []),
     ...(Object.values(snapshots).some(Boolean) ? [['Snapshots:', phases(snapshots)]] : []),
     ...(pendingClaims > 0 ? [['Claims:', `${pendingClaims} Pending`]] : []),
+    ...protectionTotals(protection),
+    ...(protection.claims.length > 0 && !byClaim ? [['', 'For a row for each claim, add -n NAMESPACE.']] : []),
     ...status.moves.map(({ name, phase, progress }, index) => [
       index ? '' : 'Moves:',
       `${name} (${phase}): ${progress}`,
@@ -32,6 +37,7 @@ export function render(status: StatusSummary, style: Style): string[] {
     '',
     ...table(totals),
     '',
+    ...(byClaim ? protectionLines(protection, style) : []),
     ...attentionLines(attention, style),
   ];
 }

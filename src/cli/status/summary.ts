@@ -8,6 +8,7 @@ import type { Session } from '../shared/session.ts';
 import { findProblems, summarizeMoves } from './attention.ts';
 import { pendingClaims } from './claims.ts';
 import type { Overview } from './overview.ts';
+import { summarizeProtection } from './protection.ts';
 import { summarizeRestores } from './restores.ts';
 import { usedPercent } from './usage.ts';
 
@@ -35,6 +36,8 @@ export function summarize(session: Session, overview: Overview) {
   return {
     pools,
     volumes: byPhase(volumes),
+    temporaryVolumes: overview.temporaryVolumes?.length ?? 0,
+    protection: summarizeProtection(overview, operator.now),
     moves: summarizeMoves(overview),
     restores: summarizeRestores(overview.restores),
     snapshots: byPhase(snapshots),

@@ -2,11 +2,13 @@
 import { claimNamesOf } from '../../kube/objects.ts';
 import { keyOf } from '../../kube/types.ts';
 import { diagnoseClaim, LIMITED_VIEW, readTenantView } from '../explain/tenant.ts';
+import { isTemporaryClaim } from '../shared/backups.ts';
 import type { Session } from '../shared/session.ts';
 import type { Style } from '../shared/terminal.ts';
 import { table, wrap } from '../shared/text.ts';
 import { troubleOf } from './owners.ts';
 import { rank, type Problem } from './problem.ts';
+import { protectionLines, protectionTotals, summarizeProtection } from './protection.ts';
 import { attentionLines, phases, restoreRows } from './render.ts';
 import { restoreProblems, summarizeRestores } from './restores.ts';
 import { listSchedules, scheduleProblems } from './schedules.ts';
@@ -14,7 +16,8 @@ import { byPhase } from './summary.ts';
 
 export async function summarizeForTenant(session: Session) {
   const view = await readTenantView(session);
-  const { namespace, now, claims, snapshots, restores } = view;
+  const { namespace, now, snapshots, restores, backups } = view;
+  const claims = view.claims.filter((claim) => !isTemporaryClaim(claim));
   const explain = (subject: string) => ['localvolume', 'explain', subject, '-n', namespace];
   const ofClaims = claims.flatMap(({ metadata }): Problem[] => {
     const users = view.pods.filter((pod) => claimNamesOf(pod).includes(metadata.name));
@@ -32,7 +35,7 @@ export async function summarizeForTenant(session: Session) {
     const names = { subject: `lsnap/${metadata.name}`, snapshot: keyOf(metadata), phase: status?.phase };
     return reason ? [{ ...names, reason, message, command: explain(`snapshot/${metadata.name}`) }] : [];
   });
-  const ofSchedules = scheduleProblems(await listSchedules(session.client, namespace));
+  const ofSchedules = scheduleProblems({ schedules: await listSchedules(session.client, namespace), backups }, now);
   const claimsByPhase = Map.groupBy(claims, ({ status }) => status?.phase ?? 'Pending');
   const problems = rank([...ofClaims, ...ofSnapshots, ...ofSchedules, ...restoreProblems(restores, now)]);
   return {
@@ -41,6 +44,7 @@ export async function summarizeForTenant(session: Session) {
       ['Bound', 'Pending', 'Lost'].map((phase) => [phase, claimsByPhase.get(phase)?.length ?? 0]),
     ),
     snapshots: byPhase(snapshots),
+    protection: summarizeProtection(view, now),
     restores: summarizeRestores(restores),
     attention: problems.map((problem) => ({ ...problem, command: session.kubectl(problem.command) })),
   };
@@ -51,7 +55,15 @@ export function renderForTenant(status: Awaited<ReturnType<typeof summarizeForTe
     ['Namespace:', status.namespace],
     ['Claims:', phases(status.claims)],
     ['Snapshots:', phases(status.snapshots)],
+    ...protectionTotals(status.protection),
     ...restoreRows(status.restores),
   ];
-  return [...table(totals), '', ...attentionLines(status.attention, style), '', ...wrap(LIMITED_VIEW).map(style.dim)];
+  return [
+    ...table(totals),
+    '',
+    ...protectionLines(status.protection, style),
+    ...attentionLines(status.attention, style),
+    '',
+    ...wrap(LIMITED_VIEW).map(style.dim),
+  ];
 }

@@ -23,7 +23,7 @@ export function claimsByUse(volumes: LocalVolume[], snapshots: LocalSnapshot[]):
 function useOf({ metadata, spec, status }: LocalVolume, snapshots: LocalSnapshot[]) {
   const { filesystem, thinBytes } = status?.usage ?? {};
   return {
-    name: spec.claimRef ? keyOf(spec.claimRef) : `lvol/${metadata.name}`,
+    name: spec.claimRef && !spec.temporaryFor ? keyOf(spec.claimRef) : `lvol/${metadata.name}`,
     volume: metadata.name,
     node: spec.nodeName,
     pool: spec.poolName,
