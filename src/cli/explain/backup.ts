@@ -21,7 +21,7 @@ export function backupDetail(backup: LocalBackup | undefined, now: number): stri
 export function offerBackup(facts: Facts, found: Fault): Fault {
   const { backup, volume, operator } = facts;
   if (!backup || !volume || facts.restore) return found;
-  const isNodeDead = found.remedies.at(-1)?.commands[0]?.[1] === 'abandon';
+  const isNodeDead = found.remedies.some(({ commands }) => commands.some(([, verb]) => verb === 'abandon'));
   const storageReady = findCondition(volume, 'StorageReady');
   if (!isNodeDead && !(found.reason === storageReady?.reason && isStorageLost(storageReady))) return found;
   const backedUp = {
