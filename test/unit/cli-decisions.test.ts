@@ -49,6 +49,7 @@ describe('the plugin', () => {
       'vol is being deleted',
     );
     expect(refusal({ claim: claim({}, { deletionTimestamp: at(0) }) })).to.contain('db/new is being deleted');
+    expect(refusal({ volume: { ...volume, spec: { ...volume.spec, temporaryFor: {} } } })).to.contain('only serves');
     expect(refusal({ claim: claim({ volumeName: 'other' }) })).to.contain('another volume');
     expect(refusal({ claim: claim({ accessModes: ['ReadWriteMany'] }) })).to.contain('ReadWriteMany');
   });

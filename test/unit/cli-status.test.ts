@@ -1,5 +1,4 @@
 import { expect } from 'chai';
-import { rebindRefusal } from '../../src/cli/rebind/refusal.ts';
 import { listVisibleBackups } from '../../src/cli/shared/backups.ts';
 import { refuseTemporary } from '../../src/cli/shared/claims.ts';
 import { setTemporaryApart } from '../../src/cli/status/overview.ts';
@@ -132,8 +131,7 @@ describe('a temporary volume', () => {
     expect(problemsOf(deleted)).to.deep.equal([['lvol/temporary', undefined]]);
   });
 
-  it('is refused by the commands that would keep or change it', () => {
+  it('is refused by the commands that would give it up or change it', () => {
     expect(() => refuseTemporary(temporary)).to.throw('only serves LocalBackup db/nightly');
-    expect(rebindRefusal({ volume: temporary, claimName: { namespace: 'db', name: 'new' } })).to.contain('only serves');
   });
 });
