@@ -10,7 +10,6 @@ export interface Choice {
 }
 
 const describe = ({ id, time }: Backup) => `${shortID(id)} (${timestampOf(time)})`;
-const has = (backup: Backup, claimName: string) => backup.parts.some((part) => part.claimName === claimName);
 
 export function chooseBackups(all: Backup[], task: SurveyTask): { choices: Choice[]; warnings: string[] } {
   const eligible = eligibleAmong(all, task);
@@ -60,7 +59,9 @@ function eligibleAmong(all: Backup[], { id, before, namespace, now }: SurveyTask
  */
 function requireNoPredecessor({ backup, parts }: Choice, eligible: Backup[]): void {
   for (const { claimName, since } of parts) {
-    const earlier = eligible.find((other) => other.time < since && has(other, claimName));
+    // After the clock has been set back, a claim's own backups bear times before its beginning.
+    const isOfOtherData = (part: Part) => part.claimName === claimName && part.since !== since;
+    const earlier = eligible.find((other) => other.time < since && other.parts.some(isOfOtherData));
     if (!earlier) continue;
     throw new JobError(
       'SourceAmbiguous',

@@ -13,7 +13,7 @@ export interface Repository {
 /** A path would lie in the Job's own pod, and go with it. sftp and rclone need programs that the image lacks. */
 const STORES = ['s3', 'rest', 'b2', 'azure', 'gs', 'swift'];
 
-const redact = (text: string) => text.replace(/(\/\/[^\s:/@]*):\S*@/g, '$1:***@');
+const redact = (text: string) => text.replace(/(\/\/[^\s:/]*):\S*@/g, '$1:***@');
 
 export function readRepository(secretName: string, given: NodeJS.ProcessEnv): Repository {
   // A value that was written with `echo`, or read from a file, ends in a line break.
