@@ -21,6 +21,7 @@ const tables = {
   'controller/move/judge-move.ts': 'move-decisions',
   'controller/restore/judge-restore.ts': 'restore-decisions',
   'binding/expiry.ts': 'schedule',
+  'job/judge-forgetting.ts': 'backup-forgetting',
   'controller/csi/judge-content.ts': 'csi-decisions',
   'agent/snapshot/may-take.ts': 'csi-decisions',
   'csi/may-mount.ts': 'csi-decisions',
