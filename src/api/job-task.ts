@@ -41,6 +41,8 @@ export interface BackupTask {
   namespace: string;
   schedule?: string;
   time: string;
+  /** Whether it makes the repository if there is none. */
+  mayMakeRepository: boolean;
   user: JobUser;
   placement: z.output<typeof podPlacement>;
   /** `since` is when the claim's data began, which a restore carries over to a claim that it fills. */
@@ -60,7 +62,12 @@ export interface RestoreTask {
   claims: (ClaimInBackup & { name: string })[];
 }
 
-/** Forgets a schedule's expired backups. With `prune`, it also frees their space, and checks the repository. */
+/**
+ * How far an upkeep goes. `Forget` forgets a schedule's expired backups. `Prune` then frees their space, and reads a part
+ * of the repository back. `Recheck` is for a repository that was found damaged: it reads all of it before it does the same.
+ */
+export type UpkeepDepth = 'Forget' | 'Prune' | 'Recheck';
+
 export interface UpkeepTask {
   action: 'Upkeep';
   namespace: string;
@@ -69,7 +76,7 @@ export interface UpkeepTask {
   keep: Keep;
   timeZone: string;
   now: number;
-  prune: boolean;
+  depth: UpkeepDepth;
 }
 
 export type Task = BackupTask | SurveyTask | RestoreTask | UpkeepTask;

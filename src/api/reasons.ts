@@ -101,7 +101,7 @@ type BackupReason =
 type RepositoryReason =
   | 'InvalidSecret' // The Secret does not exist, lacks a key, or names no store outside the pod.
   | 'WrongPassword' // The password does not open the repository.
-  | 'RepositoryNotFound' // A restore has found no repository at that address. A backup makes one.
+  | 'RepositoryNotFound' // There is no repository at that address. The next backup makes one.
   | 'RepositoryLocked' // Another program has kept the repository locked.
   | 'RepositoryDamaged' // restic has found errors in the repository.
   | 'StoreUnreachable' // The store has given no answer, or only errors, for `backups.patience`.

@@ -17,9 +17,26 @@ const summary = z.object({
   total_bytes_processed: z.number(),
 });
 
+const VANISHED =
+  'Earlier backups with this Secret had one, so it has been removed or the address has changed. The next backup makes a new one.';
+
 const changedFile = z.object({ action: z.enum(['new', 'modified']), item: z.string() });
 
 export async function backUp(session: Session, task: BackupTask): Promise<Answer<'Backup'>> {
+  try {
+    return await saveRun(session, task);
+  } catch (error) {
+    if (!failsWith(error, 'RepositoryNotFound')) throw error;
+    if (!task.mayMakeRepository) throw new JobError(error.reason, `${error.message} ${VANISHED}`);
+  }
+  await run(session, ['init']).catch((error: unknown) => {
+    // A Job of another namespace, or with another Secret, may have been quicker.
+    if (!String(error).includes('already')) throw error;
+  });
+  return saveRun(session, task);
+}
+
+async function saveRun(session: Session, task: BackupTask): Promise<Answer<'Backup'>> {
   const runID = randomUUID();
   const time = task.time.replace('T', ' ').slice(0, 19);
   const common = ['backup', '--json', '--host', task.namespace, '--time', time];
@@ -56,22 +73,13 @@ interface Saving {
   onLine?: (line: string) => void;
 }
 
-/** Runs `restic backup`, and makes the repository first if there is none. */
 async function save(session: Session, args: string[], { label, input, knownBytes, onLine }: Saving) {
   let last = '';
   const note = (line: string) => {
     last = line;
     onLine?.(line);
   };
-  const attempt = () => run(session, args, { input, read: readingProgress(label, note, knownBytes) });
-  await attempt().catch(async (error: unknown) => {
-    if (!failsWith(error, 'RepositoryNotFound')) throw error;
-    await run(session, ['init']).catch((failure: unknown) => {
-      // Another Job may have been quicker.
-      if (!String(failure).includes('already')) throw failure;
-    });
-    return attempt();
-  });
+  await run(session, args, { input, read: readingProgress(label, note, knownBytes) });
   return summary.parse(JSON.parse(last));
 }
 

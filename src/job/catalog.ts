@@ -41,6 +41,8 @@ const snapshot = z.object({
       return Object.fromEntries(ours.map((tag) => tag.slice(TAG_PREFIX.length).split('=') as [string, string]));
     }),
   summary: z.object({ total_bytes_processed: z.number() }).optional(),
+  /** The snapshot from which restic's `repair`, `rewrite`, `tag` or `copy` has made this one. */
+  original: z.string().optional(),
 });
 
 export type Snapshot = z.output<typeof snapshot>;
@@ -53,6 +55,7 @@ export interface Part {
   bytes: number | undefined;
   claimUID?: string;
   since: number;
+  original: string | undefined;
 }
 
 export interface Backup {
@@ -73,8 +76,9 @@ export async function listSnapshots(session: Session): Promise<Snapshot[]> {
 
 /** Returns the backups that count. */
 export function backupsAmong(snapshots: Snapshot[]): Backup[] {
-  const runs = Map.groupBy(snapshots, ({ tags }) => tags.run);
-  const ours = snapshots.flatMap(({ id, time, hostname, tags }): Backup[] => {
+  const current = withoutReplaced(snapshots);
+  const runs = Map.groupBy(current, ({ tags }) => tags.run);
+  const ours = current.flatMap(({ id, time, hostname, tags }): Backup[] => {
     const parts = tags.run && tags.parts ? (runs.get(tags.run) ?? []).filter((each) => !each.tags.parts) : [];
     if (parts.length === 0 || parts.length !== Number(tags.parts)) return [];
     return [{ id, time, namespace: hostname, schedule: tags.schedule, parts: parts.map(partOf) }];
@@ -82,10 +86,20 @@ export function backupsAmong(snapshots: Snapshot[]): Backup[] {
   return [...ours, ...plainBackups(runs.get(undefined) ?? [])];
 }
 
-function partOf({ id, paths, tags, summary }: Snapshot): Part {
+/** Without --forget, `restic repair snapshots` and `restic rewrite` leave a snapshot beside its copy, with the same tags. */
+function withoutReplaced(snapshots: Snapshot[]): Snapshot[] {
+  const versions = Map.groupBy(snapshots, ({ id, tags, paths }) => (tags.run ? `${tags.run} ${paths?.join()}` : id));
+  return [...versions.values()].flatMap((same) => {
+    const isReplaced = ({ id }: Snapshot) => same.some(({ original }) => original === id);
+    return same.find((each) => !isReplaced(each)) ?? [];
+  });
+}
+
+function partOf({ id, paths, tags, summary, original }: Snapshot): Part {
   const path = paths?.[0] ?? '';
   const claim = { claimName: path.slice(DATA_PATH.length + 1), claimUID: tags['claim-uid'] };
-  return { snapshotID: id, path, bytes: summary?.total_bytes_processed, ...claim, since: Date.parse(tags.since ?? '') };
+  const since = Date.parse(tags.since ?? '');
+  return { snapshotID: id, path, bytes: summary?.total_bytes_processed, ...claim, since, original };
 }
 
 /** The samples of 0.2.0 ran plain restic on /data, with the claim's name as the host. */
@@ -95,10 +109,10 @@ function plainBackups(snapshots: Snapshot[]): Backup[] {
   );
   return [...Map.groupBy(ofClaims, ({ hostname }) => hostname)].flatMap(([claimName, history]) => {
     const since = Math.min(...history.map(({ time }) => time));
-    return history.map(({ id, time, summary }) => {
-      const part = { snapshotID: id, claimName, path: DATA_PATH, bytes: summary?.total_bytes_processed, since };
-      return { id, time, parts: [part] };
-    });
+    return history.map((each) => ({
+      ...{ id: each.id, time: each.time },
+      parts: [{ ...partOf(each), claimName, since }],
+    }));
   });
 }
 

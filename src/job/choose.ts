@@ -34,8 +34,18 @@ export function chooseBackups(all: Backup[], task: SurveyTask): { choices: Choic
   const missing = task.claimNames?.find((name) => !seen.has(name));
   if (missing) throw new JobError('SourceNotFound', `${scopeOf(task)} no claim ${missing}.`);
   if (!task.id && !task.before) for (const choice of choices) requireNoPredecessor(choice, eligible);
-  return { choices, warnings };
+  return { choices, warnings: [...warnings, ...choices.flatMap(warnOfRewrites)] };
 }
+
+/** restic does not record whether it has left anything out of a snapshot that it has written anew. */
+const warnOfRewrites = ({ backup, parts }: Choice) =>
+  parts
+    .filter(({ original }) => original)
+    .map(
+      ({ claimName }) =>
+        `restic has written claim ${claimName} of backup ${describe(backup)} anew. If that was by its repair or ` +
+        'rewrite, files may be missing or cut short.',
+    );
 
 const scopeOf = ({ id, before, namespace }: SurveyTask) =>
   id ? `Backup ${id} has` : `The backups of namespace ${namespace}${before ? ` up to ${before}` : ''} have`;

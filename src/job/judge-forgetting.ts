@@ -19,12 +19,8 @@ export function snapshotsToForget(snapshots: Snapshot[], task: UpkeepTask): stri
   const kept = new Set(instants.filter((instant) => !expired.includes(instant)).map(({ id }) => id));
   return runs
     .filter((run) => run.some(({ tags }) => served.has(tags['claim-uid'] ?? '')) && !run.some(({ id }) => kept.has(id)))
-    .filter((run) => !hasCopies(run))
-    .flatMap((run) => run.map(({ id }) => id));
+    .flatMap((run) => run.toSorted(manifestsFirst).map(({ id }) => id));
 }
 
-/**
- * Without --forget, `restic repair snapshots` and `restic rewrite` leave a part beside its copy, with the same tags. Such a
- * run does not count, but it has not failed either, and may hold the only data of a claim.
- */
-const hasCopies = (run: Snapshot[]) => new Set(run.map(({ paths }) => paths?.join())).size < run.length;
+/** If only some of a run are removed, the rest must still name their claim, or no later upkeep would touch them. */
+const manifestsFirst = (first: Snapshot, second: Snapshot) => Number(!first.tags.parts) - Number(!second.tags.parts);

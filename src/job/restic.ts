@@ -117,7 +117,8 @@ function failureOf({ redact, name }: Repository, code: number | null, complaints
   if (complaints.item && /no space left|quota/i.test(said)) return error('NoRoom', 'The volume is too small.');
   if (STORE_FULL.test(said)) return error('StoreFull', `The store of ${name} is full.`);
   if (STORE_REFUSED.test(said)) return error('StoreRefused', `The store of ${name} refuses. Check the Secret.`);
+  // A file that is cut short gives the same EOF as a connection that is, but restic does not keep retrying it.
+  if (!lasting && DAMAGED.test(said)) return error('RepositoryDamaged', `${name} is damaged. Run restic check on it.`);
   if (lasting ?? STORE_AWAY.test(said)) return error('StoreUnreachable', `The store of ${name} cannot be reached.`);
-  if (DAMAGED.test(said)) return error('RepositoryDamaged', `${name} is damaged. Run restic check on it.`);
   return error('JobFailed', code === null ? 'restic was killed, perhaps for lack of memory.' : 'restic has failed.');
 }

@@ -67,6 +67,12 @@ async function fillDevice(session: Session, claim: Claim, label: string): Promis
     clearInterval(timer);
     await device.close();
   }
+  // `restic repair` takes lost pieces out of a file, so all that follows them would lie at the wrong place.
+  if (offset < claim.sizeBytes)
+    throw new JobError(
+      'RepositoryDamaged',
+      `The backup has only ${offset} of claim ${claim.name}'s ${claim.sizeBytes} bytes.`,
+    );
   console.log(`${label}: reading it back`);
   const found = createHash('sha256');
   const direct = [`if=${target}`, 'bs=4M', 'iflag=direct,count_bytes', `count=${offset}`, 'status=none'];

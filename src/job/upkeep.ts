@@ -13,11 +13,11 @@ const FORGOTTEN_AT_ONCE = 1000;
 
 export async function keepUp(session: Session, task: UpkeepTask): Promise<Answer<'Upkeep'>> {
   const exclusively = (...args: string[]) => run(session, args, {}, LOCK_PATIENCE_MS);
+  if (task.depth === 'Recheck') console.log(await exclusively('check', '--read-data'));
   const ids = snapshotsToForget(await listSnapshots(session), task).slice(0, FORGOTTEN_AT_ONCE);
   if (ids.length > 0) await exclusively('forget', ...ids);
-  if (task.prune) {
-    console.log(await exclusively('prune'));
-    console.log(await exclusively('check', '--read-data-subset', CHECKED_SHARE));
-  }
-  return { pruned: task.prune };
+  if (task.depth === 'Forget') return { pruned: false };
+  console.log(await exclusively('prune'));
+  console.log(await exclusively('check', '--read-data-subset', CHECKED_SHARE));
+  return { pruned: true };
 }

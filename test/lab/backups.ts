@@ -1,11 +1,12 @@
 // A lab that makes backups of directory volumes. Those of LVs need a real kernel, and so are in test/e2e/backups.
 import { expect } from 'chai';
-import { mkdirSync, readdirSync, readFileSync, statSync } from 'node:fs';
+import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Json } from './api.ts';
 import { claimsOf, podSpec } from './claims.ts';
 import { allowJobs, BACKUP_FLAGS, startJobRunner } from './job-runner.ts';
 import type { Lab } from './lab.ts';
+import { ownDirectory } from './moves.ts';
 import { condition } from './objects.ts';
 import { startStore } from './s3.ts';
 import { eventually, useLab } from './use-lab.ts';
@@ -25,9 +26,7 @@ type Parts = Awaited<ReturnType<typeof startBackups>>;
 
 /** Starts the store, a node with a pool of directories, the controller, and what runs its Jobs. */
 export async function startBackups(lab: Lab) {
-  const path = join(lab.directory, 'files');
-  mkdirSync(path);
-  await lab.addPool('default', { directory: { path }, deletionDelay: '24h' });
+  await lab.addPool('default', { ...ownDirectory(), deletionDelay: '24h' });
   await Promise.all([allowJobs(lab), claimsOf(lab).createClass('files', { volumeBindingMode: 'Immediate' })]);
   const proxy = await lab.startProxy();
   const flags = [...BACKUP_FLAGS, '--backup-patience', '20s', '--backups-per-node', '4'];

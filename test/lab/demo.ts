@@ -4,12 +4,14 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { styleText } from 'node:util';
 import { claimsOf } from './claims.ts';
 import { cliOf } from './cli.ts';
+import { startJobRunner } from './job-runner.ts';
 import { eventually, Gi } from './lab.ts';
 import { ownDirectory } from './moves.ts';
 import { isRoot } from './root.ts';
-import { startShowcase, storageOn, volumeManifest } from './showcase.ts';
+import { startStore } from './s3.ts';
+import { startShowcase, storageOn, volumeManifest, workers } from './showcase.ts';
 
-const lab = await startShowcase('3s');
+const lab = await startShowcase('3s', { backups: isRoot });
 const [first, second] = [lab.node('worker-1'), lab.node('worker-2')];
 
 const step = (title: string) => console.log(styleText('bold', `\n== ${title}`));
@@ -136,10 +138,34 @@ async function move() {
   await kubectl('get localmoves,leakedvolumes');
 }
 
+async function backUp() {
+  step('A claim is backed up to an S3 server, and gets that data back after a mistake');
+  if (!isRoot) return console.log('SKIPPED: running the Jobs needs root. Run this with sudo.');
+  console.log("This cluster has no kubelet, so the lab runs each Job's program in a sandbox.");
+  const [store, runner] = [await startStore(), await startJobRunner(lab, workers)];
+  try {
+    const { createClass, createClaim, volumeOf } = claimsOf(lab);
+    await createClass('files', { volumeBindingMode: 'Immediate', parameters: { poolName: 'files' } });
+    await createClaim('uploads', { storageClassName: 'files', size: '64Mi' });
+    await lab.api.create('Secret', 'restic', { stringData: (await store.addBucket('backups')).secret() });
+    const letter = async () => `${(await volumeOf('uploads')).status.path}/letter`;
+    writeFileSync(await letter(), 'worth keeping\n');
+    await plugin('backup pvc/uploads --secret restic --allow-live --yes');
+    writeFileSync(await letter(), 'overwritten\n');
+    await plugin('restore --from-backup pvc/uploads --yes');
+    const text = readFileSync(await letter(), 'utf8');
+    assert.equal(text, 'worth keeping\n');
+    show(`cat ${await letter()}`, text);
+  } finally {
+    await Promise.all([runner.stop(), store.stop()]);
+  }
+}
+
 try {
   await tour();
   await undelete();
   await move();
+  await backUp();
 } catch (error) {
   lab.printLogs();
   throw error;

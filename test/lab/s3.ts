@@ -89,6 +89,17 @@ api_bind_addr = "127.0.0.1:${port}"
         },
         snapshots: async () => JSON.parse(await restic('snapshots', '--json', '--no-lock')),
         locks: async () => (await restic('list', 'locks', '--no-lock')).split('\n').filter(Boolean),
+        /** Deletes the file of the repository that holds the most data. */
+        async loseLargestPack() {
+          const indexes = (await restic('list', 'index')).trim().split('\n');
+          const read = await Promise.all(indexes.map(async (id) => JSON.parse(await restic('cat', 'index', id))));
+          const sizeOf = ({ blobs }) => blobs.reduce((sum, { length }) => sum + length, 0);
+          const [{ id }] = read.flatMap(({ packs }) => packs).sort((first, second) => sizeOf(second) - sizeOf(first));
+          const signing = ['--aws-sigv4', 'aws:amz:us-east-1:s3', '--user', Object.values(KEY).join(':')];
+          const request = ['--header', 'x-amz-content-sha256: UNSIGNED-PAYLOAD', '--request', 'DELETE'];
+          const address = `http://127.0.0.1:${port}/${name}/data/${id.slice(0, 2)}/${id}`;
+          await run('curl', ['--fail', '--silent', '--show-error', '--noproxy', '*', ...signing, ...request, address]);
+        },
         limitTo: (size: string) => garage('bucket', 'set-quotas', name, '--max-size', size),
       };
     },

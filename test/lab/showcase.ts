@@ -1,4 +1,5 @@
 import { globSync, readFileSync } from 'node:fs';
+import { allowJobs, BACKUP_FLAGS } from './job-runner.ts';
 import { Lab } from './lab.ts';
 import type { LabNode } from './node.ts';
 import { MOVING, ownDirectory } from './moves.ts';
@@ -7,14 +8,15 @@ import { isRoot } from './root.ts';
 export const workers = ['worker-1', 'worker-2'];
 
 /** The cluster of `make demo` and `make lab`: a controller, two nodes and the pool `default`. */
-export async function startShowcase(nodeGrace: string) {
+export async function startShowcase(nodeGrace: string, { backups = false } = {}) {
   console.log('Starting etcd, the API server, the controller manager and the scheduler on 127.0.0.1 ...');
   const lab = await new Lab().start();
   const storage = isRoot ? 'a 10Gi LVM volume group on a loop file' : 'a directory pool';
   console.log(`Starting the controller and two agents, each with ${storage} ...`);
   await lab.addPool('default', isRoot ? undefined : ownDirectory());
+  if (backups) await allowJobs(lab);
   await Promise.all([
-    lab.startController({ leaderElect: true, flags: ['--node-grace', nodeGrace] }),
+    lab.startController({ leaderElect: true, flags: ['--node-grace', nodeGrace, ...(backups ? BACKUP_FLAGS : [])] }),
     ...workers.map((name) => lab.addNode(name, { lvm: isRoot, agent: MOVING.agent })),
   ]);
   if (!isRoot) {

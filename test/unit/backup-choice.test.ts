@@ -25,6 +25,15 @@ const [first, second, third] = [backup('a1', 1), backup('a2', 2), backup('c', 3)
 describe('which backup a restore takes', () => {
   const foreign = backup('x', 4, ['data'], { namespace: 'shop' });
 
+  it("restic's repaired copy of a part, with a warning, whether or not the original is still there", () => {
+    const repaired = [...third, { ...third[0], id: 'copy', original: 'c/data' }];
+    for (const held of [repaired, repaired.slice(1)]) {
+      expect(chosen({ held: [first, held] })).to.eql(['copy']);
+      expect(choose({ held: [first, held] }).warnings.join()).to.contain('files may be missing');
+    }
+    expect(choose({ held: [third] }).warnings).to.eql([]);
+  });
+
   table(chosen, { held: [second, third, first] }, [
     ['the latest', {}, ['c/data']],
     ['one made by hand as well', { held: [first, backup('b', 2, ['data'], { schedule: null })] }, ['b/data']],

@@ -4,7 +4,7 @@ import { backup, day, plain, unfinished, without } from './backup-snapshots.ts';
 import { table } from './table.ts';
 
 const base = {
-  ...{ action: 'Upkeep', namespace: 'db', schedule: 'nightly', prune: false },
+  ...{ action: 'Upkeep', namespace: 'db', schedule: 'nightly', depth: 'Forget' },
   ...{ claimUIDs: ['data'], keep: { last: 1 }, timeZone: 'UTC', now: day(20) },
 };
 const forgotten = ({ held, ...task }) => snapshotsToForget(held.flat(), task as never).sort();
@@ -77,7 +77,7 @@ describe('which backups a schedule forgets', () => {
     ]));
 
   describe('of runs that are not whole', () => {
-    const rewritten = (snapshots) => [...snapshots, { ...snapshots[0], id: 'copy' }];
+    const rewritten = (snapshots) => [...snapshots, { ...snapshots[0], id: 'copy', original: snapshots[0].id }];
     table(forgotten, base, [
       ['what a failed run has left, and not the good one before', { held: [first, unfinished('b', 2)] }, ['b/data']],
       [
@@ -87,8 +87,12 @@ describe('which backups a schedule forgets', () => {
       ],
       ['the rest of one that was half forgotten', { held: [without('a', first), second] }, ['a/data']],
       ['not one of whose parts restic has made a repaired copy', { held: [rewritten(first)] }, []],
-      ['not that even after later backups', { held: [rewritten(first), second, third] }, ['b', 'b/data']],
+      ['that one with its copy, once it has expired', { held: [rewritten(first), second] }, ['a', 'a/data', 'copy']],
     ]);
+  });
+
+  it("names a run's manifests first, so that what stays of it still names its claim", () => {
+    expect(snapshotsToForget([...first, ...second], base as never)).to.eql(['a', 'a/data']);
   });
 
   it('keeps what was asked for through a year of nightly runs, of which every fifth fails', () => {

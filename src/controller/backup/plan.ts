@@ -109,16 +109,33 @@ function whyBusy(context: Context, served: Served): string | undefined {
     : whyNotNow(context, served);
 }
 
-function awaitedTurn({ view, settings }: Context, backup: LocalBackup, nodeName: string): Finding | undefined {
-  const { metadata, spec } = backup;
+/**
+ * Says whether the backup's repository was there when it was last used, and which other backup is using it. Two Jobs that
+ * made a repository at the same moment would leave it with two different keys.
+ */
+export function repositoryOf({ view }: Context, { metadata, spec }: LocalBackup) {
+  const others = view
+    .backupsIn(metadata.namespace ?? '')
+    .filter((other) => other.spec.secretName === spec.secretName && other.metadata.uid !== metadata.uid);
+  const lastTimeOf = (reason: 'BackedUp' | 'RepositoryNotFound') =>
+    others
+      .filter((other) => hasReason(findCondition(other, 'Complete'), reason))
+      .reduce((latest, { status }) => Math.max(latest, Date.parse(status?.completionTime ?? '')), 0);
+  return {
+    isKnown: lastTimeOf('BackedUp') > lastTimeOf('RepositoryNotFound'),
+    otherUser: view.backupsAtWork().find((other) => others.includes(other)),
+  };
+}
+
+function awaitedTurn(context: Context, backup: LocalBackup, nodeName: string): Finding | undefined {
+  const { view, settings } = context;
+  const { metadata } = backup;
   const turn = (message: string) => fails('WaitingForTurn', message);
   const onNode = view.backupsAtWork().filter(({ status }) => status?.nodeName === nodeName).length;
   if (onNode >= (settings.jobs?.perNode ?? 0)) return turn(`Node ${nodeName} has ${onNode} other backup(s) at work.`);
-  // Two Jobs that made a repository at the same moment would leave it with two different keys.
-  const sharing = view.backupsIn(metadata.namespace ?? '').filter((other) => other.spec.secretName === spec.secretName);
-  const first = view.backupsAtWork().find((other) => sharing.includes(other));
-  if (first && !sharing.some(({ status }) => status?.phase === 'Succeeded'))
-    return turn(`LocalBackup ${first.metadata.name} is the first to use the repository, and goes alone.`);
+  const { isKnown, otherUser } = repositoryOf(context, backup);
+  if (otherUser && !isKnown)
+    return turn(`LocalBackup ${otherUser.metadata.name} is the first to use the repository, and goes alone.`);
   const schedule = view.schedules.get(keyOf({ ...metadata, name: scheduleOfBackup(backup) ?? '' }));
   const isLocked = schedule && !view.job.jobsOf(schedule.metadata).every(hasFinished);
   return isLocked ? turn("Its schedule's expired backups are being removed.") : undefined;

@@ -9,7 +9,7 @@ import { classNameOf } from '../../binding/request.ts';
 import type { Claim } from '../../kube/types.ts';
 import type { Context } from '../context.ts';
 import type { JobPlan } from '../job/draft.ts';
-import { podOf } from './plan.ts';
+import { podOf, repositoryOf } from './plan.ts';
 import { ROOT } from './user.ts';
 
 export interface Source {
@@ -68,8 +68,12 @@ export async function planJob(context: Context, backup: LocalBackup, sources: So
       },
     }) => ({ name, claimName: snapshotName, volumeMode }),
   );
+  const { isKnown, otherUser } = repositoryOf(context, backup);
   return {
-    task: { action: 'Backup', namespace, schedule: scheduleOfBackup(backup), time, user, placement, claims },
+    task: {
+      ...{ action: 'Backup', namespace, schedule: scheduleOfBackup(backup), time, user, placement, claims },
+      mayMakeRepository: !isKnown && !otherUser,
+    },
     secretName: spec.secretName,
     data: { user, node: context.view.nodes.get(nodeName), mounts },
   };

@@ -32,7 +32,8 @@ export function userOfPod({ spec, status }: Pod, claimNames: string[]): JobUser 
 
 /** Where the image names the user, only the container runtime knows it, and not every runtime tells. */
 function runningUser(status: Pod['status'], containerName: string | undefined): { uid?: number; gid?: number } {
-  return status?.containerStatuses?.find(({ name }) => name === containerName)?.user?.linux ?? {};
+  const all = [...(status?.containerStatuses ?? []), ...(status?.initContainerStatuses ?? [])];
+  return all.find(({ name }) => name === containerName)?.user?.linux ?? {};
 }
 
 /** Applies the `runAsUser` of a backup or a restore. */

@@ -19,8 +19,8 @@ type Settings = NonNullable<LocalSnapshotSchedule['spec']['backup']>;
 
 /** So many LocalBackups of each claim stay, of those that have succeeded and of those that have failed since. */
 const HISTORY = { good: 3, failed: 1 };
-/** A first backup may be large. While no try has failed, a claim is not overdue until its backup has run for this long. */
-const FIRST_TRY_MS = 23 * 3_600_000;
+/** A claim's first backup may be large, and nothing tells how long it will take. */
+const FIRST_BACKUP_MS = 23 * 3_600_000;
 
 const createdAt = ({ metadata }: LocalBackup | Claim | LocalSnapshotSchedule) => Date.parse(metadata.creationTimestamp);
 
@@ -50,6 +50,18 @@ function nextTry({ failed: [failure], owedSince }: History, timetable: Timetable
   );
 }
 
+/** While no try has failed, a backup that is at work may take twice as long as the last before its claim is overdue. */
+export function overdueTime(
+  { unfinished, failed, good: [last], owedSince }: History,
+  timetable: Timetable,
+  now: number,
+) {
+  const startOf = (backup: LocalBackup | undefined) => Date.parse(backup?.status?.dataTime ?? '');
+  if (failed.length > 0 || !startOf(unfinished)) return dueTime(timetable, owedSince, now);
+  const allowedMs = last ? 2 * (Date.parse(last.status?.completionTime ?? '') - startOf(last)) : FIRST_BACKUP_MS;
+  return startOf(unfinished) + allowedMs;
+}
+
 export async function serveBackups(
   context: ScheduleContext,
   cached: LocalSnapshotSchedule,
@@ -72,10 +84,7 @@ export async function serveBackups(
 
   const histories = served.map((each) => ({ name: each.name, ...historyFor(each) }));
   const unserved = [...refused.keys()].flatMap((name) => view.claims.get(keyOf({ namespace, name })) ?? []);
-  const overdueSince = ({ unfinished, failed, owedSince }: History) =>
-    unfinished?.status?.claims && failed.length === 0
-      ? createdAt(unfinished) + FIRST_TRY_MS
-      : dueTime(timetable, owedSince, client.now());
+  const overdueSince = (history: History) => overdueTime(history, timetable, client.now());
   context.unbackedSince.set(
     keyOf(schedule.metadata),
     new Map([

@@ -85,7 +85,7 @@ function registerScheduleMetrics(
   gauge('backup_overdue_seconds', overdue, ['namespace', 'schedule', 'claim'], () =>
     [...unbackedSince].flatMap(([key, claims]) => {
       const [namespace = '', schedule = ''] = key.split('/');
-      return [...claims].map(([claim, since]) => [
+      return [...claims].map(([claim, since]): Sample<'namespace' | 'schedule' | 'claim'> => [
         { namespace, schedule, claim },
         Math.max(client.now() - since, 0) / 1000,
       ]);

@@ -18,6 +18,11 @@ const PRUNE_EVERY_MS = 20 * 3_600_000;
 const isComing = (backup: LocalBackup) =>
   !hasEnded(backup) && !hasReason(findCondition(backup, 'Complete'), 'ClaimBusy');
 
+const isDamaged = (schedule: LocalSnapshotSchedule) =>
+  hasReason(findCondition(schedule, 'Pruned'), 'RepositoryDamaged');
+
+const isRecent = (time: string | undefined, now: number) => Math.abs(now - Date.parse(time ?? '')) < PRUNE_EVERY_MS;
+
 /** Returns the schedule, and whether its Job must be looked at again soon. */
 export async function keepUp(
   context: ScheduleContext,
@@ -38,14 +43,19 @@ export async function keepUp(
   if (job.state === 'Starting' || job.state === 'Running') return { schedule, isWaiting: job.state === 'Starting' };
 
   const time = timestampOf(client.now());
-  const Pruned = job.state === 'Done' ? holds('Pruned', 'Its expired backups are forgotten.') : job.finding;
-  if (job.state === 'Failed') events.warn(schedule, Pruned.reason, Pruned.message);
+  if (job.state === 'Failed') events.warn(schedule, job.finding.reason, job.finding.message);
+  // Only a check of all the data takes back a finding of damage.
+  const failure = job.state === 'Done' || isDamaged(schedule) ? undefined : job.finding;
+  const Pruned = job.state === 'Done' ? holds('Pruned', 'Its expired backups are forgotten.') : failure;
   const upkeep = { time, pruneTime: job.state === 'Done' && job.answer.pruned ? time : pruneTime };
   const conditions = withFindings(schedule, { Pruned }, client.now(), {});
   return { ...idle, schedule: await client.patchStatus(localSnapshotSchedules, schedule, { upkeep, conditions }) };
 }
 
-async function isDue({ client, view }: ScheduleContext, { metadata }: LocalSnapshotSchedule, lastTime: string) {
+async function isDue({ client, view }: ScheduleContext, schedule: LocalSnapshotSchedule, lastTime: string) {
+  const { metadata } = schedule;
+  // To read a whole repository after each hourly backup would cost too much.
+  if (isDamaged(schedule) && isRecent(lastTime, client.now())) return false;
   const own = view.backupsIn(metadata.namespace ?? '').filter((backup) => scheduleOfBackup(backup) === metadata.name);
   const isNew = ({ status }: LocalBackup) => status?.phase === 'Succeeded' && (status.completionTime ?? '') > lastTime;
   if (own.some(isComing) || !own.some(isNew)) return false;
@@ -56,16 +66,18 @@ async function isDue({ client, view }: ScheduleContext, { metadata }: LocalSnaps
 
 function planOf(
   { client }: ScheduleContext,
-  { metadata, spec, status }: LocalSnapshotSchedule,
+  cached: LocalSnapshotSchedule,
   { secretName, keep }: Settings,
   served: Served[],
 ): JobPlan {
   const now = client.now();
-  const prune = !(Math.abs(now - Date.parse(status?.upkeep?.pruneTime ?? '')) < PRUNE_EVERY_MS);
+  const { metadata, spec, status } = cached;
+  const usual = isRecent(status?.upkeep?.pruneTime, now) ? 'Forget' : 'Prune';
+  const depth = isDamaged(cached) ? 'Recheck' : usual;
   const claimUIDs = served.map(({ claim }) => claim.metadata.uid);
   const { namespace = '', name: schedule } = metadata;
   return {
     secretName,
-    task: { action: 'Upkeep', namespace, schedule, claimUIDs, keep, timeZone: zoneOf(spec), now, prune },
+    task: { action: 'Upkeep', namespace, schedule, claimUIDs, keep, timeZone: zoneOf(spec), now, depth },
   };
 }

@@ -52,7 +52,9 @@ describe('backups of LVs', () => {
   });
 
   it('cover thick, thin, Block and encrypted CSI volumes of one pod, and go back under their claims', async () => {
-    const { stdout } = await cli.ok(['backup', 'pod/writer', '--secret', 'restic', '--yes', '-o', 'json'], { timeout: 600_000 });
+    const { stdout } = await cli.ok(['backup', 'pod/writer', '--secret', 'restic', '--yes', '-o', 'json'], {
+      timeout: 600_000,
+    });
     const { id } = JSON.parse(stdout);
     expect(await e2e.inPod('writer', `${FILL}; ${CHECKSUMS}`)).not.to.equal(checksums);
     await untilNothingTemporary();
