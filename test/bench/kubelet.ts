@@ -11,7 +11,6 @@ import {
   untilReady,
 } from '../e2e/support/workloads.ts';
 import { BUSYBOX_IMAGE } from '../lab/vm/node.ts';
-import { downtimes } from './restores.ts';
 import * as rig from './rig.ts';
 
 const SAMPLES = 5;
@@ -126,7 +125,6 @@ export async function kubelet() {
     const withoutMiB = await agentMiB();
     await compareStatefulSets();
     await compareFio();
-    await downtimes();
     await site.install(thisBuild, 'csi.enabled=true');
     await until(() => site.vm.sh('test -S /var/lib/kubelet/plugins/localvolume.io/csi.sock'));
     await timeToRun('on', 'csi');

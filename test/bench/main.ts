@@ -11,7 +11,7 @@ import { largest } from './largest.ts';
 import { moves } from './moves.ts';
 import { multitude } from './multitude.ts';
 import { burst, churn, full, latency } from './one-node.ts';
-import { undeletes } from './restores.ts';
+import { downtimes, undeletes } from './restores.ts';
 import { schedules, usage } from './space.ts';
 import { traffic } from './traffic.ts';
 import { waiting } from './waiting.ts';
@@ -35,6 +35,7 @@ const benchmarks = {
   guest,
   moves,
   kubelet,
+  downtimes,
 };
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(benchmarks);
 const unknown = chosen.find((name) => !(name in benchmarks));
@@ -44,9 +45,9 @@ if (!isRoot) throw new Error('the benchmarks need root, for loop devices');
 console.log(`${cpus().length} × ${cpus()[0]?.model}, ${Math.round(totalmem() / Gi)} GiB\n`);
 console.log('| Measure | Result |\n|---|---|');
 for (const name of chosen) {
-  // It has a cluster of its own, with a kubelet.
-  if (name === 'kubelet') {
-    await kubelet();
+  // These have a cluster of their own, with a kubelet.
+  if (name === 'kubelet' || name === 'downtimes') {
+    await benchmarks[name]();
     continue;
   }
   // Kubernetes' own default, in place of the lab's impatient one.

@@ -66,11 +66,17 @@ async function timeDown(name: string, begin: () => Promise<unknown>) {
   return (await Promise.race([back.promise, watch.failure]).finally(watch.stop)) - stoppedAt!;
 }
 
-/**
- * It needs a site that has started. Kubernetes' own controllers, which take part in a plain restart, are not emulated. So
- * ours runs beside them, as it would on another node.
- */
 export async function downtimes() {
+  try {
+    await site.start();
+    await withControllerOutside(compareDowntimes);
+  } finally {
+    await site.stop();
+  }
+}
+
+/** Kubernetes' own controllers, which take part in a plain restart, are not emulated. So ours runs beside them. */
+async function withControllerOutside(work: () => Promise<void>) {
   await site.install(thisBuild, 'scanInterval=60s', 'controller.replicas=0');
   const credentials = await site.cluster.serviceAccountCredentials(installation.namespace, 'localvolume-controller');
   const logFile = join(site.cluster.directory, 'controller.log');
@@ -80,7 +86,7 @@ export async function downtimes() {
   });
   try {
     await controller.start();
-    await compareDowntimes();
+    await work();
   } finally {
     await controller.kill();
   }

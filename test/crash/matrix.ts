@@ -1,5 +1,6 @@
 // Runs an operation once to learn its steps, then again with a crash before and after each of them.
 import { expect } from 'chai';
+import { LISTING } from '../lab/faults.ts';
 import { expectAccountedFor, expectNothingUnnamed, tagOf } from '../lab/invariants.ts';
 import type { Lab } from '../lab/lab.ts';
 import type { LabNode } from '../lab/node.ts';
@@ -109,7 +110,7 @@ async function run(stage: Stage, operation: Operation, crash?: { step: Step; whe
 }
 
 /** These commands change nothing, so a crash after one leaves what a crash before it does. */
-const READS = ['fullreport', 'lvs', 'vgs', 'pvs', 'lvmconfig', 'version'];
+const READS = [LISTING, 'lvs', 'vgs', 'pvs', 'lvmconfig', 'version'];
 
 const titleOf = ({ role, label }: Step) => `${role} ${label}`;
 

@@ -95,14 +95,21 @@ async function followPage(context: Context, ref: JobRef<Task['action']>, page: n
 function endOf(job: Job, pod: Pod | undefined): Page | Unfinished | undefined {
   const lost = (cause: string) => failed(fails('JobFailed', `The pod of Job ${job.metadata.name} ${cause}`));
   if (!pod) return hasFinished(job) ? lost('has gone.') : undefined;
-  const { containerStatuses = [], phase, message } = pod.status ?? {};
-  const ended = containerStatuses.find(({ name }) => name === 'restic')?.state?.terminated;
+  const { phase, message } = pod.status ?? {};
+  const ended = terminationOf(pod);
   const page = parsePage(ended?.message);
   if (page) return page;
   if (ended?.reason === 'OOMKilled') return lost('ran out of memory. Raise backups.resources in the chart.');
   if (message && phase === 'Failed') return lost(`has failed: ${message}`);
   if (ended) return lost([`ended with exit code ${ended.exitCode}.`, ended.reason, ended.message].join(' ').trim());
+  if (phase === 'Failed') return lost('has failed.');
   return isDeleting(pod) ? lost('was deleted or evicted.') : undefined;
+}
+
+/** After a power cut the kubelet may not find the container again, and then gives its end only as its last state. */
+function terminationOf({ status }: Pod) {
+  const container = status?.containerStatuses?.find(({ name }) => name === 'restic');
+  return container?.state?.terminated ?? container?.lastState?.terminated;
 }
 
 export const hasFinished = ({ status }: Job) =>

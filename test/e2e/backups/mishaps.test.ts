@@ -70,8 +70,8 @@ describe('after a good backup', () => {
   });
 
   const deaths = {
-    'whose Node is deleted': async (node) => node.vanish(),
-    'that is only NotReady': async (node) => node.agent.kill().then(() => node.setReady(false)),
+    'whose Node is deleted': (node) => node.vanish(),
+    'that is only NotReady': (node) => node.agent.kill().then(() => node.setReady(false)),
   };
   Object.entries(deaths).forEach(([title, kill], index) => {
     it(`a dead node ${title} is got over by the advice of explain, and its data stays on record`, async () => {

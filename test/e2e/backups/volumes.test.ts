@@ -91,6 +91,21 @@ describe('backups of LVs', () => {
     await expectEnd('LocalBackup', 'headless', 'BackedUp');
   });
 
+  it('end, and count only if whole, when their node loses power as its snapshot is made', async () => {
+    const before = await complete();
+    await backUp('early');
+    await site.vm.sh('until [[ $(dmsetup ls) = *-cow* ]]; do sleep 0.1; done', { timeoutMs: 300_000 });
+    await site.vm.powerCut();
+    await site.vm.boot();
+    const { phase } = await until(async () => {
+      const { status } = await site.api.get('LocalBackup', 'early');
+      expect(status.phase).to.be.oneOf(['Succeeded', 'Failed']);
+      return status;
+    });
+    await untilNothingTemporary();
+    expect(await complete()).to.equal(before + Number(phase === 'Succeeded'));
+  });
+
   it('fail when their node loses power, and the next one succeeds', async () => {
     const before = await complete();
     await strikeWhileRunning('cut-off', () => site.vm.powerCut());

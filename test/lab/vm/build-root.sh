@@ -9,7 +9,7 @@ tree=$output/tree
 packages=(
   linux-image-cloud-amd64 tiny-initramfs systemd-sysv dbus udev kmod iproute2 procps busybox-static qemu-guest-agent
   lvm2 dmeventd thin-provisioning-tools e2fsprogs xfsprogs fdisk mount containerd crun containernetworking-plugins
-  postgresql-15 rsync restic rclone socat openssl cryptsetup-bin fio
+  postgresql-15 rsync socat openssl cryptsetup-bin fio
 )
 # Tests run PostgreSQL in pods, so the guest gets no database of its own.
 no_database='mkdir -p "$1/etc/postgresql-common/createcluster.d" &&
