@@ -140,7 +140,7 @@ const agent = [
   ...inFile('agent/agent.ts', [
     '#wake',
     call('addUnlessBackingOff', 'this.#queueOf(object).add(keyOf(object.metadata))'),
-    real('back-off', 'CommandFailed'),
+    real('back-off', 'Internal error'),
   ]),
 ];
 

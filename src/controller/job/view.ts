@@ -14,11 +14,10 @@ export interface JobSettings {
   perNode: number;
 }
 
-const NEVER = new Promise(() => undefined);
-
 /** Our Jobs and their pods. Without `settings` the controller may not read them, and these caches stay empty. */
 export function createJobView(role: Role, settings: JobSettings | undefined) {
-  const options = { labelSelector: Label.jobOf, whenWanted: settings ? undefined : NEVER };
+  const never = new Promise(() => undefined);
+  const options = { labelSelector: Label.jobOf, whenWanted: settings ? undefined : never };
   const jobCache = role.cache(jobs, { ...options, trim: (job): Job => ({ ...job, spec: undefined }) });
   const podCache = role.cache(pods, { ...options, trim: (pod): Pod => ({ ...pod, spec: { containers: [] } }) });
   const ownerUID = ({ metadata }: KubeObject) => `${metadata.namespace ?? ''}/${metadata.labels?.[Label.jobOf] ?? ''}`;
