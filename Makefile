@@ -14,7 +14,7 @@ INTEGRATION := $(sort $(shell find test/integration -name '*.test.ts'))
 # These follow the manual's longer procedures from end to end, and are left out of `make test` to keep it short.
 GUIDE_TESTS := $(patsubst %,test/integration/%.test.ts,cli-plugin cli-undelete ephemeral import local-restore monitoring package restore runbooks samples undelete-pools)
 # One control plane runs at a time, so these files go one after another, and all the rest beside them.
-CLUSTER_TESTS := $(filter-out $(GUIDE_TESTS),$(shell grep -lE 'lab/(use-lab|lab|backups|control-plane)\.ts' $(INTEGRATION)))
+CLUSTER_TESTS := $(filter-out $(GUIDE_TESTS),$(shell grep -lE 'lab/(use-lab|lab|use-backups|control-plane)\.ts' $(INTEGRATION)))
 HOST_TESTS := $(filter-out $(CLUSTER_TESTS) $(GUIDE_TESTS),$(INTEGRATION))
 # Which files `make alone` runs, such as: make alone FILES=test/integration/leaks.test.ts
 FILES ?= 'test/unit/**/*.test.ts' $(INTEGRATION)

@@ -104,7 +104,7 @@ const STORE_REFUSED =
   /access ?denied|forbidden|unauthorized|access ?key|no such key: |signature|\b40[13]\b|certificate/i;
 const STORE_AWAY = /dial tcp|connection re|no such host|time(d )?out|\bEOF\b|unreachable|\b50[0-4]\b/i;
 const DAMAGED =
-  /repository contains errors|ciphertext verification failed|damaged|not found in (the )?(index|repository)/i;
+  /repository contains errors|ciphertext verification failed|damaged|(not found|missing) (in|from) (the )?(index|repo)/i;
 
 function failureOf({ redact, name }: Repository, code: number | null, complaints: Complaints, lasting?: string) {
   const said = redact(lasting ?? complaints.lines.join(' ')).replace(/\s+/g, ' ');

@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { useBackupLab } from '../lab/backups.ts';
+import { useBackupLab } from '../lab/use-backups.ts';
 import { crashAtEveryStep, type Stage } from './matrix.ts';
 
 describe('a crash of the controller before or after any step', function () {

@@ -9,9 +9,9 @@ import type { Lab } from './lab.ts';
 import { ownDirectory } from './moves.ts';
 import { condition } from './objects.ts';
 import { startStore } from './s3.ts';
-import { eventually, useLab } from './use-lab.ts';
+import { eventually } from './wait.ts';
 
-const patiently = { timeout: 110_000, interval: 100 };
+export const patiently = { timeout: 110_000, interval: 100 };
 
 /** Returns each file and folder with its owner, its mode and its content. */
 export function treeOf(path: string) {
@@ -22,7 +22,7 @@ export function treeOf(path: string) {
   });
 }
 
-type Parts = Awaited<ReturnType<typeof startBackups>>;
+export type Parts = Awaited<ReturnType<typeof startBackups>>;
 
 /** Starts the store, a node with a pool of directories, the controller, and what runs its Jobs. */
 export async function startBackups(lab: Lab) {
@@ -37,18 +37,6 @@ export async function startBackups(lab: Lab) {
   ]);
   const runner = await startJobRunner(lab, ['a']);
   return { store, node, proxy, runner, stop: () => Promise.all([runner.stop(), store.stop()]) };
-}
-
-export function useBackupLab() {
-  const lab = useLab({ per: 'suite' });
-  const parts = {} as Parts;
-  before(async () => Object.assign(parts, await startBackups(lab)));
-  afterEach(function () {
-    if (this.currentTest?.state === 'failed')
-      for (const [name, job] of parts.runner.processes) console.log(`----- ${name} -----\n${job.log().slice(-600)}`);
-  });
-  after(() => parts.stop?.());
-  return { lab, parts, tenant: tenantsOfBackups(lab, parts), patiently };
 }
 
 export function tenantsOfBackups(lab: Lab, parts: Parts) {

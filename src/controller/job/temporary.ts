@@ -79,10 +79,14 @@ export async function followTemporary(
   return { state: 'Usable', volume };
 }
 
-/** Deletes the volume and its claim. Its policy decides the fate of its data, as for any other. */
+/** Deletes the volume and its claim. Its policy decides the fate of its data. Call this again when the claim has gone. */
 export async function deleteTemporary({ client, view }: Context, volume: LocalVolume): Promise<void> {
   const { name } = volume.metadata;
-  const claim = view.claims.get(keyOf({ namespace: volume.spec.temporaryFor?.namespace, name }));
-  if (claim?.spec.volumeName === name && !isDeleting(claim)) await client.delete(claims, claim, { anyVersion: true });
-  if (!isDeleting(volume)) await client.delete(localVolumes, volume);
+  const ref = { namespace: volume.spec.temporaryFor?.namespace, name };
+  const isKept = volume.spec.deletionPolicy === 'Retain';
+  const claim = isKept ? await client.get(claims, ref) : view.claims.get(keyOf(ref));
+  const isClaimed = claim?.spec.volumeName === name;
+  if (isClaimed && !isDeleting(claim)) await client.delete(claims, claim, { anyVersion: true });
+  // Under Retain the volume would go at once and leave its bound PersistentVolume, from which it would be rebuilt.
+  if (!isDeleting(volume) && !(isKept && isClaimed)) await client.delete(localVolumes, volume);
 }

@@ -3,7 +3,7 @@ import { expect } from 'chai';
 import { randomBytes } from 'node:crypto';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { useBackupLab } from '../../lab/backups.ts';
+import { useBackupLab } from '../../lab/use-backups.ts';
 import { claimsOf } from '../../lab/claims.ts';
 import { cliOf } from '../../lab/cli.ts';
 import { condition } from '../../lab/objects.ts';

@@ -5,7 +5,8 @@ import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { connect, createServer, type AddressInfo, type Socket } from 'node:net';
 import { join } from 'node:path';
-import { treeOf, useBackupLab } from '../../lab/backups.ts';
+import { treeOf } from '../../lab/backups.ts';
+import { useBackupLab } from '../../lab/use-backups.ts';
 import { sideBySide } from '../../lab/side-by-side.ts';
 
 /** Relays plain HTTP to the store. Once it has met the request that it waits for, it passes nothing until `heal`. */
@@ -55,7 +56,7 @@ for (const fault of ['its Job is killed', 'its link is cut']) {
 
     Object.entries(PHASES).forEach(([title, [action, request, spared]], index) => {
       alongside(title, async () => {
-        const db = await tenant(`phase-${index}`);
+        const db = await tenant(`${isKilled ? 'killed' : 'cut'}-${index}`);
         const link = await startLink(parts.store.port);
         await lab.api.patch('Secret', 'restic', { stringData: db.bucket.secret(link.address) }, db.where);
         const claimNames = ['data', 'wal'];
