@@ -69,6 +69,8 @@ export async function abandon(world: World, first: number, second: number) {
 
   const { name } = claim.metadata;
   createClaim(world, name, claim.spec.storageClassName ? undefined : fallback?.metadata.name);
+  // A move that is stuck in its switch lets the source go only once the target's agent counts as silent, which the plugin awaits.
+  if (source && !record) await world.wait(LEASE_MS);
   await world.rest();
   if (!referee.wasRewound)
     referee.copies.requireData(store.get('PersistentVolumeClaim', `db/${name}`), survivors, 'abandon');
