@@ -3,6 +3,7 @@ import { leakedVolumes } from '../../src/api/leaked-volume.ts';
 import { localVolumes } from '../../src/api/local-volume.ts';
 import type { Json } from '../lab/api.ts';
 import { abandon, undeleteAll } from './advice.ts';
+import { backupFamily, backupScheduleFamily, backupSteps } from './backup-actions.ts';
 import { moveFamily, moveSteps } from './move-actions.ts';
 import { createClaim, createVolume } from './objects.ts';
 import { isWrite, MISHAPS, type Process } from './process.ts';
@@ -125,7 +126,9 @@ function killMachine(world: World, machine: Machine, choice: number) {
 function retireLostDisk(world: World, machine: Machine, choice: number) {
   const stored = pick([...(machine.disk?.volumes.values() ?? [])], choice);
   if (stored?.state !== 'ready' || !world.pool?.spec.lvm || world.store.list('LocalMove').length > 0) return;
-  world.alter(idOf(stored), { fault: { kind: 'Gone', message: 'Part of it is on a missing disk.' } });
+  // A thick volume's snapshot holds only what has changed since, and so is lost with it.
+  for (const lost of [stored, ...world.allStored.filter(({ origin }) => origin === stored.key)])
+    world.alter(idOf(lost), { fault: { kind: 'Gone', message: 'Part of it is on a missing disk.' } });
   const retire = [{ nodeName: machine.name, device: world.newID('disk') }];
   world.store.patch(world.pool, { spec: { lvm: { retire } } });
   world.noteChange('user', `${idOf(stored)} has lost its disk, which is retired`);
@@ -224,6 +227,8 @@ export const families: Record<string, Family> = {
   moves: moveFamily,
   localRestores: restoreFamily,
   schedules: scheduleFamily,
+  backups: backupFamily,
+  backupSchedules: backupScheduleFamily,
   conversions: { convert: [10, on('LocalVolume', convert)] },
   retirements: { retireLostDisk: [6, onMachine(retireLostDisk)] },
   restores: {
@@ -250,6 +255,14 @@ function writePair(world: World, _: number, second: number) {
   }
 }
 
-export const actions: Family = Object.assign({}, ...Object.values(families), pauses, moveSteps, restoreSteps, {
-  writePair: [0, writePair],
-});
+export const actions: Family = Object.assign(
+  {},
+  ...Object.values(families),
+  pauses,
+  moveSteps,
+  restoreSteps,
+  backupSteps,
+  {
+    writePair: [0, writePair],
+  },
+);

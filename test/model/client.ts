@@ -13,9 +13,10 @@ function selector({ namespace, fieldSelector, labelSelector }: Json): (object: J
   const [path, value] = fieldSelector?.split('=') ?? [];
   const fields = path?.split('.');
   const [label, labelValue] = labelSelector?.split('=') ?? [];
+  const hasLabel = (found?: string) => found !== undefined && found === (labelValue ?? found);
   return (object) =>
     (!namespace || object.metadata.namespace === namespace) &&
-    (!label || object.metadata.labels?.[label] === labelValue) &&
+    (!label || hasLabel(object.metadata.labels?.[label])) &&
     (!fields || fields.reduce((parent, field) => parent?.[field], object) === value);
 }
 

@@ -12,6 +12,8 @@ export interface Stored extends StoredVolume {
   data?: { line: string; writes: string[] };
   /** A fence has taken its path away. That is the middle one of the fence's three steps. */
   renamed?: boolean;
+  /** For the temporary snapshot of a thick volume: the key of that volume, until the snapshot is split off. */
+  origin?: string;
 }
 
 /** All of a pool's storage on one node: a volume group, or a discovery directory with its disks. */
@@ -72,8 +74,10 @@ export function backendOn(world: World, machine: Machine, agent: Process) {
   }
 
   function allocate({ kind, ...request }) {
-    const isCopy = kind === 'Clone' || kind === 'Snapshot';
-    if ((isCopy && !setup.thin) || (kind === 'Disk') !== Boolean(setup.discovery))
+    const temporary = kind === 'Temporary' || undefined;
+    const needsThin = kind === 'Clone' || kind === 'Snapshot';
+    const isCopy = needsThin || temporary;
+    if ((needsThin && !setup.thin) || (kind === 'Disk') !== Boolean(setup.discovery))
       throw new StorageError('Unsupported', `This pool makes no storage of the kind ${kind}.`);
     const volumes = volumesOf(request as Json);
     if (volumes.has(request.key)) return;
@@ -84,8 +88,11 @@ export function backendOn(world: World, machine: Machine, agent: Process) {
     const source = isCopy ? volumes.get(request.source.key) : undefined;
     if (isCopy && source?.state !== 'ready') throw new StorageError('NotFound', 'Its source is not there.');
     const inherited = source && { sizeBytes: source.sizeBytes, volumeMode: source.volumeMode, fsType: source.fsType };
+    const origin = temporary && !setup.thin ? source!.key : undefined;
     const content =
-      kind === 'Incoming' ? { incoming: true } : { ...inherited, data: referee.data.begin(source?.data?.writes) };
+      kind === 'Incoming'
+        ? { incoming: true }
+        : { ...inherited, temporary, origin, data: referee.data.begin(source?.data?.writes) };
     const state = kind === 'Disk' ? 'ready' : 'preparing';
     const volume: Json = { ...request, ...fixed, ...content, encrypted: request.encrypted || undefined, path, state };
     referee.creating(volume);
@@ -96,24 +103,34 @@ export function backendOn(world: World, machine: Machine, agent: Process) {
     if (!volumesOf(ref).has(ref.key)) return { done: true };
     const volume = owned(ref, ownerUID);
     requireClosed(ref);
+    requireNoSnapshot(ref);
     referee.destroying(volume, agent);
     if (volume.state === 'destroying') return { done: volumesOf(ref).delete(ref.key) };
-    change(ref, ownerUID, ['preparing', 'ready'], { state: 'destroying' });
+    change(ref, ownerUID, ['preparing', 'ready'], { state: 'destroying', origin: undefined });
     return { done: false, wipedBytes: 0 };
   }
 
   function changeOwner(ref, formerUID: string, owner) {
     if (volumesOf(ref).get(ref.key)?.owner.uid === owner.uid) return change(ref, owner.uid, ['ready'], {});
+    if (owned(ref, formerUID).origin)
+      throw new StorageError('Unsupported', 'The temporary snapshot of a thick volume cannot be attached.');
     const data = referee.data.dataFor(owned(ref, formerUID), owner.uid);
-    change(ref, formerUID, ['ready'], { owner, data, incoming: undefined });
+    change(ref, formerUID, ['ready'], { owner, data, incoming: undefined, temporary: undefined });
   }
 
   function grow(ref, ownerUID: string, sizeBytes: number) {
+    if (sizeBytes > owned(ref, ownerUID).sizeBytes) requireNoSnapshot(ref);
     change(ref, ownerUID, ['ready'], { sizeBytes: Math.max(sizeBytes, owned(ref, ownerUID).sizeBytes) });
   }
 
   function requireClosed(ref) {
     if (world.workload.isOpen(idOf(ref))) throw new StorageError('InUse', 'Something has it open.');
+  }
+
+  /** LVM neither grows, fences nor removes a thick volume that has a snapshot. */
+  function requireNoSnapshot(ref) {
+    if ([...volumesOf(ref).values()].some(({ origin }) => origin === ref.key))
+      throw new StorageError('InUse', 'It has a snapshot.');
   }
 
   /** One of the commands that raise or lift a fence. As with LVM, the agent can die between any two. */
@@ -140,6 +157,7 @@ export function backendOn(world: World, machine: Machine, agent: Process) {
     await fenceStep('take the path', ref, () => ({ renamed: true }));
     await fenceStep('make read-only', ref, ({ fence }) => {
       requireClosed(ref);
+      requireNoSnapshot(ref);
       return { fence: { ...fence!, raised: true } };
     });
   }
@@ -189,14 +207,27 @@ export function backendOn(world: World, machine: Machine, agent: Process) {
       command('finish the copy', () => change(incoming(ref), ref.ownerUID, ['preparing', 'ready'], { state: 'ready' })),
   };
 
+  /** Snapshots are allocated one by one, and show one instant only once they have been taken anew in one command. */
+  const groupSnapshots = {
+    planRetake: (ref, source) => command('list', () => ({ ref, source })),
+    retakeTogether: (retakes: Json[]) =>
+      command('retake', () => {
+        for (const { ref, source } of retakes) {
+          const data = referee.data.begin(volumesOf(source).get(source.key)?.data?.writes);
+          change(ref, ref.ownerUID, ['preparing'], { data });
+        }
+        return new Date();
+      }),
+  };
+
   return {
-    capabilities: setup.discovery ? {} : { moves },
+    capabilities: setup.discovery ? {} : { moves, ...(setup.jobs && { groupSnapshots }) },
     setUp: () => Promise.resolve(),
     failedChecks: () => Promise.resolve([]),
     inspect: () => command('list', inspect),
     async create(request) {
       await command('allocate', () => allocate(request));
-      if (request.kind === 'Incoming') return;
+      if (request.kind === 'Incoming' || (request.kind === 'Temporary' && request.provisional)) return;
       await command('format', () => change(request, request.owner.uid, ['preparing', 'ready'], { state: 'ready' }));
     },
     changeOwner: (ref, formerUID, owner) => command('changeOwner', () => changeOwner(ref, formerUID, owner)),

@@ -1,6 +1,6 @@
 // Makes up a history from a seed, and plays it.
 import { actions, families, pauses } from './actions.ts';
-import { openings, type Opening } from './openings.ts';
+import { backupOpenings, openings, type Opening } from './openings.ts';
 import { Random } from './random.ts';
 import { RETENTION_MS } from './roles.ts';
 import { describeChange } from './trace.ts';
@@ -17,6 +17,8 @@ const HOUR_MS = 3_600_000;
 const CLOCKS = ['api', 'controller-1', 'controller-2', 'agent-a', 'agent-b', 'agent-c'];
 /** Longer than any one thing that the operator waits for: a scan, a heartbeat, the grace or the retention. */
 const QUIET_MS = RETENTION_MS + 5000;
+/** For how long a backup waits for snapshots that do not come. */
+const SNAPSHOT_PATIENCE_MS = 10 * 60_000;
 /** How likely a history is to draw on a family of actions, where that differs from the others. */
 const FAMILY_CHANCES = {
   life: 1,
@@ -26,6 +28,7 @@ const FAMILY_CHANCES = {
   undeletes: 0.1,
   moves: 0,
   schedules: 0,
+  backupSchedules: 0,
   localRestores: 0.03,
   deaths: 0.1,
   conversions: 0.15,
@@ -49,10 +52,17 @@ const SEEN_ONLY_BY_SCAN = [
 const weightsOf = (family: (typeof families)[string]) =>
   Object.entries(family).map(([name, [weight]]): [string, number] => [name, weight]);
 
-export function makeUp(seed: number): History {
+/** Each kind of history has its own openings. So a seed keeps its history when another kind is added. */
+const OPENINGS = { general: openings, backups: backupOpenings };
+const NEED_JOBS = ['backups', 'backupSchedules'];
+export type Kind = keyof typeof OPENINGS;
+
+export function makeUp(seed: number, kind: Kind = 'general'): History {
   const random = new Random(seed);
-  const opening = openings[random.weighted(Object.entries(openings).map(([name, { weight }]) => [name, weight]))]!;
-  const chosen = Object.keys(families).filter(
+  const options = OPENINGS[kind];
+  const opening = options[random.weighted(Object.entries(options).map(([name, { weight }]) => [name, weight]))]!;
+  const offered = Object.keys(families).filter((name) => kind === 'backups' || !NEED_JOBS.includes(name));
+  const chosen = offered.filter(
     (name) => random.chance(FAMILY_CHANCES[name] ?? 0.3) || opening.families?.includes(name),
   );
   const weights = chosen.flatMap((name) => weightsOf(families[name]!));
@@ -87,6 +97,7 @@ function makeUpSetup(random: Random, steps: Step[]): Omit<Setup, 'seed'> {
     ephemeral: random.chance(0.05),
     delay: random.chance(0.15),
     thin: false,
+    jobs: false,
     disks: 1,
     csi: steps.some(([name]) => name === 'convert'),
     classPolicy: random.weighted(Object.entries({ Delete: 12, Retain: 7, Missing: 1 })),
@@ -126,6 +137,12 @@ export async function play({ setup, steps }: History, options = {}): Promise<Wor
 
 async function checkAtRest(world: World) {
   await world.rest(QUIET_MS);
+  while (world.store.list('LocalBackup').some(({ status }) => status.phase === 'Preparing')) {
+    const { lastChange } = world;
+    await world.wait(SNAPSHOT_PATIENCE_MS);
+    await world.rest(QUIET_MS);
+    if (world.lastChange === lastChange) break;
+  }
   world.referee.checkAtRest();
   // If one more pass over any key finds work, then something should have woken that key and did not.
   const before = world.lastChange;

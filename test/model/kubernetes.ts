@@ -3,11 +3,12 @@ import { crdName, definitions } from '../../src/api/crd.ts';
 import { KubernetesAnnotation } from '../../src/api/names.ts';
 import { keyOf } from '../../src/kube/types.ts';
 import type { Json } from '../lab/api.ts';
+import type { Jobs } from './jobs.ts';
 import type { Actor, Scheduler, Task } from './scheduler.ts';
 import type { Store } from './store.ts';
 import type { Workload } from './workload.ts';
 
-const WATCHED = ['PersistentVolume', 'PersistentVolumeClaim', 'StorageClass', 'Pod', 'Node'];
+const WATCHED = ['PersistentVolume', 'PersistentVolumeClaim', 'StorageClass', 'Pod', 'Node', 'Job'];
 
 export class Kubernetes implements Actor {
   readonly scheduler: Scheduler;
@@ -16,13 +17,18 @@ export class Kubernetes implements Actor {
   heldTasks?: Task[];
   readonly #store: Store;
   readonly #workload: Workload;
+  readonly #jobs: Jobs;
   #awake = false;
 
-  constructor(scheduler: Scheduler, store: Store, workload: Workload) {
+  constructor(scheduler: Scheduler, store: Store, workload: Workload, jobs: Jobs) {
     this.scheduler = scheduler;
     this.#store = store;
     this.#workload = workload;
-    store.observers.add(({ object }) => WATCHED.includes(object.kind) && this.wake());
+    this.#jobs = jobs;
+    store.observers.add(({ object, gone }) => {
+      const hasOwnerGone = gone && (object.kind === 'LocalBackup' || object.spec?.backup);
+      if (WATCHED.includes(object.kind) || hasOwnerGone) this.wake();
+    });
   }
 
   /** Each task makes one write, which wakes the next, so that anything can happen between two of them. */
@@ -36,7 +42,7 @@ export class Kubernetes implements Actor {
       for (const [object, patch] of this.#wanted()) {
         if (this.#store.patch(object, patch, 'kubernetes') !== object) return;
       }
-      this.#workload.step();
+      if (!this.#workload.step()) this.#jobs.step();
     };
     this.scheduler.add({ actor: this, run, isWrite: true });
   }
@@ -73,7 +79,8 @@ export class Kubernetes implements Actor {
       if (pv.status.phase !== 'Bound') yield* unprotect(pv);
     }
     for (const claim of this.#store.list('PersistentVolumeClaim')) {
-      if (!this.#workload.uses(claim.metadata.name)) yield* unprotect(claim);
+      const { name } = claim.metadata;
+      if (!this.#workload.uses(name) && !this.#jobs.uses(name)) yield* unprotect(claim);
       if (claim.status.phase === 'Pending') yield* this.#bind(claim, volumes);
       else yield* this.#follow(claim);
     }

@@ -2,6 +2,7 @@
 import type { Json } from '../lab/api.ts';
 import type { Family } from './actions.ts';
 import { isWrite, MISHAPS, type Process } from './process.ts';
+import { claimsOfUsers, isTemporary } from './referee/facts.ts';
 import { SWITCH_TIMEOUT_MS } from './roles.ts';
 import type { World } from './world.ts';
 import { localMoves } from '../../src/api/local-move.ts';
@@ -22,7 +23,10 @@ function move(world: World, first: number, second: number) {
   const chosen = pick(volumesOf(world), first);
   if (!chosen) return;
   const home = chosen.spec.nodeName;
-  const volumes = second === 11 ? [chosen] : volumesOf(world).filter(({ spec }) => spec.nodeName === home);
+  const volumes =
+    second === 11
+      ? [chosen]
+      : volumesOf(world).filter((volume) => volume.spec.nodeName === home && !isTemporary(volume));
   const names = volumes.map(({ metadata }) => metadata.name);
   createMove(world, world.store.get('LocalMove', 'one') ? 'two' : 'one', names, {
     nodeName: second % 2 === 0 ? world.machines.find(({ name }) => name !== home)?.name : undefined,
@@ -30,12 +34,12 @@ function move(world: World, first: number, second: number) {
   });
 }
 
-/** The pod writes to what it has open. So may anything that can open storage to which a PV has once led. */
+/** The pod writes to what it has open. So may anything that can open storage to which a user's PV has once led. */
 export function write(world: World) {
   const { machines, workload, referee } = world;
   const reachable = machines.flatMap((machine) => world.reachableOn(machine));
-  for (const id of new Set([...workload.mounts, ...reachable.filter((each) => referee.wasPublished(each))]))
-    referee.data.write(id);
+  const isOfUser = (id: string) => referee.wasPublished(id) && !referee.backups.isScratch(world.stored(id));
+  for (const id of new Set([...workload.mounts, ...reachable.filter(isOfUser)])) referee.data.write(id);
 }
 
 function openByHand(world: World, first: number) {
@@ -91,7 +95,7 @@ export const moveFamily: Family = {
   deleteReplicaCrd: [0.3, (world) => world.store.terminating.has('LocalReplica') || world.deleteCrd(localReplicas)],
   write: [6, write],
   openByHand: [1, openByHand],
-  startPod: [1, ({ workload, store }) => workload.scale(store.list('PersistentVolumeClaim').map(nameOf))],
+  startPod: [1, ({ workload, store }) => workload.scale(claimsOfUsers(store).map(nameOf))],
   stopPod: [1, ({ workload }) => workload.scale([])],
   restartPod: [1, ({ workload, store }) => workload.pod && store.delete(workload.pod)],
   switchBudget: [1, ({ workload }) => (workload.protected = !workload.protected)],

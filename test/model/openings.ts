@@ -1,4 +1,5 @@
 // How histories begin. Most states that matter lie many steps deep, so each history is led to one and goes on at random.
+import { BACKUP_STAGES, FILLING_STAGES } from './backup-actions.ts';
 import { STAGES } from './move-actions.ts';
 import { RESTORE_STAGES } from './restore-actions.ts';
 import type { Setup } from './world.ts';
@@ -218,6 +219,90 @@ const ofSchedule = (weight: number, steps: Steps): Opening => ({
 const scheduleOpenings: Record<string, Opening> = {
   'a schedule that is taking a snapshot': ofSchedule(3, [['comeDue'], ['stopBeforeWrite']]),
   'a schedule that has all that it keeps': ofSchedule(3, run),
+};
+
+const ofBackup = (weight: number, steps: Steps, setup: Partial<Setup>, families: string[] = []): Opening => ({
+  weight,
+  steps,
+  setup: { ...lvm, classPolicy: 'Delete', jobs: true, ...setup },
+  families: ['backups', ...families],
+  closing: [rest, ['write'], ['stopPod']],
+});
+
+/** A write at each stage shows whether the claims are still cut at one instant. */
+const backupTo = (stage: string): Steps => [
+  ['createBackup'],
+  [`until the backup is ${stage}`],
+  ['write'],
+  ['stopBeforeWrite'],
+];
+const backedUp: Steps = [...twoClaims, ['createBackup'], rest, ['write']];
+const restoreTo = (stage: string): Steps => [
+  ['restoreBackup', 0],
+  [`until the restore is ${stage}`],
+  ['stopBeforeWrite'],
+];
+const beingRead: Steps = [...provisioned, ...withPod, ['slowDownJobs'], ...backupTo('being read')];
+
+const ofBackupSchedule = (weight: number, steps: Steps): Opening => ({
+  ...ofBackup(weight, [...twoClaims, ['scheduleBackups', 0], ...scheduledRun(0), ...steps], {}, ['backupSchedules']),
+  closing: [rest, ...scheduledRun(0), ['stopPod']],
+});
+const scheduledRun = (which: number): Steps => [['backupComesDue', which], ['wait', 3], ['write']];
+const due: Steps[number] = ['backupComesDue', 0];
+
+/** These have histories of their own, as the controller needs other settings for them. */
+export const backupOpenings: Record<string, Opening> = {
+  ...Object.fromEntries([
+    ...Object.keys(BACKUP_STAGES).flatMap((stage) => [
+      [`a backup of thick volumes that is ${stage}`, ofBackup(1.5, [...twoClaims, ...backupTo(stage)], {})],
+      [`a backup of thin volumes that is ${stage}`, ofBackup(1, [...twoClaims, ...backupTo(stage)], thin)],
+    ]),
+    ...Object.keys({ ...FILLING_STAGES, ...RESTORE_STAGES }).flatMap((stage) => [
+      [
+        `a restore under a pod that is ${stage}`,
+        ofBackup(0.7, [...backedUp, ...restoreTo(stage)], {}, ['localRestores']),
+      ],
+      [
+        `a restore of claims that are gone that is ${stage}`,
+        ofBackup(0.5, [...backedUp, ...claimsGone, ...restoreTo(stage)], {}, ['localRestores']),
+      ],
+    ]),
+  ]),
+  'a schedule that is backing up': ofBackupSchedule(3, [due, ['stopBeforeWrite']]),
+  'a schedule that is letting backups expire': ofBackupSchedule(3, [
+    due,
+    ['until the schedule is letting backups expire'],
+    ['stopBeforeWrite'],
+  ]),
+  'a schedule whose Job is spoilt': ofBackupSchedule(2, [['spoilNextJob'], ...scheduledRun(0)]),
+  'a schedule that has lost a claim': ofBackupSchedule(2, [['stopPod'], ['deleteClaim', 1], moment, due]),
+  'a schedule beside other backups': ofBackupSchedule(3, [
+    ['createBackup'],
+    ['scheduleBackups', 1],
+    ...scheduledRun(1),
+    due,
+  ]),
+  'a restore of a backup that is about to expire': ofBackupSchedule(2, [due, ...restoreTo('surveying')]),
+  'a restore whose Job is spoilt': ofBackup(2, [...backedUp, ...restoreTo('begun'), ['spoilNextJob']], {}),
+  'a restore after the latest backup has lost a claim': ofBackup(
+    1,
+    [...backedUp, ['createBackup'], rest, ['forgetPart'], ...restoreTo('surveying')],
+    {},
+  ),
+  'a restore of claims whose node is gone': ofBackup(
+    2,
+    [...backedUp, nodeGoes, ['wait', 3], ...restoreTo('being filled')],
+    { nodes: 2 },
+    [machines],
+  ),
+  'a backup whose Job is spoilt': ofBackup(2, [...provisioned, ['spoilNextJob'], ...backupTo('over')], {}),
+  'a backup under a hold': ofBackup(2, [...provisioned, ['switchHold'], ...backupTo('over')], delay),
+  'a backup of a whole disk': ofBackup(1, beingRead, { discovery: true }),
+  'a backup of a volume that is to grow': ofBackup(2, [...beingRead, ['grow'], ['stopBeforeWrite']], {}),
+  'a backup of a volume that is to move': ofBackup(3, [...beingRead, ...moveTo('stopping')], { nodes: 2 }, ['moves']),
+  'a backup of a claim that is deleted': ofBackup(2, [...beingRead, ['stopPod'], ['deleteClaim', 0], moment], {}),
+  'a backup on a node that is gone': ofBackup(2, [...beingRead, nodeGoes], {}, [machines]),
 };
 
 export const openings: Record<string, Opening> = {

@@ -65,7 +65,9 @@ async function applyAgain(world: World, restore: Json, choice: number) {
 async function renewNamespace(world: World) {
   const { store, workload } = world;
   const contents = () =>
-    ['LocalRestore', 'LocalSnapshot', 'PersistentVolumeClaim', 'Pod'].flatMap((kind) => store.list(kind));
+    ['LocalRestore', 'LocalBackup', 'LocalSnapshot', 'PersistentVolumeClaim', 'Job', 'Pod']
+      .flatMap((kind) => store.list(kind))
+      .concat(store.list('LocalSnapshotSchedule').filter(({ spec }) => spec.backup));
   store.isNamespaceTerminating = true;
   workload.scale([]);
   for (const object of contents()) store.delete(object);

@@ -23,6 +23,7 @@ export const RETENTION_MS = 90_000;
 export const DELAY_MS = 40_000;
 export const SWITCH_TIMEOUT_MS = 20_000;
 const NAMESPACE = 'system';
+const JOBS = { image: 'operator', pullPolicy: 'Never', resources: {}, patienceMs: 30_000, perNode: 2 };
 
 /** A simulated process ends by being dropped, as a killed one does, so nobody ever sends this signal. */
 const neverAborted = () => new AbortController().signal;
@@ -86,6 +87,7 @@ export function startController(world: World, process: Process) {
     topologyKey: DEFAULT_TOPOLOGY_KEY,
     publishCapacity: false,
     protectNodes: world.setup.protectNodes,
+    jobs: world.setup.jobs ? JOBS : undefined,
     leaderElect: false,
     leaseDurationMs: 15_000,
   };

@@ -1,12 +1,19 @@
 import { once } from 'node:events';
 import { availableParallelism } from 'node:os';
 import { Worker } from 'node:worker_threads';
+import type { Kind } from './history.ts';
 import type { search } from './search.ts';
 
 export type Result = Awaited<ReturnType<typeof search>> & { verdicts: Record<string, number> };
 
+interface Seeds {
+  firstSeed: number;
+  count: number;
+  kind?: Kind;
+}
+
 /** Plays the histories of consecutive seeds until one fails, if need be with one of `faults` put back. */
-export async function runSearch(workerData: { firstSeed: number; count: number; fault?: string }): Promise<Result> {
+export async function runSearch(workerData: Seeds & { fault?: string }): Promise<Result> {
   const worker = new Worker(new URL('worker.ts', import.meta.url), { workerData });
   // A history that waits for something which never comes ends its worker without an error.
   const exited = once(worker, 'exit').then(([code]) => {
@@ -20,12 +27,12 @@ export async function runSearch(workerData: { firstSeed: number; count: number; 
 const SHARD = 10_000;
 
 /** Plays the histories of consecutive seeds on all cores, until one fails. */
-export async function runSearchInShards({ firstSeed, count }: { firstSeed: number; count: number }): Promise<Result> {
+export async function runSearchInShards({ firstSeed, count, kind }: Seeds): Promise<Result> {
   const total: Result = { played: 0, reached: [], verdicts: {}, failure: undefined };
   let begun = 0;
   const work = async () => {
     while (begun < count && !total.failure) {
-      const shard = { firstSeed: firstSeed + begun, count: Math.min(SHARD, count - begun) };
+      const shard = { firstSeed: firstSeed + begun, count: Math.min(SHARD, count - begun), kind };
       begun += shard.count;
       const { played, reached, verdicts, failure } = await runSearch(shard);
       total.played += played;

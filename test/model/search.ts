@@ -1,6 +1,6 @@
 // Plays histories until the referee objects, and then makes that history as short as it can.
 import { simulateGlobals } from './globals.ts';
-import { makeUp, play, type History } from './history.ts';
+import { makeUp, play, type History, type Kind } from './history.ts';
 import { DEFAULT_SETUP } from './world.ts';
 
 export interface Failure {
@@ -28,8 +28,8 @@ async function shrink(history: History, rule: string): Promise<History> {
   return { setup, steps };
 }
 
-export async function explain(seed: number, violation: string): Promise<Failure> {
-  const history = await shrink(makeUp(seed), ruleOf(violation));
+export async function explain(seed: number, violation: string, kind?: Kind): Promise<Failure> {
+  const history = await shrink(makeUp(seed, kind), ruleOf(violation));
   const { trace } = await play(history, { traced: true });
   const end = trace!.lines.findIndex((line) => line.includes('REFEREE') && ruleOf(line).includes(ruleOf(violation)));
   const lines = trace!.lines.slice(0, end < 0 ? undefined : end + 1);
@@ -37,7 +37,7 @@ export async function explain(seed: number, violation: string): Promise<Failure>
 }
 
 /** Plays the histories of consecutive seeds, until one fails. */
-export async function search(firstSeed: number, count: number) {
+export async function search(firstSeed: number, count: number, kind?: Kind) {
   const restore = simulateGlobals();
   const { stackTraceLimit } = Error;
   const reached = new Set<string>();
@@ -47,11 +47,11 @@ export async function search(firstSeed: number, count: number) {
     const seed = firstSeed + played++;
     // Most errors are conflicts, whose stacks cost time and tell nothing.
     Error.stackTraceLimit = 0;
-    const { referee } = await play(makeUp(seed));
+    const { referee } = await play(makeUp(seed, kind));
     Error.stackTraceLimit = stackTraceLimit;
     for (const outcome of referee.reached) reached.add(outcome);
     const [violation] = referee.violations;
-    if (violation) failure = await explain(seed, violation);
+    if (violation) failure = await explain(seed, violation, kind);
   }
   restore();
   return { played, reached: [...reached], failure };

@@ -97,7 +97,7 @@ export class Store {
       finalizers: PROTECTION[kind] && [...(draft.metadata.finalizers ?? []), PROTECTION[kind]],
     };
     const status =
-      ['LocalVolume', 'LocalReplica', 'LocalMove', 'LocalRestore'].includes(kind) || PROTECTION[kind]
+      ['LocalVolume', 'LocalReplica', 'LocalMove', 'LocalRestore', 'LocalBackup'].includes(kind) || PROTECTION[kind]
         ? { phase: 'Pending' }
         : null;
     return this.#commit(merge(merge({ kind }, draft), { metadata, status }), undefined, author);

@@ -3,8 +3,8 @@ import { parentPort, workerData } from 'node:worker_threads';
 import { faults } from './faults.ts';
 import { countVerdicts } from './verdicts.ts';
 
-const { firstSeed, count, fault } = workerData;
+const { firstSeed, count, kind, fault } = workerData;
 if (fault) faults[fault]!.putBack();
 const verdicts = countVerdicts();
 const { search } = await import('./search.ts');
-parentPort!.postMessage({ ...(await search(firstSeed, count)), verdicts });
+parentPort!.postMessage({ ...(await search(firstSeed, count, kind)), verdicts });

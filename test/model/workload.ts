@@ -28,7 +28,7 @@ export class Workload {
   }
 
   isOpen(id: string): boolean {
-    return this.mounts.includes(id) || this.openedByHand.has(id);
+    return this.mounts.includes(id) || this.openedByHand.has(id) || this.#world.jobs.isOpen(id);
   }
 
   /** Whether a pod that has a node names the claim, which Kubernetes then keeps. */
@@ -85,7 +85,7 @@ export class Workload {
   }
 
   /** The PV of each of the pod's claims, where that is bound and not being deleted. */
-  #volumesOf(pod: Json): Json[] {
+  volumesOf(pod: Json): Json[] {
     const { store } = this.#world;
     return claimNamesOf(pod).map((name) => {
       const claim = store.get('PersistentVolumeClaim', `${POD.namespace}/${name}`);
@@ -96,7 +96,7 @@ export class Workload {
   }
 
   #schedule(pod: Json, patch: (change: Json) => boolean): boolean {
-    const volumes = this.#volumesOf(pod);
+    const volumes = this.volumesOf(pod);
     if (!volumes.every(Boolean)) return false;
     const [nodeName, other] = new Set<string>(volumes.map(nodeOf));
     if (other || !this.#world.store.get('Node', nodeName!)) return false;
@@ -105,7 +105,7 @@ export class Workload {
   }
 
   #mount(pod: Json, machine: Machine): boolean {
-    const ids = this.#volumesOf(pod).map((pv, index) => (pv ? storageBehind(pv.spec) : this.#known[index]!));
+    const ids = this.volumesOf(pod).map((pv, index) => (pv ? storageBehind(pv.spec) : this.#known[index]!));
     const reachable = this.#world.reachableOn(machine);
     if (!ids.every((id) => reachable.includes(id))) return false;
     this.mounts = ids;
@@ -118,4 +118,4 @@ export const nodeOf = (pv: Json): string =>
   pv.spec.nodeAffinity.required.nodeSelectorTerms[0].matchExpressions[0].values[0];
 
 export const claimNamesOf = (pod: Json): string[] =>
-  pod.spec.volumes.map(({ persistentVolumeClaim }) => persistentVolumeClaim.claimName);
+  pod.spec.volumes.flatMap(({ persistentVolumeClaim }) => persistentVolumeClaim?.claimName ?? []);

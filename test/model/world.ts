@@ -3,6 +3,7 @@ import { crdName, definitions } from '../../src/api/crd.ts';
 import type { Definition } from '../../src/api/definition.ts';
 import { DEFAULT_TOPOLOGY_KEY, PROVISIONER } from '../../src/api/names.ts';
 import { backendOn, type Disk, type Stored } from './disk.ts';
+import { Jobs } from './jobs.ts';
 import { Kubernetes } from './kubernetes.ts';
 import { Process } from './process.ts';
 import { Random } from './random.ts';
@@ -36,6 +37,8 @@ export const DEFAULT_SETUP = {
   /** The pool takes snapshots. */
   thin: false,
   csi: false,
+  /** The controller may create Jobs, and so makes backups. */
+  jobs: false,
   /** The controller marks the Nodes that hold data. */
   protectNodes: false,
   /** The reclaim policy of the one StorageClass, or 'Missing'. */
@@ -65,6 +68,7 @@ export class World {
   readonly store: Store;
   readonly kubernetes: Kubernetes;
   readonly workload = new Workload(this);
+  readonly jobs = new Jobs(this);
   readonly machines: Machine[];
   readonly controllers: Process[] = [];
   readonly referee: Referee;
@@ -85,7 +89,7 @@ export class World {
     this.scheduler = new Scheduler(new Random(seed));
     this.lastChange = { at: this.scheduler.now, change: 'start' };
     this.store = new Store(() => this.scheduler.now + (skewsMs.api ?? 0) + this.jumpedMs);
-    this.kubernetes = new Kubernetes(this.scheduler, this.store, this.workload);
+    this.kubernetes = new Kubernetes(this.scheduler, this.store, this.workload, this.jobs);
     this.machines = ['a', 'b', 'c'].slice(0, nodes).map((name) => {
       const disks = ['own', 'spare'].map((which) => ({ identity: `${name}-${which}`, volumes: new Map() }));
       return { name, disks, disk: disks[0] };
@@ -156,17 +160,17 @@ export class World {
     const labels = { [DEFAULT_TOPOLOGY_KEY]: name };
     if (!this.store.get('Node', name)) this.store.create('Node', { metadata: { name, labels } });
     this.#startAgent(machine);
-    if (this.workload.pod) this.kubernetes.wake();
+    if (this.store.list('Pod').length > 0) this.kubernetes.wake();
   }
 
   powerOff(machine: Machine) {
     machine.agent?.crash();
     machine.agent = undefined;
-    this.workload.cutOff(machine);
+    this.#cutOff(machine);
   }
 
   plug(machine: Machine, disk: Disk | undefined) {
-    if (machine.disk !== disk) this.workload.cutOff(machine);
+    if (machine.disk !== disk) this.#cutOff(machine);
     machine.disk = disk;
     this.referee.swapped(machine);
     this.noteChange('user', `node ${machine.name} now has disk ${disk?.identity ?? 'none'}`);
@@ -192,6 +196,7 @@ export class World {
   heal() {
     this.#rivalWrites = 0;
     this.workload.openedByHand.clear();
+    this.jobs.heal();
     if (!this.pool) this.#createPool();
     this.kubernetes.finishCrdDeletions();
     this.scheduler.thaw(this.kubernetes);
@@ -236,6 +241,11 @@ export class World {
     if (!this.trace || (typeof change !== 'string' && change.object.kind === 'LocalNode')) return;
     const who = typeof author === 'string' ? author : author.name;
     this.trace.note(who, typeof change === 'string' ? change : describeChange(change));
+  }
+
+  #cutOff(machine: Machine) {
+    this.workload.cutOff(machine);
+    this.jobs.cutOff(machine);
   }
 
   #announce(change: Change) {

@@ -5,7 +5,7 @@ import type { Process } from '../process.ts';
 import { GRACE_MS, RETENTION_MS } from '../roles.ts';
 import type { Change } from '../store.ts';
 import type { Machine, World } from '../world.ts';
-import { claimsOn, isController, isDeleting, isDeletion, isFinalized, storageOf } from './facts.ts';
+import { claimsOn, isController, isDeleting, isDeletion, isFinalized, servesJob, storageOf } from './facts.ts';
 
 /** Stored times drop their fraction of a second. */
 const TOLERANCE_MS = 2000;
@@ -59,7 +59,7 @@ export class Absences {
     if (kind === 'LeakedVolume' && !previous) this.#recordedAt.set(metadata.uid, scheduler.now);
     // Graces and the retention go by the API server's clock alone.
     if (isController(author) && !referee.wasRewound && this.#world.jumpedMs === 0) {
-      if (kind === 'PersistentVolumeClaim' && isDeletion(change) && !this.#isUnserved(object))
+      if (kind === 'PersistentVolumeClaim' && isDeletion(change) && !servesJob(object) && !this.#isUnserved(object))
         this.#judgeEviction(object, author);
       if (kind === 'LeakedVolume' && !previous) this.#judgeSweep(object, author);
       if (kind === 'LeakedVolume' && gone) this.#judgeExpiry(object);

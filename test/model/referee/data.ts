@@ -43,6 +43,7 @@ export class Data {
   }
 
   write(id: string) {
+    const { referee } = this.#world;
     const stored = this.#world.stored(id);
     if (!stored?.data || stored.state !== 'ready') return;
     this.#requireCurrent(stored, 'written to');
@@ -50,6 +51,7 @@ export class Data {
     const write = this.#world.newID('write');
     this.#acknowledged.set(line, [...this.#acknowledged.get(line)!, write]);
     this.#world.alter(id, { data: { line, writes: [...writes, write] } });
+    referee.backups.noteInstant();
     this.#world.trace?.note('pod', `${write} to ${id} is acknowledged`);
   }
 

@@ -1,4 +1,5 @@
 // Plain readings of stored objects. The referee shares no logic with the operator, so that they share no mistake.
+import { Label } from '../../../src/api/names.ts';
 import type { Json } from '../../lab/api.ts';
 import type { Author, Change, Store } from '../store.ts';
 import type { Process } from '../process.ts';
@@ -13,6 +14,11 @@ export const isOwner = ({ kind }: Json) => OWNERS.includes(kind);
 export const ownersIn = (store: Store): Json[] => OWNERS.flatMap((kind) => store.list(kind));
 export const conditionOf = (object: Json, type: string) =>
   object?.status?.conditions?.find((condition) => condition.type === type);
+
+export const isTemporary = ({ spec }: Json) => spec.temporaryFor !== undefined;
+/** Whether this is a Job of the operator, or the pod or a temporary claim of one. */
+export const servesJob = ({ metadata }: Json) => metadata.labels?.[Label.jobOf] !== undefined;
+export const claimsOfUsers = (store: Store) => store.list('PersistentVolumeClaim').filter((it) => !servesJob(it));
 
 export const isOperator = (author: Author): author is Process => typeof author !== 'string';
 export const isController = (author: Author): author is Process => isOperator(author) && !author.backend;

@@ -5,6 +5,7 @@ import type { Change } from '../store.ts';
 import type { Machine, World } from '../world.ts';
 import { Absences } from './absences.ts';
 import { Accounts } from './accounts.ts';
+import { Backups } from './backups.ts';
 import { Copies } from './copies.ts';
 import { Data } from './data.ts';
 import { Delays } from './delays.ts';
@@ -33,6 +34,7 @@ export class Referee {
   readonly moves: Moves;
   readonly copies: Copies;
   readonly restores: Restores;
+  readonly backups: Backups;
   readonly delays: Delays;
   readonly #world: World;
   readonly #absences: Absences;
@@ -49,6 +51,7 @@ export class Referee {
     this.moves = new Moves(world);
     this.copies = new Copies(world);
     this.restores = new Restores(world);
+    this.backups = new Backups(world);
     this.#absences = new Absences(world);
     this.#accounts = new Accounts(world);
     this.delays = new Delays(world);
@@ -78,6 +81,7 @@ export class Referee {
     this.data.observe(change);
     this.copies.observe(change);
     this.restores.observe(change);
+    this.backups.observe(change);
     this.#schedules.observe(change);
   }
 
@@ -115,6 +119,7 @@ export class Referee {
 
   checkAtRest() {
     this.#accounts.checkAtRest();
+    this.backups.checkAtRest();
     checkProgress(this.#world);
   }
 
@@ -127,12 +132,17 @@ export class Referee {
   destroying(stored: Stored, agent: Process) {
     const { store } = this.#world;
     const id = idOf(stored);
-    if (this.heldSince < agent.workingSince) this.report(`${id} was destroyed while the pool held deletion`);
+    const isHeld = this.heldSince < agent.workingSince;
+    const isScratch = this.backups.isScratch(stored);
+    if (isHeld && isScratch && stored.temporary) this.reached.add('temporary snapshot destroyed under a hold');
+    else if (isHeld) this.report(`${id} was destroyed while the pool held deletion`);
+    // A user's Retain keeps a temporary snapshot. On what a restore fills, it looks like the restore's own.
+    if (isScratch && !(stored.temporary && this.wishes.of(stored.owner.uid)!.edited)) return;
     if (this.moves.isLeftBehind(stored)) return this.moves.destroyingSource(stored, agent);
     this.moves.destroyingCopy(stored);
     const wish = this.wishes.of(stored.owner.uid)!;
     this.reached.add(wish.approval?.on === 'LeakedVolume' ? 'purged' : 'destroyed');
-    this.delays.destroying(stored);
+    if (!isScratch) this.delays.destroying(stored);
     if (stored.owner.uid !== stored.key) this.reached.add('attached');
     // Storage that the operator made and never published holds nobody's data, unless a user has asked to keep it.
     const blank = wish.followsPV && !this.#published.has(id);
@@ -148,7 +158,7 @@ export class Referee {
     const unknowable = wish.said.hidden === 'WhileLetGo' ? !this.calm : wish.said.hidden !== undefined;
     if (wish.policy === 'Retain' && !byDefault && !unknowable && !cameTooLate(wish, agent))
       this.report(`${id} was destroyed under Retain, as said on the ${wish.said.on}`);
-    if (!wish.letGo && !blank) this.report(`${id} was destroyed, and no user had let it go`);
+    if (!wish.letGo && !blank && !isScratch) this.report(`${id} was destroyed, and no user had let it go`);
     const pv = store.list('PersistentVolume').find(({ spec }) => storageBehind(spec) === id);
     if (pv && store.list('PersistentVolumeClaim').some(({ metadata }) => metadata.uid === pv.spec.claimRef?.uid))
       this.report(`${id} was destroyed under a bound claim`);

@@ -16,8 +16,8 @@ interface Source {
   /** The storage that the volume went to. */
   targetID: string;
   switchedAt: number;
-  /** A restore has replaced it, with deleted data or with a snapshot. So no other copy has its writes. */
-  replacedWith?: 'record' | 'snapshot';
+  /** A restore has replaced it, with deleted data or with a copy of a snapshot or a backup. So no other copy has its writes. */
+  replacedWith?: 'record' | 'copy';
   /** The pool has had a delay, and the volume has said Delete, at some time between the switch and the record. */
   hadDelay: boolean;
   saidDelete: boolean;
@@ -78,17 +78,18 @@ export class Moves {
   observe(change: Change) {
     const { object, previous, gone } = change;
     const { kind, metadata, spec, status } = object;
-    const { referee, pool } = this.#world;
+    const { referee, pool, store } = this.#world;
     if (kind === 'LocalMove' && status.completionTime && !previous.status.completionTime) this.#judgeEnd(object);
     if (kind === 'LocalMove' && status.conditions)
       referee.reached.add(`move ${conditionOf(object, 'Complete').reason}`);
     if (kind === 'LocalReplica' && !previous && !spec.source) this.#copies.set(metadata.uid, spec.volume.uid);
     if (kind === 'LocalVolume' && previous?.spec.volumeID && previous.spec.volumeID !== spec.volumeID) {
       const names = { volumeName: metadata.name, volumeUID: metadata.uid, switchedAt: this.#world.scheduler.now };
+      const isCopy = status.move.copyName ?? store.get('LocalRestore', `db/${status.move.name}`)?.spec.backup;
       this.#sources.delete(spec.volumeID);
       this.#sources.set(previous.spec.volumeID, {
         ...names,
-        replacedWith: status.move.restore && (status.move.copyName ? 'snapshot' : 'record'),
+        replacedWith: status.move.restore && (isCopy ? 'copy' : 'record'),
         targetID: spec.volumeID,
         hadDelay: false,
         saidDelete: false,
@@ -137,8 +138,7 @@ export class Moves {
     if (scheduler.now - source.switchedAt < (source.hadDelay ? DELAY_MS : KEPT_MS))
       referee.report(`the source ${id} was purged early`);
     if (source.replacedWith) {
-      if (source.replacedWith === 'snapshot' || !source.hadDelay)
-        referee.report(`the replaced ${id} was purged unasked`);
+      if (source.replacedWith === 'copy' || !source.hadDelay) referee.report(`the replaced ${id} was purged unasked`);
       return;
     }
     if (source.stranded) referee.report(`the source ${id} was purged while its volume's new node is gone`);

@@ -1,6 +1,7 @@
 // Judges a world that is at rest: whatever could be finished has been, and whatever waits says why.
 import type { Json } from '../../lab/api.ts';
 import type { Machine, World } from '../world.ts';
+import { hasThickSnapshot, leftover, stuntedVolume, unfinishedBackup } from './backup-progress.ts';
 import { claimsOn, conditionOf, idOf, isDeleting, isReplica, ownersIn, storageOf } from './facts.ts';
 import {
   isSuccessorAway,
@@ -31,6 +32,9 @@ export function checkProgress(world: World) {
   check('LeakedVolume', silentLastCopy);
   check('LocalMove', unfinishedMove);
   check('LocalRestore', unfinishedRestore);
+  check('LocalBackup', unfinishedBackup);
+  for (const kind of ['Job', 'PersistentVolumeClaim', 'LocalVolume']) check(kind, leftover);
+  check('LocalVolume', stuntedVolume);
   check('LocalSnapshot', (_, snapshot) => isDeleting(snapshot) && stuckDeletion(world, snapshot));
   check('LocalVolume', strayMark);
   check('PersistentVolumeClaim', lostClaim);
@@ -57,6 +61,7 @@ function stuckDeletion(world: World, volume: Json) {
     ClaimExists: claimsOn(world.store, volume.metadata.name).length > 0,
     DeletionHeld: world.pool.spec.holdDeletion,
     AgentSilent: !agent && world.store.get('Node', name),
+    InUse: hasThickSnapshot(world, storageOf(volume)),
     VolumeIDInUse: othersNaming(world, storageOf(volume), volume),
     NewerCopyUnproven: isReplica(volume) && isSuccessorAway(world, volume.metadata.uid),
   };
@@ -124,6 +129,7 @@ function unfinishedRecord(world: World, record: Json) {
   const isAskedFor = (restore: Json) =>
     isAtWork(restore) && restore.status.claims.some(({ recordName }) => recordName === record.metadata.name);
   if (world.store.list('LocalRestore').some(isAskedFor)) return false;
+  if (hasThickSnapshot(world, volumeID)) return false;
   const needed = othersNaming(world, volumeID, record) || claimsOn(world.store, formerOwner.name).length > 0;
   return !needed && !isLastResort && !world.pool.spec.holdDeletion && 'has not been purged';
 }
@@ -135,6 +141,7 @@ function checkDeleted(world: World, machine: Machine) {
   for (const stored of machine.disk!.volumes.values()) {
     const wish = referee.wishes.of(stored.owner.uid);
     if (referee.moves.isLeftBehind(stored) || referee.restores.askedFor.has(idOf(stored))) continue;
+    if (hasThickSnapshot(world, idOf(stored))) continue;
     if (!wish?.certain || wish.policy !== 'Delete' || !wish.letGo) continue;
     const volume = store.get(stored.owner.kind, stored.owner.name);
     const needed = claimsOn(store, stored.owner.name).length > 0 || othersNaming(world, idOf(stored), volume);

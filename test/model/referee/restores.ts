@@ -4,6 +4,7 @@ import type { Json } from '../../lab/api.ts';
 import { storageBehind } from '../disk.ts';
 import type { Change } from '../store.ts';
 import type { World } from '../world.ts';
+import { isHeldByStuckPod } from './backup-progress.ts';
 import { conditionOf, isDeleting, isFinalized, isStrip } from './facts.ts';
 
 export const isAtWork = ({ status }: Json) => status.phase === 'Preparing' || status.phase === 'Switching';
@@ -94,9 +95,9 @@ export class Restores {
       referee.report(`${metadata.name} was switched before the commit`);
     if (workload.mounts.includes(move.from.volumeID) && referee.calm)
       referee.report(`${metadata.name} was switched while its pod had it open`);
-    const { snapshotNames, deleted } = restore.spec;
+    const { snapshotNames, deleted, backup } = restore.spec;
     const [pair, earlier] = [
-      JSON.stringify([move.name, snapshotNames, deleted]),
+      JSON.stringify([move.name, snapshotNames, deleted, backup]),
       this.#switchedBy.get(metadata.uid) ?? [],
     ];
     if (earlier.includes(pair) && !referee.wasRewound) referee.report(`${metadata.name} was rolled back a second time`);
@@ -107,8 +108,9 @@ export class Restores {
   #judgeEnd({ metadata, status }: Json) {
     const { store, referee } = this.#world;
     if (status.phase !== 'Succeeded' || !referee.calm) return;
-    for (const { name, action, volumeID, snapshot, fromVolumeID, replacedRecord } of status.claims) {
-      referee.reached.add(`restored: ${action} from a ${snapshot ? 'snapshot' : 'record'}`);
+    for (const { name, action, volumeID, snapshot, backup, fromVolumeID, replacedRecord } of status.claims) {
+      const source = snapshot ? 'snapshot' : 'record';
+      referee.reached.add(`restored: ${action} from a ${backup ? 'backup' : source}`);
       const wanted = this.#world.stored(snapshot?.volumeID ?? volumeID)?.data?.writes ?? [];
       const has = this.#world.stored(volumeID)?.data?.writes ?? [];
       if (!wanted.every((write) => has.includes(write)))
@@ -125,7 +127,10 @@ export function unfinishedRestore(world: World, restore: Json) {
   const { store, machines } = world;
   const { phase, claims = [], snapshots = [] } = restore.status;
   const reason = conditionOf(restore, 'Complete')?.reason;
-  if (phase !== 'Pending' && !isAtWork(restore)) return isFinalized(restore) && 'has ended, but keeps its finalizer';
+  if (phase !== 'Pending' && !isAtWork(restore))
+    return (
+      isFinalized(restore) && !isHeldByStuckPod(world, restore.metadata.uid) && 'has ended, but keeps its finalizer'
+    );
   if (isDeleting(restore)) return `is stuck in deletion, saying ${reason}`;
   const isAway = machines.some(
     ({ name, agent, disk, disks }) =>

@@ -15,6 +15,7 @@ import {
   isOwner,
   isReplica,
   isStrip,
+  isTemporary,
   storageOf,
 } from './facts.ts';
 
@@ -138,6 +139,8 @@ export class Wishes {
     const fresh = { volume, said, claimDeleted: false, letGo: false, ever: {}, touchedAfter: referee.rests };
     if (isReplica(volume))
       return { ...fresh, followsPV: true, policy: 'Delete', reclaimPolicy: 'Retain', certain: false };
+    if (isTemporary(volume))
+      return { ...fresh, followsPV: false, policy: 'Delete', reclaimPolicy: 'Retain', certain: false };
     if (volume.kind === 'LocalSnapshot' && !volume.spec.volumeID)
       return { ...fresh, followsPV: false, policy: policyOf(volume), reclaimPolicy: 'Retain', certain: true };
     const isRestored = ({ status }) =>
@@ -149,7 +152,8 @@ export class Wishes {
     if (
       (isNew || volume.kind === 'LocalSnapshot') &&
       author !== 'user' &&
-      store.list('LocalRestore').some((it) => isRestored(it) || !isNew)
+      (store.list('LocalRestore').some((it) => isRestored(it) || !isNew) ||
+        referee.backups.isBeingHandedOver(volume.spec.volumeID))
     )
       return { ...fresh, ...this.#wishOfRestored(volume), certain: false };
     const pv = store.get('PersistentVolume', volume.metadata.name);
@@ -180,7 +184,7 @@ export class Wishes {
     return { ...wish, said: ofClass, beforeClass: 'Delete', reclaimPolicy: 'Delete', certain };
   }
 
-  /** Deleted data comes back under the policies that it had, a snapshot's copy under its class's, and all else is kept. */
+  /** Deleted data comes back under the policies that it had, a copy under its class's, and all else is kept. */
   #wishOfRestored({ spec }: Json): Pick<Wish, 'followsPV' | 'policy' | 'reclaimPolicy'> {
     const listed = this.#world.store.list('LeakedVolume').find((each) => each.spec.volumeID === spec.volumeID);
     // A record that is dropped after the commit is written again from the disk, and the restore goes by the first.
@@ -193,7 +197,8 @@ export class Wishes {
         policy: 'Delete',
         reclaimPolicy: record.spec.volumeTemplate?.reclaimPolicy,
       };
-    const policy = !record && this.#claimsUnderDelete.has(spec.claimRef?.uid) ? 'Delete' : 'Retain';
+    const isCopy = !record || this.#world.referee.backups.isBeingHandedOver(spec.volumeID);
+    const policy = isCopy && this.#claimsUnderDelete.has(spec.claimRef?.uid) ? 'Delete' : 'Retain';
     return { followsPV: true, policy, reclaimPolicy: policy };
   }
 
