@@ -43,3 +43,31 @@ describe(`the real controller and agents, in ${count} random histories from seed
     ]);
   });
 });
+
+// These histories take about twice as long as the others.
+const backupCount = Math.ceil(count / 8);
+
+describe(`backups, in ${backupCount} random histories from seed ${firstSeed}`, () => {
+  let result: Result;
+
+  before(async function () {
+    this.timeout(0);
+    result = await runSearchInShards({ firstSeed, count: backupCount, kind: 'backups' });
+  });
+
+  it('are whole, expire only as asked, come back, and destroy nothing but their temporary storage', () => {
+    const { failure } = result;
+    if (failure) expect.fail(`${failure.violation}\nPlay it again with SEED=${failure.seed}.\n${failure.trace}`);
+    expect(result.played).to.equal(backupCount);
+  });
+
+  it('reach every outcome', function () {
+    if (result.failure) this.skip();
+    expect(result.reached).to.include.members([
+      ...['BackedUp', 'GaveWay', 'JobFailed', 'StoreUnreachable', 'NodeRemoved'].map((end) => `backup ${end}`),
+      ...['backed up on a schedule', 'backup expired', 'remains of a backup forgotten'],
+      ...['restored: Replace from a backup', 'restored: Create from a backup', 'restore JobFailed'],
+      'temporary snapshot destroyed under a hold',
+    ]);
+  });
+});
