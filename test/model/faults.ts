@@ -1,5 +1,6 @@
 // Faults that can be put into the operator, to show that the model finds them.
 import type { Json } from '../lab/api.ts';
+import type { Kind } from './history.ts';
 import { conditionOf } from './referee/facts.ts';
 import { wrap } from './wrap.ts';
 
@@ -7,6 +8,8 @@ interface Fault {
   putBack: () => void;
   /** What the referee must say. */
   violation: RegExp;
+  /** The kind of history that shows it, if the general ones do not. */
+  kind?: Kind;
 }
 
 const changeFacts = (file: string, name: string, change: (facts: Json) => object | false) => () =>
@@ -182,6 +185,33 @@ export const faults: Record<string, Fault> = {
   'a lowered keep skips the delay': {
     putBack: () => wrap('controller/schedule/history.ts', 'describeTerms', () => () => 'any'),
     violation: /was destroyed before its delay had passed/,
+  },
+  "a backup's snapshots are taken one by one": {
+    putBack: () =>
+      wrap('agent/snapshot/kinds.ts', 'TEMPORARY_SNAPSHOTS', (kind) => ({
+        ...kind,
+        idsOf: ({ metadata }) => [metadata.name],
+      })),
+    violation: /is not of a single instant/,
+    kind: 'backups',
+  },
+  "a schedule takes all of a repository's backups for its own": {
+    putBack: () =>
+      wrap('job/judge-forgetting.ts', 'snapshotsToForget', (judge) => (snapshots, task) => {
+        const asOwn = (snapshot: Json) => ({ ...snapshot, tags: { ...snapshot.tags, schedule: task.schedule } });
+        return judge(snapshots.map(asOwn), task);
+      }),
+    violation: /forgets a backup that it has not made|expired, with only \d good ones after it/,
+    kind: 'backups',
+  },
+  'a restore goes on after its Job has failed': {
+    putBack: () =>
+      wrap('controller/job/follow.ts', 'followJob', (follow) => async (context, ref) => {
+        const job = await follow(context, ref);
+        return ref.action === 'Restore' && job.state === 'Failed' ? { state: 'Done', answer: {} } : job;
+      }),
+    violation: /lacks the data of its backup/,
+    kind: 'backups',
   },
   'a Node with data is not marked for autoscalers': {
     putBack: () => wrap('controller/node/marks.ts', 'isMarked', () => () => true),
