@@ -15,6 +15,12 @@ const RUN_MS = 3000;
 /** How long a pod stays on a machine that is off, before Kubernetes deletes it. */
 const TOLERATION_MS = 30_000;
 
+/**
+ * The garbage collector deletes an object of one name at most this often. A controller whose watch is down makes it again
+ * each time, and if that took no time, the watch would never come back.
+ */
+const COLLECTION_MS = 500;
+
 export const ENDINGS = ['fails', 'is killed', 'is killed when its work is done'] as const;
 type Ending = (typeof ENDINGS)[number] | 'succeeds';
 
@@ -52,6 +58,7 @@ export class Jobs {
   readonly #world: World;
   /** By the UID of its pod. */
   readonly #containers = new Map<string, Container>();
+  readonly #justCollected = new Set<string>();
 
   constructor(world: World) {
     this.#world = world;
@@ -104,14 +111,21 @@ export class Jobs {
   }
 
   #collectGarbage(): boolean {
-    const { store } = this.#world;
+    const { store, scheduler, kubernetes } = this.#world;
     const isOrphan = (object: Json) => {
       const { kind, name, uid } = ownerOf(object);
       return !isDeleting(object) && store.get(kind, keyOf({ ...object.metadata, name }))?.metadata.uid !== uid;
     };
     const owned = ['Job', 'Pod', 'PersistentVolumeClaim'].flatMap((kind) => store.list(kind)).filter(servesJob);
-    const orphan = owned.find(isOrphan);
-    return Boolean(orphan && store.delete(orphan, 'kubernetes'));
+    const nameOf = ({ kind, metadata }: Json) => `${kind} ${metadata.name}`;
+    const orphan = owned.find((object) => isOrphan(object) && !this.#justCollected.has(nameOf(object)));
+    if (!orphan) return false;
+    this.#justCollected.add(nameOf(orphan));
+    scheduler.after(COLLECTION_MS, kubernetes, () => {
+      this.#justCollected.delete(nameOf(orphan));
+      kubernetes.wake();
+    });
+    return Boolean(store.delete(orphan, 'kubernetes'));
   }
 
   /** A Job gets one pod and no second try. */

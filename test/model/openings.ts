@@ -284,6 +284,11 @@ export const backupOpenings: Record<string, Opening> = {
     due,
   ]),
   'a restore of a backup that is about to expire': ofBackupSchedule(2, [due, ...restoreTo('surveying')]),
+  'a restore that is called off when it has filled its volumes': ofBackup(
+    2,
+    [...backedUp, ...restoreTo('filled'), ['deleteRestore']],
+    {},
+  ),
   'a restore whose Job is spoilt': ofBackup(2, [...backedUp, ...restoreTo('begun'), ['spoilNextJob']], {}),
   'a restore after the latest backup has lost a claim': ofBackup(
     1,

@@ -46,11 +46,11 @@ export function hasThickSnapshot(world: World, id: string | undefined): boolean 
   return key !== undefined && world.allStored.some(({ origin }) => origin === key);
 }
 
-/** A volume that had to wait for a backup's snapshot grows once that has gone. */
+/** A volume that had to wait for a backup's snapshot grows once that has gone, and any move or restore has ended. */
 export function stuntedVolume(world: World, volume: Json) {
   const { spec, status } = volume;
   const { agent, disk } = world.machines.find(({ name }) => name === spec.nodeName)!;
   const stored = agent && [...(disk?.volumes.values() ?? [])].find((each) => idOf(each) === spec.volumeID);
-  if (!stored || spec.size !== '2Gi' || status.phase !== 'Ready' || isDeleting(volume)) return false;
+  if (!stored || spec.size !== '2Gi' || status.phase !== 'Ready' || status.move || isDeleting(volume)) return false;
   return stored.sizeBytes < 2 ** 31 && !hasThickSnapshot(world, spec.volumeID) && 'has not grown';
 }

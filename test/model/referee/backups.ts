@@ -147,7 +147,10 @@ export class Backups {
   #isMeddling({ object, gone }: Change): boolean {
     const { kind, metadata, spec } = object;
     if (kind === 'LocalVolume') return isTemporary(object) || this.isScratch(this.#world.stored(spec.volumeID));
-    if (kind === 'PersistentVolumeClaim') return servesJob(object);
+    if (kind === 'PersistentVolumeClaim') {
+      const named = this.#world.store.get('LocalVolume', spec.volumeName);
+      return servesJob(object) || (named !== undefined && isTemporary(named));
+    }
     if (kind === 'PersistentVolume') return this.isScratch(this.#world.stored(storageBehind(spec)));
     if (kind === 'LeakedVolume') return this.isScratch(this.#world.stored(spec.volumeID));
     return kind === 'LocalRestore' && gone && metadata.finalizers?.length > 0;
