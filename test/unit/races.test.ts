@@ -38,6 +38,11 @@ const races: [title: string, setup: Partial<Setup>, steps: string][] = [
     'claim 0 9; rest 0 6; deleteClaim 6 1; rest 8 8; waitForWrite 7 1; undeleteAll 0 6',
   ],
   [
+    'a restore from a backup deletes the volumes that it has filled while their claims are still going',
+    { jobs: true },
+    'claim 0 0; claim 1 0; rest 0 0; startPod 0 0; createBackup 0 0; rest 0 0; restoreBackup 0 0',
+  ],
+  [
     'a claim is restored whose volume is meant for another claim',
     { thin: true },
     'claim 0 4; rest 0 0; snapshot 0 0; rest 0 0; rebind 11 2; restoreSnapshots 0 0',
@@ -56,6 +61,11 @@ const races: [title: string, setup: Partial<Setup>, steps: string][] = [
     'a PV is forced away under Retain while it is let go, and then its volume',
     { discovery: true, delay: true },
     'claim 0 5; rest 0 0; deleteClaim 0 2; waitForWrite 9 0; switchAndForcePV 0 1; stopAfterWrite 1 0; stripVolume 0 0',
+  ],
+  [
+    'the record of a volume that a restore from a backup has filled is undeleted',
+    { jobs: true },
+    'claim 0 0; createBackup 0 0; rest 0 0; restoreBackup 0 0; until the restore is on record 0 0; restoreRecords 1 11',
   ],
   [
     'a volume is forced away under Retain while it is being released',

@@ -6,7 +6,7 @@ import { fails, type Finding } from '../../../api/conditions.ts';
 import { derivedName, leakName } from '../../../api/identity.ts';
 import { leakedVolumes } from '../../../api/leaked-volume.ts';
 import type { LocalRestore, RestoredClaim } from '../../../api/local-restore.ts';
-import { localVolumes } from '../../../api/local-volume.ts';
+import { localVolumes, type LocalVolume } from '../../../api/local-volume.ts';
 import { Annotation } from '../../../api/names.ts';
 import { wasVolumeNamed } from '../../../api/owner.ts';
 import { toQuantity } from '../../../api/quantity.ts';
@@ -128,12 +128,16 @@ function noteFilled({ view }: Context, restore: LocalRestore, { entry, backup }:
 
 const recordNameOf = ({ nodeName, backup }: RestoredClaim) => leakName(nodeName, backup?.filledID ?? '');
 
+/** Whoever undeletes the record of a filled volume gets a volume of the same name, which is not the restore's. */
+const ifOwn = ({ metadata }: LocalRestore, volume: LocalVolume | undefined) =>
+  volume?.spec.temporaryFor?.uid === metadata.uid ? volume : undefined;
+
 async function putOnRecord(context: Context, restore: LocalRestore, members: Filled[]): Promise<Filling> {
   const { client, view } = context;
   await deleteJobs(context, restore.metadata);
   const states = await inParallel(members, async ({ entry }) => {
     const name = temporaryNameOf(restore, entry);
-    const volume = view.volumes.get(name);
+    const volume = ifOwn(restore, view.volumes.get(name));
     if (volume) {
       const isKept = volume.spec.deletionPolicy === 'Retain';
       await deleteTemporary(
@@ -145,7 +149,8 @@ async function putOnRecord(context: Context, restore: LocalRestore, members: Fil
     if (view.records.get(recordNameOf(entry))) return 'OnRecord';
     // The record is written before the volume goes, so it is read after the volume.
     const live =
-      (await client.get(localVolumes, { name })) ?? (await client.get(leakedVolumes, { name: recordNameOf(entry) }));
+      ifOwn(restore, await client.get(localVolumes, { name })) ??
+      (await client.get(leakedVolumes, { name: recordNameOf(entry) }));
     return live ? 'Coming' : 'Gone';
   });
   if (states.includes('Gone'))
@@ -169,7 +174,7 @@ export async function discardFilled({ client, view }: Context, restore: LocalRes
     : (restore.status?.claims ?? []).filter(({ backup }) => backup?.filledID);
   const areDone = await inParallel(filled, async (entry) => {
     const name = temporaryNameOf(restore, entry);
-    if ((await client.get(localVolumes, { name }))?.spec.deletionPolicy === 'Retain') return false;
+    if (ifOwn(restore, await client.get(localVolumes, { name }))?.spec.deletionPolicy === 'Retain') return false;
     const record = await client.get(leakedVolumes, { name: recordNameOf(entry) });
     const isOwn = record && wasVolumeNamed(record, name) && record.metadata.generation === 1;
     if (isOwn && view.restoresOfRecord(record.metadata.name).length === 0)
