@@ -9,6 +9,7 @@ import { claimsOf } from '../lab/claims.ts';
 import { cliOf } from '../lab/cli.ts';
 import { condition } from '../lab/objects.ts';
 import { freePort, temporaryDirectory } from '../lab/process.ts';
+import { sideBySide } from '../lab/side-by-side.ts';
 import { eventually } from '../lab/wait.ts';
 
 const RESTRICTED = { 'pod-security.kubernetes.io/enforce': 'restricted' };
@@ -16,115 +17,124 @@ const RESTRICTED = { 'pod-security.kubernetes.io/enforce': 'restricted' };
 describe('a backup', () => {
   const { lab, parts, tenant, patiently } = useBackupLab();
   const cli = cliOf(lab);
+  const alongside = sideBySide();
 
   function write(path: string, content: string | Buffer, uid = 999) {
     writeFileSync(path, content, { mode: 0o600 });
     chownSync(path, uid, uid);
   }
 
-  it('comes back with its manifests from the Secret alone, and stock restic restores one file of it', async () => {
-    const shop = await tenant('shop');
-    // These do not compress, so the survey's answer takes several pages. The kubelet would expand the last one.
-    const annotations = { large: randomBytes(4000).toString('base64'), text: '$(RESTIC_PASSWORD)' };
-    const [data, wal] = [
-      await shop.addClaim('data', { labels: { app: 'db' }, annotations }),
-      await shop.addClaim('wal'),
-    ];
-    mkdirSync(join(data, 'base'), { mode: 0o700 });
-    write(join(data, 'base/rows'), randomBytes(2_000_000));
-    write(join(wal, 'log'), 'first');
-    const first = await shop.backUp('first', { claimNames: ['data', 'wal'] });
-    expect(first, first.message).to.include({ reason: 'BackedUp', bytesRead: 2_000_005 });
-    write(join(wal, 'log'), 'second');
-    await shop.addPod('db-0', ['data', 'wal']);
-    const second = await cli.json(['backup', 'pod/db-0', '-n', 'shop', '--allow-live', '--yes']);
-    expect(second).to.include({ bytesRead: 6 });
-    expect(second.bytesAdded).to.be.below(first.bytesAdded / 100);
-    expect(
-      await shop.bucket.restic('dump', '--host', 'shop', '--path', '/data/wal', 'latest', '/data/wal/log'),
-    ).to.equal('second');
+  alongside(
+    'comes back with its manifests from the Secret alone, and stock restic restores one file of it',
+    async () => {
+      const shop = await tenant('shop');
+      // These do not compress, so the survey's answer takes several pages. The kubelet would expand the last one.
+      const annotations = { large: randomBytes(4000).toString('base64'), text: '$(RESTIC_PASSWORD)' };
+      const [data, wal] = [
+        await shop.addClaim('data', { labels: { app: 'db' }, annotations }),
+        await shop.addClaim('wal'),
+      ];
+      mkdirSync(join(data, 'base'), { mode: 0o700 });
+      write(join(data, 'base/rows'), randomBytes(2_000_000));
+      write(join(wal, 'log'), 'first');
+      const first = await shop.backUp('first', { claimNames: ['data', 'wal'] });
+      expect(first, first.message).to.include({ reason: 'BackedUp', bytesRead: 2_000_005 });
+      write(join(wal, 'log'), 'second');
+      await shop.addPod('db-0', ['data', 'wal']);
+      const second = await cli.json(['backup', 'pod/db-0', '-n', 'shop', '--allow-live', '--yes']);
+      expect(second).to.include({ bytesRead: 6 });
+      expect(second.bytesAdded).to.be.below(first.bytesAdded / 100);
+      expect(
+        await shop.bucket.restic('dump', '--host', 'shop', '--path', '/data/wal', 'latest', '/data/wal/log'),
+      ).to.equal('second');
 
-    const next = await tenant('next', { bucket: shop.bucket });
-    const refused = await next.restore('unnamed', {}, { planOnly: true });
-    expect(refused.message).to.contain('Set fromNamespace to take those of shop');
-    expect(refused.backups.map(({ id }) => id)).to.eql([second.id, first.id]);
-    // The manifests come a moment after the restore, and must not be given blank volumes.
-    await lab.api.create(
-      'LocalRestore',
-      'back',
-      { spec: { backup: { secretName: 'restic', fromNamespace: 'shop' } } },
-      next.where,
-    );
-    await claimsOf(lab).createClaim('wal', { storageClassName: 'files', size: '64Mi' }, next.where);
-    const restored = await next.untilEnded('LocalRestore', 'back');
-    expect(restored.reason, restored.message).to.equal('Restored');
-    expect([treeOf(await next.pathOf('data')), treeOf(await next.pathOf('wal'))]).to.eql([treeOf(data), treeOf(wal)]);
-    const { metadata, spec } = await lab.api.get('PersistentVolumeClaim', 'data', next.where);
-    expect([metadata.labels, spec.storageClassName, spec.resources.requests]).to.eql([
-      { app: 'db' },
-      'files',
-      { storage: '64Mi' },
-    ]);
-    expect(metadata.annotations).to.include(annotations);
-    expect((await lab.api.get('LocalVolume', spec.volumeName)).spec.deletionPolicy).to.equal('Delete');
+      const next = await tenant('next', { bucket: shop.bucket });
+      const refused = await next.restore('unnamed', {}, { planOnly: true });
+      expect(refused.message).to.contain('Set fromNamespace to take those of shop');
+      expect(refused.backups.map(({ id }) => id)).to.eql([second.id, first.id]);
+      // The manifests come a moment after the restore, and must not be given blank volumes.
+      await lab.api.create(
+        'LocalRestore',
+        'back',
+        { spec: { backup: { secretName: 'restic', fromNamespace: 'shop' } } },
+        next.where,
+      );
+      await claimsOf(lab).createClaim('wal', { storageClassName: 'files', size: '64Mi' }, next.where);
+      const restored = await next.untilEnded('LocalRestore', 'back');
+      expect(restored.reason, restored.message).to.equal('Restored');
+      expect([treeOf(await next.pathOf('data')), treeOf(await next.pathOf('wal'))]).to.eql([treeOf(data), treeOf(wal)]);
+      const { metadata, spec } = await lab.api.get('PersistentVolumeClaim', 'data', next.where);
+      expect([metadata.labels, spec.storageClassName, spec.resources.requests]).to.eql([
+        { app: 'db' },
+        'files',
+        { storage: '64Mi' },
+      ]);
+      expect(metadata.annotations).to.include(annotations);
+      expect((await lab.api.get('LocalVolume', spec.volumeName)).spec.deletionPolicy).to.equal('Delete');
 
-    await cli.ok(['restore', '--from-backup', first.id, 'pvc/wal', '-n', 'shop', '--yes']);
-    expect(readFileSync(join(await shop.pathOf('wal'), 'log'), 'utf8')).to.equal('first');
-    const replaced = (await lab.api.list('LeakedVolume')).filter(({ spec }) => spec.replacedBy);
-    expect(replaced.map(({ spec }) => spec.formerClaim.name)).to.eql(['wal']);
-    await Promise.all([shop.untilCleared(), next.untilCleared()]);
-    expect(await shop.bucket.locks()).to.eql([]);
-  });
+      await cli.ok(['restore', '--from-backup', first.id, 'pvc/wal', '-n', 'shop', '--yes']);
+      expect(readFileSync(join(await shop.pathOf('wal'), 'log'), 'utf8')).to.equal('first');
+      const replaced = (await lab.api.list('LeakedVolume')).filter(
+        ({ spec }) => spec.replacedBy && spec.formerClaim.namespace === 'shop',
+      );
+      expect(replaced.map(({ spec }) => spec.formerClaim.name)).to.eql(['wal']);
+      await Promise.all([shop.untilCleared(), next.untilCleared()]);
+      expect(await shop.bucket.locks()).to.eql([]);
+    },
+  );
 
-  it("expires only its schedule's own, and a blank claim's neither pushes out nor passes for the former one's", async () => {
-    const db = await tenant('scheduled');
-    const backup = { secretName: 'restic', allowLive: true, keep: { last: 1 } };
-    const { metadata } = await lab.api.create(
-      'LocalSnapshotSchedule',
-      'nightly',
-      { spec: { selector: {}, schedule: '0 0 1 7 *', backup } },
-      db.where,
-    );
-    const backupsIn = async () => (await db.bucket.snapshots()).filter(({ paths }) => paths[0] === '/claims.json');
-    /** A backup is due once the claim has no good LocalBackup from after the last scheduled time. */
-    async function runOnce() {
-      const before = (await lab.api.get('LocalSnapshotSchedule', 'nightly', db.where)).status?.upkeep?.time;
-      const labels = { 'localvolume.io/schedule': metadata.name };
-      const spec = { claimNames: ['data'], secretName: 'restic', allowLive: true };
-      const { name } = (
-        await lab.api.create('LocalBackup', '', { metadata: { generateName: 'run-', labels }, spec }, db.where)
-      ).metadata;
-      const { id } = await db.untilEnded('LocalBackup', name);
-      await eventually(async () => {
-        const schedule = await lab.api.get('LocalSnapshotSchedule', 'nightly', db.where);
-        expect(schedule.status.upkeep?.time).not.to.be.oneOf([before, undefined]);
-        expect(condition(schedule, 'Pruned').reason, condition(schedule, 'Pruned').message).to.equal('Pruned');
-      }, patiently);
-      return id;
-    }
-    write(join(await db.addClaim('data'), 'rows'), 'old');
-    const byHand = (await db.backUp('by-hand', { claimNames: ['data'] })).id;
-    const [, old] = [await runOnce(), await runOnce()];
-    await lab.kubectl(['delete', 'pvc/data', '-n', 'scheduled']);
-    await db.addClaim('data');
-    const blank = await runOnce();
-    expect((await backupsIn()).map(({ short_id }) => short_id)).to.eql([byHand, old, blank]);
+  alongside(
+    "expires only its schedule's own, and a blank claim's neither pushes out nor passes for the former one's",
+    async () => {
+      const db = await tenant('scheduled');
+      const backup = { secretName: 'restic', allowLive: true, keep: { last: 1 } };
+      const { metadata } = await lab.api.create(
+        'LocalSnapshotSchedule',
+        'nightly',
+        { spec: { selector: {}, schedule: '0 0 1 7 *', backup } },
+        db.where,
+      );
+      const backupsIn = async () => (await db.bucket.snapshots()).filter(({ paths }) => paths[0] === '/claims.json');
+      /** A backup is due once the claim has no good LocalBackup from after the last scheduled time. */
+      async function runOnce() {
+        const before = (await lab.api.get('LocalSnapshotSchedule', 'nightly', db.where)).status?.upkeep?.time;
+        const labels = { 'localvolume.io/schedule': metadata.name };
+        const spec = { claimNames: ['data'], secretName: 'restic', allowLive: true };
+        const { name } = (
+          await lab.api.create('LocalBackup', '', { metadata: { generateName: 'run-', labels }, spec }, db.where)
+        ).metadata;
+        const { id } = await db.untilEnded('LocalBackup', name);
+        await eventually(async () => {
+          const schedule = await lab.api.get('LocalSnapshotSchedule', 'nightly', db.where);
+          expect(schedule.status.upkeep?.time).not.to.be.oneOf([before, undefined]);
+          expect(condition(schedule, 'Pruned').reason, condition(schedule, 'Pruned').message).to.equal('Pruned');
+        }, patiently);
+        return id;
+      }
+      write(join(await db.addClaim('data'), 'rows'), 'old');
+      const byHand = (await db.backUp('by-hand', { claimNames: ['data'] })).id;
+      const [, old] = [await runOnce(), await runOnce()];
+      await lab.kubectl(['delete', 'pvc/data', '-n', 'scheduled']);
+      await db.addClaim('data');
+      const blank = await runOnce();
+      expect((await backupsIn()).map(({ short_id }) => short_id)).to.eql([byHand, old, blank]);
 
-    const refused = await db.restore('latest', {}, { replace: true });
-    expect(refused.reason, refused.message).to.equal('SourceAmbiguous');
-    const [, before] = /set before: "(.*?)"/.exec(refused.message)!;
-    await lab.api.patch('LocalRestore', 'latest', { spec: { backup: { before } } }, db.where);
-    await eventually(
-      async () => expect((await db.untilEnded('LocalRestore', 'latest')).reason).to.equal('Restored'),
-      patiently,
-    );
-    expect(readFileSync(join(await db.pathOf('data'), 'rows'), 'utf8')).to.equal('old');
-    const carriedOn = await runOnce();
-    const planned = await db.restore('again', {}, { replace: true, planOnly: true });
-    expect(planned.claims?.[0].backup.id, planned.message).to.equal(carriedOn);
-  });
+      const refused = await db.restore('latest', {}, { replace: true });
+      expect(refused.reason, refused.message).to.equal('SourceAmbiguous');
+      const [, before] = /set before: "(.*?)"/.exec(refused.message)!;
+      await lab.api.patch('LocalRestore', 'latest', { spec: { backup: { before } } }, db.where);
+      await eventually(
+        async () => expect((await db.untilEnded('LocalRestore', 'latest')).reason).to.equal('Restored'),
+        patiently,
+      );
+      expect(readFileSync(join(await db.pathOf('data'), 'rows'), 'utf8')).to.equal('old');
+      const carriedOn = await runOnce();
+      const planned = await db.restore('again', {}, { replace: true, planOnly: true });
+      expect(planned.claims?.[0].backup.id, planned.message).to.equal(carriedOn);
+    },
+  );
 
-  it('runs as the user of a restricted pod, and fails with the cause, harming no earlier one', async () => {
+  alongside('runs as the user of a restricted pod, and fails with the cause, harming no earlier one', async () => {
     const db = await tenant('strict', { labels: RESTRICTED });
     const path = await db.addClaim('data');
     write(join(path, 'rows'), 'good');
