@@ -168,8 +168,9 @@ export class LvmBackend implements Backend {
 
   async changeOwner(ref: StorageRef, formerUID: string, owner: Owner): Promise<void> {
     const { latest } = this.#group;
+    // A pod is down while a replica is handed over. LVM itself checks the LV's owner and state, so the last listing will do.
     const isSwitch = latest && lookUp(latest, ref)?.meta.owner.kind === 'LocalReplica';
-    const listing = await (isSwitch ? this.#group.readRecent() : this.#group.read());
+    const listing = isSwitch && latest.missingDisks === 0 ? latest : await this.#group.read();
     const volume = requireVolume(listing, ref);
     if (volume.meta.owner.uid !== owner.uid) requireOwner(volume, formerUID);
     requireState(volume, 'ready');

@@ -187,6 +187,16 @@ describe("a move's steps on one real kernel:", () => {
       expect([fence.raised, fence.id === begun.id]).to.eql([true, false]);
     });
 
+    it('is not taken for complete if something opens the LV as LVM makes it read-only', async () => {
+      const volume = await thin.create(16);
+      await thin.call('beginFence', volume);
+      const slipIn = `mount -o ro /dev/sparse/fenced-${volume.key} /mnt`;
+      await beforeEachCommand(`udevadm settle
+        case "$*" in *--permission*) /usr/sbin/lvm "$@" && ${slipIn}; exit ;; esac`);
+      await refused(thin.call('raiseFence', volume), 'InUse');
+      await vm.sh('umount /mnt');
+    });
+
     it('that was begun is lifted under that pod too', async () => {
       const volume = await thin.create(16);
       await volume.sh('mount $device /mnt');

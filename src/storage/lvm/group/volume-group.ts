@@ -127,11 +127,11 @@ export class VolumeGroup {
   /**
    * Enters into the last listing a change that LVM has reported as made. It does not while another listing is awaited,
    * as that may have begun before the change, and would then hide it. Nor does it if that listing shows the LV open,
-   * as it may have been taken during our own `mkfs`.
+   * as it may have been taken during our own `mkfs`, unless `fields` tells of that anew.
    */
   amend(uuid: string, fields: Partial<LogicalVolume>): GroupListing | undefined {
     if (!this.latest || this.#awaitedListings > 0) return undefined;
-    if (this.latest.volumes.some((lv) => lv.uuid === uuid && lv.open)) return undefined;
+    if (fields.open ?? this.latest.volumes.some((lv) => lv.uuid === uuid && lv.open)) return undefined;
     const volumes = this.latest.volumes.map((lv) => (lv.uuid === uuid ? { ...lv, ...fields } : lv));
     return (this.latest = classifyVolumes({ ...this.latest, volumes }, this.latest));
   }

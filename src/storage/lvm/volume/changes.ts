@@ -4,6 +4,7 @@
 import { batch } from '../../../concurrency/batch.ts';
 import { StorageError } from '../../error.ts';
 import { isTimeout } from '../group/command.ts';
+import { mappedName } from '../group/naming.ts';
 import { lookUp, requireVolume, type GroupListing, type OwnedVolume } from '../group/ownership.ts';
 import type { LogicalVolume } from '../group/report.ts';
 import {
@@ -48,29 +49,30 @@ export async function retag(group: VolumeGroup, volume: OwnedVolume, update: Par
  * is open.
  */
 export async function retagQuickly(group: VolumeGroup, volume: OwnedVolume, update: Partial<LvMeta>) {
-  const { lv, meta } = volume;
-  const { removed, added, command, isDone } = tagChange(volume, update);
+  const { removed, added, tags, command, isDone } = tagChange(volume, update);
   if (removed.length + added.length === 0) return volume;
   const isChanged = await runOnOne(group, volume, command);
-  const tags = [...lv.tags.filter((text) => !removed.includes(text)), ...added];
-  const listing = (isChanged ? group.amend(lv.uuid, { tags }) : undefined) ?? (await group.read());
-  if (!isDone(listing, volume)) throw notDone(RETAG, lv);
-  return requireVolume(listing, meta);
+  const listing = (isChanged ? group.amend(volume.lv.uuid, { tags }) : undefined) ?? (await group.read());
+  if (!isDone(listing, volume)) throw notDone(RETAG, volume.lv);
+  return requireVolume(listing, volume.meta);
+}
+
+/** Changes a volume's tags, and returns whether LVM names the LV as changed. The caller must list the group afterwards. */
+export function retagUnlisted(group: VolumeGroup, volume: OwnedVolume, update: Partial<LvMeta>): Promise<boolean> {
+  return runOnOne(group, volume, tagChange(volume, update).command);
 }
 
 /**
- * Changes a volume's tags, and returns whether LVM names the LV as changed. The caller must bring the listing up to date.
- * With `protectIfClosed`, the same commit makes the LV read-only, and LVM does neither if something has it open.
+ * Changes a volume's tags and makes it read-only in one commit. LVM does neither if something has it open. Returns true
+ * if that is done, the LV is still closed, and the last listing now says so. Otherwise the caller must list the group.
  */
-export async function changeUnlisted(
-  group: VolumeGroup,
-  volume: OwnedVolume,
-  { update, protectIfClosed }: { update: Partial<LvMeta>; protectIfClosed?: true },
-): Promise<boolean> {
-  const { command } = tagChange(volume, update);
-  return protectIfClosed
-    ? runOnOne(group, volume, [...command, '--permission', 'r'], ' && lv_device_open=0')
-    : runOnOne(group, volume, command);
+export async function protectIfClosed(group: VolumeGroup, volume: OwnedVolume, update: Partial<LvMeta>) {
+  const { tags, command } = tagChange(volume, update);
+  if (!(await runOnOne(group, volume, [...command, '--permission', 'r'], ' && lv_device_open=0'))) return false;
+  // Something may have opened the LV between LVM's look and its change. The kernel tells that far sooner than a listing.
+  const question = ['dmsetup', 'info', '--columns', '--noheadings', '-o', 'open', mappedName(group, volume.lv.name)];
+  const { stdout: openCount } = await group.host.run(question, { expectedCodes: [1] });
+  return openCount.trim() === '0' && group.amend(volume.lv.uuid, { tags, readOnly: true, open: false }) !== undefined;
 }
 
 async function runOnOne(group: VolumeGroup, volume: OwnedVolume, command: string[], condition?: string) {
@@ -84,13 +86,14 @@ function tagChange(volume: OwnedVolume, update: Partial<LvMeta>) {
   const removed = before.filter((text) => !after.includes(text));
   const added = after.filter((text) => !before.includes(text));
   const isDone: Change['isDone'] = (now, { meta }) => {
-    const { tags } = requireVolume(now, meta).lv;
+    const { tags: present } = requireVolume(now, meta).lv;
     const wanted = formatTags({ ...meta, ...update });
     const stale = formatTags(meta).filter((text) => !wanted.includes(text));
-    return wanted.every((text) => tags.includes(text)) && !stale.some((text) => tags.includes(text));
+    return wanted.every((text) => present.includes(text)) && !stale.some((text) => present.includes(text));
   };
   const command = ['lvchange', ...flagEach('--deltag', removed), ...flagEach('--addtag', added)];
-  return { removed, added, command, isDone };
+  const tags = [...volume.lv.tags.filter((text) => !removed.includes(text)), ...added];
+  return { removed, added, tags, command, isDone };
 }
 
 /** Activates a volume, unless it is active already. */

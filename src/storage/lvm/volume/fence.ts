@@ -11,7 +11,7 @@ import { lookUp, requireReady, requireVolume, type GroupListing, type OwnedVolum
 import { fencedName, nameOf } from '../group/tags.ts';
 import type { VolumeGroup } from '../group/volume-group.ts';
 import { rebuildBeforeReload } from '../raid/rebuild.ts';
-import { activate, changeUnlisted, retag, retagQuickly, setReadOnly } from './changes.ts';
+import { activate, protectIfClosed, retag, retagQuickly, retagUnlisted, setReadOnly } from './changes.ts';
 import { requireClosed, verifiedPath } from './device.ts';
 
 const UNMOUNT = { patienceMs: 2000, pollMs: 100 };
@@ -51,7 +51,7 @@ export async function raiseFence(group: VolumeGroup, ref: OwnedRef): Promise<voi
   await awaitUnmount(group, ref);
   // A begun fence lacks only the step in which LVM itself checks the LV, so the last listing will do, however old.
   const known = group.latest && lookUp(group.latest, ref);
-  if (known?.meta.owner.uid === ref.ownerUID) await completeIfBegun(group, known);
+  if (known?.meta.owner.uid === ref.ownerUID && (await completeIfBegun(group, known))) return;
   const listing = await group.read();
   let volume = await requireClosed(group, await activate(group, requireReady(listing, ref)));
   if (isFenceRaised(volume)) return;
@@ -66,10 +66,10 @@ export async function raiseFence(group: VolumeGroup, ref: OwnedRef): Promise<voi
   if (!isFenceRaised(volume)) await raiseStepByStep(group, volume);
 }
 
-/** LVM changes nothing if the LV is open. The caller must list the group afterwards. */
-async function completeIfBegun(group: VolumeGroup, volume: OwnedVolume): Promise<void> {
-  if (volume.meta.state === 'ready' && isRenamed(volume) && isPlain(group, volume))
-    await changeUnlisted(group, volume, { update: newFence(), protectIfClosed: true });
+/** Returns true if the fence is now known to stand. */
+async function completeIfBegun(group: VolumeGroup, volume: OwnedVolume): Promise<boolean> {
+  const isBegun = volume.meta.state === 'ready' && isRenamed(volume) && isPlain(group, volume);
+  return isBegun && protectIfClosed(group, volume, newFence());
 }
 
 const newFence = () => ({ fence: crypto.randomUUID() });
@@ -82,7 +82,7 @@ function isPlain(group: VolumeGroup, volume: OwnedVolume): boolean {
 
 /** The tag comes first, because only that lets the LV have this name. */
 async function takeName(group: VolumeGroup, volume: OwnedVolume): Promise<OwnedVolume> {
-  const isTagged = await changeUnlisted(group, volume, { update: newFence() });
+  const isTagged = await retagUnlisted(group, volume, newFence());
   if (!isTagged) throw new StorageError('CommandFailed', `LVM did not tag the fence of ${volume.lv.name}`);
   return rename(group, volume, fencedName(volume.meta));
 }
