@@ -36,7 +36,7 @@ const subjects = {
   'an LVM pool': {
     kinds: ['Blank', 'Incoming'],
     capabilities: [
-      ...['moves', 'trialMounts', 'bases', 'groupSnapshots'],
+      ...['moves', 'trialMounts', 'bases', 'groupSnapshots', 'temporarySnapshots'],
       ...['imports', 'marks', 'maintenance', 'thinPool', 'readAhead'],
     ],
     async open(cleanUp: AsyncDisposableStack) {

@@ -94,6 +94,8 @@ function simulate(seed: number) {
       pools: { get: (name) => ({ metadata: { name }, spec: { lvm: { thin: {} } } }) },
       localNodes: { get() {} },
       restores: { list: () => [] },
+      job: { jobsOf: () => [] },
+      claimsIn: () => [...claims.values()],
       quotasIn: () => [],
       snapshotsOfTenant: all,
       snapshotsOfClaim: (key) => all().filter(({ spec }) => key === `${namespace}/${spec.claimName}`),
@@ -109,9 +111,9 @@ function simulate(seed: number) {
     heartbeats: { isAlive: () => true },
     events: { warn() {} },
     log: { info() {} },
-    claimsIn: () => [...claims.values()],
     unfinishedSnapshots: () => all().filter(({ spec }) => !spec.volumeID),
     uncoveredSince: new Map(),
+    unbackedSince: new Map(),
   };
 
   /** A controller that has crashed starts again, and makes its pass anew. */

@@ -12,7 +12,8 @@ import { sideBySide } from '../../lab/side-by-side.ts';
 /** Relays plain HTTP to the store. Once it has met the request that it waits for, it passes nothing until `heal`. */
 async function startLink(port: number) {
   const sockets = new Set<Socket>();
-  let [isCut, strikes] = [false, (_: string) => false];
+  let isCut = false;
+  let strikes: (request: string) => boolean = () => false;
   const server = createServer((near) => {
     const far = connect(port, '127.0.0.1');
     for (const socket of [near, far]) sockets.add(socket.on('error', String).on('close', () => near.destroy()));

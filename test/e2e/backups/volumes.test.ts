@@ -116,4 +116,18 @@ describe('backups of LVs', () => {
     await untilNothingTemporary();
     expect([await complete(), await e2e.outputOf('reader')]).to.eql([before + 1, checksums]);
   });
+
+  it('put no Block volume back that a repair of the repository has shortened', async () => {
+    const written = await e2e.inPod('reader', 'head -c 4194304 /dev/urandom >/device; sync; md5sum /device');
+    await site.api.create('LocalBackup', 'short', { spec: { claimNames: ['device'], secretName: 'restic' } });
+    const { id } = await expectEnd('LocalBackup', 'short', 'BackedUp');
+    await bucket.restic('unlock', '--remove-all');
+    await bucket.loseLargestPack();
+    await bucket.restic('repair', 'index');
+    await bucket.restic('repair', 'snapshots', '--forget');
+    await site.api.create('LocalRestore', 'short', { spec: { backup: { secretName: 'restic', id }, replace: true } });
+    const { conditions } = await expectEnd('LocalRestore', 'short', 'RepositoryDamaged');
+    expect(conditions[0].message).to.contain('The backup has only');
+    expect(await e2e.inPod('reader', 'md5sum /device')).to.equal(written);
+  });
 });
