@@ -99,6 +99,9 @@ function claimIndexes(claims: Cache<kube.Claim>, pendingPods: Cache<kube.Pod>) {
     claims,
     pendingPods,
     claimsIn: claims.index(({ metadata }) => metadata.namespace),
+    temporaryClaimsOf: claims.index(({ metadata, spec }) =>
+      spec.volumeName === metadata.name ? metadata.labels?.[Label.jobOf] : undefined,
+    ),
     /** Under the empty name are the claims that still wait for a volume. */
     claimsNaming: claims.index((claim) => claim.spec.volumeName ?? ''),
     pendingPodsOfClaim: pendingPods.index(claimKeysOf),

@@ -43,6 +43,12 @@ const races: [title: string, setup: Partial<Setup>, steps: string][] = [
     'claim 0 0; claim 1 0; rest 0 0; startPod 0 0; createBackup 0 0; rest 0 0; restoreBackup 0 0',
   ],
   [
+    "a backup's snapshot and its PersistentVolume are forced away from under their claim",
+    { thin: true, jobs: true },
+    'claim 0 0; startPod 5 9; createBackup 1 6; until the backup is given a Job 5 1; switchAndForcePV 11 3; ' +
+      'forceVolume 0 6; switchAndForceVolume 0 3',
+  ],
+  [
     'a claim is restored whose volume is meant for another claim',
     { thin: true },
     'claim 0 4; rest 0 0; snapshot 0 0; rest 0 0; rebind 11 2; restoreSnapshots 0 0',
