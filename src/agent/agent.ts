@@ -200,6 +200,8 @@ export class Agent {
     const pool: Pool = new Pool(this.#context.host, resource, await this.#nodeReport.lastReport(name), (previous) => {
       this.#reportNode();
       this.#space.afterReading(pool);
+      // One listing that fails, such as by a timeout, would otherwise halt all of the pool's work until the next scan.
+      if (previous.present && pool.reading.present === undefined) this.#queues.scans.add(name);
       if (!hasImproved(previous, pool.reading)) return;
       for (const owner of this.#context.view.owners())
         if (owner.spec.poolName === name && isWaiting(owner)) this.#wake(owner);

@@ -49,6 +49,12 @@ const races: [title: string, setup: Partial<Setup>, steps: string][] = [
       'forceVolume 0 6; switchAndForceVolume 0 3',
   ],
   [
+    "the listing before a backup's cut runs out of time, and no scan is due",
+    { jobs: true, scanIntervalMs: 86_400_000, seed: 8158 },
+    'claim 0 0; claim 1 7; startPod 5 1; wait 3 5; scheduleBackups 1 5; backupComesDue 1 2; backupComesDue 0 10; ' +
+      'stall the answer: a call 8 1; backupComesDue 0 3',
+  ],
+  [
     'a claim is restored whose volume is meant for another claim',
     { thin: true },
     'claim 0 4; rest 0 0; snapshot 0 0; rest 0 0; rebind 11 2; restoreSnapshots 0 0',
