@@ -49,16 +49,18 @@ describe('backups of LVs', () => {
     await e2e.createClaim('sealed', '32Mi', { storageClassName: 'sealed' });
     await e2e.createClaim('device', '8Mi', { storageClassName: 'thick', volumeMode: 'Block' });
     checksums = await e2e.runPod('writer', CLAIMS, `${FILL}; ${CHECKSUMS}`);
+    await e2e.remove('Pod', 'writer');
+    await e2e.runPod('reader', CLAIMS, CHECKSUMS);
   });
 
   it('cover thick, thin, Block and encrypted CSI volumes of one pod, and go back under their claims', async () => {
-    const { stdout } = await cli.ok(['backup', 'pod/writer', '--secret', 'restic', '--yes', '-o', 'json'], {
+    const { stdout } = await cli.ok(['backup', 'pod/reader', '--secret', 'restic', '--yes', '-o', 'json'], {
       timeout: 600_000,
     });
     const { id } = JSON.parse(stdout);
-    expect(await e2e.inPod('writer', `${FILL}; ${CHECKSUMS}`)).not.to.equal(checksums);
+    expect(await e2e.inPod('reader', `${FILL}; ${CHECKSUMS}`)).not.to.equal(checksums);
     await untilNothingTemporary();
-    await e2e.remove('Pod', 'writer');
+    await e2e.remove('Pod', 'reader');
     await site.api.create('LocalRestore', 'back', { spec: { backup: { secretName: 'restic', id }, replace: true } });
     await expectEnd('LocalRestore', 'back', 'Restored');
     expect(await e2e.runPod('reader', CLAIMS, CHECKSUMS)).to.equal(checksums);

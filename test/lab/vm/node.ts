@@ -104,7 +104,10 @@ export async function startNode(
     for (const unit of ['kubelet', 'containerd']) {
       await vm.writeFile(`/etc/systemd/system/${unit}.service.d/go.conf`, goTuning);
     }
+    // containerd does not flush what it notes of a pod's network in /var/lib/cni. If a power cut leaves such a file
+    // empty, that pod can never be stopped. So the notes are kept in memory.
     await vm.sh(`
+      ln --symbolic --force --no-dereference /run /var/lib/cni
       echo '/dev/disk/by-id/virtio-containerd /var/lib/containerd ext4 noatime 0 0' >>/etc/fstab
       mount --mkdir /var/lib/containerd
       systemctl enable --quiet --now kubelet
