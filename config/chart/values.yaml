@@ -55,8 +55,9 @@ backups:
   # How long a Job may fail to start, or its store to answer. It sets --backup-patience.
   patience: 5m
   # The Jobs' requests and limits. restic needs more memory the larger its repository is.
+  # They ask for no more processor time than the agent, so that on a busy node they do not slow it, or the applications.
   resources:
-    requests: { cpu: 100m, memory: 256Mi }
+    requests: { cpu: 20m, memory: 256Mi }
 
 # How long a Node must be gone before the sweeper releases its deleted volumes. It sets --node-grace.
 nodeGrace: 5m

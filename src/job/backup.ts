@@ -9,6 +9,7 @@ import { listSnapshots, MANIFEST_PATH, shortID, tagArguments, type Manifest } fr
 import { readingProgress, run } from './commands.ts';
 import { failsWith, JobError } from './error.ts';
 import type { Session } from './restic.ts';
+import { quotesAdvice } from './repository.ts';
 
 const summary = z.object({
   message_type: z.literal('summary'),
@@ -29,6 +30,9 @@ export async function backUp(session: Session, task: BackupTask): Promise<Answer
     if (!failsWith(error, 'RepositoryNotFound')) throw error;
     if (!task.mayMakeRepository) throw new JobError(error.reason, `${error.message} ${VANISHED}`);
   }
+  // With the password as a shell reads it from the same file, stock restic would not open the new repository.
+  const advice = quotesAdvice(session.repository);
+  if (advice) throw new JobError('InvalidSecret', advice);
   await run(session, ['init']).catch((error: unknown) => {
     // A Job of another namespace, or with another Secret, may have been quicker.
     if (!String(error).includes('already')) throw error;
@@ -143,6 +147,6 @@ async function withOwner(error: JobError): Promise<JobError> {
   const cause = `The Job runs as user ${own ?? ''}, and ${error.path ?? ''} belongs to user ${owner.uid}.`;
   return new JobError(
     error.reason,
-    `${cause} Mend its mode, or set runAsUser to a user that can read it. ${error.message}`,
+    `${cause} Mend its mode, or set runAsUser (--run-as-user) to a user that can read it. ${error.message}`,
   );
 }

@@ -35,3 +35,10 @@ export function readRepository(secretName: string, given: NodeJS.ProcessEnv): Re
   const untrimmedPassword = given.RESTIC_PASSWORD === env.RESTIC_PASSWORD ? undefined : given.RESTIC_PASSWORD;
   return { name, env: { ...env, RESTIC_REPOSITORY: address }, untrimmedPassword, redact };
 }
+
+/** `kubectl create secret --from-env-file` keeps the quotes around a value, which a shell would take off. */
+export function quotesAdvice({ env }: Repository): string {
+  return /^(["']).*\1$/s.test(env.RESTIC_PASSWORD ?? '')
+    ? 'In the Secret, RESTIC_PASSWORD has quotes around it, which count as a part of it. Leave them out.'
+    : '';
+}

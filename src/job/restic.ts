@@ -7,7 +7,7 @@ import * as z from 'zod';
 import { formatDuration } from '../api/duration.ts';
 import { readStoredJSON } from '../api/stored-json.ts';
 import { JobError } from './error.ts';
-import type { Repository } from './repository.ts';
+import { quotesAdvice, type Repository } from './repository.ts';
 
 const EXIT = { incomplete: 3, noRepository: 10, locked: 11, wrongPassword: 12 };
 /** restic removes its lock when it is interrupted, which it cannot do while the store is away. */
@@ -106,12 +106,14 @@ const STORE_AWAY = /dial tcp|connection re|no such host|time(d )?out|\bEOF\b|unr
 const DAMAGED =
   /repository contains errors|ciphertext verification failed|damaged|(not found|missing) (in|from) (the )?(index|repo)/i;
 
-function failureOf({ redact, name }: Repository, code: number | null, complaints: Complaints, lasting?: string) {
-  const said = redact(lasting ?? complaints.lines.join(' ')).replace(/\s+/g, ' ');
+function failureOf(repository: Repository, code: number | null, complaints: Complaints, lasting?: string) {
+  const { redact, name } = repository;
+  const said = redact(lasting ?? complaints.lines.join('; ')).replace(/\s+/g, ' ');
   const error = (reason: JobError['reason'], cause: string) =>
     new JobError(reason, `${cause} restic said: ${said}`, complaints.item);
   if (code === EXIT.noRepository) return new JobError('RepositoryNotFound', `There is no repository at ${name}.`);
-  if (code === EXIT.wrongPassword) return new JobError('WrongPassword', `RESTIC_PASSWORD does not open ${name}.`);
+  if (code === EXIT.wrongPassword)
+    return new JobError('WrongPassword', `RESTIC_PASSWORD does not open ${name}. ${quotesAdvice(repository)}`.trim());
   if (code === EXIT.locked) return error('RepositoryLocked', `Another program has locked ${name}.`);
   if (code === EXIT.incomplete && complaints.item) return error('UnreadableFile', 'Not all files could be read.');
   if (complaints.item && /no space left|quota/i.test(said)) return error('NoRoom', 'The volume is too small.');

@@ -147,6 +147,7 @@ describe('a backup', () => {
     const secrets = {
       echoed: Object.fromEntries(Object.entries(good).map(([key, value]) => [key, `${value as string}\n`])),
       password: { ...good, RESTIC_PASSWORD: 'other' },
+      quoted: { ...good, RESTIC_PASSWORD: `"${good.RESTIC_PASSWORD}"` },
       denied: { ...good, AWS_SECRET_ACCESS_KEY: '3'.repeat(64) },
       inside: { ...good, RESTIC_REPOSITORY: '/tmp/repository' },
       away: db.bucket.secret(`127.0.0.1:${await freePort()}`),
@@ -156,6 +157,10 @@ describe('a backup', () => {
     const reasonOf = async (name: string, spec: object = { secretName: name }) => {
       return (await db.backUp(name, { claimNames: ['data'], ...spec })).reason;
     };
+    expect(await cli.refused(['backup', 'pvc/data', '--secret', 'missing', '-n', db.where.namespace])).to.contain(
+      'there is no Secret missing',
+    );
+    expect(await reasonOf('quoted'), 'no repository is made with a quoted password').to.equal('InvalidSecret');
     expect(await reasonOf('echoed')).to.equal('BackedUp');
     const earlier = await db.bucket.snapshots();
     const reasons = await Promise.all(

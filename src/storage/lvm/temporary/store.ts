@@ -48,6 +48,8 @@ export async function tendStores(pool: LvmPool, group: VolumeGroup): Promise<boo
 }
 
 async function tend(pool: LvmPool, group: VolumeGroup, { lv, meta }: OwnedVolume): Promise<boolean> {
+  const origin = group.latest && originOf(group.latest, lv);
+  if (origin && group.latest && lv.sizeBytes >= fullBytes(origin, group.latest)) return false;
   const command = ['dmsetup', 'status', '--noflush', mappedName(group, lv.name)];
   const [, used, all] = / (\d+)\/(\d+) /.exec((await group.host.run(command, { expectedCodes: [1] })).stdout) ?? [];
   // The kernel gives no figures of a store that has overflowed or gone, which the next listing shows.
@@ -55,7 +57,7 @@ async function tend(pool: LvmPool, group: VolumeGroup, { lv, meta }: OwnedVolume
   if (Number(used) / Number(all) < GROW_AT_SHARE) return false;
 
   const seen = group.latest && originOf(group.latest, lv);
-  if (!seen || !group.latest || lv.sizeBytes >= fullBytes(seen, group.latest)) return false;
+  if (!seen || !group.latest) return false;
   if (roomIn({ pool: asPlain(pool), group, listing: group.latest }) === 0) return false;
   await rebuildBeforeReload(group, seen);
   const target = { pool: asPlain(pool), group, listing: await group.read() };
