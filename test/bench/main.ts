@@ -3,6 +3,7 @@ import { cpus, totalmem } from 'node:os';
 import { Gi, Lab } from '../lab/lab.ts';
 import { isRoot } from '../lab/root.ts';
 import { backups, thickWriter } from './backups.ts';
+import { commands, manyRecords } from './commands.ts';
 import { crowd } from './crowd.ts';
 import { fleet } from './fleet.ts';
 import { guest } from './guest.ts';
@@ -27,6 +28,8 @@ const benchmarks = {
   full,
   churn,
   traffic,
+  commands,
+  manyRecords,
   undeletes,
   usage,
   schedules,

@@ -5,7 +5,7 @@ import * as rig from './rig.ts';
 
 const RECORDS = 10_000;
 
-function addRecord({ api }: Lab, name: string, index: number) {
+export function addRecord({ api }: Lab, name: string, index: number) {
   const place = { nodeName: `node-${index % 500}`, poolName: 'default', volumeID: `group:${name}`, size: '8Mi' };
   const spec = {
     ...{ ...place, reason: 'Deleted', deletionPolicy: 'Retain', formerOwner: { name, uid: name } },

@@ -34,7 +34,7 @@ function pluginEnvironment() {
 /** Runs a command with the plugin on its PATH, and returns its result whatever the exit code. */
 export function runWithPlugin(command: string, args: string[], { input, env, timeout = 60_000 }: RunOptions = {}) {
   return new Promise<Result>((resolve, reject) => {
-    const options = { env: { ...process.env, ...pluginEnvironment(), ...env }, timeout };
+    const options = { env: { ...process.env, ...pluginEnvironment(), ...env }, timeout, maxBuffer: 2 ** 28 };
     const child = execFile(command, args, options, (error, stdout, stderr) => {
       if (error && typeof error.code !== 'number')
         reject(new Error(`${command} did not finish: ${stderr}`, { cause: error }));
