@@ -40,6 +40,7 @@ describe('backups of LVs', () => {
   before(async () => {
     await startCluster('csi.enabled=true');
     bucket = await parts.store.addBucket('volumes');
+    await bucket.restic('init');
     await createSecret(bucket);
     await site.api.create('Secret', 'key', { stringData: { passphrase: 'open sesame' } });
     await createClass('thick', {});
