@@ -100,7 +100,12 @@ export const leakedVolumes = define({
   shortNames: ['lleak'],
   namespaced: false,
   schema,
-  selectableFields: ['.spec.nodeName', '.status.servedBy'],
+  selectableFields: [
+    '.spec.nodeName',
+    '.spec.formerClaim.namespace',
+    '.spec.successor.claim.namespace',
+    '.status.servedBy',
+  ],
   columns: [
     { name: 'Node', jsonPath: '.spec.nodeName' },
     { name: 'Pool', jsonPath: '.spec.poolName' },

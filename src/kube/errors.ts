@@ -45,6 +45,12 @@ export function ignoreMissingKind(error: unknown): undefined {
   return undefined;
 }
 
+/** For `catch`: the API server answers 400 to a selector on a field that the installed CRD does not offer. */
+export function ignoreUnknownSelector(error: unknown): undefined {
+  if (!(error instanceof ApiError && error.code === 400)) throw error;
+  return undefined;
+}
+
 /** For `catch`: the caller can do without what it may not read. */
 export function ignoreForbidden(error: unknown): undefined {
   if (!isForbidden(error)) throw error;

@@ -71,6 +71,18 @@ describe('kubectl localvolume', () => {
     expect(notOk).to.deep.equal(['Node a Mode', 'Node b Mode']);
   });
 
+  it('explains a sound claim, and plans a drain, without a look at the volumes of another node', async () => {
+    await Promise.all([boundVolume('near'), boundVolume('far-away', { nodeName: 'b' })]);
+    await retained('far-and-gone', { nodeName: 'b' });
+    const proxy = await lab.startProxy();
+    const watched = ['--kubeconfig', lab.cluster.writeKubeconfig({ token: lab.cluster.adminToken }, proxy.url)];
+    await cli.ok(['explain', 'pvc/near', ...watched]);
+    expect(await cli.refused(['drain', 'a', '--dry-run', ...watched])).to.contain('takes no part in moves');
+    const far = proxy.requests.filter(({ answer }) => /far-a|"(name|holderIdentity)":"b"/.test(answer));
+    expect(far.map(({ path }) => path).filter((path) => !path.endsWith('/localpools'))).to.eql([]);
+    await cli.ok(['leaks', 'purge', (await leakOf('far-and-gone')).metadata.name, '--yes']);
+  });
+
   it('chooses the cluster and the namespace as kubectl does', async () => {
     const config = parse(readFileSync(lab.cluster.kubeconfig, 'utf8'));
     const write = (name, fields) => {

@@ -124,7 +124,7 @@ export function sceneOf(lab: Lab) {
         { namespace, name: 'gone' },
         { publishing, purgeAfter: '2100-01-01T00:00:00Z' },
       ),
-      ...['old-key', 'new-key'].map((name) =>
+      ...['old-key', 'new-key', 'restic', 'other'].map((name) =>
         lab.api.apply({
           apiVersion: 'v1',
           kind: 'Secret',

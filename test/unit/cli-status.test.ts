@@ -1,10 +1,14 @@
 import { expect } from 'chai';
+import { leakName } from '../../src/api/identity.ts';
 import { listVisibleBackups } from '../../src/cli/shared/backups.ts';
 import { refuseTemporary } from '../../src/cli/shared/claims.ts';
+import { withoutHandedOver } from '../../src/cli/shared/restores.ts';
+import { backupProblems } from '../../src/cli/status/backups.ts';
 import { setTemporaryApart } from '../../src/cli/status/overview.ts';
 import { ownerProblems } from '../../src/cli/status/owners.ts';
 import { rank } from '../../src/cli/status/problem.ts';
 import { protectionLines, protectionTotals, summarizeProtection } from '../../src/cli/status/protection.ts';
+import { restoreProblems } from '../../src/cli/status/restores.ts';
 import { scheduleProblems } from '../../src/cli/status/schedules.ts';
 import { ApiError } from '../../src/kube/errors.ts';
 import type { Json } from '../lab/api.ts';
@@ -115,6 +119,47 @@ describe('what status says of a schedule of backups', () => {
   }
 });
 
+describe('a backup by hand that has failed', () => {
+  const byHand = (name, hours, phase): Json => ({
+    metadata: meta(name, { creationTimestamp: ago(hours) }),
+    spec: { claimNames: ['data'] },
+    status: {
+      ...{ phase, completionTime: ago(hours), claims: [{ name: 'data' }] },
+      conditions: [condition('Complete', 'False', 'StoreFull')],
+    },
+  });
+
+  it('is listed for an hour, or until its claims have been backed up', () => {
+    const listed = (...backups) => backupProblems(backups, NOW).map(({ subject, reason }) => `${subject} ${reason}`);
+    const failed = byHand('failed', 0.5, 'Failed');
+    expect(listed(failed, byHand('earlier', 0.7, 'Succeeded'))).to.eql(['lbackup/failed StoreFull']);
+    expect(listed(failed, byHand('later', 0.2, 'Succeeded'))).to.eql([]);
+    expect(listed(byHand('old', 2, 'Failed'))).to.eql([]);
+  });
+});
+
+describe('a restore from a backup', () => {
+  const restore = (phase, reason, completionTime?): Json => ({
+    metadata: meta('back'),
+    status: {
+      ...{ phase, completionTime, claims: [{ nodeName: 'a', backup: { filledID: 'group:filled' } }] },
+      conditions: [condition('Complete', 'False', reason)],
+    },
+  });
+
+  it('is not stalled while its Job runs, however long that takes', () => {
+    expect(restoreProblems([restore('Preparing', 'JobRunning')], NOW)).to.eql([]);
+    expect(restoreProblems([restore('Preparing', 'Preparing')], NOW)).to.have.length(1);
+  });
+
+  it('leaks nothing by the record through which it hands its data over', () => {
+    const record: Json = { metadata: { name: leakName('a', 'group:filled'), creationTimestamp: ago(2) } };
+    const isListed = (each) => withoutHandedOver([record], [each]).length === 1;
+    const ended = [restore('Succeeded', '', ago(1)), restore('Succeeded', '', ago(3)), restore('Failed', '', ago(1))];
+    expect([restore('Switching', 'Restoring'), ...ended].map(isListed)).to.eql([false, false, true, true]);
+  });
+});
+
 describe('a temporary volume', () => {
   const temporary = volume('temporary', condition('Ready', 'False', 'NodeRemoved'));
   temporary.spec.temporaryFor = { kind: 'LocalBackup', namespace: 'db', name: 'nightly' };
@@ -129,6 +174,7 @@ describe('a temporary volume', () => {
     expect(problemsOf(temporary)).to.deep.equal([]);
     const deleted = { ...temporary, metadata: { ...temporary.metadata, deletionTimestamp: ago(1) } };
     expect(problemsOf(deleted)).to.deep.equal([['lvol/temporary', undefined]]);
+    expect(problemsOf({ ...deleted, metadata: { ...deleted.metadata, deletionTimestamp: ago(0.05) } })).to.eql([]);
   });
 
   it('is refused by the commands that would give it up or change it', () => {

@@ -4179,6 +4179,8 @@ spec:
         status: {}
       selectableFields:
         - jsonPath: .spec.nodeName
+        - jsonPath: .spec.formerClaim.namespace
+        - jsonPath: .spec.successor.claim.namespace
         - jsonPath: .status.servedBy
       additionalPrinterColumns:
         - type: string

@@ -8,6 +8,7 @@ import { claimsOfInstant, stampedName } from '../shared/instant.ts';
 import { changingCommand, noWaitFlag, type ChangeFlags } from '../shared/command.ts';
 import { runPlan, type Plan } from '../shared/plan.ts';
 import type { Progress } from '../shared/progress.ts';
+import { requireSecret } from '../shared/secrets.ts';
 import type { Session } from '../shared/session.ts';
 import { targetsOf, type Target } from '../shared/target.ts';
 import { listOf } from '../shared/text.ts';
@@ -39,7 +40,8 @@ export function addBackupCommand(program: Command): void {
 async function planBackup(session: Session, targets: Target[], flags: Flags): Promise<Plan> {
   const { client, namespace } = session;
   const claimNames = await claimsOfInstant(session, targets);
-  const { secret: secretName = await knownSecret(session), allowLive, runAsUser } = flags;
+  const { allowLive, runAsUser } = flags;
+  const secretName = await requireSecret(session, flags.secret ?? (await knownSecret(session)));
   const metadata = { namespace, name: stampedName(session, targets) };
   const details: Record<string, unknown> = { name: metadata.name };
   let backup: LocalBackup | undefined;

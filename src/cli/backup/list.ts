@@ -8,6 +8,7 @@ import { askController } from '../restore/plan.ts';
 import { discardIfUnstarted, messageOfRestore, requestFor } from '../restore/request.ts';
 import { listBackups } from '../shared/backups.ts';
 import { allNamespacesFlag, readingCommand } from '../shared/command.ts';
+import { requireSecret } from '../shared/secrets.ts';
 import { withSession, type Session, type SessionFlags } from '../shared/session.ts';
 import { targetOf, type Target } from '../shared/target.ts';
 import { table } from '../shared/text.ts';
@@ -89,7 +90,7 @@ async function showRepository(
   const { client, namespace } = session;
   const planned = await askController(
     session,
-    requestFor('restore', namespace, { backup: { secretName } }),
+    requestFor('restore', namespace, { backup: { secretName: await requireSecret(session, secretName) } }),
     flags.timeout,
   );
   await discardIfUnstarted(client, planned);

@@ -48,7 +48,7 @@ export function offerBackupToTenant(backup: LocalBackup | undefined, reason: str
 export function temporaryNote({ kind, ...owner }: { kind: string; namespace: string; name: string }): Fault {
   return fault(
     'Temporary',
-    `This storage only serves the Job of ${kind} ${keyOf(owner)}, and goes when that ends.`,
+    `This storage only serves the Job of ${kind} ${keyOf(owner)}, and goes soon after that ends.`,
     remedy('To see how that stands', ['describe', kind.toLowerCase(), owner.name, '-n', owner.namespace]),
   );
 }

@@ -10,7 +10,7 @@ import type { ClaimName } from '../shared/claims.ts';
 import type { Cluster } from '../shared/cluster.ts';
 
 /** The objects of one chain. A field that is undefined means that the object does not exist. */
-export interface Facts extends Cluster {
+export interface Chain {
   pods: Pod[];
   /** Every pod that uses the claim, where `pods` has only the one that was asked about. */
   claimPods?: Pod[];
@@ -24,17 +24,21 @@ export interface Facts extends Cluster {
   boundClaim?: Claim;
   /** The latest warning Event of the claim and of each pod, by UID. */
   warnings: Record<string, string>;
-  leaks: LeakedVolume[];
   /** The move that the volume is in, or else the latest move that named it. */
   move?: LocalMove;
   /** The restore that is at work on the claim. */
   restore?: LocalRestore;
   /** The claim's last good backup. */
   backup?: LocalBackup;
-  /** The volumes of the volume's node. They are read only if there is a backup, and the agent is silent. */
-  nodeVolumes?: LocalVolume[];
   /** The replicas that follow the volume, or did. */
   replicas?: LocalReplica[];
+}
+
+/** A chain, and what surrounds it. */
+export interface Facts extends Chain, Cluster {
+  leaks: LeakedVolume[];
+  /** The volumes of the volume's node. They are read only if there is a backup, and the agent is silent. */
+  nodeVolumes?: LocalVolume[];
   /** The name of the agent's pod on the volume's node. */
   agentPod?: string;
 }

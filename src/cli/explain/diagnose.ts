@@ -1,6 +1,7 @@
 import { PROVISIONER } from '../../api/names.ts';
 import { readVolumeAnnotation } from '../../binding/annotation.ts';
 import type { Pod } from '../../kube/types.ts';
+import { isBeingCleared } from '../shared/backups.ts';
 import { offerBackup, temporaryNote, withoutRemediesIfTemporary } from './backup.ts';
 import type { Facts, Fault, Link } from './chain.ts';
 import { claimLink, growthFault } from './claim.ts';
@@ -38,6 +39,8 @@ export function diagnose(facts: Facts): Diagnosis {
   if (moving) links.push(moving);
   if (facts.move?.status?.phase === 'Switching') {
     links.forEach(clearExpectedFault);
+  } else if (volume && isBeingCleared(volume, facts.operator.now)) {
+    for (const link of links.filter(({ kind }) => kind !== 'Node')) clearFault(link);
   } else if (!links.some((link) => link.fault)) {
     for (const [index, pod] of pods.entries())
       links[index] = { ...podLink(facts, pod), fault: fallbackPodFault(facts, pod) };
@@ -72,8 +75,10 @@ const fallbackPodFault = (facts: Facts, pod: Pod) => podSymptom(facts, pod) ?? r
 
 /** During a move's switch, it is normal for the claim to be Lost and for its pod not to start. */
 function clearExpectedFault(link: Link): void {
-  if (link.kind === 'Pod' || link.kind === 'Claim') Object.assign(link, { fault: undefined, waiting: true });
+  if (link.kind === 'Pod' || link.kind === 'Claim') clearFault(link);
 }
+
+const clearFault = (link: Link) => Object.assign(link, { fault: undefined, waiting: true });
 
 function isForeign({ volume, pv, volumeName, storageClass }: Facts): boolean {
   if (volume) return false;

@@ -10,7 +10,7 @@ export function withRestore(links: Link[], restore: LocalRestore, claimName: str
   const { metadata, status } = restore;
   const trouble = troubleOfRestore(restore, now, STALLED_AFTER_MS);
   const command = ['delete', 'localrestore', metadata.name, '-n', metadata.namespace ?? ''];
-  const callOff = !status?.committed && remedy('To call it off, and keep the present data', command);
+  const callOff = !status?.committed && remedy('To call it off, and leave the claims as they are', command);
   const own: Link = {
     kind: 'Restore',
     name: keyOf(metadata),

@@ -4,10 +4,8 @@ import type { DataKey, SecretRef } from '../../api/data-key.ts';
 import { matchesFingerprint, trimPassphrase } from '../../api/key-fingerprint.ts';
 import type { Client } from '../../kube/client.ts';
 import { ApiError } from '../../kube/errors.ts';
-import { keyOf, type KubeObject, type Resource } from '../../kube/types.ts';
-
-type Secret = KubeObject & { data?: Record<string, string> };
-const secrets: Resource<Secret> = { apiVersion: 'v1', kind: 'Secret', plural: 'secrets' };
+import { keyOf } from '../../kube/types.ts';
+import { secrets } from '../shared/secrets.ts';
 
 const READS_AT_ONCE = 8;
 

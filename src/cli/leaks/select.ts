@@ -1,8 +1,10 @@
 // Chooses the records that a command lists or changes.
-import { isDeletedRecord, type LeakedVolume } from '../../api/leaked-volume.ts';
+import { isDeletedRecord, successorOf, type LeakedVolume } from '../../api/leaked-volume.ts';
 import { localVolumes } from '../../api/local-volume.ts';
 import { wasVolumeNamed } from '../../api/owner.ts';
 import { describeOrigin, recordLines, tenantOf, type Origin } from '../../binding/records.ts';
+import { getEach } from '../shared/cluster.ts';
+import { listRestores, withoutHandedOver } from '../shared/restores.ts';
 import type { Session } from '../shared/session.ts';
 import type { Target } from '../shared/target.ts';
 import { findLeak, listLeaks } from './records.ts';
@@ -25,18 +27,22 @@ interface Entry {
 
 export async function readRecords({ client }: Session, nodeName?: string): Promise<Entry[]> {
   const leaks = await listLeaks(client, nodeName);
-  const volumes = leaks.some(({ spec }) => spec.reason === 'Moved') ? await client.list(localVolumes) : [];
+  const unclaimed = leaks.flatMap((leak) => successorOf(leak) ?? []).filter(({ claim, name }) => name && !claim);
+  const names = unclaimed.map(({ name }) => ({ name }));
+  const volumes = await getEach(client, localVolumes, names);
   return leaks.map((leak) => ({ leak, origin: tenantOf(leak, volumes) }));
 }
 
 /** Returns the records that match --node, --pool, --snapshots and -n. */
 export async function filterLeaks(session: Session, { node, pool, snapshots }: Filter): Promise<LeakedVolume[]> {
-  return (await readRecords(session, node))
+  const [entries, restores] = await Promise.all([readRecords(session, node), listRestores(session.client)]);
+  const matching = entries
     .filter(({ origin }) => !snapshots || origin?.kind === 'snapshot')
     .filter(
       ({ leak, origin }) => leak.spec.poolName === (pool ?? leak.spec.poolName) && session.covers(origin?.namespace),
     )
     .map(({ leak }) => leak);
+  return withoutHandedOver(matching, restores);
 }
 
 /**

@@ -37,7 +37,7 @@ export async function planDrain(session: Session, nodeName: string, flags: Drain
   const moving = all.filter((facts) => !staysBehind(facts));
   const groups = await groupsOf(session, nodeName, moving);
   const [first] = groups;
-  let leftBehind = await readLeftBehind(session, nodeName);
+  let leftBehind = await readLeftBehind(session, nodeName, all);
   if (!first) refuseIfInUse(nodeName, leftBehind);
   if (first?.refusal && groups.every(({ refusal }) => refusal))
     throw new Error(`nothing on node ${nodeName} can move. ${first.refusal}`);
@@ -57,7 +57,7 @@ export async function planDrain(session: Session, nodeName: string, flags: Drain
   if (follows || leftBehind.inUse.length > 0) {
     // The data is read again, because a volume may be deleted while the others move, and each move leaves its source.
     const run = async () => {
-      leftBehind = await readLeftBehind(session, nodeName);
+      leftBehind = await readLeftBehind(session, nodeName, await readVolumesOn(session, nodeName));
       refuseIfInUse(nodeName, leftBehind);
     };
     steps.push({ description: 'Check that no data which stays is in use', run });
@@ -175,10 +175,9 @@ interface Item {
 }
 
 /** Finds the data that an evacuation leaves on its node. */
-async function readLeftBehind(session: Session, nodeName: string): Promise<LeftBehind> {
+async function readLeftBehind(session: Session, nodeName: string, volumes: MovableFacts[]): Promise<LeftBehind> {
   const { client } = session;
-  const [volumes, snapshots, replicas, pools] = await Promise.all([
-    readVolumesOn(session, nodeName),
+  const [snapshots, replicas, pools] = await Promise.all([
     client.list(localSnapshots, { fieldSelector: `spec.nodeName=${nodeName}` }),
     listReplicas(client, nodeName),
     client.list(localPools),

@@ -6,7 +6,7 @@ import { describeBytes, toBytes } from '../../api/quantity.ts';
 import { groupByPod, whyUnmovable, type MovableFacts } from '../../binding/movable.ts';
 import { claimKeysOf, isPlaced } from '../../kube/objects.ts';
 import * as kube from '../../kube/types.ts';
-import { named } from '../shared/cluster.ts';
+import { getEach, named } from '../shared/cluster.ts';
 import type { Session } from '../shared/session.ts';
 import { listOf } from '../shared/text.ts';
 
@@ -20,12 +20,16 @@ export interface Group {
 }
 
 export async function readVolumesOn({ client }: Session, nodeName: string): Promise<MovableFacts[]> {
-  const [volumes, pools, pvs, claims, localNode] = await Promise.all([
+  const [volumes, pools, localNode] = await Promise.all([
     client.list(localVolumes, { fieldSelector: `spec.nodeName=${nodeName}` }),
     client.list(localPools),
-    client.list(kube.persistentVolumes),
-    client.list(kube.claims),
     client.get(localNodes, { name: nodeName }),
+  ]);
+  const names = volumes.map(({ metadata }) => ({ name: metadata.name }));
+  const claimNames = volumes.flatMap(({ spec }) => spec.claimRef ?? []);
+  const [pvs, claims] = await Promise.all([
+    getEach(client, kube.persistentVolumes, names),
+    getEach(client, kube.claims, claimNames),
   ]);
   const pvsByName = new Map(pvs.map((pv) => [pv.metadata.name, pv]));
   const claimsByUID = new Map(claims.map((claim) => [claim.metadata.uid, claim]));

@@ -5,6 +5,7 @@ import type { BackupSource } from '../../api/restored-backup.ts';
 import { parsedFlag, parseName } from '../../runtime/flags.ts';
 import { knownSecret, runAsUserFlag, secretFlag } from '../shared/backups.ts';
 import { claimNamesOfPod } from '../shared/instant.ts';
+import { requireSecret } from '../shared/secrets.ts';
 import type { Session } from '../shared/session.ts';
 import type { Target } from '../shared/target.ts';
 
@@ -54,15 +55,9 @@ export async function backupSourceOf(session: Session, targets: Target[], flags:
       throw new Error('--from-backup takes backup/ID, pvc/NAME and pod/NAME');
     for (const claimName of kind === 'pod' ? await claimNamesOfPod(session, name) : [name]) claimNames.add(claimName);
   }
-  const {
-    secret: secretName = await knownSecret(session),
-    before,
-    fromNamespace,
-    storageClass: storageClassName,
-    runAsUser,
-  } = flags;
+  const { before, fromNamespace, storageClass: storageClassName, runAsUser } = flags;
   return {
-    secretName,
+    secretName: await requireSecret(session, flags.secret ?? (await knownSecret(session))),
     id,
     before,
     fromNamespace,

@@ -103,7 +103,7 @@ export async function planOf(
       run: (progress) => run.until(progress, ({ phase }) => phase === 'Switching'),
     },
     replaced.length > 0 && {
-      description: `${stop} ${listOf('claim', replaced)} to that data. The present data goes on record`,
+      description: `${stop} ${listOf('claim', replaced, MOST_SHOWN)} to that data. The present data goes on record`,
       run: (progress) => run.until(progress, ({ committed }) => committed),
     },
     { description: 'Wait until all of it can be used', run: (progress) => run.finish(progress) },
@@ -138,7 +138,9 @@ function describe(session: Session, { command, namespace }: Request, { claims = 
   ];
   return {
     title:
-      command === 'undelete' ? `Undelete ${firstFew(undeleted, MOST_SHOWN)}` : `Restore ${listOf('claim', restored)}`,
+      command === 'undelete'
+        ? `Undelete ${firstFew(undeleted, MOST_SHOWN)}`
+        : `Restore ${listOf('claim', restored, MOST_SHOWN)}`,
     outcome: outcome.join('\n') || 'Nothing changed: each of these has been undeleted before.',
     details: {
       claims: claims.map(({ name, volumeName: volume, replacedRecord: record }) => {

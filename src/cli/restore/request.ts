@@ -53,8 +53,13 @@ export async function createRestore(client: Client, { namespace, name, spec, mar
   }
 }
 
-export const messageOfRestore = (restore: LocalRestore) =>
-  findCondition(restore, 'Complete')?.message ?? 'The controller has yet to take it up.';
+export function messageOfRestore(restore: LocalRestore): string {
+  // The status of one that has just been let go ahead still tells the user to do that.
+  const isOutdated = !restore.spec.planOnly && restore.status?.phase === 'Planned';
+  return (
+    (isOutdated ? undefined : findCondition(restore, 'Complete')?.message) ?? 'The controller has yet to take it up.'
+  );
+}
 
 /** The cache's answer costs no request, so it can be asked for this often. */
 const POLL_MS = 20;

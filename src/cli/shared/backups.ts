@@ -1,6 +1,7 @@
 // What several commands need to know of backups.
 import { localBackups, type LocalBackup } from '../../api/local-backup.ts';
 import { localSnapshotSchedules } from '../../api/local-snapshot-schedule.ts';
+import type { LocalVolume } from '../../api/local-volume.ts';
 import { Label } from '../../api/names.ts';
 import type { Client } from '../../kube/client.ts';
 import { ignoreForbidden, ignoreMissingKind } from '../../kube/errors.ts';
@@ -20,6 +21,14 @@ export function listVisibleBackups(client: Client, namespace?: string): Promise<
 
 /** Whether the claim only serves a Job of a backup or a restore. */
 export const isTemporaryClaim = ({ metadata }: Claim) => metadata.labels?.[Label.jobOf] !== undefined;
+
+/** The Job's pod must go, and the kubelet must unmount the volume, before its deletion can go on. */
+const CLEARING_MS = 5 * 60_000;
+
+/** Whether this temporary volume has been deleted so lately that it is normal for it to be in use still. */
+export function isBeingCleared({ metadata, spec }: LocalVolume, now: number): boolean {
+  return spec.temporaryFor !== undefined && now - Date.parse(metadata.deletionTimestamp ?? '') < CLEARING_MS;
+}
 
 /** Returns the kubectl arguments that put back all claims of a backup that has succeeded. */
 export function restoreCommand({ metadata, spec, status }: LocalBackup): string[] {
@@ -46,7 +55,7 @@ export async function knownSecret({ client, namespace }: Session): Promise<strin
   const good = (await listBackups(client, namespace)).filter(({ status }) => status?.phase === 'Succeeded');
   const [only, ...others] = new Set(scheduled.length > 0 ? scheduled : good.map(({ spec }) => spec.secretName));
   if (only && others.length === 0) return only;
-  const found = only ? `uses the Secrets ${[only, ...others].join(', ')}` : 'has made no backup yet';
+  const found = only ? `uses the Secrets ${[only, ...others].join(', ')}` : 'has no backup that has succeeded';
   throw new Error(`namespace ${namespace} ${found}: name the repository's Secret with --secret`);
 }
 

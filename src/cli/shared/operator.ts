@@ -1,5 +1,7 @@
 // Finds out which parts of the operator are running.
+import { agentLeaseName } from '../../api/identity.ts';
 import { CONTROLLER_LEASE, DEFAULT_NAMESPACE, Label } from '../../api/names.ts';
+import type { Client } from '../../kube/client.ts';
 import { renewalTime } from '../../kube/objects.ts';
 import { leases, type KubeObject, type Lease, type Resource } from '../../kube/types.ts';
 import type { Session } from './session.ts';
@@ -25,10 +27,11 @@ export interface Operator {
   liveAgents: Set<string>;
 }
 
-export async function readOperator({ client }: Session): Promise<Operator> {
+/** With `nodeNames`, only the agents of those nodes are looked for. */
+export async function readOperator({ client }: Session, nodeNames?: string[]): Promise<Operator> {
   const startedAt = performance.now();
   const [agents, leaders, controllers] = await Promise.all([
-    client.list(leases, { labelSelector: `${Label.role}=agent` }),
+    readHeartbeats(client, nodeNames),
     client.list(leases, { fieldSelector: `metadata.name=${CONTROLLER_LEASE}` }),
     client.list(deployments, { labelSelector: roleSelector('controller') }),
   ]);
@@ -47,6 +50,14 @@ export async function readOperator({ client }: Session): Promise<Operator> {
     controllerArgs,
     liveAgents: new Set(agents.flatMap((lease) => (isLeaseHeld(lease, now) ? (lease.spec.holderIdentity ?? []) : []))),
   };
+}
+
+async function readHeartbeats(client: Client, nodeNames?: string[]): Promise<Lease[]> {
+  const selectors = nodeNames?.map((name) => `metadata.name=${agentLeaseName(name)}`) ?? [undefined];
+  const labelSelector = `${Label.role}=agent`;
+  return (
+    await Promise.all(selectors.map((fieldSelector) => client.list(leases, { labelSelector, fieldSelector })))
+  ).flat();
 }
 
 /**

@@ -1,12 +1,14 @@
 // What `status` and `explain` say of restores.
 import { findCondition } from '../../api/conditions.ts';
+import { leakName } from '../../api/identity.ts';
+import type { LeakedVolume } from '../../api/leaked-volume.ts';
 import { isAtWork, localRestores, type LocalRestore } from '../../api/local-restore.ts';
 import { hasReason } from '../../api/reasons.ts';
 import type { Client } from '../../kube/client.ts';
 import { ignoreMissingKind } from '../../kube/errors.ts';
 
-/** A failure is listed for this long. Its claims have the data that they had, so nobody has to delete the LocalRestore. */
-const FAILURE_SHOWN_MS = 3_600_000;
+/** A failed move, restore or backup is listed for this long. Its claims have their data, so nobody has to delete it. */
+export const FAILURE_SHOWN_MS = 3_600_000;
 
 /** Leaves out those that only plan. The plugin may be newer than the operator, whose CRDs then lack this kind. */
 export async function listRestores(client: Client, namespace?: string): Promise<LocalRestore[]> {
@@ -24,6 +26,25 @@ export function restoreOf(restores: LocalRestore[], claimName: string): LocalRes
   );
 }
 
+/**
+ * Leaves out the records through which a restore hands a backup's data to its claims, as they are no leaks. The agent
+ * drops them a moment after the restore has ended. A record of the same name that is written later is another one.
+ */
+export function withoutHandedOver(records: LeakedVolume[], restores: LocalRestore[]): LeakedVolume[] {
+  const handing = restores.filter((restore) => isAtWork(restore) || restore.status?.phase === 'Succeeded');
+  const byRecord = new Map(
+    handing.flatMap(({ status }) =>
+      (status?.claims ?? []).flatMap(({ nodeName, backup }) =>
+        backup?.filledID ? [[leakName(nodeName, backup.filledID), status?.completionTime] as const] : [],
+      ),
+    ),
+  );
+  return records.filter(({ metadata: { name, creationTimestamp } }) => {
+    const endedAt = byRecord.get(name);
+    return !byRecord.has(name) || (endedAt !== undefined && creationTimestamp >= endedAt);
+  });
+}
+
 /** Says why a restore needs a person: it has just failed, it waits for one, or it has made no progress for `stalledMs`. */
 export function troubleOfRestore(
   restore: LocalRestore,
@@ -36,6 +57,8 @@ export function troubleOfRestore(
     const hasJustFailed = status.phase === 'Failed' && now - Date.parse(status.completionTime ?? '') < FAILURE_SHOWN_MS;
     return hasJustFailed ? complete : undefined;
   }
+  // A Job takes as long as its data needs, and ends by itself if it does not start or its store does not answer.
+  if (hasReason(complete, 'ReadingRepository', 'JobRunning')) return undefined;
   const isRoutine =
     !complete ||
     hasReason(
@@ -43,8 +66,6 @@ export function troubleOfRestore(
       'Planned',
       'WaitingForDeletion',
       'ClaimBusy',
-      'ReadingRepository',
-      'JobRunning',
       'Preparing',
       'StoppingPods',
       'Fencing',

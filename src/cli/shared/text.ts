@@ -15,8 +15,8 @@ export function count(number: number, noun: string): string {
 }
 
 /** Such as "claim a" or "claims a, b". */
-export function listOf(noun: string, names: string[]): string {
-  return `${noun}${names.length === 1 ? '' : 's'} ${names.join(', ')}`;
+export function listOf(noun: string, names: string[], most = Infinity): string {
+  return `${noun}${names.length === 1 ? '' : 's'} ${firstFew(names, most)}`;
 }
 
 /** Such as "a, b and 3 more". */

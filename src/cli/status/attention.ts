@@ -9,7 +9,9 @@ import { needsAttention, totalSize } from '../leaks/records.ts';
 import { describeProgress } from '../move/display.ts';
 import { named } from '../shared/cluster.ts';
 import { moveOf, obstacleOf } from '../shared/moves.ts';
+import { FAILURE_SHOWN_MS } from '../shared/restores.ts';
 import { count, sentence } from '../shared/text.ts';
+import { backupProblems } from './backups.ts';
 import { claimProblems } from './claims.ts';
 import type { Overview } from './overview.ts';
 import { ownerProblems } from './owners.ts';
@@ -30,6 +32,7 @@ export function findProblems(overview: Overview): RankedProblem[] {
     ...claimProblems(overview),
     ...growthProblems(overview.claims),
     ...scheduleProblems(overview, overview.operator.now),
+    ...backupProblems(overview.backups, overview.operator.now),
     ...moveProblems(overview),
     ...restoreProblems(overview.restores, overview.operator.now),
     ...leakProblems(overview),
@@ -108,9 +111,6 @@ function deletedProblem(record: LeakedVolume): Problem[] {
     { subject: `lleak/${name}`, reason: 'PartlyDestroyed', message, command: ['localvolume', 'leaks', 'purge', name] },
   ];
 }
-
-/** A failure is listed for this long. Its volumes work, so nobody has to delete the LocalMove. */
-const FAILURE_SHOWN_MS = 3_600_000;
 
 function moveProblems({ moves, volumes, operator: { now } }: Overview): Problem[] {
   return moves.flatMap((move) => {

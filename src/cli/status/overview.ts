@@ -8,13 +8,13 @@ import { localSnapshots, type LocalSnapshot } from '../../api/local-snapshot.ts'
 import { isTemporary, localVolumes, type LocalVolume } from '../../api/local-volume.ts';
 import { tenantOf } from '../../binding/records.ts';
 import * as kube from '../../kube/types.ts';
-import { latestWarnings } from '../explain/gather.ts';
 import { findKeyProblems } from '../keys/problems.ts';
 import { isTemporaryClaim, listVisibleBackups } from '../shared/backups.ts';
 import { readCluster, type Cluster } from '../shared/cluster.ts';
 import { listMoves, listReplicas } from '../shared/moves.ts';
-import { listRestores } from '../shared/restores.ts';
+import { listRestores, withoutHandedOver } from '../shared/restores.ts';
 import type { Session } from '../shared/session.ts';
+import { latestWarnings } from '../shared/warnings.ts';
 import type { Problem } from './problem.ts';
 import { listSchedules } from './schedules.ts';
 
@@ -59,7 +59,7 @@ export async function readOverview(session: Session): Promise<Overview> {
     ...cluster,
     volumes,
     snapshots,
-    leaks,
+    leaks: withoutHandedOver(leaks, restores),
     moves,
     restores,
     replicas,

@@ -3,14 +3,16 @@ import { degradation, filesystemFault, findCondition } from '../../api/condition
 import { isDeleting, isReleased, isReplica, isSnapshot, servingNode, type StorageOwner } from '../../api/owner.ts';
 import { hasReason, isUnderWay } from '../../api/reasons.ts';
 import { keyOf } from '../../kube/types.ts';
+import { isBeingCleared } from '../shared/backups.ts';
 import type { Overview } from './overview.ts';
 import { STALLED_AFTER_MS, type Problem } from './problem.ts';
 
 export function ownerProblems(overview: Overview): Problem[] {
   const { volumes, temporaryVolumes = [], snapshots, replicas, claims, operator } = overview;
   const living = new Set(claims.map(({ metadata }) => metadata.uid));
+  const leftOver = temporaryVolumes.filter((volume) => !isBeingCleared(volume, operator.now));
   // Until a replica or a temporary volume is deleted, its move, backup or restore tells what is wrong with it.
-  return [...volumes, ...snapshots, ...[...replicas, ...temporaryVolumes].filter(isDeleting)].flatMap((owner) => {
+  return [...volumes, ...snapshots, ...[...replicas, ...leftOver].filter(isDeleting)].flatMap((owner) => {
     const trouble = troubleOf(owner, operator.now);
     const place = { nodeName: servingNode(owner), poolName: owner.spec.poolName, phase: owner.status?.phase };
     return trouble ? { ...identify(owner, living), ...place, reason: trouble.reason, message: trouble.message } : [];

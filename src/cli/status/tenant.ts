@@ -6,6 +6,7 @@ import { isTemporaryClaim } from '../shared/backups.ts';
 import type { Session } from '../shared/session.ts';
 import type { Style } from '../shared/terminal.ts';
 import { table, wrap } from '../shared/text.ts';
+import { backupProblems } from './backups.ts';
 import { troubleOf } from './owners.ts';
 import { rank, type Problem } from './problem.ts';
 import { protectionLines, protectionTotals, summarizeProtection } from './protection.ts';
@@ -37,7 +38,13 @@ export async function summarizeForTenant(session: Session) {
   });
   const ofSchedules = scheduleProblems({ schedules: await listSchedules(session.client, namespace), backups }, now);
   const claimsByPhase = Map.groupBy(claims, ({ status }) => status?.phase ?? 'Pending');
-  const problems = rank([...ofClaims, ...ofSnapshots, ...ofSchedules, ...restoreProblems(restores, now)]);
+  const problems = rank([
+    ...ofClaims,
+    ...ofSnapshots,
+    ...ofSchedules,
+    ...backupProblems(backups, now),
+    ...restoreProblems(restores, now),
+  ]);
   return {
     namespace,
     claims: Object.fromEntries(
