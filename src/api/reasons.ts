@@ -94,7 +94,7 @@ type BackupReason =
   | 'CannotBackUp' // Refused: the claims have no common instant, or are not ours.
   | 'GaveWay' // Failed: a thick volume is to grow, move or be restored, which its snapshot would hold up.
   | 'JobRefused' // Failed: a quota or a policy has refused its Job, the Job's pod, or a temporary claim.
-  | 'JobNotStarted' // Failed: the Job's pod did not start within `backups.patience`. The message says what it waited for.
+  | 'JobNotStarted' // Failed: the Job's pod did not start within `backups.patience`, or its node has restarted. The message says what it waited for.
   | 'Pruned' // Of a schedule: its expired backups are forgotten.
   | 'BackupsFailing'; // Of a schedule: some claims get no backups. The message says which, and why.
 

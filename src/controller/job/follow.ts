@@ -122,8 +122,11 @@ async function startOf({ client }: Context, job: Job, pod: Pod | undefined, pati
   const waitedMs = client.now() - Date.parse(creationTimestamp);
   const fieldSelector = `involvedObject.uid=${(pod ?? job).metadata.uid},type=Warning`;
   const warnings = waitedMs > JOB_POLL_MS ? await client.list(events, { namespace, fieldSelector }) : [];
-  const cause = warnings.at(-1)?.message ?? '';
+  // The scheduler may have warned of a claim that was bound a moment later.
+  const cause = warnings.findLast(({ reason }) => reason !== 'FailedScheduling' || !pod?.spec.nodeName)?.message ?? '';
   if (waitedMs < patienceMs) return waiting('Starting', `Job ${name} is starting. ${cause}`.trim());
-  const message = `Job ${name} did not start within ${formatDuration(patienceMs)}. ${cause}`.trim();
+  // After a power cut the kubelet may show a pod that was running as Pending, for good.
+  const message =
+    `Job ${name} did not start within ${formatDuration(patienceMs)}, or a restart of its node has stopped it. ${cause}`.trim();
   return failed(fails(pod ? 'JobNotStarted' : 'JobRefused', message));
 }

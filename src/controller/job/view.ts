@@ -19,7 +19,10 @@ export function createJobView(role: Role, settings: JobSettings | undefined) {
   const never = new Promise(() => undefined);
   const options = { labelSelector: Label.jobOf, whenWanted: settings ? undefined : never };
   const jobCache = role.cache(jobs, { ...options, trim: (job): Job => ({ ...job, spec: undefined }) });
-  const podCache = role.cache(pods, { ...options, trim: (pod): Pod => ({ ...pod, spec: { containers: [] } }) });
+  const podCache = role.cache(pods, {
+    ...options,
+    trim: (pod): Pod => ({ ...pod, spec: { containers: [], nodeName: pod.spec.nodeName } }),
+  });
   const ownerUID = ({ metadata }: KubeObject) => `${metadata.namespace ?? ''}/${metadata.labels?.[Label.jobOf] ?? ''}`;
   const [jobsByOwner, podsByOwner] = [jobCache.index(ownerUID), podCache.index(ownerUID)];
   const keyOfOwner = ({ namespace = '', uid }: { namespace?: string; uid: string }) => `${namespace}/${uid}`;

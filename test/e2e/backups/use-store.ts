@@ -36,15 +36,15 @@ export const createClass = (name: string, parameters: object) =>
     parameters,
   });
 
-/** Waits for the end of a backup or a restore, expects this reason, and returns its status. */
-export async function expectEnd(kind: string, name: string, reason: string, namespace = 'default') {
+/** Waits for the end of a backup or a restore, expects this reason or one of these, and returns its status. */
+export async function expectEnd(kind: string, name: string, reason: string | string[], namespace = 'default') {
   const object = await until(async () => {
     const seen = await site.api.get(kind, name, { namespace });
     expect(seen.status.phase, condition(seen, 'Complete')?.message).to.be.oneOf(['Succeeded', 'Failed']);
     return seen;
   });
   const complete = condition(object, 'Complete');
-  expect(complete.reason, complete.message).to.equal(reason);
+  expect(complete.reason, complete.message).to.be.oneOf([reason].flat());
   return object.status;
 }
 

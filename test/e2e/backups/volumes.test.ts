@@ -38,7 +38,7 @@ describe('backups of LVs', () => {
   }
 
   before(async () => {
-    await startCluster('csi.enabled=true');
+    await startCluster('csi.enabled=true', 'backups.patience=2m');
     bucket = await parts.store.addBucket('volumes');
     await bucket.restic('init');
     await createSecret(bucket);
@@ -113,7 +113,8 @@ describe('backups of LVs', () => {
     const before = await complete();
     await strikeWhileRunning('cut-off', () => site.vm.powerCut());
     await site.vm.boot();
-    await expectEnd('LocalBackup', 'cut-off', 'JobFailed');
+    // The kubelet shows the pod as Failed or as Pending, depending on what containerd had flushed.
+    await expectEnd('LocalBackup', 'cut-off', ['JobFailed', 'JobNotStarted']);
     await backUp('next');
     await expectEnd('LocalBackup', 'next', 'BackedUp');
     await untilNothingTemporary();
