@@ -78,7 +78,7 @@ export const decisions: Record<string, Decision> = {
     file: 'controller/move/judge-move.ts',
     describe: (finding) => finding?.reason ?? 'none',
     verdicts: ['none', 'VolumeDeleted', 'SourceLost', 'TargetLost'],
-    rare: ['CannotMove', 'PoolNotFound', 'PoolDeleting', 'NodeNotSelected'],
+    rare: ['CannotMove', 'CopyFailed', 'PoolNotFound', 'PoolDeleting', 'NodeNotSelected'],
   },
   maySwitch: { file: 'controller/move/judge-move.ts', ...yesOrNo },
   judgeMember: {

@@ -150,7 +150,8 @@ export class Referee {
     if (this.wasRewound) {
       const { saidDelete, reclaiming, claimDeleted } = wish.ever;
       const asked = saidDelete && (wish.letGo || (reclaiming && claimDeleted));
-      if (!asked && !blank) this.report(`${id} was destroyed, and no user ever asked for that`);
+      // The restore of etcd may have taken a user's Retain off a temporary snapshot, which no operator can know.
+      if (!asked && !blank && !isScratch) this.report(`${id} was destroyed, and no user ever asked for that`);
       return;
     }
     const byDefault = blank && !wish.edited;
