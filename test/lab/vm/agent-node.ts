@@ -70,9 +70,14 @@ function agentIn(vm: Vm, name: string) {
   const request = (path: string) => `exec 3<>/dev/tcp/127.0.0.1/8080; printf 'GET ${path} HTTP/1.0\\r\\n\\r\\n' >&3`;
   const ask = (path: string) => `${request(path)}; grep ' 200 ' <&3`;
   let copied: string | undefined;
+  let lastFlags: string[] = [];
   return {
-    /** Runs the program of the built checkout `source`. The `flags` follow the lab's own, and so override them. */
-    async start({ source = repository, flags = [] as string[], waitFor = '/readyz' } = {}) {
+    /**
+     * Runs the program of the built checkout `source`. The `flags` follow the lab's own, and so override them. Without
+     * any, it gets those of its last start.
+     */
+    async start({ source = repository, flags = lastFlags, waitFor = '/readyz' } = {}) {
+      lastFlags = flags;
       if (source !== copied) await vm.copyIn(join(source, 'dist/localvolume.js'), '/opt/localvolume.mjs');
       copied = source;
       // Only the agent itself is killed: a command that it has begun runs on, as on the host.
