@@ -81,6 +81,10 @@ describe('kubectl localvolume', () => {
     const far = proxy.requests.filter(({ answer }) => /far-a|"(name|holderIdentity)":"b"/.test(answer));
     expect(far.map(({ path }) => path).filter((path) => !path.endsWith('/localpools'))).to.eql([]);
     await cli.ok(['leaks', 'purge', (await leakOf('far-and-gone')).metadata.name, '--yes']);
+    for (const name of ['near', 'far-away']) {
+      await Promise.all(['PersistentVolumeClaim', 'LocalVolume'].map((kind) => lab.api.delete(kind, name)));
+      await untilGone('LocalVolume', name);
+    }
   });
 
   it('chooses the cluster and the namespace as kubectl does', async () => {

@@ -1,10 +1,9 @@
 import { rejects } from 'node:assert/strict';
-import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
 import { fingerprintOf } from '../../src/api/key-fingerprint.ts';
 import { claimsOf, onlyOn } from '../lab/claims.ts';
-import { runWithPlugin } from '../lab/cli.ts';
 import { csiClient, failureOf } from '../lab/csi.ts';
 import { useDiskLinks } from '../lab/disk-links.ts';
 import { LISTING } from '../lab/faults.ts';
@@ -12,17 +11,8 @@ import { Scratch } from '../lab/filesystem.ts';
 import { foreignOf } from '../lab/foreign.ts';
 import { movesOf, MOVING, ownDirectory, workloadsOf } from '../lab/moves.ts';
 import { objectsOf } from '../lab/objects.ts';
-import { repository } from '../lab/process.ts';
+import { ALERTS_OF_BACKUPS, runbooksOf } from '../lab/runbooks.ts';
 import { eventually, Gi, Mi, useLab } from '../lab/use-lab.ts';
-
-const commands = readFileSync(join(repository, 'docs/runbooks.md'), 'utf8')
-  .split(/^## LocalVolume/m)
-  .flatMap((section) =>
-    [...section.matchAll(/```sh\n(.*?)\n```/gs)]
-      .flatMap(([, block = '']) => block.split('\n'))
-      .filter((line) => !line.startsWith('#'))
-      .map((line) => ({ alert: section.split('\n')[0], line, followed: false })),
-  );
 
 // Each test causes what an alert watches for, pastes the runbook's own lines, and sees the cause go.
 describe('the runbooks', () => {
@@ -41,25 +31,7 @@ describe('the runbooks', () => {
   const inCluster = (name, labels, value) => untilMetric(lab.controller, name, labels, value);
   const onNode = (name, value) => untilMetric(lab.node('a').agent, name, { pool: 'default' }, value);
 
-  /** Runs the runbook's line that holds `text`, on node a, answering yes. Returns what it printed. */
-  const runbook =
-    (alert) =>
-    async (text, words = {}) => {
-      const command = commands.find((each) => each.alert === alert && each.line.includes(text));
-      if (!command) throw new Error(`the runbook of ${alert} has no command with "${text}"`);
-      const values = { NODE: 'a', POOL: 'default', NAMESPACE: 'default', GROUP: 'data', ...words };
-      const filled = command.line.replaceAll(
-        /\b[A-Z_]{4,}\b/g,
-        (word) => values[word] ?? expect.fail(`no value for ${word}`),
-      );
-      const line = filled.replace(/localvolume (abandon|point-key|(leaks|disks) [a-z]+) .*/, '$& --yes');
-      const env = { KUBECONFIG: lab.cluster.kubeconfig, ...lab.node('a').group.env };
-      const { code, stdout, stderr } = await runWithPlugin('sh', ['-c', line], { env });
-      const findsFaults = /localvolume (status|explain|doctor|leaks --)/.test(line);
-      expect(code, `${line}\n${stdout}${stderr}`).to.be.oneOf(findsFaults ? [0, 2] : [0]);
-      command.followed = true;
-      return stdout + stderr;
-    };
+  const { runbook, itFollows, untested } = runbooksOf(lab, () => lab.node('a').group.env);
 
   const recordOf = (volumeName) =>
     eventually(async () => {
@@ -68,21 +40,8 @@ describe('the runbooks', () => {
       return leak.metadata.name;
     });
 
-  const tested: string[] = [];
-
-  /** A test that must run every line of these alerts' runbooks. */
-  function itFollows(alerts: string[], test: () => Promise<void>) {
-    tested.push(...alerts);
-    it(alerts.join(', '), async () => {
-      await test();
-      const left = commands.filter(({ alert = '', followed }) => alerts.includes(alert) && !followed);
-      expect(left, 'the lines that were not run').to.deep.equal([]);
-    });
-  }
-
   it('all have a test', () => {
-    const left = commands.map(({ alert = '' }) => alert).filter((alert) => !tested.includes(alert));
-    expect(left).to.deep.equal([]);
+    expect(untested()).to.have.members(ALERTS_OF_BACKUPS);
   });
 
   itFollows(['DeletionStuck', 'Pending', 'PoolFilling'], async () => {

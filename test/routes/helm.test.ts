@@ -38,7 +38,7 @@ for (const version of [3, 4]) {
     it('installs, changes a pool, upgrades, uninstalls and reinstalls, and deletes no CRD or pool', async () => {
       await deploy(chart, values(200), '--no-hooks');
       const installed = await identities();
-      expect(Object.keys(installed)).to.have.length(11);
+      expect(Object.keys(installed)).to.have.length(12);
 
       await deploy(chart, values(300, { deletionDelay: '7d' }));
       expect([await overcommit(), (await pool('default')).spec.deletionDelay]).to.eql([300, '7d']);

@@ -73,6 +73,11 @@ verdicts('why it gives up on a claim that has no volume', [
 ]);
 
 verdicts('why it gives up on its data', [
+  [
+    "a backup's data needs no replica or snapshot",
+    bind({ entry: { recordName: undefined, backup: { volumeMode: 'Filesystem' } }, record: undefined }),
+    undefined,
+  ],
   ['the record is gone', bind({ record: undefined }), 'SourceNotFound'],
   ['the record is being deleted', bind({ record: deleted }), 'SourceNotFound'],
   ['its wipe has begun', bind({ record: reporting('PartlyDestroyed') }), 'SourceNotFound'],

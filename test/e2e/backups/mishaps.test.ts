@@ -6,12 +6,16 @@ import { join } from 'node:path';
 import { useBackupLab } from '../../lab/use-backups.ts';
 import { claimsOf } from '../../lab/claims.ts';
 import { cliOf } from '../../lab/cli.ts';
+import { extraTool } from '../../lab/extra-tool.ts';
 import { condition } from '../../lab/objects.ts';
+import { ALERTS_OF_BACKUPS, runbooksOf } from '../../lab/runbooks.ts';
 import { eventually } from '../../lab/wait.ts';
 
 describe('after a good backup', () => {
   const { lab, parts, tenant, patiently } = useBackupLab();
   const cli = cliOf(lab);
+  let environment = {};
+  const { runbook, itFollows } = runbooksOf(lab, () => environment);
 
   it('a repository that has vanished is reported, and then made once', async () => {
     const db = await tenant('repointed');
@@ -29,7 +33,8 @@ describe('after a good backup', () => {
     expect((await empty.restic('list', 'keys')).trim().split('\n')).to.have.length(1);
   });
 
-  it('damage is reported until all the data has been checked, and a repaired backup restores with a warning', async () => {
+  // Damage is reported until all the data has been checked, and a repaired backup restores with a warning.
+  itFollows(ALERTS_OF_BACKUPS, async () => {
     const db = await tenant('damaged');
     const path = await db.addClaim('data');
     writeFileSync(join(path, 'rows'), randomBytes(1_000_000));
@@ -60,13 +65,29 @@ describe('after a good backup', () => {
     const count = async () => (await db.bucket.snapshots()).filter(({ paths }) => paths[0] === '/claims.json').length;
     expect(await count(), 'no backup has expired').to.equal(3);
 
+    environment = db.bucket.secret();
+    const words = { SCHEDULE: 'nightly', NAMESPACE: db.where.namespace };
+    const [overdue, damaged] = [runbook('BackupOverdue'), runbook('RepositoryDamaged')];
+    expect(await overdue('get lsched', words)).to.contain('nightly');
+    expect(await overdue('get lbackup', words)).to.match(/^second +Succeeded/m);
+    expect(await runbook('BackupUpkeepFailing')('describe', words)).to.contain('Pruned');
+    expect(await damaged('describe', words)).to.contain('RepositoryDamaged');
+    await damaged('patch', words);
+    process.env.PATH += `:${await extraTool('restic')}`;
+    expect(await damaged('restic check')).to.contain('repository contains errors');
     await db.bucket.restic('repair', 'index');
     await db.bucket.restic('repair', 'snapshots', '--forget');
+    await lab.api.patch('LocalSnapshotSchedule', 'nightly', { spec: { suspend: false } }, db.where);
     const mended = await nextNight('third');
     expect([mended.reason, await count()], mended.message).to.eql(['Pruned', 2]);
     const { id } = await db.untilEnded('LocalBackup', 'harmed');
     const planned = await db.restore('back', { id }, { replace: true, planOnly: true });
     expect(JSON.stringify(planned)).to.contain('files may be missing');
+    await db.addPod('db-0', ['data']);
+    // The lab's claims are directories, which have no snapshots.
+    expect(await damaged('backup pod', { ...words, POD: 'db-0', SECRET: 'restic --allow-live' })).to.contain(
+      'Backed up',
+    );
   });
 
   const deaths = {
