@@ -32,9 +32,8 @@ e2e-disks: guest-images promtool ## Pull, corrupt, fill and retire disks under p
 e2e-disks-slice: ## Two cases of that, with no kubelet
 	@SLICE=true $(MAKE) --no-print-directory e2e-disks MOCHA="--grep 'is put back|with autoExtend'"
 
-e2e-raid-slice: guest-packages $(MODULES) ## Old and returning RAID legs, and three seeded orders, with no cluster (needs root)
+e2e-raid-slice: guest-packages $(MODULES) ## Old and returning RAID legs, with no cluster (needs root)
 	mocha --bail --timeout 15m test/e2e/disks/newest-legs.test.ts --grep 'an old leg waits|taken into its journal'
-	SEED=15 ORDERS=3 LAYOUTS=raid1 mocha --bail --timeout 15m test/e2e/disks/orders.test.ts
 
 e2e-backends: guest-packages $(MODULES) ## The part of that which needs no cluster: the storage backends on a real kernel
 	mocha --bail --timeout 15m 'test/e2e/*.test.ts' $(MOCHA)

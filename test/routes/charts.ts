@@ -1,6 +1,7 @@
 import { expect } from 'chai';
 import { cpSync, globSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { customKinds } from '../lab/installation.ts';
 import { temporaryDirectory } from '../lab/process.ts';
 import { chart, crds } from './cluster.ts';
 
@@ -26,5 +27,5 @@ export function laterChart() {
 
 export async function expectCrdsOf(release: 'this' | 'later') {
   const columns = (await crds()).map(({ spec }) => spec.versions[0].additionalPrinterColumns.at(-1).name);
-  expect(columns).to.eql(Array(9).fill(release === 'later' ? 'Later' : 'Age'));
+  expect(columns).to.eql(Array(customKinds.length).fill(release === 'later' ? 'Later' : 'Age'));
 }

@@ -1,7 +1,7 @@
 import { rejects } from 'node:assert/strict';
 import { join } from 'node:path';
 import { expect } from 'chai';
-import { namespace } from '../lab/installation.ts';
+import { customKinds, namespace } from '../lab/installation.ts';
 import { Program } from '../lab/program.ts';
 import { buildRelease, releases } from '../lab/release.ts';
 import { eventually } from '../lab/wait.ts';
@@ -38,7 +38,7 @@ for (const version of [3, 4]) {
     it('installs, changes a pool, upgrades, uninstalls and reinstalls, and deletes no CRD or pool', async () => {
       await deploy(chart, values(200), '--no-hooks');
       const installed = await identities();
-      expect(Object.keys(installed)).to.have.length(12);
+      expect(Object.keys(installed)).to.have.length(customKinds.length + 2);
 
       await deploy(chart, values(300, { deletionDelay: '7d' }));
       expect([await overcommit(), (await pool('default')).spec.deletionDelay]).to.eql([300, '7d']);
