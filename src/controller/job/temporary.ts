@@ -6,7 +6,7 @@ import { FINALIZER } from '../../api/names.ts';
 import { isDeleting } from '../../api/owner.ts';
 import { hasReason, isUnderWay } from '../../api/reasons.ts';
 import { ignoreConflict, refusalOf } from '../../kube/errors.ts';
-import { claims, keyOf, type KubeObject } from '../../kube/types.ts';
+import { claims, keyOf, type KubeObject, type PersistentVolume } from '../../kube/types.ts';
 import type { Context } from '../context.ts';
 import { servingMetadata } from './draft.ts';
 
@@ -25,6 +25,9 @@ const HOPELESS = [
   'NodeNotFound',
   'CSIDisabled',
 ] as const;
+
+/** Kubernetes binds a claim at once only if its binder has already seen the PersistentVolume, and else up to 15 s later. */
+const isKnownToBinder = (pv: PersistentVolume | undefined) => (pv?.status?.phase ?? 'Pending') !== 'Pending';
 
 export async function createTemporary({ client }: Context, owner: KubeObject, name: string, spec: TemporarySpec) {
   const { namespace = '', uid } = owner.metadata;
@@ -59,10 +62,10 @@ export async function followTemporary(
   const trouble = ready && fails(ready.reason, `${it} cannot be used. ${ready.message}`);
   const isLost = volume.status?.phase === 'Lost' || volume.status?.phase === 'Orphaned';
   if (isLost || hasReason(ready, ...HOPELESS, 'Released')) return { state: 'Failed', finding: trouble };
-  if (!view.persistentVolumes.get(name))
+  if (!isKnownToBinder(view.persistentVolumes.get(name)))
     return { state: 'Coming', finding: ready?.status === 'True' || isUnderWay(ready) ? undefined : trouble };
 
-  // A claim that comes after its PersistentVolume is bound at once. It asks for one byte, so it takes none of a quota.
+  // The claim asks for one byte, so it takes none of a quota.
   if (!view.claims.get(keyOf({ ...owner.metadata, name }))) {
     const { accessModes, volumeMode } = volume.spec;
     const spec = {
