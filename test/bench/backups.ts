@@ -57,7 +57,10 @@ export async function backups(lab: Lab) {
       await run('sync', []);
       const data = `${count.toLocaleString('en')} files, ${(count * FILE_BYTES) / Mi}Mi`;
 
-      const bareMs = await rig.timed(() => bare.restic('backup', path));
+      // Like a Job, each bare run begins with an empty cache. With none at all, a restore would fetch folders again.
+      const bareRestic = (command: string, ...args: string[]) =>
+        bare.restic('--no-cache=false', '--cache-dir', join(lab.directory, `${command}-${count}`), command, ...args);
+      const bareMs = await rig.timed(() => bareRestic('backup', path));
       const first = await measured(() => db.backUp('first', { claimNames: ['data'] }));
       rig.ratioRow(`A backup's Job: ${data}`, first.ms, ['bare restic', bareMs]);
       rig.memoryRow('Its memory', first.mebibytes);
@@ -66,8 +69,9 @@ export async function backups(lab: Lab) {
       const share = (field: string) => `${((100 * second[field]) / first[field]).toFixed(1)}%`;
       rig.row('The next, with 1% of the files changed', `reads ${share('bytesRead')}, uploads ${share('bytesAdded')}`);
 
+      await run('sync', []);
       const backMs = await rig.timed(async () => {
-        await bare.restic('restore', 'latest', '--verify', '--target', target);
+        await bareRestic('restore', 'latest', '--verify', '--target', target);
         await run('sync', ['--file-system', target]);
       });
       rmSync(target, { recursive: true });

@@ -43,7 +43,10 @@ export async function expectAccountedFor(api: Api, nodes: Disks[]) {
     expect(ownerUIDs, `the objects of ${lv.name}`).to.deep.equal([tagOf(lv, 'owner')]);
     const kind = objects[0].spec.formerOwner?.kind ?? objects[0].kind;
     expect(tagOf(lv, 'kind'), `the kind of ${lv.name}`).to.equal(kind === 'LocalReplica' ? kind : undefined);
-    expect(tagOf(lv, 'state'), `the state of ${lv.name}`).to.equal('ready');
+    // A node that is removed while it makes an LV leaves that unfinished, and under Retain it stays on record as it is.
+    const { reason, deletionPolicy } = objects[0].spec;
+    const states = reason === 'NodeRemoved' && deletionPolicy === 'Retain' ? ['ready', 'preparing'] : ['ready'];
+    expect(tagOf(lv, 'state'), `the state of ${lv.name}, of ${JSON.stringify(objects[0])}`).to.be.oneOf(states);
   }
   for (const owner of living.filter(({ metadata }) => metadata.deletionTimestamp)) {
     expect(condition(owner, 'DeletionApproved')?.status, `why ${owner.metadata.name} waits`).to.equal('False');
