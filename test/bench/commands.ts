@@ -25,7 +25,6 @@ const commandsFor = (claim: string, node: string) => ({
   drain: `drain ${node} --dry-run`,
   convert: `convert pvc/${claim} --to CSI --dry-run`,
   'rebind --all': 'rebind --all --dry-run',
-  'point-key': 'point-key default/old default/new --dry-run',
   snapshot: `snapshot pvc/${claim} --dry-run`,
   backup: `backup pvc/${claim} --secret restic --dry-run`,
   abandon: `abandon pvc/${claim} --dry-run`,
@@ -42,6 +41,7 @@ export async function commands(lab: Lab) {
     proxy.requests.splice(0);
     const { code, stderr } = await run();
     if (code !== 0) console.error(`${line} exits with ${code}: ${stderr.slice(0, 200)}`);
+    // The API server compresses large listings, so only figures of one kind can be compared.
     const bytes = proxy.requests.reduce((sum, { answer }) => sum + answer.length, 0);
     const times: number[] = [];
     while (times.length < 3) times.push(await rig.timed(() => cliOf(lab).run(line.split(' '))));
