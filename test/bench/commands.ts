@@ -77,5 +77,4 @@ export async function manyRecords(lab: Lab) {
   assert(peak > 0, stderr);
   rig.memoryRow('`undelete --all --dry-run` of 5,000 records', peak / 1024);
   rig.row('Its lines; the longest', `${lines.length}; ${Math.max(...lines.map(({ length }) => length))} characters`);
-  console.error(lines.slice(0, 3).map((line) => line.slice(0, 200)));
 }

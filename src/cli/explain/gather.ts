@@ -24,7 +24,8 @@ export async function gather(session: Session, target: Target): Promise<Facts[]>
   const { client, namespace } = session;
   const starts = await startsOf(session, target);
   const chains = await withSurroundings(session, await Promise.all(starts.map((start) => readChain(client, start))));
-  const [{ kind, name }, [facts]] = [target, chains];
+  const { kind, name } = target;
+  const [facts] = chains;
   if (facts && isKnown(facts)) {
     const claimName =
       facts.claimName ?? facts.volume?.spec.claimRef ?? leakOfVolume(facts.leaks, name)?.spec.formerClaim;

@@ -3,9 +3,8 @@ import { Option, type Command } from 'commander';
 import { timestampOf } from '../../api/conditions.ts';
 import type { BackupSource } from '../../api/restored-backup.ts';
 import { parsedFlag, parseName } from '../../runtime/flags.ts';
-import { knownSecret, runAsUserFlag, secretFlag } from '../shared/backups.ts';
+import { chooseSecret, runAsUserFlag, secretFlag } from '../shared/backups.ts';
 import { claimNamesOfPod } from '../shared/instant.ts';
-import { requireSecret } from '../shared/secrets.ts';
 import type { Session } from '../shared/session.ts';
 import type { Target } from '../shared/target.ts';
 
@@ -57,7 +56,7 @@ export async function backupSourceOf(session: Session, targets: Target[], flags:
   }
   const { before, fromNamespace, storageClass: storageClassName, runAsUser } = flags;
   return {
-    secretName: await requireSecret(session, flags.secret ?? (await knownSecret(session))),
+    secretName: await chooseSecret(session, flags.secret),
     id,
     before,
     fromNamespace,

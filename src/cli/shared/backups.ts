@@ -7,6 +7,7 @@ import type { Client } from '../../kube/client.ts';
 import { ignoreForbidden, ignoreMissingKind } from '../../kube/errors.ts';
 import { pods, type Claim, type ObjectMeta } from '../../kube/types.ts';
 import { matching, parsedFlag, parseName } from '../../runtime/flags.ts';
+import { requireSecret } from './secrets.ts';
 import type { Session } from './session.ts';
 
 /** The plugin may be newer than the operator, whose CRDs then lack this kind. */
@@ -48,8 +49,13 @@ export const runAsUserFlag = (fallback: string) =>
     Number(matching(/^\d{1,9}$/, 'a number such as 999')(text)),
   );
 
+/** Returns the Secret that --secret names, or else the namespace's usual one. It must exist. */
+export async function chooseSecret(session: Session, named: string | undefined): Promise<string> {
+  return requireSecret(session, named ?? (await knownSecret(session)));
+}
+
 /** Returns the one Secret that the namespace's schedules use, or failing any, that its LocalBackups have. */
-export async function knownSecret({ client, namespace }: Session): Promise<string> {
+async function knownSecret({ client, namespace }: Session): Promise<string> {
   const schedules = (await client.list(localSnapshotSchedules, { namespace }).catch(ignoreMissingKind)) ?? [];
   const scheduled = schedules.flatMap(({ spec }) => spec.backup?.secretName ?? []);
   const good = (await listBackups(client, namespace)).filter(({ status }) => status?.phase === 'Succeeded');

@@ -6,9 +6,7 @@ import { isAtWork, localRestores, type LocalRestore } from '../../api/local-rest
 import { hasReason } from '../../api/reasons.ts';
 import type { Client } from '../../kube/client.ts';
 import { ignoreMissingKind } from '../../kube/errors.ts';
-
-/** A failed move, restore or backup is listed for this long. Its claims have their data, so nobody has to delete it. */
-export const FAILURE_SHOWN_MS = 3_600_000;
+import { hasJustFailed } from './failures.ts';
 
 /** Leaves out those that only plan. The plugin may be newer than the operator, whose CRDs then lack this kind. */
 export async function listRestores(client: Client, namespace?: string): Promise<LocalRestore[]> {
@@ -53,10 +51,7 @@ export function troubleOfRestore(
 ): { reason: string; message: string } | undefined {
   const { metadata, status = {} } = restore;
   const complete = findCondition(restore, 'Complete');
-  if (!isUnfinished(restore)) {
-    const hasJustFailed = status.phase === 'Failed' && now - Date.parse(status.completionTime ?? '') < FAILURE_SHOWN_MS;
-    return hasJustFailed ? complete : undefined;
-  }
+  if (!isUnfinished(restore)) return hasJustFailed(restore, now) ? complete : undefined;
   // A Job takes as long as its data needs, and ends by itself if it does not start or its store does not answer.
   if (hasReason(complete, 'ReadingRepository', 'JobRunning')) return undefined;
   const isRoutine =

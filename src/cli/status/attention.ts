@@ -8,8 +8,8 @@ import { keyOf } from '../../kube/types.ts';
 import { needsAttention, totalSize } from '../leaks/records.ts';
 import { describeProgress } from '../move/display.ts';
 import { named } from '../shared/cluster.ts';
+import { hasJustFailed } from '../shared/failures.ts';
 import { moveOf, obstacleOf } from '../shared/moves.ts';
-import { FAILURE_SHOWN_MS } from '../shared/restores.ts';
 import { count, sentence } from '../shared/text.ts';
 import { backupProblems } from './backups.ts';
 import { claimProblems } from './claims.ts';
@@ -114,13 +114,12 @@ function deletedProblem(record: LeakedVolume): Problem[] {
 
 function moveProblems({ moves, volumes, operator: { now } }: Overview): Problem[] {
   return moves.flatMap((move) => {
-    const { metadata, spec, status } = move;
+    const { metadata, spec } = move;
     const isLatest = volumes.some(
       (volume) => spec.volumeNames.includes(volume.metadata.name) && moveOf(moves, volume) === move,
     );
-    const hasJustFailed =
-      status?.phase === 'Failed' && isLatest && now - Date.parse(status.completionTime ?? '') < FAILURE_SHOWN_MS;
-    const trouble = hasJustFailed ? findCondition(move, 'Complete') : obstacleOf(move, now, STALLED_AFTER_MS);
+    const trouble =
+      isLatest && hasJustFailed(move, now) ? findCondition(move, 'Complete') : obstacleOf(move, now, STALLED_AFTER_MS);
     if (!trouble) return [];
     const command = ['localvolume', 'explain', spec.volumeNames[0] ?? ''];
     const claimRef = named(volumes, spec.volumeNames[0])?.spec.claimRef;

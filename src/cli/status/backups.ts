@@ -1,16 +1,14 @@
 // The backups that were made by hand, and have failed. A schedule tells of its own.
 import { findCondition } from '../../api/conditions.ts';
 import { scheduleOfBackup, type LocalBackup } from '../../api/local-backup.ts';
-import { FAILURE_SHOWN_MS } from '../shared/restores.ts';
+import { hasJustFailed } from '../shared/failures.ts';
 import type { Problem } from './problem.ts';
 
 export function backupProblems(backups: LocalBackup[] = [], now: number): Problem[] {
   return backups.flatMap((backup) => {
-    const { metadata, status } = backup;
+    const { metadata } = backup;
     const { reason, message = '' } = findCondition(backup, 'Complete') ?? {};
-    const hasJustFailed =
-      status?.phase === 'Failed' && now - Date.parse(status.completionTime ?? '') < FAILURE_SHOWN_MS;
-    if (!reason || !hasJustFailed || scheduleOfBackup(backup) || isMadeGood(backup, backups)) return [];
+    if (!reason || !hasJustFailed(backup, now) || scheduleOfBackup(backup) || isMadeGood(backup, backups)) return [];
     const command = ['localvolume', 'backups', '-n', metadata.namespace ?? ''];
     return { subject: `lbackup/${metadata.name}`, reason, message: `The backup has failed. ${message}`, command };
   });
