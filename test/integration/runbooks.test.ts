@@ -270,7 +270,9 @@ describe('the runbooks', () => {
     const { createClass, createPod, provision, volumeOf } = claimsOf(lab);
     await createClass('keeping', { ...onlyOn('a'), reclaimPolicy: 'Retain' });
     const former = (await provision('twice', 'keeping')).metadata.name;
-    await lab.kubectl(['delete', 'pvc/twice', `localvolume/${former}`]);
+    // Deleted while its claim is still there, the volume would be rebuilt, and would keep the claim's name for itself.
+    await lab.kubectl(['delete', 'pvc/twice']);
+    await lab.kubectl(['delete', `localvolume/${former}`]);
     const record = await recordOf(former);
     const { volumeID } = (await provision('twice', 'keeping')).spec;
     await createPod('twice', ['twice'], { nodeName: 'a' });
