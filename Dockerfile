@@ -1,4 +1,4 @@
-# Any base with Node.js 24, npm, a shell, coreutils, find, util-linux 2.36 or later, and apt-get will do.
+# Any base with Node.js 24, npm, a shell, coreutils, findutils, GNU tar, util-linux 2.36 or later, and apt-get will do.
 # With rsync 3.2 and cryptsetup 2.1 or later, it needs no apt-get.
 ARG BASE_IMAGE=node:24-slim
 # Any image with /usr/bin/restic and /etc/ssl/certs/ca-certificates.crt will do.
@@ -20,7 +20,7 @@ RUN for tool in nsenter ionice wipefs blkdiscard blkid mount umount dd; do "$too
 # Moves, encryption and groups of snapshots need these.
 RUN { command -v rsync && command -v cryptsetup; } || \
   { apt-get update && apt-get install -y --no-install-recommends rsync cryptsetup-bin && rm -rf /var/lib/apt/lists/*; }
-RUN for tool in rsync setpriv find du sync cryptsetup timeout cat; do "$tool" --version >/dev/null || exit 1; done
+RUN for tool in rsync setpriv find xargs tar join du sync cryptsetup timeout cat; do "$tool" --version >/dev/null || exit 1; done
 # The Jobs of backups run restic, which needs the authorities that vouch for stores.
 COPY --from=restic /usr/bin/restic /usr/local/bin/
 COPY --from=restic /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/

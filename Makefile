@@ -116,7 +116,7 @@ backlog: build host-packages ## Sweep 2,000 abandoned volumes while a new one is
 decision-mutants: $(TOOLS) $(MODULES) ## Take out each condition of the dangerous decisions in turn, and see a table fail
 	mocha --reporter dot test/mutants/decisions.test.ts $(MOCHA)
 
-mutants: decision-mutants build host-packages ## The same, then each of the other safety checks (needs root)
+mutants: decision-mutants build host-packages guest-packages ## The same, then each of the other safety checks (needs root)
 	mocha test/mutants/checks.test.ts $(MOCHA)
 
 soak: build host-packages ## Play 100,000 random histories, then chaos against the lab (needs root)

@@ -54,18 +54,11 @@ export type MountTrial = 'ReadOnly' | 'ReadWrite';
 
 /** Keeps the snapshots, called bases, that give a copy data that holds still, and tell it what has changed. */
 export interface Bases {
-  /** Returns undefined if the storage is not thin, or its thin pool is too full to keep one. */
+  /** Returns undefined if there is no room for one, or the copy would gain nothing by it. */
   takeBase(ref: OwnedRef, request: BaseRequest): Promise<string | undefined>;
-  /**
-   * Reports each range in which `base`, or else the storage itself, differs from `since`, or else holds anything.
-   * Returns false if that cannot be told.
-   */
-  listChanges(
-    ref: OwnedRef,
-    versions: { base?: string; since?: string },
-    onRange: (offset: number, length: number) => void,
-  ): Promise<boolean>;
-  /** Removes the bases of these copies, and all that lie in a thin pool that is nearly full. */
+  /** Reports at least the ranges in which the versions differ. Returns false if that cannot be told. */
+  listChanges(ref: OwnedRef, versions: Versions, onRange: OnRange): Promise<boolean>;
+  /** Gives up the bases of these copies, and all that would fill a thin pool or hold up the repair of a group. */
   dropBases(copies: string[]): Promise<void>;
 }
 
@@ -73,13 +66,19 @@ export interface Bases {
 export interface BaseRequest {
   /** The copy's name. */
   copy: string;
-  /** The snapshot that the copy equals. It is kept, and a newer one is returned. */
+  /** The snapshot that the copy equals. It is kept, and a newer one is returned unless little has changed. */
   have?: string;
-  /** The snapshot that the copy has not finished. It is returned if it still exists. */
-  unfinished?: string;
-  /** If false, only `unfinished` is returned. */
-  mayCreate: boolean;
+  /** The copy's first pass is over. */
+  filled?: boolean;
 }
+
+/** Two bases. Without `base`, the newer is the storage itself, and without `since`, the older is empty. */
+export interface Versions {
+  base?: string;
+  since?: string;
+}
+
+export type OnRange = (offset: number, length: number) => void;
 
 /** Makes several `provisional` snapshots show one instant. */
 export interface GroupSnapshots {
@@ -100,7 +99,7 @@ export interface Retake {
   cut: string[];
 }
 
-/** Looks after the temporary snapshots of thick storage, which fill as their sources are written to. */
+/** Looks after the temporary snapshots and the bases of thick storage, which fill as their sources are written to. */
 export interface TemporarySnapshots {
   /** Grows those that need it. Call it every few seconds while there are any. Returns whether the inventory is outdated. */
   tendSnapshots(): Promise<boolean>;

@@ -1,4 +1,4 @@
-import { CHUNK_BYTES, chunksOf, FatalError, fullMask, maskOf, WINDOW_BYTES } from './wire.ts';
+import { CHUNK_BYTES, chunksOf, FatalError, fullMask, maskOf, WINDOW_BYTES, type Window } from './wire.ts';
 
 /** Above 512 GiB one bit stands for several chunks, so the set never takes more than this. */
 export const MAX_SET_BYTES = 2 ** 20;
@@ -24,12 +24,33 @@ export class ChunkSet {
     }
   }
 
+  /** Adds a set of the same device. */
+  addAll({ bits }: ChunkSet): void {
+    for (let at = 0; at < bits.length; at++) this.bits[at] = (this.bits[at] ?? 0) | (bits[at] ?? 0);
+  }
+
   /** The chunks of one window that are in the set. */
   mask(index: number): number {
     const bitOf = (chunk: number) => Math.floor((index * WINDOW_BYTES + chunk * CHUNK_BYTES) / this.#bytesPerBit);
     const has = (bit: number) => ((this.bits[bit >>> 3] ?? 0) >>> (bit & 7)) & 1;
     if (this.bits.subarray(bitOf(0) >>> 3, (bitOf(31) >>> 3) + 1).every((byte) => byte === 0)) return 0;
     return maskOf(chunksOf(fullMask(index, this.#sizeBytes)).filter((chunk) => has(bitOf(chunk))));
+  }
+
+  /** Returns a window, from this one on, before which none has a chunk of the set. A terabyte has half a million. */
+  skipEmpty(index: number): number {
+    const bytesPerByte = this.#bytesPerBit * 8;
+    let at = Math.floor((index * WINDOW_BYTES) / bytesPerByte);
+    while (this.bits[at] === 0) at++;
+    return Math.max(index, Math.floor((at * bytesPerByte) / WINDOW_BYTES));
+  }
+
+  *windows(): Generator<Window> {
+    const sizeBytes = this.#sizeBytes;
+    for (let index = this.skipEmpty(0); index * WINDOW_BYTES < sizeBytes; index = this.skipEmpty(index + 1)) {
+      const mask = this.mask(index);
+      if (mask) yield { index, mask, sizeBytes };
+    }
   }
 
   get sizeBytes(): number {

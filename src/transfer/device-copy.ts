@@ -1,7 +1,7 @@
-import { setImmediate } from 'node:timers/promises';
 import { ChunkSet, MAX_SET_BYTES } from './chunk-set.ts';
 import { conclude, type Copy, type Pass, type PassResult, type Progress } from './copy.ts';
-import { digestOf, sectorBytesOf, transferChunks, WINDOWS_AT_ONCE, WriteCount, type WindowBuffers } from './device.ts';
+import { sectorBytesOf, WINDOWS_AT_ONCE, WriteCount, type WindowBuffers } from './device.ts';
+import { syncWindow } from './sync-window.ts';
 import * as wire from './wire.ts';
 
 /** One walk over the windows of one version. */
@@ -14,8 +14,6 @@ interface Walk {
   next: number;
   changedBytes: number;
 }
-
-const WINDOWS_PER_TURN = 256;
 
 /** Copies a block device. */
 export class DeviceCopy implements Copy {
@@ -34,8 +32,8 @@ export class DeviceCopy implements Copy {
   }
 
   async pass(pass: Pass): Promise<PassResult> {
-    const unfinished = this.#walk?.kind === 'Delta' ? this.#walk.version.id : undefined;
-    const version = await pass.peer.json({ action: 'open', have: this.#equalVersion, unfinished }, wire.versionSchema);
+    const filled = this.progress.filled ? 'true' : undefined;
+    const version = await pass.peer.json({ action: 'open', have: this.#equalVersion, filled }, wire.versionSchema);
     await requireFit(version, pass);
     if (this.#walk?.version.id !== version.id) this.#walk = await this.#plan(pass, version);
     const walk = this.#walk;
@@ -56,23 +54,27 @@ export class DeviceCopy implements Copy {
     return { version, verified, changedBytes: showsChanges ? walk.changedBytes : undefined };
   }
 
-  async #plan({ peer, target }: Pass, version: wire.Version): Promise<Walk> {
+  /** Returns the chunks in which the target may differ from this version, if the source can tell. */
+  async #askForChanges({ peer }: Pass, version: wire.Version): Promise<ChunkSet | undefined> {
+    const { filled } = this.progress;
+    // A Delta that was left half done has made the target equal to its version, apart from the chunks of its list.
+    const unfinished = this.#walk;
+    const isDelta = unfinished?.kind === 'Delta' && unfinished.version.sizeBytes === version.sizeBytes;
+    const since = unfinished ? (isDelta ? unfinished.version.id : undefined) : this.#equalVersion;
+    if (!version.stable || (filled && !since)) return undefined;
+    const bits = await wire.readBody(await peer.send({ action: 'changes', version: version.id, since }), MAX_SET_BYTES);
+    const chunks = bits.length > 0 ? new ChunkSet(version.sizeBytes, bits) : undefined;
+    if (isDelta && unfinished.chunks) chunks?.addAll(unfinished.chunks);
+    return chunks;
+  }
+
+  async #plan(pass: Pass, version: wire.Version): Promise<Walk> {
     const { progress } = this;
-    // After a walk that was left half done, the target is a mix of versions.
-    if (this.#walk) this.#equalVersion = undefined;
-    const since = progress.filled ? this.#equalVersion : undefined;
-    let chunks;
-    if (version.stable && (since ?? !progress.filled)) {
-      const bits = await wire.readBody(
-        await peer.send({ action: 'changes', version: version.id, since }),
-        MAX_SET_BYTES,
-      );
-      chunks = bits.length > 0 ? new ChunkSet(version.sizeBytes, bits) : undefined;
-    }
+    const chunks = await this.#askForChanges(pass, version);
     const comparing = chunks ? 'Delta' : 'Compare';
     const kind = progress.filled ? comparing : 'Fill';
     if (kind === 'Compare') this.#equalVersion = undefined;
-    if (kind !== 'Delta') await this.#writes.restart(target);
+    if (kind !== 'Delta') await this.#writes.restart(pass.target);
     progress.bytesTotal = chunks?.sizeBytes ?? version.sizeBytes;
     if (kind !== 'Fill') progress.bytesDone = 0;
     const next = kind === 'Fill' ? Math.floor(progress.offset / wire.WINDOW_BYTES) : 0;
@@ -84,20 +86,21 @@ export class DeviceCopy implements Copy {
     const { progress } = this;
     const { sizeBytes } = walk.version;
     const maskAt = (index: number) => walk.chunks?.mask(index) ?? wire.fullMask(index, sizeBytes);
+    const after = (index: number) => walk.chunks?.skipEmpty(index + 1) ?? index + 1;
     const done = new Set<number>();
     let [cursor, failed] = [walk.next, false];
     const work = async () => {
       while (!failed && cursor * wire.WINDOW_BYTES < sizeBytes) {
-        const window = { index: cursor, mask: maskAt(cursor++), sizeBytes };
+        const window = { index: cursor, mask: maskAt(cursor), sizeBytes };
+        cursor = after(cursor);
         const written = window.mask && (await this.#buffers.use((buffer) => this.#sync(pass, walk, window, buffer)));
-        for (done.add(window.index); done.delete(walk.next); walk.next++) {
+        for (done.add(window.index); done.delete(walk.next); walk.next = after(walk.next)) {
           const bytes = wire.chunksOf(maskAt(walk.next)).length * wire.CHUNK_BYTES;
           progress.bytesDone = Math.min(progress.bytesDone + bytes, progress.bytesTotal);
         }
         if (walk.kind === 'Fill') progress.offset = walk.next * wire.WINDOW_BYTES;
         // The window counts as done before the wait for the rate, or a restart during that wait would fetch it again.
         if (window.mask) await pass.pace(written);
-        else if (window.index % WINDOWS_PER_TURN === 0) await setImmediate();
       }
     };
     const workers = Array.from({ length: WINDOWS_AT_ONCE }, work);
@@ -109,29 +112,19 @@ export class DeviceCopy implements Copy {
     progress.bytesDone = progress.bytesTotal;
   }
 
-  /** Makes the chunks of one window equal to the source's. Returns how many bytes that has written. */
+  /** Returns how many bytes it has written. */
   async #sync({ peer, target }: Pass, walk: Walk, window: wire.Window, buffer: Buffer): Promise<number> {
-    const hasDigests = walk.kind !== 'Fill';
-    const digestsOf = async (mask: number) => {
-      await transferChunks(target, 'read', { ...window, mask }, buffer);
-      return Buffer.concat(wire.chunksOf(mask).map((chunk) => digestOf(wire.sliceOf(buffer, window, chunk))));
-    };
-    const { index, mask } = window;
-    const own = hasDigests ? await digestsOf(mask) : undefined;
-    const { sent, zero, digests } = await peer.window(walk.version.id, { ...window, digests: own }, buffer);
-    const zeroed = wire.chunksOf(zero).map((chunk) => digestOf(wire.sliceOf(buffer, window, chunk).fill(0)));
-    const written = await transferChunks(target, 'write', { ...window, mask: (sent | zero) >>> 0 }, buffer);
-    const sentBytes = wire.chunksOf(sent).length * wire.CHUNK_BYTES;
-    this.#writes.addOwn(written);
+    const ends = { peer, target, source: { version: walk.version.id } };
+    const { writtenBytes, sentBytes } = await syncWindow(
+      ends,
+      window,
+      buffer,
+      walk.kind === 'Fill' ? 'Fill' : 'Compare',
+    );
+    this.#writes.addOwn(writtenBytes);
     this.progress.bytesSent += sentBytes;
     walk.changedBytes += sentBytes;
-    const isIntact = async () =>
-      (await digestsOf(sent)).equals(digests) && (await digestsOf(zero)).equals(Buffer.concat(zeroed));
-    if (hasDigests && !(await isIntact()))
-      throw new wire.FatalError(
-        `What was written near byte ${index * wire.WINDOW_BYTES} reads back with another checksum`,
-      );
-    return written;
+    return writtenBytes;
   }
 }
 

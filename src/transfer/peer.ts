@@ -3,16 +3,25 @@ import http from 'node:http';
 import { Socket, type OnReadOpts } from 'node:net';
 import { addAbortSignal, type Duplex } from 'node:stream';
 import tls from 'node:tls';
+import { isDeepStrictEqual } from 'node:util';
 import type { z } from 'zod';
 import type { Answer, Question } from './frames.ts';
 import { peerKey, type Identity } from './identity.ts';
 import { WindowLink } from './windows.ts';
-import { CHUNK_BYTES, formatRequest, MAX_JSON_BYTES, readBody, type PeerRequest, type Window } from './wire.ts';
+import {
+  CHUNK_BYTES,
+  formatRequest,
+  MAX_JSON_BYTES,
+  readBody,
+  type PeerRequest,
+  type Readable,
+  type Window,
+} from './wire.ts';
 
 /** A link that is silent for this long counts as broken. */
 export const SILENCE_MS = 30_000;
 /** The source may run LVM commands or walk a tree before it answers these. */
-const SLOW_ACTIONS = ['open', 'changes', 'confirm', 'close'];
+const SLOW_ACTIONS = ['open', 'changes', 'sparse-files', 'confirm', 'close'];
 const SLOW_MS = 15 * 60_000;
 
 export interface PeerAddress {
@@ -32,7 +41,7 @@ export class Peer {
   readonly #copy: string;
   readonly #signal: AbortSignal;
   readonly #upgraded = new Set<Socket>();
-  #idle: { version: string; link: WindowLink }[] = [];
+  #idle: { source: Readable; link: WindowLink }[] = [];
 
   constructor(identity: Identity, address: PeerAddress, copy: string, signal: AbortSignal) {
     [this.#identity, this.#address, this.#copy, this.#signal] = [identity, address, copy, signal];
@@ -53,8 +62,8 @@ export class Peer {
     throw await refusalOf(response);
   }
 
-  async json<T>(ask: Ask, schema: z.ZodType<T>): Promise<T> {
-    return schema.parse(JSON.parse((await readBody(await this.send(ask), MAX_JSON_BYTES)).toString()));
+  async json<T>(ask: Ask, schema: z.ZodType<T>, maxBytes = MAX_JSON_BYTES): Promise<T> {
+    return schema.parse(JSON.parse((await readBody(await this.send(ask), maxBytes)).toString()));
   }
 
   async tell(ask: Ask): Promise<void> {
@@ -62,12 +71,13 @@ export class Peer {
   }
 
   /** Puts the chunks that the source sends for one window at their places in `buffer`. */
-  async window(version: string, window: Window & Question, buffer: Buffer): Promise<Answer> {
+  async window(source: Readable, window: Window & Question, buffer: Buffer): Promise<Answer> {
     this.#signal.throwIfAborted();
-    this.#idle = this.#idle.filter((each) => each.version === version && each.link.isOpen);
-    const link = this.#idle.pop()?.link ?? (await this.#link(version));
+    for (const each of this.#idle) if (!isDeepStrictEqual(each.source, source)) each.link.close();
+    this.#idle = this.#idle.filter((each) => each.link.isOpen);
+    const link = this.#idle.pop()?.link ?? (await this.#link(source));
     const answer = await link.ask(window, buffer);
-    this.#idle.push({ version, link });
+    this.#idle.push({ source, link });
     return answer;
   }
 
@@ -84,14 +94,14 @@ export class Peer {
   }
 
   /** Reads into one reused buffer. A new one for each piece would spend half of a copy's CPU time on garbage collection. */
-  async #link(version: string): Promise<WindowLink> {
+  async #link(source: Readable): Promise<WindowLink> {
     const buffer = Buffer.alloc(CHUNK_BYTES);
     const callback = (length: number): boolean => {
       socket.emit('data', buffer.subarray(0, length));
       return true;
     };
     const socket = await this.#connect({ buffer, callback });
-    await this.#upgrade(socket, { action: 'windows', version });
+    await this.#upgrade(socket, { action: 'windows', ...source });
     return new WindowLink(socket, SILENCE_MS);
   }
 

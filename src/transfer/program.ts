@@ -1,10 +1,13 @@
 // Runs the image's programs on a tree. Each gets the top of the tree as descriptor 3, so no path is ever parsed.
 import { spawn, type ChildProcess } from 'node:child_process';
-import { readFile } from 'node:fs/promises';
-import type { Duplex } from 'node:stream';
+import { readFile, type FileHandle } from 'node:fs/promises';
+import type { Duplex, Readable } from 'node:stream';
+import { pipeline } from 'node:stream/promises';
 
-/** The path by which a program reaches the top of its tree. */
-export const TOP = '/proc/self/fd/3/';
+/** The path by which a program reaches the file that it is given. */
+export const GIVEN = '/proc/self/fd/3';
+/** The same for the top of a tree. */
+export const TOP = `${GIVEN}/`;
 export const MESSAGE_LENGTH = 1000;
 
 export interface Exit {
@@ -14,6 +17,28 @@ export interface Exit {
 
 export function start([program = '', ...args]: string[], stdio: ('ignore' | 'pipe' | number)[]): ChildProcess {
   return spawn(program, args, { stdio, cwd: '/', detached: true, env: { PATH: process.env.PATH, LC_ALL: 'C' } });
+}
+
+interface Run {
+  given?: FileHandle;
+  input?: Readable;
+  /** Without this, the output is returned. */
+  output?: FileHandle;
+  signal?: AbortSignal;
+  /** Exit codes other than 0 that are no failure. */
+  expectedCodes?: number[];
+}
+
+export async function runProgram(argv: string[], { given, input, output, signal, expectedCodes = [] }: Run) {
+  const child = start(argv, [input ? 'pipe' : 'ignore', output?.fd ?? 'pipe', 'pipe', given?.fd ?? 'ignore']);
+  // A broken input ends early, and a program that has ended reads no more.
+  if (input && child.stdin) pipeline(input, child.stdin).catch(() => undefined);
+  const kill = () => child.kill('SIGKILL');
+  signal?.addEventListener('abort', kill);
+  const [pieces = [], { code, message }] = await Promise.all([child.stdout?.toArray(), exitOf(child)]);
+  signal?.removeEventListener('abort', kill);
+  if (code !== 0 && !expectedCodes.includes(code)) throw new Error(`${argv[0] ?? ''} failed: ${message}`);
+  return Buffer.concat(pieces as Buffer[]);
 }
 
 const READS_POLL_MS = 250;

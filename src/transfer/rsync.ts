@@ -8,8 +8,9 @@ import type { Duplex, Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { exitOf, start, TOP, watchReads } from './program.ts';
 import { ComparisonReader, faultIn, graverFault } from './rsync-output.ts';
+import { exclusionsOf, findSparseFiles } from './sparse.ts';
 import { countEntries } from './tree.ts';
-import type { TreeRun, TreeStatus } from './wire.ts';
+import type { RsyncRun, TreeStatus } from './wire.ts';
 
 const SENDER = [
   ...['--archive', '--hard-links', '--acls', '--numeric-ids', '--delete', '--open-noatime'],
@@ -28,14 +29,18 @@ const SENDER = [
 
 const WRITING = ['--modify-window=-1', '--info=progress2'];
 
-const RUNS: Record<TreeRun, string[]> = {
+// This lists every entry, equal or not. Times are compared in seconds, since not every filesystem keeps fractions.
+const COMPARING = ['--dry-run', '--info=name2', '--itemize-changes', '--itemize-changes'];
+
+const RUNS: Record<RsyncRun, string[]> = {
   prune: ['--existing', '--ignore-existing'],
   update: [...WRITING, '--sparse'],
+  'update-dense': [...WRITING, '--sparse', '--from0', '--exclude-from=-'],
   // Before 3.3.0, --sparse leaves the old bytes where a file now ends in zeroes. Without it, rsync still passes over
   // the blocks that are equal, so the holes that an update has made stay.
   repair: [...WRITING, '--checksum'],
-  // This lists every entry, equal or not. Times are compared in seconds, since not every filesystem keeps fractions.
-  compare: ['--dry-run', '--checksum', '--info=name2', '--itemize-changes', '--itemize-changes'],
+  compare: [...COMPARING, '--checksum'],
+  'compare-metadata': COMPARING,
 };
 
 /** The receiver is a daemon only because a daemon confines itself to its directory, whatever the sender asks for. */
@@ -57,12 +62,14 @@ munge symlinks = no
 export async function sendTree(
   top: FileHandle,
   channel: Duplex,
-  { run, status, isFenced }: { run: TreeRun; status: TreeStatus; isFenced: boolean },
+  { run, status, isFenced }: { run: RsyncRun; status: TreeStatus; isFenced: boolean },
 ): Promise<void> {
   // Nothing is mounted inside a fenced tree, so what has another device number there is data, such as a btrfs subvolume.
   const args = [...SENDER, ...RUNS[run], ...(isFenced ? [] : ['--one-file-system']), TOP, 'target::volume/'];
-  const child = start(['rsync', ...args], ['ignore', 'pipe', 'pipe', top.fd, 'pipe']);
-  const comparison = run === 'compare' ? new ComparisonReader() : undefined;
+  const exclusions = run === 'update-dense' ? exclusionsOf(await findSparseFiles(top)) : undefined;
+  const child = start(['rsync', ...args], [exclusions ? 'pipe' : 'ignore', 'pipe', 'pipe', top.fd, 'pipe']);
+  child.stdin?.on('error', () => undefined).end(exclusions);
+  const comparison = run.startsWith('compare') ? new ComparisonReader() : undefined;
   createInterface(child.stdout as Readable).on('line', (line) => {
     const bytes = /^ *(\d{1,16}) +\d+%/.exec(line)?.[1];
     if (comparison) comparison.read(line);

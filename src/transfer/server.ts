@@ -1,13 +1,18 @@
 import { once } from 'node:events';
+import { createReadStream } from 'node:fs';
+import type { FileHandle } from 'node:fs/promises';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import https from 'node:https';
 import type { Duplex } from 'node:stream';
+import { pipeline } from 'node:stream/promises';
 import type { TLSSocket } from 'node:tls';
 import { sectorBytesOf, WindowBuffers } from './device.ts';
 import { peerKey, type Identity } from './identity.ts';
+import { canHaveManifest, Manifests, SETTLING_MS } from './manifest.ts';
 import { SILENCE_MS } from './peer.ts';
 import { sendTree } from './rsync.ts';
 import type { Authorize, Source } from './source.ts';
+import { chunksWithData, findSparseFiles, openBeneath } from './sparse.ts';
 import { sendWindows } from './windows.ts';
 import * as wire from './wire.ts';
 
@@ -24,13 +29,15 @@ export class TransferServer {
   readonly #server: https.Server;
   readonly #authorize: Authorize;
   readonly #buffers = new WindowBuffers();
+  readonly #manifests: Manifests;
   readonly #keys = new WeakMap<object, string>();
   /** The latest pass over a tree, by copy. */
   readonly #trees = new Map<string, { status: wire.TreeStatus; channel: Duplex }>();
   readonly #channels = new Set<Duplex>();
 
-  constructor(identity: Identity, authorize: Authorize) {
+  constructor(identity: Identity, authorize: Authorize, manifests = new Manifests(SETTLING_MS.source)) {
     this.#authorize = authorize;
+    this.#manifests = manifests;
     const limits = { handshakeTimeout: SILENCE_MS, requestTimeout: SILENCE_MS, keepAliveTimeout: SILENCE_MS };
     this.#server = https.createServer({ ...identity.tls, ...limits, requestCert: true, rejectUnauthorized: false });
     this.#server.maxConnections = MAX_CONNECTIONS;
@@ -76,9 +83,11 @@ export class TransferServer {
     await wire.readBody(request, 0);
     switch (ask.action) {
       case 'open':
-        return response.end(JSON.stringify(await withSectorSize(source, await source.open(ask))));
+        return response.end(JSON.stringify(await withTraits(source, await source.open(ask))));
       case 'changes':
-        return response.end((await source.changes(ask.version, ask.since))?.bits);
+        return response.end((await changesOf(source, ask))?.bits);
+      case 'sparse-files':
+        return response.end(JSON.stringify(await sparseFilesOf(source, ask.version)));
       case 'tree-status':
         return response.end(JSON.stringify(this.#treeStatus(ask.copy)));
       case 'confirm':
@@ -104,7 +113,7 @@ export class TransferServer {
     if (ask.action !== 'windows') throw new Error('Only data is sent over an upgraded connection.');
     request.socket.setTimeout(SILENCE_MS, () => channel.destroy());
     channel.write(switchingTo(ask.action));
-    const openDevice = async () => (await this.#admit(request)).source.data(ask.version);
+    const openDevice = async () => openReadable((await this.#admit(request)).source, ask);
     await sendWindows(channel, openDevice, this.#buffers).catch(() => channel.destroy());
   }
 
@@ -122,10 +131,25 @@ export class TransferServer {
     const stillAllowed = async () => (await this.#admit(request)).source.check(ask.version);
     const recheck = setInterval(() => void stillAllowed().catch(() => channel.destroy()), RECHECK_MS);
     try {
-      await sendTree(handle, channel, { run: ask.run, status, isFenced: wire.isFenced(ask.version) });
+      const isFenced = wire.isFenced(ask.version);
+      if (ask.run === 'manifest') await this.#sendManifest(handle, channel, status, isFenced);
+      else await sendTree(handle, channel, { run: ask.run, status, isFenced });
     } finally {
       clearInterval(recheck);
       await handle.close();
+    }
+  }
+
+  async #sendManifest(top: FileHandle, channel: Duplex, status: wire.TreeStatus, isFenced: boolean): Promise<void> {
+    const hungUp = new AbortController();
+    channel.once('close', () => hungUp.abort()).resume();
+    const listing = { isFenced, signal: hungUp.signal, onRead: (bytes: number) => (status.bytesRead = bytes) };
+    try {
+      await this.#manifests.use(top, listing, (manifest) => pipeline(createReadStream(manifest), channel));
+      status.code = 0;
+    } catch (error) {
+      Object.assign(status, { code: 1, message: textOf(error) });
+      channel.destroy();
     }
   }
 }
@@ -140,10 +164,27 @@ function refuse(channel: Duplex, error: unknown): void {
   channel.end(`HTTP/1.1 ${statusOf(error)} Refused\r\nconnection: close\r\n\r\n${textOf(error)}`);
 }
 
-async function withSectorSize(source: Source, version: wire.Version): Promise<wire.Version> {
-  if (version.kind !== 'Device') return version;
-  const { handle } = await source.data(version.id);
-  return { ...version, sectorBytes: await sectorBytesOf(handle).finally(() => handle.close()) };
+async function withTraits(source: Source, version: wire.Version): Promise<wire.Version> {
+  await using handle = (await source.data(version.id)).handle;
+  if (version.kind === 'Tree') return { ...version, manifest: await canHaveManifest(handle) };
+  return { ...version, sectorBytes: await sectorBytesOf(handle) };
+}
+
+async function openReadable(source: Source, { version, file, size }: wire.Readable): ReturnType<Source['data']> {
+  if (!file) return source.data(version);
+  await using top = (await source.data(version)).handle;
+  return { handle: await openBeneath(top, file, 'read'), sizeBytes: Number(size ?? 0) };
+}
+
+async function changesOf(source: Source, ask: wire.Readable & { since?: string }) {
+  if (!ask.file) return source.changes(ask.version, ask.since);
+  const { handle, sizeBytes } = await openReadable(source, ask);
+  return chunksWithData(handle, sizeBytes).finally(() => handle.close());
+}
+
+async function sparseFilesOf(source: Source, version: string): Promise<wire.SparseFile[]> {
+  await using top = (await source.data(version)).handle;
+  return await findSparseFiles(top);
 }
 
 const switchingTo = (name: string) =>

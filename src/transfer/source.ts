@@ -2,13 +2,17 @@ import type { FileHandle } from 'node:fs/promises';
 import type { ChunkSet } from './chunk-set.ts';
 import type { Version } from './wire.ts';
 
+export interface TargetState {
+  /** The version that the target is equal to. */
+  have?: string;
+  /** This is set once its first pass is over. */
+  filled?: 'true';
+}
+
 /** The data that one copy may read. Each method throws if the version is no longer on offer. */
 export interface Source {
-  /**
-   * Chooses the version to copy next. `have` is the version that the target is equal to. `unfinished` is one that it
-   * has copied in part, and would like to finish.
-   */
-  open(target: { have?: string; unfinished?: string }): Promise<Version>;
+  /** Chooses the version to copy next. */
+  open(target: TargetState): Promise<Version>;
   /** Throws unless the version is still on offer. Unlike `confirm`, it does not read the disks. */
   check(version: string): void;
   /** Opens the device for direct IO, or the top of the tree. */

@@ -1,45 +1,50 @@
 // What is done to a directory tree before and after rsync runs.
-import type { FileHandle } from 'node:fs/promises';
+import { open, type FileHandle } from 'node:fs/promises';
 import type { Readable } from 'node:stream';
-import { exitOf, start, TOP } from './program.ts';
+import { runProgram, TOP } from './program.ts';
 
 /** The space that a tree takes on its disk. */
 export async function usedBytes(top: FileHandle): Promise<number> {
-  const child = start(['du', '-s', '-x', '-k', TOP], ['ignore', 'pipe', 'pipe', top.fd]);
-  const [output, { message }] = await Promise.all([(child.stdout as Readable).toArray(), exitOf(child)]);
   // It exits with 1 when a file goes while it counts, and still gives the total.
-  const kibibytes = parseInt(output.join(''));
-  if (Number.isNaN(kibibytes)) throw new Error(`du failed: ${message}`);
+  const output = await runProgram(['du', '-s', '-x', '-k', TOP], { given: top, expectedCodes: [1] });
+  const kibibytes = parseInt(output.toString());
+  if (Number.isNaN(kibibytes)) throw new Error('du has given no total');
   return kibibytes * 1024;
 }
 
 /** Counts the files, directories and other entries of a tree, with its top. */
 export async function countEntries(top: FileHandle): Promise<number> {
-  let count = 0;
-  await run(top, ['find', TOP, '-printf', '.'], (dots) => (count += dots.length));
-  return count;
+  return (await runProgram(['find', TOP, '-printf', '.'], { given: top })).length;
 }
 
 /**
  * Removes all but one hard link of each file. If two links have become separate files on the source since an earlier
  * pass, rsync would write both into one. It makes the links that the source still has again, at no cost.
  */
-export function unlinkDuplicates(top: FileHandle): Promise<void> {
-  return run(top, ['find', TOP, '-xdev', '!', '-type', 'd', '-links', '+1', '-delete']);
+export async function unlinkDuplicates(top: FileHandle): Promise<void> {
+  await runProgram(['find', TOP, '-xdev', '!', '-type', 'd', '-links', '+1', '-delete'], { given: top });
 }
 
-export function emptyTree(top: FileHandle): Promise<void> {
-  return run(top, ['find', TOP, '-xdev', '-mindepth', '1', '-delete']);
+export async function emptyTree(top: FileHandle): Promise<void> {
+  await runProgram(['find', TOP, '-xdev', '-mindepth', '1', '-delete'], { given: top });
 }
 
 /** Writes everything on the tree's filesystem to its disk. */
-export function flushFilesystem(top: FileHandle): Promise<void> {
-  return run(top, ['sync', '-f', TOP]);
+export async function flushFilesystem(top: FileHandle): Promise<void> {
+  await runProgram(['sync', '-f', TOP], { given: top });
 }
 
-async function run(top: FileHandle, argv: string[], onOutput: (piece: Buffer) => unknown = () => undefined) {
-  const child = start(argv, ['ignore', 'pipe', 'pipe', top.fd]);
-  child.stdout?.on('data', onOutput);
-  const { code, message } = await exitOf(child);
-  if (code !== 0) throw new Error(`${argv[0] ?? ''} failed: ${message}`);
+/**
+ * Finds the files of the target's manifest that the source's lacks or has with another checksum, and gives them a time
+ * that makes rsync send them again. Returns whether there were any. A source's manifest that is cut short only adds some.
+ */
+export async function backdateDiffering(top: FileHandle, manifest: string, ofSource: Readable): Promise<boolean> {
+  const [differing, paths] = [`${manifest}.differing`, `${manifest}.paths`];
+  await using records = await open(differing, 'w');
+  await runProgram(['comm', '-z', '--check-order', '-23', manifest, '-'], { input: ofSource, output: records });
+  if ((await records.stat()).size === 0) return false;
+  await using output = await open(paths, 'w');
+  await runProgram(['cut', '-z', '-d', ' ', '-f', '2-', differing], { output });
+  await runProgram(['xargs', '-0', '--arg-file', paths, 'touch', '-c', '-h', '-m', '--date', '@1'], { given: top });
+  return true;
 }

@@ -70,6 +70,10 @@ export class WindowLink {
     return !this.#socket.destroyed;
   }
 
+  close(): void {
+    this.#socket.destroy();
+  }
+
   /** Nothing is put into `buffer` once this has settled. */
   ask(window: Window & frames.Question, buffer: Buffer): Promise<frames.Answer> {
     this.#waiting = { read: frames.createAnswerReader(window, buffer), ...Promise.withResolvers() };

@@ -24,6 +24,8 @@ export const versionSchema = z.object({
   stable: z.boolean(),
   /** The logical sector size of a block device. */
   sectorBytes: size.optional(),
+  /** The source offers a manifest of this tree, and its sparse files window by window. */
+  manifest: z.boolean().optional(),
 });
 export type Version = z.output<typeof versionSchema>;
 
@@ -35,12 +37,34 @@ export const isFenced = (version: string) => version.startsWith(fencedVersion(''
 
 /**
  * What one run of rsync does to the target. `prune` deletes what the source no longer has. `update` sends the files whose
- * size or time differs, and `repair` those whose checksum does. `compare` reads everything, and writes nothing.
+ * size or time differs, `update-dense` does so for all but the sparse ones, and `repair` sends those whose checksum
+ * differs. `compare` reads everything and writes nothing, and `compare-metadata` leaves out the files' contents.
  */
-const treeRun = z.enum(['prune', 'update', 'repair', 'compare']);
+const rsyncRun = z.enum(['prune', 'update', 'update-dense', 'repair', 'compare', 'compare-metadata']);
+export type RsyncRun = z.output<typeof rsyncRun>;
+const treeRun = z.enum([...rsyncRun.options, 'manifest']);
 export type TreeRun = z.output<typeof treeRun>;
 
-/** The progress and the result of the source's rsync. */
+/** A path below the top of a tree. It need not be text, so this is base64url. */
+const path = z.base64url().min(1).max(5500);
+/** The files of a tree that are mostly holes. `time` is that of the last modification, as seconds with a fraction. */
+export const sparseFilesSchema = z.array(z.object({ path, sizeBytes: size, time: z.string().regex(/^\d+\.\d{9}$/) }));
+export type SparseFile = z.output<typeof sparseFilesSchema>[number];
+export const MAX_SPARSE_FILES = 1000;
+export const MAX_SPARSE_FILES_BYTES = 6 * 2 ** 20;
+
+/** What windows are read from: a device, or the first `size` bytes of one `file` of a tree. */
+const readable = z.object({
+  version: id,
+  file: path.optional(),
+  size: z
+    .string()
+    .regex(/^\d{1,15}$/)
+    .optional(),
+});
+export type Readable = z.output<typeof readable>;
+
+/** The progress and the result of a run on the source. */
 export const treeStatusSchema = z.object({
   bytesDone: size,
   /** How much it has read. Nothing else shows progress while it works out the checksum of a large file. */
@@ -60,10 +84,11 @@ export type TreeStatus = z.output<typeof treeStatusSchema>;
 /** The query of a request, with its path as `action`. */
 const requestSchema = z
   .discriminatedUnion('action', [
-    z.object({ action: z.literal('open'), have: id.optional(), unfinished: id.optional() }),
-    z.object({ action: z.literal('changes'), version: id, since: id.optional() }),
+    z.object({ action: z.literal('open'), have: id.optional(), filled: z.literal('true').optional() }),
+    readable.extend({ action: z.literal('changes'), since: id.optional() }),
+    readable.extend({ action: z.literal('windows') }),
     z.object({ action: z.literal('tree'), version: id, run: treeRun }),
-    z.object({ action: z.enum(['windows', 'tree-status', 'confirm']), version: id }),
+    z.object({ action: z.enum(['sparse-files', 'tree-status', 'confirm']), version: id }),
     z.object({ action: z.literal('close') }),
   ])
   .and(z.object({ copy: z.string().regex(/^(replica:)?[a-z0-9][-a-z0-9.]{0,252}$/) }));

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { CHUNK_BYTES } from '../../src/storage/lvm/temporary/store.ts';
+import { CHUNK_BYTES } from '../../src/storage/lvm/temporary/classic.ts';
 import { startBackups, tenantsOfBackups } from '../lab/backups.ts';
 import { claimsOf } from '../lab/claims.ts';
 import { Mi, type Lab } from '../lab/lab.ts';

@@ -5,11 +5,12 @@ import { isRoot } from '../lab/root.ts';
 import { backups, thickWriter } from './backups.ts';
 import { commands, manyRecords } from './commands.ts';
 import { crowd } from './crowd.ts';
+import { directories, manyFiles } from './directories.ts';
 import { fleet } from './fleet.ts';
 import { guest } from './guest.ts';
 import { kubelet } from './kubelet.ts';
 import { largest } from './largest.ts';
-import { moves } from './moves.ts';
+import { moves, thickMoves } from './moves.ts';
 import { multitude } from './multitude.ts';
 import { burst, churn, full, latency } from './one-node.ts';
 import { downtimes, undeletes } from './restores.ts';
@@ -37,6 +38,9 @@ const benchmarks = {
   thickWriter,
   guest,
   moves,
+  thickMoves,
+  directories,
+  manyFiles,
   kubelet,
   downtimes,
 };

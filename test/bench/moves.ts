@@ -1,10 +1,10 @@
-// Moves of thin volumes between two QEMU nodes, since the copy needs device-mapper.
-import assert from 'node:assert/strict';
+// Moves of LVs between two QEMU nodes, since the copy needs device-mapper.
 import { Mi, type Lab } from '../lab/lab.ts';
 import type { ApiProxy } from '../lab/proxy.ts';
 import { nodeAddress } from '../lab/vm/network.ts';
 import { Pair, scribble } from '../lab/vm/pair.ts';
 import { eventually } from '../lab/wait.ts';
+import { timeMove } from './move-times.ts';
 import * as rig from './rig.ts';
 
 const LARGE_MIB = 1200;
@@ -49,36 +49,14 @@ const residentMiB = ({ pair }: Stage, field: string) =>
     ),
   );
 
-/** Moves the volume. `lastWrites` runs when the copy has caught up, just before the pause begins. */
-async function measureMove(stage: Stage, name: string, lastWrites = (): Promise<unknown> => Promise.resolve()) {
-  const { lab, pair, proxy } = stage;
+async function measureMove(stage: Stage, name: string, lastWrites?: () => Promise<unknown>) {
+  const { pair } = stage;
   for (const node of ['a', 'b']) await pair.sh(node, `echo 5 >${AGENT_STATUS}/clear_refs`);
   const before = await residentMiB(stage, 'VmRSS');
-  const at: Record<string, number> = {};
-  const mark = (event: string) => (at[event] ??= performance.now());
-  let writing: Promise<unknown> | undefined;
-  proxy.beforeWrite = async ({ body }) => {
-    if (body?.status?.phase !== 'Switching') return;
-    mark('caught up');
-    await (writing ??= lastWrites());
-    mark('paused');
-  };
-  const watch = await lab.api.watch('LocalReplica', (_, { spec, status }) => {
-    if (spec.volume.name === name && status?.copy) mark(status.copy.step === 'Filling' ? 'filling' : 'filled');
-  });
-  await pair.moves.createMove(name, { volumeNames: [name] });
-  mark('created');
-  const isDone = (_, { metadata, spec }) => metadata.name === name && JSON.stringify(spec.nodeAffinity).includes('"b"');
-  await rig.timeUntil(lab, { kind: 'PersistentVolume', count: 1, isDone }, () => Promise.resolve());
-  mark('published');
-  watch.stop();
-  assert.match(await pair.moves.outcomeOf(name), /^Succeeded/);
+  const times = await timeMove(stage, name, lastWrites);
   const peaks = await residentMiB(stage, 'VmHWM');
   return {
-    firstPassMs: at.filled - at.filling,
-    copyMs: at['caught up'] - at.created,
-    pauseMs: at.published - at.paused,
-    bytesSent: (await lab.api.get('LocalMove', name)).status.bytesSent,
+    ...times,
     growth: peaks.map((peak, index) => `${Math.round(peak - before[index])} MiB`).join(' and '),
   };
 }
@@ -125,12 +103,28 @@ async function measure(stage: Stage) {
   rig.row('The longest time between two heartbeats then, which are 10 s apart', `${(silenceMs / 1000).toFixed(1)} s`);
 }
 
-export async function moves(lab: Lab) {
+/** Both volumes get the same writes, which are 1% of the larger. */
+async function measureThick(stage: Stage) {
+  const pauses: number[] = [];
+  for (const [name, sizeMiB] of Object.entries({ small: SMALL_MIB, large: LARGE_MIB })) {
+    const path = await volumeWith(stage, name, 'thick', sizeMiB);
+    const writes = `device=${path}; for at in $(seq 0 ${sizeMiB / 12} ${sizeMiB - 1}); do ${scribble('$at', 1)}; done`;
+    const { pauseMs, copyMs } = await timeMove(stage, name, () => stage.pair.sh('a', writes));
+    if (pauses.push(pauseMs) === 1) continue;
+    rig.ratioRow(`The pause of a thick LV of ${sizeMiB} MiB with 1% changed`, pauseMs, ['its full copy', copyMs]);
+    rig.ratioRow('The same pause', pauseMs, ['that of a tenth of the size, with as much changed', pauses[0]]);
+  }
+}
+
+export const moves = (lab: Lab) => withPair(lab, measure);
+export const thickMoves = (lab: Lab) => withPair(lab, measureThick);
+
+async function withPair(lab: Lab, work: (stage: Stage) => Promise<void>) {
   const pair = new Pair(lab);
   try {
     const proxy = await lab.startProxy();
     await Promise.all([lab.startController({ ...rig.CONTROLLER, proxy }), pair.start({ thinDisk: '8G' })]);
-    await measure({ lab, pair, proxy });
+    await work({ lab, pair, proxy });
   } finally {
     await pair.stop();
   }

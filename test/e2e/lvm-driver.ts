@@ -37,8 +37,8 @@ async function answer({ pool, method, args }) {
       return { result: await Promise.all(args.map(([name, ...rest]) => backend[name](...rest))) };
     if (method === 'listChanges') {
       const ranges: number[][] = [];
-      await backend.listChanges(args[0], args[1], (...range) => ranges.push(range));
-      return { result: ranges };
+      const isKnown = await backend.listChanges(args[0], args[1], (...range) => ranges.push(range));
+      return { result: isKnown ? ranges : 'unknown' };
     }
     return { result: await backend[method](...args) };
   } catch (error) {

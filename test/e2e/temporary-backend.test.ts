@@ -4,7 +4,8 @@ import { refused } from '../lab/backend.ts';
 import { CHECKSUM, scribble, until } from '../lab/vm/pair.ts';
 import { Vm } from '../lab/vm/vm.ts';
 import { bootWithAgent, byID, PORT } from './disks/raid-guest.ts';
-import { callDriver, startDriver } from './support/driver.ts';
+import { startDriver } from './support/driver.ts';
+import { openGuestPool } from './support/guest-pool.ts';
 import { fillWithMarker, hasMarker, untilWiped } from './support/markers.ts';
 
 const Mi = 2 ** 20;
@@ -19,33 +20,7 @@ describe('a temporary snapshot on a real kernel', function () {
   });
   after(() => vm?.stop());
 
-  async function openPool(lvm: Json, disks: string[]) {
-    const pool = { name: lvm.volumeGroup, reserveBytes: 0, wipe: 'Zero', lvm: { ...lvm, devices: disks.map(byID) } };
-    const call = (method: string, ...args) => callDriver(vm, PORT, { pool, method, args });
-    await call('setUp');
-    const poolIdentity = (await call('inspect')).identity;
-    async function create(fields: Json) {
-      const key = crypto.randomUUID();
-      const ref = { poolIdentity, key, ownerUID: key };
-      const request = { ...ref, owner: { kind: 'LocalVolume', uid: key, name: 'test' }, ...fields };
-      await untilWiped(() => call('create', request));
-      const path = `/dev/${lvm.volumeGroup}/localvolume-${key}`;
-      return {
-        ...{ ref, path },
-        sh: (script: string) => vm.sh(`device=${path}\n${script}`),
-        stored: async () => (await call('inspect')).volumes.find((volume) => volume.key === key),
-        finish: () => call('create', { ...request, provisional: false }),
-        plan: () => call('planRetake', ref, fields.source),
-        destroy: () => untilWiped(() => call('destroyStep', ref, key)),
-      };
-    }
-    return {
-      call,
-      blank: (sizeMi: number, shape: Json = { volumeMode: 'Block' }) =>
-        create({ kind: 'Blank', sizeBytes: sizeMi * Mi, mkfsOptions: [], ...shape }),
-      snapshot: ({ ref }, provisional = false) => create({ kind: 'Temporary', source: ref, provisional }),
-    };
-  }
+  const openPool = (lvm: Json, disks: string[]) => openGuestPool(vm, lvm, disks);
   const openThick = () => openPool({ volumeGroup: 'plain' }, ['plain']);
 
   it('shows one instant of a thick and a thin LV that are written to in turn, and outlasts a power cut', async () => {

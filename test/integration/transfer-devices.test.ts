@@ -145,6 +145,31 @@ describe('copying a device between two agents', () => {
     expectEqual(device);
   });
 
+  it('makes up for what a pass over the changes has left undone, without comparing all', async function () {
+    requireRoot(this);
+    const device = execFileSync('losetup', ['--find', '--show', to], { encoding: 'utf8' }).trim();
+    cleanUp.push(() => execFileSync('losetup', ['--detach', device]));
+    transfer = await startTransfer(from, device, SIZE);
+    cleanUp.push(transfer.stop);
+    transfer.state.version = 'base-1';
+    await transfer.pass();
+    await transfer.pass();
+    const change = (version, since, positions) => {
+      const changes = new ChunkSet(SIZE);
+      for (const position of positions) poke(from, position, randomBytes(9));
+      for (const position of positions) changes.add(position, 9);
+      transfer.state.version = version;
+      transfer.source.changes = (_, asked) => Promise.resolve(asked === since ? changes : undefined);
+    };
+    const inEachWindow = Array.from({ length: 20 }, (_, index) => index * WINDOW_BYTES);
+    change('base-2', 'base-1', inEachWindow);
+    expect(await failureOf(transfer.pass({ pace: () => Promise.reject(new Error('fenced')) }))).to.contain('fenced');
+    change('fence:1', 'base-2', [Mi]);
+    expect(await transfer.pass()).to.include({ verified: true });
+    expectEqual(device);
+    expect(transfer.copy.progress.bytesTotal, 'what that pass went through').to.equal(21 * CHUNK_BYTES);
+  });
+
   it('follows a written source into a target whose kernel counts each write twice, and still sees a stray one', async function () {
     requireRoot(this);
     const device = execFileSync('losetup', ['--find', '--show', to], { encoding: 'utf8' }).trim();
@@ -180,7 +205,7 @@ describe('copying a device between two agents', () => {
 
   describe('gives no byte', () => {
     const readWindow = (peer: Peer) =>
-      peer.window('live', { index: 2, mask: 1, sizeBytes: SIZE }, Buffer.alloc(WINDOW_BYTES));
+      peer.window({ version: 'live' }, { index: 2, mask: 1, sizeBytes: SIZE }, Buffer.alloc(WINDOW_BYTES));
     const askAs = (identity, copy = COPY, address = transfer.address) => {
       const peer = new Peer(identity, address, copy, new AbortController().signal);
       return failureOf(readWindow(peer)).finally(() => peer.close());

@@ -75,12 +75,13 @@ describe('copying a directory between two agents', () => {
     expect(statSync(`${folder.path}/to/table`).blocks * 512).to.be.below(Mi);
   });
 
-  it('shows progress while it compares one huge file, so that the switch does not time out', async () => {
-    sh('truncate -s 1T from/huge to/huge; touch -r from/huge to/huge');
+  it('shows progress while rsync compares one huge file, so that the switch does not time out', async () => {
+    // A tmpfs has no manifest, so its holes are read.
+    sh('mount -t tmpfs small to; truncate -s 1T from/huge to/huge; touch -r from/huge to/huge');
     transfer.state.version = 'fence:1';
     const pace = () =>
       transfer.copy.progress.bytesDone > 200 * Mi ? Promise.reject(new Error('seen')) : Promise.resolve();
-    expect(await failureOf(transfer.pass({ pace }))).to.contain('seen');
+    expect(await failureOf(transfer.pass({ pace })).finally(() => sh('umount --lazy to'))).to.contain('seen');
   });
 
   describe('with an rsync that reports success', () => {

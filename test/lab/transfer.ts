@@ -5,6 +5,7 @@ import { connect, createServer, type AddressInfo } from 'node:net';
 import { WindowBuffers } from '../../src/transfer/device.ts';
 import { DeviceCopy } from '../../src/transfer/device-copy.ts';
 import { createIdentity } from '../../src/transfer/identity.ts';
+import { Manifests, SETTLING_MS } from '../../src/transfer/manifest.ts';
 import { Peer } from '../../src/transfer/peer.ts';
 import { TransferServer } from '../../src/transfer/server.ts';
 import { TreeCopy } from '../../src/transfer/tree-copy.ts';
@@ -16,7 +17,7 @@ export const COPY = 'copy-of-data';
 export const newProgress = () => ({ filled: false, offset: 0, bytesDone: 0, bytesTotal: 0, bytesSent: 0 });
 
 /** Serves `from`, a file or a folder, to the holder of one key. `source` can be changed to make it misbehave. */
-export async function startTransfer(from: string, to: string, sizeBytes: number) {
+export async function startTransfer(from: string, to: string, sizeBytes: number, settlingMs = SETTLING_MS.target) {
   const [serverIdentity, identity] = await Promise.all([createIdentity(), createIdentity()]);
   const kind = (await stat(from)).isDirectory() ? 'Tree' : 'Device';
   const state = { version: 'live', allowed: true, changes: undefined as Json };
@@ -32,16 +33,18 @@ export async function startTransfer(from: string, to: string, sizeBytes: number)
     confirm: () => Promise.resolve(),
     close: () => Promise.resolve(),
   };
-  const server = new TransferServer(serverIdentity, (copy, key) =>
-    Promise.resolve(state.allowed && copy === COPY && key === identity.publicKey ? source : undefined),
-  );
+  const authorize = (copy, key) =>
+    Promise.resolve(state.allowed && copy === COPY && key === identity.publicKey ? source : undefined);
+  const server = new TransferServer(serverIdentity, authorize, new Manifests(settlingMs));
   const address = {
     host: '127.0.0.1',
     port: await server.listen({ host: '127.0.0.1', port: 0 }),
     publicKey: serverIdentity.publicKey,
   };
   const newCopy = (progress = newProgress()) =>
-    kind === 'Tree' ? new TreeCopy(progress) : new DeviceCopy(new WindowBuffers(), progress);
+    kind === 'Tree'
+      ? new TreeCopy(new WindowBuffers(), new Manifests(SETTLING_MS.target), progress)
+      : new DeviceCopy(new WindowBuffers(), progress);
   const transfer = {
     ...{ state, source, address, identity, serverIdentity, newCopy },
     copy: newCopy(),

@@ -239,6 +239,7 @@ const kube = [
 ];
 
 const move = (title: string) => real('moves', title);
+const manifests = (title: string) => real('transfer-manifests', title);
 const trees = (title: string) => real('transfer-trees', title);
 
 const restore = (title: string) => real('local-restore', title);
@@ -293,12 +294,39 @@ const moves = [
   ...inFile('agent/replica/fence.ts', ['confirmMoved', call('change', 'undefined'), move('after etcd is restored')]),
   ...inFile('transfer/tree-copy.ts', ['pass', call('unlinkDuplicates', 'undefined'), trees('parted links')]),
   ...inFile('transfer/tree-copy.ts', ['pass', call('#verify', 'undefined'), trees('catches a byte')]),
+  ...inFile(
+    'transfer/tree-copy.ts',
+    ['#isEqualByManifest', call('#isEqual', 'true'), trees('a wrong owner')],
+    ['#compareContents', call('backdateDiffering', 'false'), manifests('changed places')],
+    ['#compareContents', never('received code'), manifests('cannot be made')],
+  ),
+  ...inFile(
+    'transfer/manifest.ts',
+    ['#find', call('flushFilesystem', 'undefined'), manifests('through a mapping')],
+    ['#find', call('now', '1e13'), manifests('may still be under way')],
+  ),
+  ...inFile('transfer/sparse.ts', ['openBeneath', never('names'), manifests('from outside the tree')]),
+  ...inFile('transfer/device-copy.ts', [
+    '#askForChanges',
+    call('addAll', 'undefined'),
+    real('transfer-devices', 'left undone'),
+  ]),
+  ...inFile('storage/lvm/bases/thick.ts', [
+    'listThickChanges',
+    never('writesTo'),
+    ['e2e/thick-bases.test.ts', 'a write slips in'],
+  ]),
+  ...inFile('storage/lvm/bases/spent.ts', [
+    'wipeSpentStores',
+    never('wipeSpaceStep'),
+    ['e2e/thick-bases.test.ts', 'is wiped'],
+  ]),
   ...inFile('storage/directory/fence.ts', [
     'requireClosed',
     call('findDirectoryHolders', '[]'),
     real('transfer-fence', 'has a file in it open'),
   ]),
-  ...inFile('transfer/device-copy.ts', ['#sync', never('isIntact'), real('transfer-devices', 'does not keep')]),
+  ...inFile('transfer/sync-window.ts', ['syncWindow', never('isIntact'), real('transfer-devices', 'does not keep')]),
 ];
 
 const race = (title: string) => unit('races', title);

@@ -77,9 +77,9 @@ spec:
             {{- end }}
       volumes:
         {{- if $moves.enabled }}
-        # For rsync's configuration.
+        # For rsync's configuration, and the lists of a directory's files.
         - name: tmp
-          emptyDir: {medium: Memory, sizeLimit: 1Mi}
+          emptyDir: {}
         {{- end }}
         {{- if $csi.enabled }}
         # cryptsetup must see the devices that appear after the container has started.

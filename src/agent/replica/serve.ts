@@ -12,7 +12,7 @@ import { messageOf } from '../../kube/errors.ts';
 import type { OpenData } from '../../storage/capabilities.ts';
 import { ownedRef } from '../../storage/inventory.ts';
 import { ChunkSet } from '../../transfer/chunk-set.ts';
-import type { Authorize, Source } from '../../transfer/source.ts';
+import type { Authorize, Source, TargetState } from '../../transfer/source.ts';
 import { usedBytes } from '../../transfer/tree.ts';
 import { fencedVersion, isFenced, LIVE, type Version } from '../../transfer/wire.ts';
 import type { Context } from '../context.ts';
@@ -79,11 +79,12 @@ class Outgoing implements Source {
     this.#copy = copy;
   }
 
-  async open({ have, unfinished }: { have?: string; unfinished?: string }): Promise<Version> {
+  async open({ have, filled }: TargetState): Promise<Version> {
     const { pool, moves, bases, ref, stored } = this.#locate();
     const fenced = this.#isFenceWanted();
-    const request = { copy: ownerKey(this.#copy), have, unfinished, mayCreate: !fenced };
-    const mayHaveBase = bases && pool.resource.spec.lvm?.thin && (!fenced || unfinished);
+    const request = { copy: ownerKey(this.#copy), have, filled: Boolean(filled) };
+    // Only thin storage can be cloned.
+    const mayHaveBase = bases && !fenced && (followsVolume(this.#copy) || pool.resource.spec.lvm?.thin);
     const base = mayHaveBase
       ? await this.#locked(() => pool.change(() => bases.takeBase(ref, request))).catch((error: unknown) =>
           this.#withoutBase(error),
@@ -103,14 +104,14 @@ class Outgoing implements Source {
 
   check(version: string): void {
     const { fence } = this.#locate().stored;
-    if (version === LIVE) {
-      if (!followsVolume(this.#copy))
-        throw new Error('A clone needs a snapshot of its source, whose pool is not thin or is too full to keep one.');
-      // Reading the volume holds it open, which would keep the fence from being raised.
-      if (this.#isFenceWanted()) throw new Error('The volume is being fenced.');
-    } else if (isFenced(version) && !(this.#isFenceWanted() && fence?.raised && version === fencedVersion(fence.id))) {
+    if (isFenced(version)) {
+      if (this.#isFenceWanted() && fence?.raised && version === fencedVersion(fence.id)) return;
       throw new Error('The volume does not bear that fence.');
     }
+    if (version === LIVE && !followsVolume(this.#copy))
+      throw new Error('A clone needs a snapshot of its source, whose pool is not thin or is too full to keep one.');
+    // Reading the volume or its base holds that open, which would keep the fence from being raised.
+    if (this.#isFenceWanted()) throw new Error('The volume is being fenced.');
   }
 
   data(version: string): Promise<OpenData> {
@@ -176,7 +177,7 @@ function baseOf(version: string): string | undefined {
   return version === LIVE || isFenced(version) ? undefined : version;
 }
 
-/** Removes the bases of copies that have ended, and those that would fill a thin pool. Each scan calls this. */
+/** Removes the bases of copies that have ended, and those that are in the way. Each scan calls this. */
 export async function sweepBases(context: Context, pool: Pool): Promise<void> {
   const { reading } = pool;
   const { bases } = pool.capabilities;

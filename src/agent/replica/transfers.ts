@@ -6,6 +6,7 @@ import type { Copy, Progress } from '../../transfer/copy.ts';
 import { DeviceCopy } from '../../transfer/device-copy.ts';
 import { WindowBuffers } from '../../transfer/device.ts';
 import { createIdentity } from '../../transfer/identity.ts';
+import { Manifests, SETTLING_MS } from '../../transfer/manifest.ts';
 import { Peer, type PeerAddress } from '../../transfer/peer.ts';
 import { whyNoTrees } from '../../transfer/rsync.ts';
 import { TransferServer } from '../../transfer/server.ts';
@@ -39,11 +40,12 @@ export async function startTransfers(
     throw new Error(`cannot use the --move-listen address: ${messageOf(error)}`);
   });
   signal.addEventListener('abort', () => server.close());
-  const buffers = new WindowBuffers();
+  const [buffers, manifests] = [new WindowBuffers(), new Manifests(SETTLING_MS.target)];
   return {
     endpoint: { address: `${host.includes(':') ? `[${host}]` : host}:${port}`, publicKey: identity.publicKey },
     treeProblem: await whyNoTrees(),
     connect: (address, copyKey, stop) => new Peer(identity, address, copyKey, stop),
-    newCopy: (kind, progress) => (kind === 'Tree' ? new TreeCopy(progress) : new DeviceCopy(buffers, progress)),
+    newCopy: (kind, progress) =>
+      kind === 'Tree' ? new TreeCopy(buffers, manifests, progress) : new DeviceCopy(buffers, progress),
   };
 }

@@ -5,7 +5,7 @@ import { messageOf } from '../../kube/errors.ts';
 import type { Requeue, WorkQueue } from '../../kube/queue.ts';
 import type { Role } from '../../runtime/role.ts';
 import type { Context } from '../context.ts';
-import { volumesOf, type Pool } from '../pool/pool.ts';
+import type { Pool } from '../pool/pool.ts';
 import { readiness, reportStorage } from '../volume/report.ts';
 import { reportBlocks } from './blocks.ts';
 import { watchFilesystems } from './filesystems.ts';
@@ -33,9 +33,13 @@ const QUIET = { forMs: 5000, longestWaitMs: 60_000 };
 
 const mayGrow = (volume: LocalVolume) => volume.status?.growUpTo !== undefined;
 
-/** Whether the pool has temporary snapshots of thick LVs, whose stores fill as their sources are written to. */
-const hasStores = ({ resource, reading }: Pool) =>
-  !resource.spec.lvm?.thin && volumesOf(reading).some(({ temporary, state }) => temporary && state === 'ready');
+/** Whether the pool has temporary snapshots or bases of thick LVs, whose stores fill as their sources are written to. */
+function hasStores({ resource, reading }: Pool): boolean {
+  if (resource.spec.lvm?.thin || !reading.present) return false;
+  return (
+    reading.basesFor !== undefined || reading.volumes.some(({ temporary, state }) => temporary && state === 'ready')
+  );
+}
 
 export class SpaceKeeper {
   readonly #context: Context;

@@ -27,6 +27,18 @@ export async function sizeOfDevice(host: Host, device: string): Promise<number> 
   return Number(await readFile(host.file(`/sys/dev/block/${device}/size`), 'utf8')) * SECTOR_BYTES;
 }
 
+/**
+ * Returns a text that changes with each write or discard, and when the device is made anew. It returns undefined while a
+ * write is under way, as the kernel may have counted that already.
+ */
+export async function writesTo(host: Host, device: string): Promise<string | undefined> {
+  const directory = host.file(`/sys/dev/block/${device}`);
+  const numbersIn = async (name: string) => (await readFile(`${directory}/${name}`, 'utf8')).trim().split(/\s+/);
+  const [{ ino }, counts] = [await stat(directory), await numbersIn('stat')];
+  const [, writesUnderWay] = await numbersIn('inflight');
+  return writesUnderWay === '0' ? [ino, counts[6], counts[13]].join() : undefined;
+}
+
 /** Returns the kernel's name for a device, such as `dm-3`. */
 export async function kernelNameOf(host: Host, device: string): Promise<string> {
   return basename(await readlink(host.file(`/sys/dev/block/${device}`)));

@@ -6,6 +6,8 @@ import { unmountClone } from '../filesystem/prepare.ts';
 import { endTrialMount, tryMount } from '../filesystem/trial-mount.ts';
 import type { Host } from '../host/host.ts';
 import type { DiskReport, Inventory, OwnedRef, Owner, StorageRef } from '../inventory.ts';
+import { requireBase } from './bases/find.ts';
+import { createBases } from './bases/index.ts';
 import { findUnusedDisks, reportDisks } from './disks/blank.ts';
 import { examineArrays } from './disks/describe.ts';
 import { buildGroup, extendGroup } from './disks/join.ts';
@@ -29,7 +31,6 @@ import { rebuildBeforeReload } from './raid/rebuild.ts';
 import { extend } from './space/allocate.ts';
 import { requireRoomForTags } from './space/capacity.ts';
 import { tendStores } from './temporary/store.ts';
-import { dropBases, listChanges, requireBase, takeBase } from './thin/bases.ts';
 import { refreshCount } from './thin/count.ts';
 import { planRetake } from './instant/retake.ts';
 import { retakeTogether } from './instant/hold.ts';
@@ -61,11 +62,7 @@ export class LvmBackend implements Backend {
       finishIncoming: async (ref, as) => finishIncoming(this.#group, ref, as),
     },
     trialMounts: { tryMount: async (ref, trial) => tryMountIncoming(this.#group, ref, trial) },
-    bases: {
-      takeBase: async (ref, request) => takeBase(this.#group, ref, request),
-      listChanges: async (ref, versions, onRange) => listChanges(this.#group, ref, versions, onRange),
-      dropBases: async (copies) => dropBases(this.#group, copies),
-    },
+    bases: createBases(() => ({ pool: this.#pool, group: this.#group })),
     groupSnapshots: {
       planRetake: (ref, source) => planRetake(this.#group, ref, source),
       retakeTogether: (retakes) => retakeTogether(this.#host, retakes),
@@ -215,8 +212,10 @@ async function labelClaim(group: VolumeGroup, ref: StorageRef, claim: string | u
 
 async function openOutgoing(group: VolumeGroup, ref: OwnedRef, base?: string): Promise<OpenData> {
   const listing = await group.readUnlessKnown();
-  const volume = requireReady(listing, ref);
-  return openDevice(group, base ? requireBase(listing, volume, base) : volume.lv, 'read');
+  const { lv } = requireReady(listing, ref);
+  const source = base ? requireBase(listing, lv, base) : lv;
+  // LVM gives the size of a classic snapshot's store, and not that of its data.
+  return openDevice(group, source.isClassicSnapshot ? { ...source, sizeBytes: lv.sizeBytes } : source, 'read');
 }
 
 async function openIncoming(group: VolumeGroup, ref: OwnedRef): Promise<OpenData> {

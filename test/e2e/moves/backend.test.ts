@@ -118,7 +118,7 @@ describe("a move's steps on one real kernel:", () => {
     beforeEach(async () => {
       volume = await thin.create(16, { volumeMode: 'Block' });
       await volume.sh(scribble(0, 3));
-      base = await thin.call('takeBase', volume, { copy: 'copy', mayCreate: true });
+      base = await thin.call('takeBase', volume, { copy: 'copy' });
       await volume.sh(scribble(1, 1));
     });
 
@@ -142,7 +142,7 @@ describe("a move's steps on one real kernel:", () => {
       await refused(listChanges(), 'InUse', 'Another program holds the metadata snapshot');
       await thin.call('dropBases', ['copy']);
       expect(await isHeld()).to.equal(true);
-      base = await thin.call('takeBase', volume, { copy: 'copy', mayCreate: true });
+      base = await thin.call('takeBase', volume, { copy: 'copy' });
       const script = `/usr/sbin/dmsetup "$@"; code=$?
         [[ $1 == status ]] && mkdir /run/released 2>/dev/null && /usr/sbin/dmsetup message ${POOL} 0 release_metadata_snap
         exit $code`;

@@ -1,6 +1,7 @@
 import type { MaintenanceOutcome } from '../../capabilities.ts';
 import type { LvmPool } from '../../config.ts';
 import { withFullStop } from '../../error.ts';
+import { spentStores, wipeSpentStores } from '../bases/spent.ts';
 import { arraysUnder, isSyncing, type RaidArray } from '../group/arrays.ts';
 import type { GroupListing } from '../group/ownership.ts';
 import { isSnapshot } from '../group/tags.ts';
@@ -36,6 +37,7 @@ export function maintain(pool: LvmPool, group: VolumeGroup): Promise<Maintenance
     (listing) => reviveLegs(group, listing, arraysOf(pool, listing)),
     (listing) => useGrownDisks(pool, group, listing),
     (listing) => thinGrowth(pool, listing, group.reservations)?.command !== undefined && growThinPool(pool, group),
+    (listing) => wipeSpentStores(group, listing),
     (listing) => wipeVacatedStep(group, listing),
     // A repair would copy from legs that are out of date.
     (listing) => isRetiring(group, listing) && !listing.arrays.some(isOutrun) && retireStep(pool, group),
@@ -56,8 +58,7 @@ export function maintain(pool: LvmPool, group: VolumeGroup): Promise<Maintenance
     }
     const after = group.latest;
     const isUnderWay =
-      after !== undefined &&
-      (isRetiring(group, after) || diskToWipe(after) !== undefined || arraysOf(pool, after).some(isSyncing));
+      after !== undefined && (isRetiring(group, after) || isWiping(after) || arraysOf(pool, after).some(isSyncing));
     // Once a missing disk has left, a thin pool can be built again.
     const hasOtherDisks = before?.missingDisks !== after?.missingDisks;
     return {
@@ -77,6 +78,10 @@ async function activateRaid(pool: LvmPool, group: VolumeGroup, listing: GroupLis
       isLeftToAgent && !lv.missingData && !lv.whyWaiting && !isSnapshot(meta) && !mustStayInactive(volume);
     if (meta.poolName === pool.name && meta.state === 'ready' && isServable) await activate(group, volume);
   }
+}
+
+function isWiping(listing: GroupListing): boolean {
+  return diskToWipe(listing) !== undefined || spentStores(listing).length > 0;
 }
 
 function isOutrun({ standing }: RaidArray): boolean {

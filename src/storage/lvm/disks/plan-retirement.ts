@@ -43,8 +43,8 @@ export function planRetirement(
       ({ uuid, missing }) => uuid === disk && (missing || part !== findSpace(listing, VACATED_TAG + uuid)?.name),
     ),
   );
-  // Any other wiping space on such a disk is about to be removed, and is not worth moving.
-  const spaces = listing.volumes.filter(isWipingSpace);
+  // A base or any other wiping space on such a disk is about to be removed, and is not worth moving.
+  const spaces = listing.volumes.filter((lv) => isWipingSpace(lv) || copyOfBase(lv));
   if (segments.some(({ part }) => spaces.some(({ name }) => name === part))) return { isMoving: true };
   const ours = new Set([...thinPools, ...listing.owned.values().map(({ lv }) => lv.name)]);
   const tops = [...new Set(segments.map(({ part }) => topOf(part)))];

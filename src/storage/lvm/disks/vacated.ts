@@ -2,7 +2,7 @@
 // and its free extents are wiped before it takes another volume or leaves the group.
 import type { WipeMethod } from '../../config.ts';
 import { hasGivenUpMissingDisks, type GroupListing } from '../group/ownership.ts';
-import type { PhysicalVolume } from '../group/report.ts';
+import type { LogicalVolume, PhysicalVolume } from '../group/report.ts';
 import { VACATED_TAG, valuesOf } from '../group/tags.ts';
 import type { VolumeGroup } from '../group/volume-group.ts';
 import { removeAbandonedSpaces } from '../wipe/handover.ts';
@@ -12,6 +12,13 @@ import { findSpace, isWipingSpace, removalOf, spaceCommand, wipeSpaceStep } from
 export async function markVacated(group: VolumeGroup, disks: PhysicalVolume[]): Promise<void> {
   const tags = disks.filter(({ vacated }) => !vacated).flatMap(({ uuid }) => ['--addtag', VACATED_TAG + uuid]);
   if (tags.length > 0) await group.changeAndRead(['vgchange', ...tags, group.name]);
+}
+
+/** Marks the disks of an LV that is about to be removed unwiped. */
+export async function markVacatedUnder(group: VolumeGroup, lv: LogicalVolume): Promise<void> {
+  const { physicalVolumes, segments } = await group.read();
+  const isUnder = ({ uuid }: PhysicalVolume) => segments.some(({ disk, part }) => disk === uuid && part === lv.name);
+  await markVacated(group, physicalVolumes.filter(isUnder));
 }
 
 /** Returns a vacated disk that stays in the group, if it can be wiped now. */

@@ -66,6 +66,8 @@ export class VolumeGroup {
   readonly upkeep = new Upkeep();
   /** When each volume that has a wiping space last asked for it, by the volume's key. */
   readonly spacesWantedAt = new Map<string, number>();
+  /** By the UUID of each base that a fence has ended: the chunks that it listed, and its origin's `writesTo` then. */
+  readonly lastChanges = new Map<string, { chunks: number[]; writes: string }>();
   readonly #commands: LvmCommands;
   readonly #changes = pLimit(CONCURRENT_CHANGES);
   /** Each `lvcreate` waits here first, so that a burst of them does not fill the queue of changes. */

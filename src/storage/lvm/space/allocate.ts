@@ -95,6 +95,25 @@ export async function allocate(
   }
 }
 
+/** Runs an `lvcreate` that takes plain extents for an LV which has no owner, and returns a listing taken after it. */
+export function allocateUnowned(target: AllocationTarget, sizeBytes: number, command: string[]): Promise<GroupListing> {
+  const { pool, group, listing } = target;
+  requireRoom(pool, listing, group.reservations, sizeBytes);
+  const placement = place(listing, freeDisks(listing, group.reservations), 1, sizeBytes);
+  return runAllocation(target, { key: crypto.randomUUID(), sizeBytes, placement }, command);
+}
+
+/** Grows the store of a classic snapshot. It shows no block that it has not written, so its extents need no wipe. */
+export async function extendStore(target: AllocationTarget, store: LogicalVolume, wantedBytes: number): Promise<void> {
+  const { group, listing } = target;
+  if (wantedBytes <= store.sizeBytes) return;
+  requireAtRest(group.name, store);
+  requireNoMissingDisks(listing);
+  const plan = planGrowth(target, store, wantedBytes);
+  const command = ['lvextend', '--size', `${plan.sizeBytes}b`, `${group.name}/${store.name}`];
+  await runAllocation(target, { ...plan, key: store.uuid }, command);
+}
+
 /** Counts a failed `lvcreate` against the pool, and returns the error to report for it. */
 function countFailure({ pool, group, isCopy }: AllocationTarget, error: StorageError): StorageError {
   const isLasting = NO_MORE_VOLUMES.test(error.message);

@@ -1,27 +1,46 @@
-// The temporary snapshot of a thick LV is one of LVM's classic snapshots: an LV, called its store, into which the kernel
+// A thick LV's temporary snapshots and bases are LVM's classic snapshots: an LV, called its store, into which the kernel
 // copies each chunk of the origin before that is first overwritten. LVM starts and stops the two together.
 import type { Retake } from '../../capabilities.ts';
 import { StorageError } from '../../error.ts';
 import { SECTOR_BYTES } from '../../host/devices.ts';
-import { markVacated } from '../disks/vacated.ts';
+import { markVacatedUnder } from '../disks/vacated.ts';
 import { mappedName } from '../group/naming.ts';
-import { requireVolume, type GroupListing, type OwnedVolume } from '../group/ownership.ts';
+import type { GroupListing } from '../group/ownership.ts';
 import type { LogicalVolume } from '../group/report.ts';
+import { copyOfBase } from '../group/tags.ts';
 import type { VolumeGroup } from '../group/volume-group.ts';
 import { rebuildBeforeReload } from '../raid/rebuild.ts';
 
+export const CHUNK_BYTES = 64 * 1024;
+/** The store notes each chunk in this many bytes. */
+export const ENTRY_BYTES = 16;
 const HEADER_BYTES = 4096;
+
+/** Returns the arguments with which `lvcreate` takes a classic snapshot. */
+export function snapshotArguments(group: VolumeGroup, origin: LogicalVolume, storeBytes: number): string[] {
+  // LVM's own monitor would unmount a snapshot that overflows, and a pod could then take the empty folder for its data.
+  const shape = ['--snapshot', '--size', `${storeBytes}b`, '--chunksize', `${CHUNK_BYTES}b`, '--monitor', 'n'];
+  return [...shape, `${group.name}/${origin.name}`];
+}
+
+/** Asks the kernel how full a snapshot's store is. It gives no figures of one that has overflowed or gone. */
+export async function shareInUse(group: VolumeGroup, lv: LogicalVolume): Promise<number | undefined> {
+  const command = ['dmsetup', 'status', '--noflush', mappedName(group, lv.name)];
+  const [, used, all] = / (\d+)\/(\d+) /.exec((await group.host.run(command, { expectedCodes: [1] })).stdout) ?? [];
+  return all ? Number(used) / Number(all) : undefined;
+}
 
 /** Returns the origin of a classic snapshot, and undefined for any other LV. */
 export function originOf({ volumes }: GroupListing, lv: LogicalVolume): LogicalVolume | undefined {
   return lv.isClassicSnapshot ? volumes.find(({ name }) => name === lv.origin) : undefined;
 }
 
-/** Returns our temporary snapshots of a thick LV. */
-export function temporarySnapshotsOf(listing: GroupListing | undefined, origin: LogicalVolume): OwnedVolume[] {
+/** Returns our temporary snapshots and bases of a thick LV. */
+export function ownSnapshotsOf(listing: GroupListing | undefined, origin: LogicalVolume): LogicalVolume[] {
   if (!listing || !origin.hasClassicSnapshot) return [];
-  return [...listing.owned.values()].filter(
-    ({ lv, meta }) => meta.temporary && originOf(listing, lv)?.uuid === origin.uuid,
+  const temporary = new Set(listing.owned.values().flatMap(({ lv, meta }) => (meta.temporary ? [lv] : [])));
+  return listing.volumes.filter(
+    (lv) => (temporary.has(lv) || copyOfBase(lv)) && originOf(listing, lv)?.uuid === origin.uuid,
   );
 }
 
@@ -60,11 +79,10 @@ export async function emptyClassic(
 }
 
 /** Turns a classic snapshot into a plain LV, which can be wiped like any other. Its origin is then free of it. */
-export async function splitOff(group: VolumeGroup, volume: OwnedVolume, origin: LogicalVolume): Promise<OwnedVolume> {
-  await readyToPart(group, volume.lv, origin);
+export async function splitOff(group: VolumeGroup, lv: LogicalVolume, origin: LogicalVolume): Promise<GroupListing> {
+  await readyToPart(group, lv, origin);
   // lvconvert cannot select an LV by UUID, so that is checked in the listings before and after.
-  const command = ['lvconvert', '--yes', '--splitsnapshot', `${group.name}/${volume.lv.name}`];
-  return requireVolume(await group.changeAndRead(command), volume.meta);
+  return group.changeAndRead(['lvconvert', '--yes', '--splitsnapshot', `${group.name}/${lv.name}`]);
 }
 
 /**
@@ -72,11 +90,7 @@ export async function splitOff(group: VolumeGroup, volume: OwnedVolume, origin: 
  * other volume until their free extents have been wiped.
  */
 export async function discard(group: VolumeGroup, lv: LogicalVolume, origin: LogicalVolume): Promise<void> {
-  const { physicalVolumes, segments } = await group.read();
-  const disks = physicalVolumes.filter(({ uuid }) =>
-    segments.some(({ disk, part }) => disk === uuid && part === lv.name),
-  );
-  await markVacated(group, disks);
+  await markVacatedUnder(group, lv);
   await readyToPart(group, lv, origin);
   await group.changeLVs(['lvremove', '--yes'], [lv]);
 }
@@ -84,5 +98,6 @@ export async function discard(group: VolumeGroup, lv: LogicalVolume, origin: Log
 async function readyToPart(group: VolumeGroup, lv: LogicalVolume, origin: LogicalVolume): Promise<void> {
   await rebuildBeforeReload(group, origin);
   // A crash may have left the table that `emptyClassic` loads, which holds on to the origin.
-  if (origin.active) await group.host.run(['dmsetup', 'clear', mappedName(group, lv.name)], { expectedCodes: [1] });
+  if (origin.active && !copyOfBase(lv))
+    await group.host.run(['dmsetup', 'clear', mappedName(group, lv.name)], { expectedCodes: [1] });
 }

@@ -1,24 +1,22 @@
 // Sizes the store of a classic snapshot, and grows it as it fills. One that overflows is lost, and its origin goes on.
 import type { LvmPool } from '../../config.ts';
 import { StorageError } from '../../error.ts';
-import { mappedName } from '../group/naming.ts';
-import type { GroupListing, OwnedVolume } from '../group/ownership.ts';
+import type { GroupListing } from '../group/ownership.ts';
 import type { LogicalVolume } from '../group/report.ts';
 import type { VolumeGroup } from '../group/volume-group.ts';
 import { rebuildBeforeReload } from '../raid/rebuild.ts';
-import { extend, type AllocationTarget } from '../space/allocate.ts';
+import { extendStore, type AllocationTarget } from '../space/allocate.ts';
 import { capacity } from '../space/capacity.ts';
-import { roundUp } from '../space/layout.ts';
-import { originOf } from './classic.ts';
+import { roundDown, roundUp } from '../space/layout.ts';
+import { CHUNK_BYTES, ENTRY_BYTES, originOf, ownSnapshotsOf, shareInUse } from './classic.ts';
 
-export const CHUNK_BYTES = 64 * 1024;
-/** The store notes each chunk in this many bytes. */
-const ENTRY_BYTES = 16;
 /** It starts with this share of its origin's size, and at least with what a fast disk takes a few seconds to write. */
 const FIRST = { share: 0.1, leastBytes: 2 ** 30 };
 /** With less room than this, it would overflow before anything could be read from it. */
 const SMALLEST_BYTES = 32 * 2 ** 20;
 const GROW_AT_SHARE = 0.5;
+/** A base starts with this many times what the one before it has used. */
+const BASE_MARGIN = 4;
 
 /** LVM allows a store only on plain extents, whatever the pool's layout. */
 export const asPlain = (pool: LvmPool): LvmPool => ({ ...pool, lvm: { ...pool.lvm, raid: undefined, stripes: 1 } });
@@ -39,32 +37,47 @@ export function firstStoreBytes(target: AllocationTarget, origin: LogicalVolume)
   return Math.min(fullBytes(origin, listing), roundUp(Math.max(wanted, SMALLEST_BYTES), listing.extentBytes));
 }
 
-/** Asks the kernel how full the pool's stores are, and doubles those that are half full. Returns whether any has changed. */
-export async function tendStores(pool: LvmPool, group: VolumeGroup): Promise<boolean> {
-  const isTended = ({ lv, meta }: OwnedVolume) =>
-    meta.poolName === pool.name && meta.state === 'ready' && lv.isClassicSnapshot && lv.active && !lv.hasOverflowed;
-  const stores = [...(group.latest?.owned.values() ?? [])].filter(isTended);
-  return (await Promise.all(stores.map((store) => tend(pool, group, store)))).includes(true);
+/** A base lives for one pass, and is wiped after it, so it starts small. Returns 0 if there is too little room. */
+export function baseStoreBytes(target: AllocationTarget, origin: LogicalVolume, usedBefore: number): number {
+  const { extentBytes } = target.listing;
+  const full = fullBytes(origin, target.listing);
+  const wanted = roundUp(Math.max(FIRST.leastBytes, usedBefore * BASE_MARGIN), extentBytes);
+  const bytes = Math.min(wanted, full, roundDown(roomIn(target) / 2, extentBytes));
+  return bytes < Math.min(SMALLEST_BYTES, full) ? 0 : bytes;
 }
 
-async function tend(pool: LvmPool, group: VolumeGroup, { lv, meta }: OwnedVolume): Promise<boolean> {
-  const origin = group.latest && originOf(group.latest, lv);
-  if (origin && group.latest && lv.sizeBytes >= fullBytes(origin, group.latest)) return false;
-  const command = ['dmsetup', 'status', '--noflush', mappedName(group, lv.name)];
-  const [, used, all] = / (\d+)\/(\d+) /.exec((await group.host.run(command, { expectedCodes: [1] })).stdout) ?? [];
-  // The kernel gives no figures of a store that has overflowed or gone, which the next listing shows.
-  if (!all) return group.read().then(() => true);
-  if (Number(used) / Number(all) < GROW_AT_SHARE) return false;
+/** Asks the kernel how full the pool's stores are, and doubles those that are half full. Returns whether any has changed. */
+export async function tendStores(pool: LvmPool, group: VolumeGroup): Promise<boolean> {
+  const listing = group.latest;
+  if (!listing) return false;
+  const origins = [...listing.owned.values()].flatMap(({ lv, meta }) => (meta.poolName === pool.name ? lv : []));
+  const tending = origins.flatMap((origin) =>
+    ownSnapshotsOf(listing, origin)
+      .filter((store) => canGrow(listing, store))
+      .map((store) => tend(asPlain(pool), group, store, origin)),
+  );
+  return (await Promise.all(tending)).includes(true);
+}
 
-  const seen = group.latest && originOf(group.latest, lv);
-  if (!seen || !group.latest) return false;
-  if (roomIn({ pool: asPlain(pool), group, listing: group.latest }) === 0) return false;
-  await rebuildBeforeReload(group, seen);
-  const target = { pool: asPlain(pool), group, listing: await group.read() };
-  const store = target.listing.owned.get(meta.key);
-  if (store?.meta.state !== 'ready') return true;
-  const wanted = Math.min(2 * store.lv.sizeBytes, fullBytes(seen, target.listing), store.lv.sizeBytes + roomIn(target));
-  await extend(target, store, wanted).catch((error: unknown) => {
+function canGrow(listing: GroupListing, store: LogicalVolume): boolean {
+  const origin = originOf(listing, store);
+  const state = listing.owned.values().find(({ lv }) => lv === store)?.meta.state ?? 'ready';
+  if (!origin || state !== 'ready') return false;
+  return store.active && !store.hasOverflowed && store.sizeBytes < fullBytes(origin, listing);
+}
+
+async function tend(pool: LvmPool, group: VolumeGroup, seen: LogicalVolume, origin: LogicalVolume): Promise<boolean> {
+  const share = await shareInUse(group, seen);
+  // It has overflowed or gone, which the next listing shows.
+  if (share === undefined) return group.read().then(() => true);
+  if (share < GROW_AT_SHARE || !group.latest || roomIn({ pool, group, listing: group.latest }) === 0) return false;
+
+  await rebuildBeforeReload(group, origin);
+  const target = { pool, group, listing: await group.read() };
+  const store = target.listing.volumes.find(({ uuid }) => uuid === seen.uuid);
+  if (!store || !canGrow(target.listing, store)) return true;
+  const wanted = Math.min(2 * store.sizeBytes, fullBytes(origin, target.listing), store.sizeBytes + roomIn(target));
+  await extendStore(target, store, wanted).catch((error: unknown) => {
     if (!(error instanceof StorageError) || error.reason !== 'NoRoom') throw error;
   });
   return true;

@@ -20,7 +20,7 @@ import {
 import type { ChangeOutcome, VolumeGroup } from '../group/volume-group.ts';
 import { activationArguments, prepareToStart } from '../raid/start.ts';
 import { rebuildBeforeReload } from '../raid/rebuild.ts';
-import { discard, temporarySnapshotsOf } from '../temporary/classic.ts';
+import { discard, ownSnapshotsOf } from '../temporary/classic.ts';
 import { refresh } from './refresh.ts';
 
 const BATCH_SIZE = 100;
@@ -103,8 +103,7 @@ export async function activate(group: VolumeGroup, volume: OwnedVolume): Promise
   if (volume.lv.isClassicSnapshot) return activateWithOrigin(group, volume);
   const prepared = await prepareToStart(group, volume.lv);
   // LVM would not activate the volume without its snapshots, and one that lacks a disk is of no use any more.
-  for (const { lv } of temporarySnapshotsOf(group.latest, prepared))
-    if (lv.missingData) await discard(group, lv, prepared);
+  for (const lv of ownSnapshotsOf(group.latest, prepared)) if (lv.missingData) await discard(group, lv, prepared);
   const listing = await applyChange(group, volume, {
     command: activationArguments(prepared),
     intent: 'activate',

@@ -31,7 +31,8 @@ import { rebuildBeforeReload } from '../raid/rebuild.ts';
 import { allocate, extend, type AllocationTarget } from '../space/allocate.ts';
 import { allocationSize } from '../space/capacity.ts';
 import { layoutArguments, layoutOf } from '../space/layout.ts';
-import { asPlain, CHUNK_BYTES, firstStoreBytes } from '../temporary/store.ts';
+import { snapshotArguments } from '../temporary/classic.ts';
+import { asPlain, firstStoreBytes } from '../temporary/store.ts';
 import { confirmSnapshot, priceSnapshot } from '../thin/snapshot-room.ts';
 import { activate, retag, retagQuickly, setReadOnly } from './changes.ts';
 import { whyUndeletable } from './destroy.ts';
@@ -107,12 +108,8 @@ async function allocateTemporary(seen: AllocationTarget, request: TemporaryReque
   const { lv, meta } = requireVolume(target.listing, request.source);
   requireNotSuspended(group.name, lv);
   const bytes = firstStoreBytes(target, lv);
-  // LVM's own monitor would unmount a snapshot that overflows, and a pod could then take the empty folder for its data.
-  const shape = ['--snapshot', '--size', `${bytes}b`, '--chunksize', `${CHUNK_BYTES}b`, '--monitor', 'n'];
-  return allocate(target, { ...newMeta(pool, request, meta), temporary: true }, bytes, [
-    ...shape,
-    `${group.name}/${lv.name}`,
-  ]);
+  const temporary = { ...newMeta(pool, request, meta), temporary: true } as const;
+  return allocate(target, temporary, bytes, snapshotArguments(group, lv, bytes));
 }
 
 function allocateBlank(target: AllocationTarget, request: BlankRequest) {

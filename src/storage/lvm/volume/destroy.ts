@@ -71,9 +71,8 @@ async function partFromOrigin(group: VolumeGroup, seen: OwnedVolume): Promise<Ow
   const listing = await group.readUnlessKnown();
   const origin = originOf(listing, volume.lv);
   if (!origin) throw new StorageError('CommandFailed', `LVM lists no origin of ${volume.lv.name}`);
-  return listing.missingDisks > 0
-    ? discard(group, volume.lv, origin).then(() => undefined)
-    : splitOff(group, volume, origin);
+  if (listing.missingDisks > 0) return discard(group, volume.lv, origin).then(() => undefined);
+  return requireVolume(await splitOff(group, volume.lv, origin), volume.meta);
 }
 
 /** Returns undefined if the volume is gone, and throws if it may not be destroyed now. */

@@ -6,6 +6,7 @@ import { StorageError } from '../../error.ts';
 import { setXfsApart, unmountClone } from '../../filesystem/prepare.ts';
 import { readAllMounts } from '../../host/kubelet.ts';
 import type { Fence, OwnedRef } from '../../inventory.ts';
+import { endBases } from '../bases/thick.ts';
 import { arraysUnder } from '../group/arrays.ts';
 import { lookUp, requireReady, requireVolume, type GroupListing, type OwnedVolume } from '../group/ownership.ts';
 import { fencedName, nameOf } from '../group/tags.ts';
@@ -55,6 +56,10 @@ export async function raiseFence(group: VolumeGroup, ref: OwnedRef): Promise<voi
   const listing = await group.read();
   let volume = await requireClosed(group, await activate(group, requireReady(listing, ref)));
   if (isFenceRaised(volume)) return;
+  if (volume.lv.hasClassicSnapshot) {
+    await endBases(group, volume.lv);
+    volume = await requireClosed(group, requireReady(await group.readUnlessKnown(), ref));
+  }
   if (isPlain(group, volume) && (isRenamed(volume) || canRename(listing, volume))) {
     // The name goes before the permission, so that a pod that slips in is not given errors.
     await completeIfBegun(
@@ -76,8 +81,9 @@ const newFence = () => ({ fence: crypto.randomUUID() });
 
 /** Whether the LV's fence can do with fewer commands. A RAID array may need a rebuild before each step that reloads it. */
 function isPlain(group: VolumeGroup, volume: OwnedVolume): boolean {
-  const { active, readOnly, skipsActivation } = volume.lv;
-  return active && !readOnly && !skipsActivation && !isOnRaid(group, volume) && !group.host.options.metadataOnly;
+  const { active, readOnly, skipsActivation, hasClassicSnapshot } = volume.lv;
+  if (readOnly || skipsActivation || hasClassicSnapshot) return false;
+  return active && !isOnRaid(group, volume) && !group.host.options.metadataOnly;
 }
 
 /** The tag comes first, because only that lets the LV have this name. */
