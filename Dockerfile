@@ -20,7 +20,8 @@ RUN for tool in nsenter ionice wipefs blkdiscard blkid mount umount dd; do "$too
 # Moves, encryption and groups of snapshots need these.
 RUN { command -v rsync && command -v cryptsetup; } || \
   { apt-get update && apt-get install -y --no-install-recommends rsync cryptsetup-bin && rm -rf /var/lib/apt/lists/*; }
-RUN for tool in rsync setpriv find xargs tar join du sync cryptsetup timeout cat; do "$tool" --version >/dev/null || exit 1; done
+RUN for tool in rsync setpriv find xargs tar sort join cut uniq comm touch du sync cryptsetup timeout cat; do \
+  "$tool" --version >/dev/null || exit 1; done
 # The Jobs of backups run restic, which needs the authorities that vouch for stores.
 COPY --from=restic /usr/bin/restic /usr/local/bin/
 COPY --from=restic /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/

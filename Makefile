@@ -124,6 +124,7 @@ soak: build host-packages ## Play 100,000 random histories, then chaos against t
 		test/soak/held-drain.test.ts $(MOCHA)
 
 bench: build host-packages guest-packages ## Measure speed, memory and API load (needs root)
+	@scripts/install-packages.sh socat:socat openssl:openssl
 	node test/bench/main.ts $(BENCH)
 
 demo: build $(SHOWCASE_PACKAGES) ## Show a volume's life and a node's removal on a real local cluster

@@ -11,7 +11,7 @@ import { timeMove } from './move-times.ts';
 import * as rig from './rig.ts';
 
 /** openssl makes random bytes several times as fast as the kernel. */
-const NOISE = 'openssl enc -aes-128-ctr -K 00 -iv 00 -in /dev/zero 2>/dev/null';
+export const NOISE = 'openssl enc -aes-128-ctr -K 00 -iv 00 -in /dev/zero 2>/dev/null';
 
 /** A script that makes this many files of this size, a thousand to a folder. */
 export const filesOf = (count: number, bytes: number) =>

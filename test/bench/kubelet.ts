@@ -46,6 +46,11 @@ async function compareFio() {
   await site.vm.sh('lvcreate -qq --yes --size 64m --name bare data');
   const enter = `pid=${mainProcess(await site.api.get('Pod', 'raw'))}; echo $$ >/sys/fs/cgroup$(cut -d: -f3 /proc/$pid/cgroup)/cgroup.procs`;
   const places = { pod: `${enter}; file=/proc/$pid/root/raw`, bare: 'file=/dev/data/bare' };
+  // The guest's disk is a sparse file, in which a block's first write is the slowest.
+  for (const preamble of Object.values(places))
+    await site.vm.sh(
+      `${preamble}; tr '\\0' x </dev/zero | dd of=$file bs=4M count=16 iflag=fullblock oflag=direct status=none`,
+    );
   for (const [title, side] of [
     ['reads', 'read'],
     ['writes', 'write'],
@@ -58,7 +63,7 @@ async function compareFio() {
           JSON.parse(await site.vm.sh(`${preamble}; fio --name=bench --filename=$file ${job}`)).jobs[0][side!].iops,
         );
       }
-    const [pod, bare] = [rig.median(rates.pod), rig.median(rates.bare)];
+    const [pod, bare] = rig.medianRun(rates.pod.map((rate, sample) => [rate, rates.bare[sample]]));
     rig.row(
       `A pod's \`fio\`, random ${title} of 4 KiB`,
       `${Math.round(pod)} a second, ${(pod / bare).toFixed(2)} × a bare LV (${Math.round(bare)})`,

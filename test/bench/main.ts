@@ -5,6 +5,7 @@ import { isRoot } from '../lab/root.ts';
 import { backups, thickWriter } from './backups.ts';
 import { commands, manyRecords } from './commands.ts';
 import { crowd } from './crowd.ts';
+import { dense } from './dense.ts';
 import { directories, manyFiles } from './directories.ts';
 import { fleet } from './fleet.ts';
 import { guest } from './guest.ts';
@@ -39,6 +40,7 @@ const benchmarks = {
   guest,
   moves,
   thickMoves,
+  dense,
   directories,
   manyFiles,
   kubelet,

@@ -45,6 +45,15 @@ export interface RunOptions {
   onLine?: (line: string) => void;
   /** This is called once the process is really gone, which may be long after its deadline. */
   onExit?: () => void;
+  log?: CommandLog;
+}
+
+/** Reads the output of a command that tells its outcome some time before it exits. */
+export interface CommandLog {
+  /** This is asked after each piece of the output. On true, the command is left to exit by itself. */
+  showsSuccess(stdout: string, lastPiece: string): boolean;
+  /** Returns the result as it would be without the log. */
+  unfold(result: CommandResult): CommandResult;
 }
 
 /** Holds the exit code and the output of a command that has ended. */
@@ -97,7 +106,7 @@ export class Host {
     return { ...process.env, PATH, LC_ALL: 'C', LVM_SUPPRESS_FD_WARNINGS: '1' };
   }
 
-  /** Runs a command without a shell, and waits for it to exit. It throws if the command fails. */
+  /** Runs a command without a shell, and waits for it to exit or to log its success. It throws if the command fails. */
   async run(argv: string[], options: RunOptions = {}): Promise<CommandResult> {
     const prefix = [
       ...(options.idlePriority && (await this.#canLowerIoPriority()) ? IONICE : []),
@@ -109,9 +118,11 @@ export class Host {
     const report = (failure?: string) =>
       this.options.onCommand?.({ argv, seconds: (performance.now() - started) / 1000, failure });
     try {
-      const command = this.#spawn(prefix, argv, options);
+      const succeeded = Promise.withResolvers<CommandResult>();
+      const command = this.#spawn(prefix, argv, options, succeeded.resolve);
       this.#running.add(command);
-      const result = await command.finally(() => this.#running.delete(command));
+      const output = await Promise.race([succeeded.promise, command.finally(() => this.#running.delete(command))]);
+      const result = options.log?.unfold(output) ?? output;
       if (result.code !== 0 && !options.expectedCodes?.includes(result.code)) {
         const detail = summarizeStderr(result.stderr).replaceAll(this.file('/'), '/');
         throw new StorageError('CommandFailed', `${commandName(argv)} exited with code ${result.code}: ${detail}`);
@@ -144,8 +155,13 @@ export class Host {
     await Promise.allSettled(this.#running);
   }
 
-  #spawn(prefix: string[], argv: string[], options: RunOptions): Promise<CommandResult> {
-    const { timeoutMs = this.options.commandTimeoutMs, onLine, onExit } = options;
+  #spawn(
+    prefix: string[],
+    argv: string[],
+    options: RunOptions,
+    onSuccess?: (result: CommandResult) => void,
+  ): Promise<CommandResult> {
+    const { timeoutMs = this.options.commandTimeoutMs, onLine, onExit, log } = options;
     const [program = '', ...args] = [...prefix, ...argv];
     return new Promise((resolve, reject) => {
       // A process group of its own lets the deadline reach what nsenter or a wrapper has forked.
@@ -155,7 +171,13 @@ export class Host {
       child.stdin.on('error', () => undefined).end(options.input);
       const output = { stdout: '', stderr: '' };
       if (onLine) createInterface(child.stdout).on('line', onLine);
-      else child.stdout.setEncoding('utf8').on('data', (text: string) => (output.stdout += text));
+      else
+        child.stdout.setEncoding('utf8').on('data', (text: string) => {
+          output.stdout += text;
+          if (!log?.showsSuccess(output.stdout, text)) return;
+          // Warnings that came earlier are in another pipe, which a whole turn of the event loop has read.
+          setImmediate(() => setImmediate(() => onSuccess?.({ code: 0, ...output })));
+        });
       child.stderr.setEncoding('utf8').on('data', (text: string) => (output.stderr += text));
       // A process stuck on a dead disk outlives SIGKILL, so the deadline does not wait for its exit.
       const deadline = setTimeout(() => {

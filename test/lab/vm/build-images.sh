@@ -34,7 +34,8 @@ buildah commit --quiet "$container" "docker-archive:$work/busybox.tar:localhost/
 
 "$here/copy-node.sh" "$tools" "$root"
 copy_libraries "$tools/bin/node" "$root"
-for tool in nsenter ionice wipefs blkdiscard blkid mount umount dd rsync setpriv find du sync cryptsetup timeout cat; do
+for tool in nsenter ionice wipefs blkdiscard blkid mount umount dd rsync setpriv find du sync cryptsetup timeout cat \
+  xargs tar sort join cut uniq comm touch; do
   rm -f "$root/bin/$tool"
   cp "$(command -v "$tool")" "$root/usr/bin/"
   copy_libraries "$root/usr/bin/$tool" "$root"

@@ -1,6 +1,7 @@
 // Every LVM call goes through here.
 import { StorageError } from '../../error.ts';
 import type { CommandResult, Host, RunOptions } from '../../host/host.ts';
+import { commandLog, LOG_SETTINGS, LOGGED_COMMANDS } from './command-log.ts';
 
 const SETTINGS = [
   // LVM would keep a file for every change of the last 30 days. Its backup of the current metadata stays on.
@@ -10,8 +11,6 @@ const SETTINGS = [
   'log/verbose=0',
   'log/command_names=0',
   'log/prefix="  "',
-  'log/report_command_log=0',
-  'report/output_format="basic"',
   'report/buffered=1',
   'report/columns_as_rows=0',
   'report/prefixes=0',
@@ -21,6 +20,7 @@ const SETTINGS = [
   'report/compact_output_cols=""',
   'report/list_item_separator=","',
 ];
+const WITHOUT_LOG = ['log/report_command_log=0', 'report/output_format="basic"'];
 const MAX_STUCK_PROCESSES = 8;
 
 /** Says how to run one LVM command. */
@@ -51,7 +51,8 @@ export class LvmCommands {
         `${subcommand} was not started: ${this.#stuck.size} earlier LVM commands are stuck in the kernel. Check the disks.`,
       );
     }
-    const settings = [...SETTINGS];
+    const log = LOGGED_COMMANDS.includes(subcommand) ? commandLog : undefined;
+    const settings = [...SETTINGS, ...(log ? LOG_SETTINGS : WITHOUT_LOG)];
     if (this.#host.options.metadataOnly) settings.push('global/activation=0');
     if (skipBackup) settings.push('backup/backup=0');
     if (devices) settings.push(`devices/global_filter=${filterFor(devices)}`, 'devices/hints="none"');
@@ -65,6 +66,7 @@ export class LvmCommands {
     try {
       return await this.#host.run(['lvm', subcommand, ...overrides, ...args], {
         ...options,
+        log,
         onExit,
       });
     } catch (error) {

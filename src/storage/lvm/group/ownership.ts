@@ -64,7 +64,8 @@ export function identify(
   if (!lv.tags.some(isOurTag)) {
     return keyByName ? { name, key: keyByName, problem: 'it is named like our volumes but lacks our tags' } : undefined;
   }
-  const meta = before?.lv.tags.join() === lv.tags.join() ? before.meta : parseTags(lv.tags);
+  const isSame = before && (before.lv.tags === lv.tags || before.lv.tags.join() === lv.tags.join());
+  const meta = isSame ? before.meta : parseTags(lv.tags);
   if ('problem' in meta) {
     return { name, key: keyByName ?? guessKey(lv.tags), problem: meta.problem };
   }

@@ -6,7 +6,7 @@ import { BlockCounts } from '../thin/block-counts.ts';
 import type { LvmCommands } from './command.ts';
 import { DiskNames } from './disk-names.ts';
 import { classifyVolumes, type GroupListing } from './ownership.ts';
-import { parseReport, REPORT_ARGUMENTS, type GroupReport, type PhysicalVolume } from './report.ts';
+import { newRowReaders, parseReport, REPORT_ARGUMENTS, type GroupReport, type PhysicalVolume } from './report.ts';
 import { NODE_TAG, retiredAsTag, VACATED_TAG, valuesOf } from './tags.ts';
 import { surveyDevices, tenantDevicesAmong, type Survey } from './tenants.ts';
 
@@ -22,6 +22,7 @@ export class GroupReader {
   readonly blockCounts = new BlockCounts();
   /** This is set while a change must not find a RAID leg that the last good listing left out. */
   #trustedDisks: string[] | undefined;
+  readonly #rowReaders = newRowReaders();
   readonly #host: Host;
   readonly #commands: LvmCommands;
   readonly #name: string;
@@ -77,7 +78,7 @@ export class GroupReader {
   async #runReport() {
     const options = { skipBackup: true, expectedCodes: [5], devices: this.survey?.devices };
     const result = await this.#commands.run(['fullreport', ...REPORT_ARGUMENTS, this.#name], options);
-    return { result, report: result.code === 0 ? parseReport(result.stdout) : undefined };
+    return { result, report: result.code === 0 ? parseReport(result.stdout, this.#rowReaders) : undefined };
   }
 
   /** Says whether a device that is not the pool's may have had a part in LVM's answer. */

@@ -29,10 +29,9 @@ const diskRow = z.object({
   pe_start: count,
 });
 const segmentRow = z.object({ pv_uuid: z.string(), lv_name: z.string(), pvseg_start: count, pvseg_size: count });
+const manyRows = z.custom<object[]>(Array.isArray);
 const reportSchema = z.object({
-  report: z.tuple([
-    z.object({ vg: z.tuple([groupRow]), pv: z.array(diskRow), lv: z.array(volumeRow), pvseg: z.array(segmentRow) }),
-  ]),
+  report: z.tuple([z.object({ vg: z.tuple([groupRow]), pv: z.array(diskRow), lv: manyRows, pvseg: manyRows })]),
 });
 
 const columns = (row: z.ZodObject) => ['--options', Object.keys(row.shape).join(',')];
@@ -56,9 +55,27 @@ export type PhysicalVolume = ReturnType<typeof toPhysicalVolume>;
 /** Describes one volume group, with its physical and logical volumes. */
 export type GroupReport = ReturnType<typeof parseReport>;
 
+/** Returns a function that checks a report's rows. Few differ from the last report's, and only those are checked again. */
+function rowReader<Row>(schema: z.ZodType<Row>): (rows: object[]) => Row[] {
+  let known = new Map<string, Row>();
+  return (rows) => {
+    const before = known;
+    known = new Map();
+    return rows.map((raw) => {
+      const text = JSON.stringify(raw);
+      const row = before.get(text) ?? schema.parse(raw);
+      known.set(text, row);
+      return row;
+    });
+  };
+}
+
+export const newRowReaders = () => ({ volumes: rowReader(volumeRow), segments: rowReader(segmentRow) });
+
 /** Reads a report, and throws unless it is complete: an LV that was left out would count as absent. */
-export function parseReport(text: string) {
-  const [{ vg, pv, lv: reported, pvseg }] = parseJson(text, reportSchema).report;
+export function parseReport(text: string, known = newRowReaders()) {
+  const [{ vg, pv, ...rest }] = parseJson(text, reportSchema).report;
+  const [reported, pvseg] = readable(() => [known.volumes(rest.lv), known.segments(rest.pvseg)] as const);
   const [group] = vg;
   const lv = reported.map((row) => withOwnHealth(row, pv, pvseg));
   const rows = indexRows(lv);
@@ -206,8 +223,12 @@ function isSuspended(row: { lv_attr: string } | undefined): boolean {
 function parseJson<T>(text: string, schema: z.ZodType<T>): T {
   // LVM prints some remarks in the middle of a report, as when any disk in its view has damaged metadata.
   const json = text.replace(/^ *[A-Za-z].*$/gm, '');
+  return readable(() => schema.parse(JSON.parse(json)));
+}
+
+function readable<T>(parse: () => T): T {
   try {
-    return schema.parse(JSON.parse(json));
+    return parse();
   } catch (error) {
     const issue = error instanceof z.ZodError ? error.issues[0] : undefined;
     const detail = issue ? `${issue.path.join('.')}: ${issue.message}` : (error as Error).message;

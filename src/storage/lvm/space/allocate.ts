@@ -249,17 +249,10 @@ async function runReserved(
   group.reservations.set(key, { sizeBytes, thinPool: pool.lvm.thin?.name, shares: placement?.shares });
   // LVM writes all of the checksums' space before it goes on.
   const timeoutMs = pool.lvm.raid?.integrity ? LONGEST_COMMAND_MS : undefined;
-  // LVM idles for longer than it has worked before it exits, so the listing begins once it has announced the new LV.
-  let listedSince: number | undefined;
-  const onLine = (line: string) => {
-    if (!line.endsWith(`"${volumeName(key)}" created.`)) return;
-    listedSince = performance.now();
-    group.list().catch(() => undefined);
-  };
   try {
     // A new LV holds no data until it is marked ready, and that change writes LVM's backup file.
-    await change({ skipBackup: !listing.owned.has(key), timeoutMs, onLine });
-    return await group.readSince(listedSince);
+    await change({ skipBackup: !listing.owned.has(key), timeoutMs });
+    return await group.read();
   } catch (error) {
     const { message } = error as Error;
     if (!/insufficient (free|suitable)/i.test(message)) throw error;

@@ -62,10 +62,8 @@ export async function raiseFence(group: VolumeGroup, ref: OwnedRef): Promise<voi
   }
   if (isPlain(group, volume) && (isRenamed(volume) || canRename(listing, volume))) {
     // The name goes before the permission, so that a pod that slips in is not given errors.
-    await completeIfBegun(
-      group,
-      isRenamed(volume) ? volume : await requireClosed(group, await takeName(group, volume)),
-    );
+    if (!isRenamed(volume)) volume = await requireClosed(group, await takeName(group, volume));
+    if (await completeIfBegun(group, volume)) return;
     volume = await requireClosed(group, requireReady(await group.read(), ref));
   }
   if (!isFenceRaised(volume)) await raiseStepByStep(group, volume);
