@@ -8,7 +8,7 @@ const layers = {
   concurrency: [],
   kube: ['concurrency'],
   storage: ['concurrency'],
-  transfer: ['concurrency'],
+  transfer: ['concurrency', 'storage'],
   csi: ['api', 'concurrency', 'storage'],
   binding: ['api', 'kube'],
   runtime: ['api', 'concurrency', 'kube'],

@@ -17,6 +17,7 @@ import { LISTING, LvmFaults } from '../lab/faults.ts';
 import { restoreLayouts } from '../lab/raid-layouts.ts';
 import { requireRoot } from '../lab/root.ts';
 import { VolumeGroup } from '../lab/volume-group.ts';
+import { eventually } from '../lab/wait.ts';
 
 const Mi = 2 ** 20;
 
@@ -478,18 +479,31 @@ describe('the LVM backend on real lvm2', function () {
 
     it('that fail after their last line count as failed, and their work is found at the next try', async () => {
       const volume = request();
-      const attempts = {
-        [LISTING]: () => backend.inspect(),
-        lvcreate: () => backend.create(volume),
-        lvchange: () => backend.create(volume),
-        lvextend: () => backend.grow(volume, volume.key, 16 * Mi),
-        lvremove: () => destroy(volume),
-      };
-      for (const [subcommand, attempt] of Object.entries(attempts)) {
+      const attempts = [
+        [LISTING, () => backend.inspect()],
+        [LISTING, () => backend.create(request())],
+        ['lvcreate', () => backend.create(request())],
+        ['lvchange', () => backend.create(volume)],
+        ['lvextend', () => backend.grow(volume, volume.key, 16 * Mi)],
+        ['lvremove', () => destroy(volume)],
+      ] as const;
+      for (const [subcommand, attempt] of attempts) {
         await endWith(subcommand, 'echo Failed late. >&2; exit 5');
         await refuses(attempt(), 'CommandFailed', /Failed late/);
       }
       expect(await destroy(volume)).to.deep.equal({ done: true });
+    });
+
+    it('that make a volume follow each other before they have exited, and the volume waits for them all', async () => {
+      const gate = `${faults.directory}/gate`;
+      await endWith('lvcreate', `while [ -d ${gate} ]; do sleep 0.05; done`);
+      await mkdir(gate);
+      let isMade = false;
+      const making = backend.create(request()).then(() => (isMade = true));
+      await eventually(async () => expect((await inspect()).volumes.map(({ state }) => state)).to.eql(['ready']));
+      expect(isMade).to.equal(false);
+      await rm(gate, { recursive: true });
+      await making;
     });
 
     it('that cannot write the metadata backup are reported until one can', async () => {

@@ -305,6 +305,7 @@ const moves = [
     ['#find', call('flushFilesystem', 'undefined'), manifests('through a mapping')],
     ['#find', call('now', '1e13'), manifests('may still be under way')],
   ),
+  ...inFile('storage/lvm/volume/create.ts', ['create', call('all', 'undefined'), lvm('fail after their last line')]),
   ...inFile('transfer/sparse.ts', ['openBeneath', never('names'), manifests('from outside the tree')]),
   ...inFile('transfer/device-copy.ts', [
     '#askForChanges',

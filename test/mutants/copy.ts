@@ -17,7 +17,7 @@ export function useCopy() {
     for (const name of ['src', 'test', 'scripts', 'config', 'crds', 'package.json', 'tsconfig.json']) {
       cpSync(join(repository, name), join(copy.path, name), { recursive: true });
     }
-    for (const name of ['node_modules', '.tools', '.lab']) symlinkSync(join(repository, name), join(copy.path, name));
+    for (const name of ['node_modules', '.tools']) symlinkSync(join(repository, name), join(copy.path, name));
   });
   after(() => copy?.remove());
 

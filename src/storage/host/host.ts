@@ -50,8 +50,9 @@ export interface RunOptions {
 
 /** Reads the output of a command that tells its outcome some time before it exits. */
 export interface CommandLog {
-  /** This is asked after each piece of the output. On true, the command is left to exit by itself. */
+  /** This is asked after each piece of the output. On true, `onSuccess` is called. */
   showsSuccess(stdout: string, lastPiece: string): boolean;
+  onSuccess(result: CommandResult): void;
   /** Returns the result as it would be without the log. */
   unfold(result: CommandResult): CommandResult;
 }
@@ -106,7 +107,7 @@ export class Host {
     return { ...process.env, PATH, LC_ALL: 'C', LVM_SUPPRESS_FD_WARNINGS: '1' };
   }
 
-  /** Runs a command without a shell, and waits for it to exit or to log its success. It throws if the command fails. */
+  /** Runs a command without a shell, and waits for it to exit. It throws if the command fails. */
   async run(argv: string[], options: RunOptions = {}): Promise<CommandResult> {
     const prefix = [
       ...(options.idlePriority && (await this.#canLowerIoPriority()) ? IONICE : []),
@@ -118,10 +119,9 @@ export class Host {
     const report = (failure?: string) =>
       this.options.onCommand?.({ argv, seconds: (performance.now() - started) / 1000, failure });
     try {
-      const succeeded = Promise.withResolvers<CommandResult>();
-      const command = this.#spawn(prefix, argv, options, succeeded.resolve);
+      const command = this.#spawn(prefix, argv, options);
       this.#running.add(command);
-      const output = await Promise.race([succeeded.promise, command.finally(() => this.#running.delete(command))]);
+      const output = await command.finally(() => this.#running.delete(command));
       const result = options.log?.unfold(output) ?? output;
       if (result.code !== 0 && !options.expectedCodes?.includes(result.code)) {
         const detail = summarizeStderr(result.stderr).replaceAll(this.file('/'), '/');
@@ -155,12 +155,7 @@ export class Host {
     await Promise.allSettled(this.#running);
   }
 
-  #spawn(
-    prefix: string[],
-    argv: string[],
-    options: RunOptions,
-    onSuccess?: (result: CommandResult) => void,
-  ): Promise<CommandResult> {
+  #spawn(prefix: string[], argv: string[], options: RunOptions): Promise<CommandResult> {
     const { timeoutMs = this.options.commandTimeoutMs, onLine, onExit, log } = options;
     const [program = '', ...args] = [...prefix, ...argv];
     return new Promise((resolve, reject) => {
@@ -176,7 +171,7 @@ export class Host {
           output.stdout += text;
           if (!log?.showsSuccess(output.stdout, text)) return;
           // Warnings that came earlier are in another pipe, which a whole turn of the event loop has read.
-          setImmediate(() => setImmediate(() => onSuccess?.({ code: 0, ...output })));
+          setImmediate(() => setImmediate(() => log.onSuccess(log.unfold({ code: 0, ...output }))));
         });
       child.stderr.setEncoding('utf8').on('data', (text: string) => (output.stderr += text));
       // A process stuck on a dead disk outlives SIGKILL, so the deadline does not wait for its exit.

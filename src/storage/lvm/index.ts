@@ -140,8 +140,8 @@ export class LvmBackend implements Backend {
 
   #listAhead(): number {
     const listedSince = performance.now();
-    // The call that needs the listing meets its failure.
-    Promise.try(() => this.#group.list()).catch(() => undefined);
+    // The call that needs the listing meets its failure, and awaits its exit.
+    Promise.try(() => this.#group.list([])).catch(() => undefined);
     return listedSince;
   }
 

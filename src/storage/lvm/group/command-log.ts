@@ -2,6 +2,12 @@
 // log gives the outcome before that, once the group is unlocked and its backup written. LVM's D-Bus service goes by it too.
 import type { CommandLog } from '../../host/host.ts';
 
+/**
+ * Collects the exits of commands after which their caller has gone on at once. Each has the last word on its command, so
+ * the caller must await them all before it reports any success.
+ */
+export type Exits = Promise<unknown>[];
+
 /** lvchange is not among these, since with a command log LVM 2.03.16 crashes on `--select`. */
 export const LOGGED_COMMANDS = ['fullreport', 'lvcreate'];
 
@@ -24,7 +30,7 @@ function rowsOf(stdout: string) {
   return rows.map(([, type, message = '', code]) => ({ type, message: message.replace(/\\(["\\])/g, '$1'), code }));
 }
 
-export const commandLog: CommandLog = {
+export const commandLog: Omit<CommandLog, 'onSuccess'> = {
   showsSuccess(stdout, lastPiece) {
     if (!/(^|\n) *\}\n$/.test(lastPiece.slice(-64)) || !/\]\s*\}\n$/.test(stdout.slice(-64))) return false;
     const rows = rowsOf(stdout);

@@ -1,7 +1,7 @@
 // Every LVM call goes through here.
 import { StorageError } from '../../error.ts';
-import type { CommandResult, Host, RunOptions } from '../../host/host.ts';
-import { commandLog, LOG_SETTINGS, LOGGED_COMMANDS } from './command-log.ts';
+import { summarizeStderr, type CommandResult, type Host, type RunOptions } from '../../host/host.ts';
+import { commandLog, LOG_SETTINGS, LOGGED_COMMANDS, type Exits } from './command-log.ts';
 
 const SETTINGS = [
   // LVM would keep a file for every change of the last 30 days. Its backup of the current metadata stays on.
@@ -29,6 +29,8 @@ export interface LvmOptions extends RunOptions {
   skipBackup?: boolean;
   /** LVM is to see these devices alone. */
   devices?: string[];
+  /** With this, a command may return as soon as its log shows success. */
+  exits?: Exits;
 }
 
 /** Runs LVM commands, and stops starting them while earlier ones cannot even be killed. */
@@ -41,18 +43,30 @@ export class LvmCommands {
   }
 
   /** Runs `lvm` with settings that make its output predictable. */
-  async run(
-    [subcommand = '', ...args]: string[],
-    { skipBackup, devices, ...options }: LvmOptions = {},
-  ): Promise<CommandResult> {
+  async run(args: string[], { exits, ...options }: LvmOptions = {}): Promise<CommandResult> {
+    const [subcommand = ''] = args;
+    if (!exits || !LOGGED_COMMANDS.includes(subcommand)) return this.#run(args, options);
+    const logged = Promise.withResolvers<CommandResult>();
+    const ended = this.#run(args, { ...options, log: { ...commandLog, onSuccess: logged.resolve } });
+    const result = await Promise.race([logged.promise, ended]);
+    const exit = ended.then(({ code, stderr }) => {
+      if (code !== result.code)
+        throw new StorageError('CommandFailed', `${subcommand} exited with code ${code}: ${summarizeStderr(stderr)}`);
+    });
+    // The caller may fail for another cause first, and then never looks.
+    exit.catch(() => undefined);
+    exits.push(exit);
+    return result;
+  }
+
+  async #run([subcommand = '', ...args]: string[], { skipBackup, devices, ...options }: LvmOptions) {
     if (this.#stuck.size >= MAX_STUCK_PROCESSES) {
       throw new StorageError(
         'CommandTimedOut',
         `${subcommand} was not started: ${this.#stuck.size} earlier LVM commands are stuck in the kernel. Check the disks.`,
       );
     }
-    const log = LOGGED_COMMANDS.includes(subcommand) ? commandLog : undefined;
-    const settings = [...SETTINGS, ...(log ? LOG_SETTINGS : WITHOUT_LOG)];
+    const settings = [...SETTINGS, ...(options.log ? LOG_SETTINGS : WITHOUT_LOG)];
     if (this.#host.options.metadataOnly) settings.push('global/activation=0');
     if (skipBackup) settings.push('backup/backup=0');
     if (devices) settings.push(`devices/global_filter=${filterFor(devices)}`, 'devices/hints="none"');
@@ -66,7 +80,6 @@ export class LvmCommands {
     try {
       return await this.#host.run(['lvm', subcommand, ...overrides, ...args], {
         ...options,
-        log,
         onExit,
       });
     } catch (error) {

@@ -3,6 +3,7 @@ import { blockDeviceAt } from '../../host/devices.ts';
 import { settingsOf, summarizeStderr, type CommandResult, type Host } from '../../host/host.ts';
 import { examineLegs, trustedDisks } from '../raid/standing.ts';
 import { BlockCounts } from '../thin/block-counts.ts';
+import type { Exits } from './command-log.ts';
 import type { LvmCommands } from './command.ts';
 import { DiskNames } from './disk-names.ts';
 import { classifyVolumes, type GroupListing } from './ownership.ts';
@@ -35,9 +36,9 @@ export class GroupReader {
   }
 
   /** Returns undefined when LVM sees no such group. Calls must not overlap. */
-  async read(previous: GroupListing | undefined): Promise<GroupListing | undefined> {
+  async read(previous: GroupListing | undefined, exits?: Exits): Promise<GroupListing | undefined> {
     if (this.survey) this.survey = await this.#surveyDevices();
-    let { report, result } = await this.#runReport();
+    let { report, result } = await this.#runReport(exits);
     if (!this.survey && (await this.#mayBeDisturbed(report, result))) {
       this.survey = await this.#surveyDevices().catch((error: unknown) => {
         // When both fail, the listing's own error says more.
@@ -75,8 +76,8 @@ export class GroupReader {
     return physicalVolumes.filter((_, index) => numbers[index] === number);
   }
 
-  async #runReport() {
-    const options = { skipBackup: true, expectedCodes: [5], devices: this.survey?.devices };
+  async #runReport(exits?: Exits) {
+    const options = { skipBackup: true, expectedCodes: [5], devices: this.survey?.devices, exits };
     const result = await this.#commands.run(['fullreport', ...REPORT_ARGUMENTS, this.#name], options);
     return { result, report: result.code === 0 ? parseReport(result.stdout, this.#rowReaders) : undefined };
   }

@@ -4,6 +4,7 @@ import { batch } from '../../../concurrency/batch.ts';
 import { StorageError, withFullStop } from '../../error.ts';
 import { summarizeStderr, type Host } from '../../host/host.ts';
 import { Upkeep } from '../disks/upkeep.ts';
+import type { Exits } from './command-log.ts';
 import { checkName, isTimeout, LvmCommands, type LvmOptions } from './command.ts';
 import { CreationFailures } from './creation-failures.ts';
 import { selecting } from './naming.ts';
@@ -72,18 +73,20 @@ export class VolumeGroup {
   readonly #changes = pLimit(CONCURRENT_CHANGES);
   /** Each `lvcreate` waits here first, so that a burst of them does not fill the queue of changes. */
   readonly #creations = pLimit(CONCURRENT_CHANGES);
-  readonly #list = batch(async (): Promise<GroupListing | undefined> => {
+  readonly #list = batch(async (waiting: (Exits | undefined)[]): Promise<GroupListing | undefined> => {
     if (this.#changes.pendingCount + this.#creations.pendingCount > 0) await sleep(GATHER_MS);
-    const result = this.reader.read(this.latest);
-    this.#lastRun = { startedAt: performance.now(), result };
+    const exits: Exits = [];
+    const result = this.reader.read(this.latest, waiting.every(Boolean) ? exits : undefined);
+    this.#lastRun = { startedAt: performance.now(), result, exits };
     let listing;
     try {
       return (listing = await result);
     } finally {
       this.latest = listing;
+      for (const each of waiting) each?.push(...exits);
     }
   });
-  #lastRun: { startedAt: number; result: Promise<unknown> } | undefined;
+  #lastRun: { startedAt: number; result: Promise<unknown>; exits: Exits } | undefined;
   #awaitedListings = 0;
   #timeouts = 0;
 
@@ -108,17 +111,19 @@ export class VolumeGroup {
   }
 
   /** Returns a listing that starts after this call, or undefined when LVM sees no such group. */
-  list(): Promise<GroupListing | undefined> {
+  list(exits?: Exits): Promise<GroupListing | undefined> {
     this.#awaitedListings++;
-    return this.#list().finally(() => this.#awaitedListings--);
+    return this.#list(exits).finally(() => this.#awaitedListings--);
   }
 
   /** Does the same as `read`, but makes do with a listing that has started since that `performance.now()`. */
-  async readSince(time = Infinity): Promise<GroupListing> {
-    const { startedAt = -Infinity, result } = this.#lastRun ?? {};
-    if (startedAt < Math.max(time, performance.now() - FRESH_MS)) return this.read();
-    await result;
-    return this.latest ?? this.read();
+  async readSince(time = Infinity, exits?: Exits): Promise<GroupListing> {
+    const last = this.#lastRun;
+    if (!last || last.startedAt < Math.max(time, performance.now() - FRESH_MS)) return this.read(exits);
+    await last.result;
+    if (exits) exits.push(...last.exits);
+    else await Promise.all(last.exits);
+    return this.latest ?? this.read(exits);
   }
 
   /** Does the same as `read`, but makes do with a listing of the last second. It is for steps that keep a pod down. */
@@ -139,8 +144,8 @@ export class VolumeGroup {
   }
 
   /** Does the same as `list`, but throws when LVM sees no such group. */
-  async read(): Promise<GroupListing> {
-    const listing = await this.list();
+  async read(exits?: Exits): Promise<GroupListing> {
+    const listing = await this.list(exits);
     if (!listing) throw new StorageError('PoolMissing', this.absence);
     return listing;
   }

@@ -4,6 +4,7 @@ import type { LvmPool } from '../../config.ts';
 import { StorageError } from '../../error.ts';
 import { LONGEST_COMMAND_MS } from '../../host/host.ts';
 import type { RaidArray } from '../group/arrays.ts';
+import type { Exits } from '../group/command-log.ts';
 import type { LvmOptions } from '../group/command.ts';
 import {
   requireNoMissingDisks,
@@ -51,6 +52,7 @@ export interface AllocationTarget {
   listing: GroupListing;
   /** The new LV is a snapshot or a clone. */
   isCopy?: boolean;
+  exits?: Exits;
 }
 
 /** Says what a volume is to have after a command, and from which disks. A thin volume has no placement. */
@@ -242,7 +244,7 @@ async function runAllocation(target: AllocationTarget, allocation: Allocation, c
 
 /** Holds a reservation for the space until a listing shows what `change` has allocated. */
 async function runReserved(
-  { pool, group, listing }: AllocationTarget,
+  { pool, group, listing, exits }: AllocationTarget,
   { key, sizeBytes, placement }: Allocation,
   change: (options: LvmOptions) => Promise<unknown>,
 ): Promise<GroupListing> {
@@ -251,8 +253,8 @@ async function runReserved(
   const timeoutMs = pool.lvm.raid?.integrity ? LONGEST_COMMAND_MS : undefined;
   try {
     // A new LV holds no data until it is marked ready, and that change writes LVM's backup file.
-    await change({ skipBackup: !listing.owned.has(key), timeoutMs });
-    return await group.read();
+    await change({ skipBackup: !listing.owned.has(key), timeoutMs, exits });
+    return await group.read(exits);
   } catch (error) {
     const { message } = error as Error;
     if (!/insufficient (free|suitable)/i.test(message)) throw error;

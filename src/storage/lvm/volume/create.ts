@@ -14,6 +14,7 @@ import { adaptClone, format, MINIMUM_BYTES, unmountClone } from '../../filesyste
 import { eraseSignatures } from '../../host/wipe.ts';
 import type { OwnedRef } from '../../inventory.ts';
 import { markUnformatted, withHeader } from '../../luks/header.ts';
+import type { Exits } from '../group/command-log.ts';
 import {
   lookUp,
   requireIncoming,
@@ -50,9 +51,20 @@ export async function create(
     throw new StorageError('Unsupported', 'The owner of a snapshot must have a namespace, and that of a volume none');
   const unwipeable = await whyUndeletable(pool, group.host);
   if (unwipeable) throw new StorageError('NoRoom', unwipeable);
-  let listing = await group.readSince(listedSince);
-  const isResumed = lookUp(listing, request) !== undefined;
-  if (!isResumed) listing = await allocateFor({ pool, group, listing }, request);
+  const exits: Exits = [];
+  const seen = await group.readSince(listedSince, exits);
+  const isResumed = lookUp(seen, request) !== undefined;
+  const listing = isResumed ? seen : await allocateFor({ pool, group, listing: seen, exits }, request);
+  await prepare({ pool, group, listing }, request, isResumed);
+  await Promise.all(exits);
+}
+
+async function prepare(
+  target: AllocationTarget,
+  request: Exclude<CreateRequest, { kind: 'Disk' }>,
+  isResumed: boolean,
+) {
+  const { pool, group, listing } = target;
   let volume = requireVolume(listing, request);
   requireOwner(volume, request.owner.uid);
   if (volume.meta.state === 'ready') return;
@@ -65,7 +77,7 @@ export async function create(
       await prepareBlank(group, volume, request, isResumed);
       break;
     case 'Clone':
-      volume = await extend({ pool, group, listing }, volume, request.sizeBytes);
+      volume = await extend(target, volume, request.sizeBytes);
       await prepareClone(group, volume, isResumed);
       break;
     case 'Snapshot':
@@ -196,7 +208,7 @@ async function prepareBlank(group: VolumeGroup, volume: OwnedVolume, request: Bl
     throw new StorageError('WrongState', `${volume.lv.name} is a copy, and is never formatted`);
   }
   if (group.host.options.metadataOnly) return;
-  const prepare = async (waited: boolean) => {
+  const write = async (waited: boolean) => {
     const current = waited ? requireVolume(await group.read(), volume.meta) : volume;
     const path = await openForWriting(group, current, request.owner.uid);
     // lvcreate erases old signatures after it has written the tags, and may not have got that far.
@@ -206,7 +218,7 @@ async function prepareBlank(group: VolumeGroup, volume: OwnedVolume, request: Bl
       await format(group.host, path, fsType, checkMkfsOptions(fsType, request.mkfsOptions));
     }
   };
-  await (fsType ? group.host.state.ioLimits.format(group.name, prepare) : prepare(false));
+  await (fsType ? group.host.state.ioLimits.format(group.name, write) : write(false));
 }
 
 /** Marks an LV that has been filled from another node as ready. A move's is read-only until its volume takes it over. */
