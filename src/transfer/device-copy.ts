@@ -49,7 +49,7 @@ export class DeviceCopy implements Copy {
       throw new Error('Something else has written to the copy, so it is checked anew');
     // The next pass may be a Delta only if the kernel's count rules out a stray write. Otherwise it compares everything.
     if (version.stable && writers === 'CopyAlone') this.#equalVersion = version.id;
-    const showsChanges = !version.stable || version.id !== this.#firstVersion;
+    const showsChanges = !version.stable || version.id !== this.#firstVersion || walk.kind === 'Delta';
     const verified = version.stable && writers !== 'Others';
     return { version, verified, changedBytes: showsChanges ? walk.changedBytes : undefined };
   }

@@ -134,6 +134,9 @@ export class TransferServer {
       const isFenced = wire.isFenced(ask.version);
       if (ask.run === 'manifest') await this.#sendManifest(handle, channel, status, isFenced);
       else await sendTree(handle, channel, { run: ask.run, status, isFenced });
+    } catch (error) {
+      Object.assign(status, { code: 1, message: textOf(error) });
+      channel.destroy();
     } finally {
       clearInterval(recheck);
       await handle.close();
@@ -144,13 +147,8 @@ export class TransferServer {
     const hungUp = new AbortController();
     channel.once('close', () => hungUp.abort()).resume();
     const listing = { isFenced, signal: hungUp.signal, onRead: (bytes: number) => (status.bytesRead = bytes) };
-    try {
-      await this.#manifests.use(top, listing, (manifest) => pipeline(createReadStream(manifest), channel));
-      status.code = 0;
-    } catch (error) {
-      Object.assign(status, { code: 1, message: textOf(error) });
-      channel.destroy();
-    }
+    await this.#manifests.use(top, listing, (manifest) => pipeline(createReadStream(manifest), channel));
+    status.code = 0;
   }
 }
 

@@ -134,6 +134,7 @@ describe('copying a device between two agents', () => {
     await transfer.pass();
     await transfer.pass();
     transfer.state.changes = new ChunkSet(SIZE);
+    expect(await transfer.pass(), 'a pass over a base that the source has kept').to.include({ changedBytes: 0 });
     transfer.state.version = 'base-2';
     expect(await transfer.pass()).to.include({ verified: true });
     expect(transfer.copy.progress.bytesTotal, 'what that pass went through').to.equal(0);

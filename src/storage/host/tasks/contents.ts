@@ -22,7 +22,8 @@ export type Range = [number, number];
 export function dataRangesOf(fd: number): Range[] {
   // Some kernels count no blocks for data that is on its way to the disk, and tar would take the file for one hole.
   fs.fsyncSync(fd);
-  const args = ['--create', '--sparse', '--format=pax', '--sparse-version=0.1', '--dereference', '/proc/self/fd/3'];
+  const format = ['--sparse', '--format=pax', '--sparse-version=0.1'];
+  const args = ['--create', ...format, '--atime-preserve=system', '--dereference', '/proc/self/fd/3'];
   const stdio = ['ignore', 'pipe', 'ignore', fd] as const;
   const { output } = spawnSync('tar', args, { stdio: [...stdio], maxBuffer: MAP_BYTES, encoding: 'latin1' });
   // Only the first header counts, as the file's own data follows it. The header's text begins after a block of 512 bytes.

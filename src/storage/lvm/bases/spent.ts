@@ -8,7 +8,7 @@ import type { VolumeGroup } from '../group/volume-group.ts';
 import { removalOf, wipeSpaceStep } from '../wipe/space.ts';
 
 export function spentStores({ volumes }: GroupListing): LogicalVolume[] {
-  return volumes.filter((lv) => copyOfBase(lv) !== undefined && !lv.thinPool && !lv.isClassicSnapshot);
+  return volumes.filter((lv) => copyOfBase(lv) !== undefined && !lv.thinPool && !lv.origin);
 }
 
 /** Wipes and removes the spent stores in turn, until one needs a further step. */
