@@ -20,7 +20,8 @@ export async function runAtBothEnds<Received>(peer: Peer, { version, run, receiv
   channel.on('error', () => channel.destroy());
   const givenUp = new AbortController();
   const receiving = receive(channel, givenUp.signal).then((value) => ({ value }));
-  let [received, sent]: [{ value: Received }?, TreeStatus?] = [];
+  let received: { value: Received } | undefined;
+  let sent: TreeStatus | undefined;
   try {
     for (let pauseMs = POLL_MS.first; !received || sent?.code === undefined;) {
       if (received) await sleep(pauseMs);

@@ -7,7 +7,6 @@ import { startDriver } from './support/driver.ts';
 import { openGuestPool } from './support/guest-pool.ts';
 import { fillWithMarker, hasMarker } from './support/markers.ts';
 
-const Mi = 2 ** 20;
 const CHUNK = 64 * 1024;
 const FILESYSTEM = { volumeMode: 'Filesystem', fsType: 'ext4' };
 

@@ -87,6 +87,12 @@ function checksumOf(fd: number, size: number, ranges: Range[], buffer: Buffer, w
     word.writeDoubleBE(value);
     return mac.setAAD(word);
   };
+  const addChunks = (data: Buffer, offset: number) => {
+    for (let start = 0; start < data.length; start += CHUNK_BYTES) {
+      const chunk = data.subarray(start, start + CHUNK_BYTES);
+      if (!chunk.equals(ZEROES.subarray(0, chunk.length))) addNumber(offset + start).setAAD(chunk);
+    }
+  };
   let at = 0;
   for (const [offset, length] of ranges) {
     const end = Math.min(offset + length, size);
@@ -95,10 +101,7 @@ function checksumOf(fd: number, size: number, ranges: Range[], buffer: Buffer, w
       const wanted = Math.min(READ_BYTES, Math.ceil((end - at) / CHUNK_BYTES) * CHUNK_BYTES);
       const read = fs.readSync(fd, buffer, 0, wanted, at);
       if (read !== Math.min(wanted, size - at)) return undefined;
-      for (let start = 0; start < read; start += CHUNK_BYTES) {
-        const chunk = buffer.subarray(start, Math.min(start + CHUNK_BYTES, read));
-        if (!chunk.equals(ZEROES.subarray(0, chunk.length))) addNumber(at + start).setAAD(chunk);
-      }
+      addChunks(buffer.subarray(0, read), at);
       watch.bytesRead[0] = (watch.bytesRead[0] ?? 0) + read;
       at += wanted;
     }

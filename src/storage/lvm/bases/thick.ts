@@ -40,12 +40,16 @@ export async function takeThickBase(
   if (usable && usable.uuid !== have) return usable.uuid;
   for (const outdated of bases.slice(0, -1)) await partFrom(group, outdated, lv);
   if (usable && usedBytes(usable) < WORTH_A_PASS_BYTES) return usable.uuid;
+  return (await takeNext(seen, lv, copy, newest)) ?? usable?.uuid;
+}
 
+/** Returns undefined if there is too little room. */
+async function takeNext({ pool, group }: AllocationTarget, lv: LogicalVolume, copy: string, last?: LogicalVolume) {
   await rebuildBeforeReload(group, lv);
-  const target = { pool: asPlain(seen.pool), group, listing: await group.readUnlessKnown() };
-  const bytes = baseStoreBytes(target, lv, newest ? usedBytes(newest) : 0);
+  const target = { pool: asPlain(pool), group, listing: await group.readUnlessKnown() };
+  const bytes = baseStoreBytes(target, lv, last ? usedBytes(last) : 0);
   // One that has overflowed stays, which keeps each further pass from trying again with no more room.
-  if (bytes <= (newest && !usable ? newest.sizeBytes : 0)) return usable?.uuid;
+  if (bytes <= (last?.hasOverflowed ? last.sizeBytes : 0)) return undefined;
   requireNotSuspended(group.name, lv);
   const command = ['lvcreate', '--yes', ...baseArguments(copy, target.listing.sequence)];
   const listing = await allocateUnowned(target, bytes, [...command, ...snapshotArguments(group, lv, bytes)]);
