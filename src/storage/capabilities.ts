@@ -59,8 +59,11 @@ export interface Bases {
   /** Reports at least the ranges in which the versions differ. Returns false if that cannot be told. */
   listChanges(ref: OwnedRef, versions: Versions, onRange: OnRange): Promise<boolean>;
   /** Gives up the bases of these copies, and all that would fill a thin pool or hold up the repair of a group. */
-  dropBases(copies: string[]): Promise<void>;
+  dropBases(copies: string[], hold: HoldOrigin): Promise<void>;
 }
+
+/** Runs `work` while no group of snapshots is being cut of this storage. LVM would resume it in the middle of that. */
+export type HoldOrigin = (origin: StorageRef, work: () => Promise<void>) => Promise<void>;
 
 /** Asks for a snapshot for a copy to read. All are named by IDs that are never used again. */
 export interface BaseRequest {
@@ -102,7 +105,7 @@ export interface Retake {
 /** Looks after the temporary snapshots and the bases of thick storage, which fill as their sources are written to. */
 export interface TemporarySnapshots {
   /** Grows those that need it. Call it every few seconds while there are any. Returns whether the inventory is outdated. */
-  tendSnapshots(): Promise<boolean>;
+  tendSnapshots(hold: HoldOrigin): Promise<boolean>;
 }
 
 /** Takes over storage that others have made. No method writes to the data. */

@@ -2,6 +2,7 @@
 import { hash } from 'node:crypto';
 import { readFile, type FileHandle } from 'node:fs/promises';
 import pLimit from 'p-limit';
+import { alignedBuffer } from '../storage/host/aligned-buffer.ts';
 import { CHUNK_BYTES, runsOf, sliceOf, WINDOW_BYTES, type Window } from './wire.ts';
 
 export const WINDOWS_AT_ONCE = 4;
@@ -17,8 +18,7 @@ export class WindowBuffers {
 
   use<T>(work: (buffer: Buffer) => Promise<T>): Promise<T> {
     return this.#limit(async () => {
-      // Direct IO needs aligned memory, and a resizable buffer is given whole pages of its own.
-      const buffer = this.#free.pop() ?? Buffer.from(new ArrayBuffer(WINDOW_BYTES, { maxByteLength: WINDOW_BYTES }));
+      const buffer = this.#free.pop() ?? alignedBuffer(WINDOW_BYTES);
       try {
         return await work(buffer);
       } finally {

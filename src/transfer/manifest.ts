@@ -2,14 +2,14 @@
 // While the pod runs they remember checksums by inode and ctime, so that the last pass reads only the files that have
 // changed. The lists are files that sort and join work on, since a tree may have millions of entries.
 import { createReadStream } from 'node:fs';
-import { mkdtemp, open, rm, statfs, type FileHandle } from 'node:fs/promises';
+import { appendFile, mkdtemp, open, rm, statfs, type FileHandle } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { KeyedLock } from '../concurrency/keyed-lock.ts';
 import type { Watch } from '../storage/host/tasks/contents.ts';
 import { runInThread } from './file-thread.ts';
 import { GIVEN, runProgram, TOP } from './program.ts';
-import { flushFilesystem } from './tree.ts';
+import { flushFilesystem, MANIFEST_END } from './tree.ts';
 
 /** ext4, xfs and btrfs change a file's ctime with each change of its data, also through a mapping that has been flushed. */
 const TRUSTED_FILESYSTEMS = [0xef53, 0x58465342, 0x9123683e];
@@ -83,7 +83,9 @@ export class Manifests {
     listing.signal.throwIfAborted();
     if (!listing.isFenced) return '/dev/null';
     if (!isComplete) throw new Error('A file has changed while it was read');
-    return step('manifest', [...SORT, await step('unkeyed', ['cut', '-z', '-d', ' ', '-f', '2-', listed])]);
+    const unkeyed = await step('unkeyed', ['cut', '-z', '-d', ' ', '-f', '2-', listed]);
+    await appendFile(unkeyed, MANIFEST_END);
+    return step('manifest', [...SORT, unkeyed]);
   }
 
   /** Writes records of KEY PATH. The key of a file that has not settled is one that no later listing has. */

@@ -34,15 +34,24 @@ export async function flushFilesystem(top: FileHandle): Promise<void> {
   await runProgram(['sync', '-f', TOP], { given: top });
 }
 
+/** The last record of every manifest. It sorts after any checksum. */
+export const MANIFEST_END = '~end\0';
+
 /**
  * Finds the files of the target's manifest that the source's lacks or has with another checksum, and gives them a time
- * that makes rsync send them again. Returns whether there were any. A source's manifest that is cut short only adds some.
+ * that makes rsync send them again. Returns whether there were any.
  */
 export async function backdateDiffering(top: FileHandle, manifest: string, ofSource: Readable): Promise<boolean> {
   const [differing, paths] = [`${manifest}.differing`, `${manifest}.paths`];
-  await using records = await open(differing, 'w');
+  await using records = await open(differing, 'w+');
   await runProgram(['comm', '-z', '--check-order', '-23', manifest, '-'], { input: ofSource, output: records });
-  if ((await records.stat()).size === 0) return false;
+  const { size } = await records.stat();
+  if (size === 0) return false;
+  const { buffer: last } = await records.read(Buffer.alloc(MANIFEST_END.length), {
+    position: size - MANIFEST_END.length,
+  });
+  // Backdating every file that a broken link has cut off would have them all sent and read again.
+  if (last.toString() === MANIFEST_END) throw new Error("The source's manifest is cut short");
   await using output = await open(paths, 'w');
   await runProgram(['cut', '-z', '-d', ' ', '-f', '2-', differing], { output });
   await runProgram(['xargs', '-0', '--arg-file', paths, 'touch', '-c', '-h', '-m', '--date', '@1'], { given: top });

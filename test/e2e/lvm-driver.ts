@@ -40,6 +40,7 @@ async function answer({ pool, method, args }) {
       const isKnown = await backend.listChanges(args[0], args[1], (...range) => ranges.push(range));
       return { result: isKnown ? ranges : 'unknown' };
     }
+    if (method === 'dropBases' || method === 'tendSnapshots') args.push((_, work) => work());
     return { result: await backend[method](...args) };
   } catch (error) {
     return { error: { reason: (error as { reason?: string }).reason, message: (error as Error).message } };

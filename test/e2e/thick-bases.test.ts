@@ -77,31 +77,36 @@ describe('the base of a thick LV, on a real kernel,', function () {
   });
 
   it('lists nothing once it has overflowed, and is not taken again without more room', async () => {
-    const { call, source, take, changedSince, end } = await openSource('small', 64);
+    const { call, source, take, changedSince, stores } = await openSource('small', 64);
     const base = await take();
     await source.sh('dd if=/dev/zero of=$device bs=1M count=56 oflag=direct status=none');
     await refused(changedSince(base), 'WrongState', 'overflowed');
     expect(await take(base)).to.equal(undefined);
     await call('raiseFence', source.ref);
-    await refused(changedSince(base), 'NotFound');
-    await end();
-    await source.destroy();
+    expect(await changedSince(base)).to.equal('unknown');
+    await until(async () => expect(await call('destroyStep', source.ref, source.ref.key)).to.eql({ done: true }));
+    expect(await stores(), 'what its origin has left').to.eql([]);
   });
 
-  it('at length: grows, lists thousands of chunks through a power cut, and gives way to a newer one', async () => {
+  it('at length: grows, lists thousands of chunks, gives way to a newer one, and counts for nothing after a boot', async () => {
     const { call, source, take, changedSince, stores, end } = await openSource('large', 400);
     const first = await take();
     await source.sh(touch('0 .. 3000'));
     expect(await call('tendSnapshots')).to.equal(true);
-    await source.sh(`${touch('3001 .. 5500')}; sync`);
-    await vm.powerCut();
-    await bootWithAgent(vm);
+    await source.sh(touch('3001 .. 5500'));
     const second = await take(first);
     await source.sh(touch('6000'));
     expect(await changedSince(first, second)).to.eql([...Array(5501).keys(), 6000]);
     expect([await take(first), await take(second)]).to.eql([second, second]);
     await until(async () => expect([(await call('maintain')).problems, (await stores()).length]).to.eql([[], 1]));
     expect(await changedSince(second)).to.eql([6000]);
+    await vm.sh('sync');
+    await vm.powerCut();
+    await bootWithAgent(vm);
+    expect(await changedSince(second)).to.equal('unknown');
+    expect(await take(second))
+      .to.be.a('string')
+      .and.not.equal(second);
     await end();
   });
 

@@ -117,6 +117,15 @@ for (const fsType of ['ext4', 'xfs'])
       expect(await finish()).to.include({ readAll: true });
     });
 
+    it('touches no file of the target for a manifest that does not arrive', async () => {
+      sh('echo rows >a/from/table');
+      await catchUp();
+      wrap('find', `[[ $* != *newerct* || $(readlink /proc/self/fd/3) != */from ]] || exit 2`);
+      wrap('xargs', `touch ${scratch.path}/bin/backdated`);
+      expect(await finish()).to.include({ readAll: true });
+      expect(sh('ls bin')).not.to.contain('backdated');
+    });
+
     it('reads no hole, and follows a sparse file that is written to, punched and cut', async () => {
       const write = (at: string) =>
         `dd if=/dev/urandom of="$file" bs=100K count=1 seek=${at} oflag=seek_bytes conv=notrunc status=none`;

@@ -313,9 +313,19 @@ const moves = [
     real('transfer-devices', 'left undone'),
   ]),
   ...inFile('storage/lvm/bases/thick.ts', [
-    'listThickChanges',
-    never('writesTo'),
+    'lastChangesOf',
+    always('countsOf'),
     ['e2e/thick-bases.test.ts', 'a write slips in'],
+  ]),
+  ...inFile('storage/lvm/bases/thick.ts', [
+    'trustedAmong',
+    call('includes', 'true'),
+    ['e2e/thick-bases.test.ts', 'after a boot'],
+  ]),
+  ...inFile('storage/lvm/volume/destroy.ts', [
+    'destroyStep',
+    call('wipeStoresOf', 'false'),
+    ['e2e/thick-bases.test.ts', 'has overflowed'],
   ]),
   ...inFile('storage/lvm/bases/spent.ts', [
     'wipeSpentStores',

@@ -18,6 +18,7 @@ import { fencedVersion, isFenced, LIVE, type Version } from '../../transfer/wire
 import type { Context } from '../context.ts';
 import { locateVolume } from '../pool/locate.ts';
 import type { Pool } from '../pool/pool.ts';
+import { holdOrigin } from '../snapshot/hold-origin.ts';
 import { mayServe } from './may-serve.ts';
 
 /** A copy and its node's public key are read from the API server once, and then trusted for this long. */
@@ -142,7 +143,7 @@ class Outgoing implements Source {
 
   async close(): Promise<void> {
     const { pool, bases } = this.#locate();
-    if (bases) await pool.change(() => bases.dropBases([ownerKey(this.#copy)]));
+    if (bases) await pool.change(() => bases.dropBases([ownerKey(this.#copy)], holdOrigin(this.#context)));
   }
 
   /** Handles a failure to take a base. A replica can read the volume itself, with a longer pause, but a clone cannot. */
@@ -187,5 +188,5 @@ export async function sweepBases(context: Context, pool: Pool): Promise<void> {
     const copy = await readCopy(context, key);
     if (!copy || !isBeingFilled(copy) || hasReason(findCondition(copy, 'StorageReady'), 'CopyFailed')) ended.push(key);
   }
-  await pool.change(() => bases.dropBases(ended));
+  await pool.change(() => bases.dropBases(ended, holdOrigin(context)));
 }

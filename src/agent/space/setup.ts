@@ -6,6 +6,7 @@ import type { Requeue, WorkQueue } from '../../kube/queue.ts';
 import type { Role } from '../../runtime/role.ts';
 import type { Context } from '../context.ts';
 import type { Pool } from '../pool/pool.ts';
+import { holdOrigin } from '../snapshot/hold-origin.ts';
 import { readiness, reportStorage } from '../volume/report.ts';
 import { reportBlocks } from './blocks.ts';
 import { watchFilesystems } from './filesystems.ts';
@@ -141,7 +142,8 @@ export class SpaceKeeper {
 
   readonly #tendStores = async (pool: Pool): Promise<Requeue> => {
     if (!hasStores(pool)) return undefined;
-    if (await pool.capabilities.temporarySnapshots?.tendSnapshots()) await pool.change(() => Promise.resolve());
+    if (await pool.capabilities.temporarySnapshots?.tendSnapshots(holdOrigin(this.#context)))
+      await pool.change(() => Promise.resolve());
     for (const { volume, stored } of volumesIn(this.#context, pool))
       if (stored.fault?.kind === 'Overflowed')
         await reportStorage(this.#context, volume, readiness(this.#context, pool, stored), stored);

@@ -27,16 +27,22 @@ export async function sizeOfDevice(host: Host, device: string): Promise<number> 
   return Number(await readFile(host.file(`/sys/dev/block/${device}/size`), 'utf8')) * SECTOR_BYTES;
 }
 
+/** Returns a text that changes when the device is made anew, as by a reboot or a new activation of an LV. */
+export async function activationOf(host: Host, device: string): Promise<string> {
+  const bootID = await readFile('/proc/sys/kernel/random/boot_id', 'utf8');
+  return `${bootID.trim()}:${(await stat(host.file(`/sys/dev/block/${device}`))).ino}`;
+}
+
 /**
- * Returns a text that changes with each write or discard, and when the device is made anew. It returns undefined while a
- * write is under way, as the kernel may have counted that already.
+ * Returns the kernel's count of a device's reads, and a text that changes with each write, discard and activation. That
+ * text is undefined while a write is under way, as the kernel may have counted it already.
  */
-export async function writesTo(host: Host, device: string): Promise<string | undefined> {
-  const directory = host.file(`/sys/dev/block/${device}`);
-  const numbersIn = async (name: string) => (await readFile(`${directory}/${name}`, 'utf8')).trim().split(/\s+/);
-  const [{ ino }, counts] = [await stat(directory), await numbersIn('stat')];
+export async function countsOf(host: Host, device: string): Promise<{ reads?: string; writes?: string }> {
+  const numbersIn = async (name: string) =>
+    (await readFile(host.file(`/sys/dev/block/${device}/${name}`), 'utf8')).trim().split(/\s+/);
+  const [activation, counts] = [await activationOf(host, device), await numbersIn('stat')];
   const [, writesUnderWay] = await numbersIn('inflight');
-  return writesUnderWay === '0' ? [ino, counts[6], counts[13]].join() : undefined;
+  return { reads: counts[0], writes: writesUnderWay === '0' ? [activation, counts[6], counts[13]].join() : undefined };
 }
 
 /** Returns the kernel's name for a device, such as `dm-3`. */

@@ -67,7 +67,7 @@ export class LvmBackend implements Backend {
       planRetake: (ref, source) => planRetake(this.#group, ref, source),
       retakeTogether: (retakes) => retakeTogether(this.#host, retakes),
     },
-    temporarySnapshots: { tendSnapshots: async () => tendStores(this.#pool, this.#group) },
+    temporarySnapshots: { tendSnapshots: async (hold) => tendStores(this.#pool, this.#group, hold) },
     imports: {
       importVolume: async (request) => importVolume(this.#pool, this.#group, request),
       renameImported: async (ref, ownerUID) => renameImported(this.#group, ref, ownerUID),

@@ -2,6 +2,7 @@
 import { spawnSync } from 'node:child_process';
 import { createCipheriv } from 'node:crypto';
 import * as fs from 'node:fs';
+import { alignedBuffer } from '../aligned-buffer.ts';
 import { O_PATH, withOpen } from './descriptors.ts';
 
 const CHUNK_BYTES = 2 ** 16;
@@ -49,8 +50,7 @@ export interface ListedFile {
 /** Returns the checksum of each file, or undefined for one that has gone, has been replaced or was not reached. */
 export function checksumFiles(top: number, files: ListedFile[], watch: Watch): (string | undefined)[] {
   const { dev: topDevice } = fs.fstatSync(top, { bigint: true });
-  // Direct IO needs aligned memory, and a resizable buffer is given whole pages of its own.
-  const buffer = Buffer.from(new ArrayBuffer(READ_BYTES, { maxByteLength: READ_BYTES }));
+  const buffer = alignedBuffer(READ_BYTES);
   const checksumAt = (place: number, identity: string) => {
     const stats = fs.fstatSync(place, { bigint: true });
     const { dev, ino, size, blocks } = stats;

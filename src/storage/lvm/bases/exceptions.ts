@@ -2,6 +2,7 @@
 // The kernel has each entry on the disk before it lets the write to the origin go on.
 import { constants, open, readdir, readFile, type FileHandle } from 'node:fs/promises';
 import { StorageError } from '../../error.ts';
+import { alignedBuffer } from '../../host/aligned-buffer.ts';
 import type { Host } from '../../host/host.ts';
 import { SECTOR_BYTES } from '../../host/devices.ts';
 import type { LogicalVolume } from '../group/report.ts';
@@ -30,8 +31,7 @@ export async function readExceptions(group: VolumeGroup, base: LogicalVolume): P
 
 /** After the header come areas. Each has one chunk of entries, and then a chunk of data for each entry. */
 export async function readTable(store: Pick<FileHandle, 'read'>): Promise<number[]> {
-  // Direct IO needs aligned memory, and a resizable buffer is given whole pages of its own.
-  const buffer = Buffer.from(new ArrayBuffer(CHUNK_BYTES, { maxByteLength: CHUNK_BYTES }));
+  const buffer = alignedBuffer(CHUNK_BYTES);
   const readChunk = async (index: number) => {
     const { bytesRead } = await store.read(buffer, 0, CHUNK_BYTES, index * CHUNK_BYTES);
     if (bytesRead < CHUNK_BYTES) throw new StorageError('WrongState', "A snapshot's store ends within its table");

@@ -20,10 +20,10 @@ export function createBases(locate: () => { pool: LvmPool; group: VolumeGroup })
       const { lv } = requireReady(listing, ref);
       return (lv.thinPool ? listThinChanges : listThickChanges)({ pool, group, listing }, lv, versions, onRange);
     },
-    async dropBases(copies) {
+    async dropBases(copies, hold) {
       const { group } = locate();
       const listing = await group.read();
-      await dropThickBases(group, listing, copies);
+      await dropThickBases(group, listing, copies, hold);
       await dropThinBases(group, listing, copies);
     },
   };

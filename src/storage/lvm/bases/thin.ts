@@ -37,7 +37,7 @@ export async function takeThinBase(
   const options = ['--permission', 'r', '--setactivationskip', 'y', '--ignoreactivationskip', '--activate', 'y'];
   const origin = ['--type', 'thin', `${group.name}/${lv.name}`];
   await prepareToStart(group, lv);
-  await group.change(['lvcreate', ...baseArguments(copy, listing.sequence), ...options, ...origin]);
+  await group.change(['lvcreate', ...baseArguments(copy, listing.sequence, 'Thin'), ...options, ...origin]);
   return basesOf(await group.read(), lv, copy).at(-1)?.uuid;
 }
 

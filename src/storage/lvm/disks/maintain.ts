@@ -37,7 +37,7 @@ export function maintain(pool: LvmPool, group: VolumeGroup): Promise<Maintenance
     (listing) => reviveLegs(group, listing, arraysOf(pool, listing)),
     (listing) => useGrownDisks(pool, group, listing),
     (listing) => thinGrowth(pool, listing, group.reservations)?.command !== undefined && growThinPool(pool, group),
-    (listing) => wipeSpentStores(group, listing),
+    (listing) => wipeSpentStores(group, spentStores(listing)),
     (listing) => wipeVacatedStep(group, listing),
     // A repair would copy from legs that are out of date.
     (listing) => isRetiring(group, listing) && !listing.arrays.some(isOutrun) && retireStep(pool, group),

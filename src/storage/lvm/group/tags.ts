@@ -137,18 +137,25 @@ export function retiredAsTag(path?: string): string {
 
 /** This tag on a base names the copy that reads it. */
 const BASE_TAG = `${OPTIONAL_PREFIX}base-for=`;
+/** A thick LV's base has this in its place. A release that would remove it unwiped then reports it as unreadable. */
+const THICK_BASE_TAG = `${OPTIONAL_PREFIX}thick-base-for=`;
+/** This tag on a thick LV's base names that LV by its UUID, also once the base has been split off. */
+export const BASE_OF_TAG = `${OPTIONAL_PREFIX}base-of=`;
+/** This tag on a thick LV's base names the activation of that LV in which it was taken. */
+export const ACTIVATION_TAG = `${OPTIONAL_PREFIX}activation=`;
 /** With our prefix, a base that has lost its tag is reported as unreadable, and so cannot leak unseen. */
 const BASE_PREFIX = `${NAME_PREFIX}base-`;
 
 /** Returns the `lvcreate` arguments that name and tag a new base. Its name sorts after those of earlier ones. */
-export function baseArguments(copy: string, groupSequence: number): string[] {
+export function baseArguments(copy: string, groupSequence: number, kind: 'Thin' | 'Thick'): string[] {
   const name = `${BASE_PREFIX}${String(groupSequence).padStart(10, '0')}-${crypto.randomUUID().slice(0, 8)}`;
-  return ['--name', name, '--addtag', BASE_TAG + copy];
+  return ['--name', name, '--addtag', (kind === 'Thin' ? BASE_TAG : THICK_BASE_TAG) + copy];
 }
 
 /** Returns the copy for which an LV is a base, if it is one. */
 export function copyOfBase({ name, tags }: { name: string; tags: string[] }): string | undefined {
-  return name.startsWith(BASE_PREFIX) && !tags.some(isOurTag) ? valuesOf(tags, BASE_TAG)[0] : undefined;
+  if (!name.startsWith(BASE_PREFIX) || tags.some(isOurTag)) return undefined;
+  return valuesOf(tags, BASE_TAG)[0] ?? valuesOf(tags, THICK_BASE_TAG)[0];
 }
 
 /** Returns the sorted values of the tags that have this start. */

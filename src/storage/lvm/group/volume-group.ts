@@ -67,7 +67,7 @@ export class VolumeGroup {
   readonly upkeep = new Upkeep();
   /** When each volume that has a wiping space last asked for it, by the volume's key. */
   readonly spacesWantedAt = new Map<string, number>();
-  /** By the UUID of each base that a fence has ended: the chunks that it listed, and its origin's `writesTo` then. */
+  /** By the UUID of each base that a fence has ended: the chunks that it listed, and the count of its origin's writes then. */
   readonly lastChanges = new Map<string, { chunks: number[]; writes: string }>();
   readonly #commands: LvmCommands;
   readonly #changes = pLimit(CONCURRENT_CHANGES);

@@ -1,7 +1,8 @@
 // Sizes the store of a classic snapshot, and grows it as it fills. One that overflows is lost, and its origin goes on.
+import type { HoldOrigin } from '../../capabilities.ts';
 import type { LvmPool } from '../../config.ts';
 import { StorageError } from '../../error.ts';
-import type { GroupListing } from '../group/ownership.ts';
+import type { GroupListing, OwnedVolume } from '../group/ownership.ts';
 import type { LogicalVolume } from '../group/report.ts';
 import type { VolumeGroup } from '../group/volume-group.ts';
 import { rebuildBeforeReload } from '../raid/rebuild.ts';
@@ -47,14 +48,14 @@ export function baseStoreBytes(target: AllocationTarget, origin: LogicalVolume, 
 }
 
 /** Asks the kernel how full the pool's stores are, and doubles those that are half full. Returns whether any has changed. */
-export async function tendStores(pool: LvmPool, group: VolumeGroup): Promise<boolean> {
+export async function tendStores(pool: LvmPool, group: VolumeGroup, hold: HoldOrigin): Promise<boolean> {
   const listing = group.latest;
   if (!listing) return false;
-  const origins = [...listing.owned.values()].flatMap(({ lv, meta }) => (meta.poolName === pool.name ? lv : []));
+  const origins = [...listing.owned.values()].filter(({ meta }) => meta.poolName === pool.name);
   const tending = origins.flatMap((origin) =>
-    ownSnapshotsOf(listing, origin)
+    ownSnapshotsOf(listing, origin.lv)
       .filter((store) => canGrow(listing, store))
-      .map((store) => tend(asPlain(pool), group, store, origin)),
+      .map((store) => tend(asPlain(pool), group, { store, origin }, hold)),
   );
   return (await Promise.all(tending)).includes(true);
 }
@@ -66,19 +67,27 @@ function canGrow(listing: GroupListing, store: LogicalVolume): boolean {
   return store.active && !store.hasOverflowed && store.sizeBytes < fullBytes(origin, listing);
 }
 
-async function tend(pool: LvmPool, group: VolumeGroup, seen: LogicalVolume, origin: LogicalVolume): Promise<boolean> {
-  const share = await shareInUse(group, seen);
+interface Snapshot {
+  store: LogicalVolume;
+  origin: OwnedVolume;
+}
+
+async function tend(pool: LvmPool, group: VolumeGroup, snapshot: Snapshot, hold: HoldOrigin): Promise<boolean> {
+  const share = await shareInUse(group, snapshot.store);
   // It has overflowed or gone, which the next listing shows.
   if (share === undefined) return group.read().then(() => true);
   if (share < GROW_AT_SHARE || !group.latest || roomIn({ pool, group, listing: group.latest }) === 0) return false;
+  await hold(snapshot.origin.meta, () => double(pool, group, snapshot));
+  return true;
+}
 
-  await rebuildBeforeReload(group, origin);
+async function double(pool: LvmPool, group: VolumeGroup, { store: seen, origin: { lv } }: Snapshot): Promise<void> {
+  await rebuildBeforeReload(group, lv);
   const target = { pool, group, listing: await group.read() };
   const store = target.listing.volumes.find(({ uuid }) => uuid === seen.uuid);
-  if (!store || !canGrow(target.listing, store)) return true;
-  const wanted = Math.min(2 * store.sizeBytes, fullBytes(origin, target.listing), store.sizeBytes + roomIn(target));
+  if (!store || !canGrow(target.listing, store)) return;
+  const wanted = Math.min(2 * store.sizeBytes, fullBytes(lv, target.listing), store.sizeBytes + roomIn(target));
   await extendStore(target, store, wanted).catch((error: unknown) => {
     if (!(error instanceof StorageError) || error.reason !== 'NoRoom') throw error;
   });
-  return true;
 }

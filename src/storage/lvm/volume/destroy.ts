@@ -7,6 +7,7 @@ import { endTrialMount } from '../../filesystem/trial-mount.ts';
 import type { Host } from '../../host/host.ts';
 import { whyCannotWipe, wipeStep } from '../../host/wipe.ts';
 import type { StorageRef } from '../../inventory.ts';
+import { wipeStoresOf } from '../bases/spent.ts';
 import { destroyLost } from '../disks/lost.ts';
 import {
   hasGivenUpMissingDisks,
@@ -44,6 +45,7 @@ export async function destroyStep(
   hooks?: QueueHooks,
 ): Promise<DestroyProgress> {
   let volume = await findDestroyable(group, request);
+  if (volume && (await wipeStoresOf(group, volume.lv))) return { done: false, wipedBytes: 0 };
   if (volume?.lv.isClassicSnapshot) volume = await partFromOrigin(group, volume);
   if (volume?.lv.missingData) return destroyLost(group, volume, request.method);
   // A thin pool zeroes each block as it hands it out again; writing zeroes here would only fill the pool.
