@@ -80,6 +80,12 @@ describe('what the second release has stored', () => {
       const { code, stderr } = await runWithPlugin(process.execPath, args, { env });
       expect([code, proxy.beforeRequest !== undefined], stderr).to.eql([1, true]);
     });
+    // A volume that is released before its former record has gone is recorded anew by the agent, without its claim.
+    await until(async () => {
+      const recovered = (await lab.api.list('LocalVolume')).map(({ spec }) => spec.volumeID);
+      const ofReserved = (await leaks()).filter(({ spec }) => spec.formerClaim.namespace === 'reserved');
+      expect(ofReserved.filter(({ spec }) => recovered.includes(spec.volumeID))).to.eql([]);
+    });
     await Promise.all([lab.controller.restart({}), lab.node('a').agent.restart({})]);
     await until(async () => expect(JSON.stringify(await lab.api.list('LocalVolume'))).not.to.contain('/swapping":"'));
     await each(async (db, _, age: string) => {
