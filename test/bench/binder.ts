@@ -19,7 +19,7 @@ function createReserved(lab: Lab, { name, namespace, uid }) {
 }
 
 /** A provisioner may begin only when the binder has found no PersistentVolume for the claim, and has said so on it. */
-export async function timeToBindOne(lab: Lab, name: string, provision = () => Promise.resolve()) {
+async function timeToBindOne(lab: Lab, name: string) {
   const storageClass = { provisioner: PROVISIONER, volumeBindingMode: 'WaitForFirstConsumer' };
   if (!(await lab.api.get('StorageClass', 'direct'))) await lab.api.create('StorageClass', 'direct', storageClass);
   const handedOver = Promise.withResolvers<Parameters<typeof createReserved>[1]>();
@@ -31,9 +31,7 @@ export async function timeToBindOne(lab: Lab, name: string, provision = () => Pr
   return rig.timeUntil(lab, { kind: 'PersistentVolumeClaim', count: 1, isDone }, async () => {
     const annotations = { [SELECTED_NODE]: rig.NODE };
     await claimsOf(lab).createClaim(name, { storageClassName: 'direct', size: '8Mi' }, { annotations });
-    const claim = await handedOver.promise;
-    await provision();
-    await createReserved(lab, claim);
+    await createReserved(lab, await handedOver.promise);
   });
 }
 

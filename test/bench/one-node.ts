@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import type { Lab } from '../lab/lab.ts';
 import type { LabNode } from '../lab/node.ts';
 import { timeToBindDirectly } from './binder.ts';
-import { claimFloor, processorFloors } from './floors.ts';
+import { processorFloors } from './floors.ts';
 import { profiled } from './profile.ts';
 import * as rig from './rig.ts';
 
@@ -13,7 +13,6 @@ export async function latency(lab: Lab) {
   const { group, agent } = await rig.startOperator(lab);
   const { claimMs, bareMs } = await rig.measureLatency(lab, group);
   rig.ratioRow('One claim to Bound', claimMs, ['bare `lvcreate`', bareMs]);
-  await claimFloor(lab, group, 'The same with no operator, but a listing, `lvcreate` and `lvchange`');
   rig.ratioRow("Kubernetes' own binding, with no operator", await timeToBindDirectly(lab), ['bare `lvcreate`', bareMs]);
   rig.row(
     'LVM commands for one volume',
@@ -82,7 +81,6 @@ export async function full(lab: Lab) {
   rig.row('Commands in an inventory of 1,000 LVs', `${many}; of 10 LVs, ${few}`);
   const { claimMs, bareMs } = await rig.measureLatency(lab, node.group, { samples: 3, warmUp: 3 });
   rig.ratioRow('One claim beside 1,000 LVs', claimMs, ['bare `lvcreate` there', bareMs]);
-  await claimFloor(lab, node.group, 'The same with no operator, but a listing, `lvcreate` and `lvchange`');
 }
 
 export async function churn(lab: Lab) {
