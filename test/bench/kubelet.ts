@@ -49,7 +49,7 @@ async function compareFio() {
   // The guest's disk is a sparse file, in which a block's first write is the slowest.
   for (const preamble of Object.values(places))
     await site.vm.sh(
-      `${preamble}; tr '\\0' x </dev/zero | dd of=$file bs=4M count=16 iflag=fullblock oflag=direct status=none`,
+      `${preamble}; head -c 64M /dev/zero | tr '\\0' x | dd of=$file bs=4M iflag=fullblock oflag=direct status=none`,
     );
   for (const [title, side] of [
     ['reads', 'read'],
