@@ -38,7 +38,7 @@ export async function runProgram(argv: string[], { given, input, output, signal,
   const [pieces = [], { code, message }] = await Promise.all([child.stdout?.toArray(), exitOf(child)]);
   signal?.removeEventListener('abort', kill);
   if (code !== 0 && !expectedCodes.includes(code)) throw new Error(`${argv[0] ?? ''} failed: ${message}`);
-  return Buffer.concat(pieces as Buffer[]);
+  return { stdout: Buffer.concat(pieces as Buffer[]), message };
 }
 
 const READS_POLL_MS = 250;

@@ -15,7 +15,7 @@ const { O_CREAT, O_DIRECTORY, O_EXCL, O_NOATIME, O_NOFOLLOW, O_RDONLY, O_RDWR, O
 export async function findSparseFiles(top: FileHandle): Promise<wire.SparseFile[]> {
   const { dev } = await top.stat({ bigint: true });
   const argv = ['find', TOP, '-xdev', '-type', 'f', '-links', '1', '-size', '+16M', '-printf', '%D %s %b %T@ %P\\0'];
-  const records = (await runProgram(argv, { given: top, expectedCodes: [1] })).toString('latin1').split('\0');
+  const records = (await runProgram(argv, { given: top, expectedCodes: [1] })).stdout.toString('latin1').split('\0');
   const files = records.flatMap((record) => {
     const [, device, size, blocks, time = '', path = ''] =
       /^(\d+) (\d+) (\d+) (\d+\.\d{9})\d* (.+)$/s.exec(record) ?? [];

@@ -6,15 +6,15 @@ import { runProgram, TOP } from './program.ts';
 /** The space that a tree takes on its disk. */
 export async function usedBytes(top: FileHandle): Promise<number> {
   // It exits with 1 when a file goes while it counts, and still gives the total.
-  const output = await runProgram(['du', '-s', '-x', '-k', TOP], { given: top, expectedCodes: [1] });
-  const kibibytes = parseInt(output.toString());
-  if (Number.isNaN(kibibytes)) throw new Error('du has given no total');
+  const { stdout, message } = await runProgram(['du', '-s', '-x', '-k', TOP], { given: top, expectedCodes: [1] });
+  const kibibytes = parseInt(stdout.toString());
+  if (Number.isNaN(kibibytes)) throw new Error(`du failed: ${message}`);
   return kibibytes * 1024;
 }
 
 /** Counts the files, directories and other entries of a tree, with its top. */
 export async function countEntries(top: FileHandle): Promise<number> {
-  return (await runProgram(['find', TOP, '-printf', '.'], { given: top })).length;
+  return (await runProgram(['find', TOP, '-printf', '.'], { given: top })).stdout.length;
 }
 
 /**
