@@ -58,13 +58,13 @@ export class DeviceCopy implements Copy {
   async #askForChanges({ peer }: Pass, version: wire.Version): Promise<ChunkSet | undefined> {
     const { filled } = this.progress;
     // A Delta that was left half done has made the target equal to its version, apart from the chunks of its list.
-    const unfinished = this.#walk;
-    const isDelta = unfinished?.kind === 'Delta' && unfinished.version.sizeBytes === version.sizeBytes;
-    const since = unfinished ? (isDelta ? unfinished.version.id : undefined) : this.#equalVersion;
+    const walk = this.#walk;
+    const delta = walk?.kind === 'Delta' && walk.version.sizeBytes === version.sizeBytes ? walk : undefined;
+    const since = walk ? delta?.version.id : this.#equalVersion;
     if (!version.stable || (filled && !since)) return undefined;
     const bits = await wire.readBody(await peer.send({ action: 'changes', version: version.id, since }), MAX_SET_BYTES);
     const chunks = bits.length > 0 ? new ChunkSet(version.sizeBytes, bits) : undefined;
-    if (isDelta && unfinished.chunks) chunks?.addAll(unfinished.chunks);
+    if (delta?.chunks) chunks?.addAll(delta.chunks);
     return chunks;
   }
 

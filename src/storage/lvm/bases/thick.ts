@@ -9,7 +9,7 @@ import { ACTIVATION_TAG, BASE_OF_TAG, baseArguments, copyOfBase } from '../group
 import type { VolumeGroup } from '../group/volume-group.ts';
 import { rebuildBeforeReload } from '../raid/rebuild.ts';
 import { allocateUnowned, type AllocationTarget } from '../space/allocate.ts';
-import { CHUNK_BYTES, discard, snapshotArguments, splitOff } from '../temporary/classic.ts';
+import { CHUNK_BYTES, snapshotArguments, splitOff } from '../temporary/classic.ts';
 import { asPlain, baseStoreBytes } from '../temporary/store.ts';
 import { openDevice, untilClosed } from '../volume/device.ts';
 import { readExceptions } from './exceptions.ts';
@@ -84,7 +84,7 @@ export async function dropThickBases(group: VolumeGroup, listing: GroupListing, 
 async function partFrom(group: VolumeGroup, seen: LogicalVolume, origin: LogicalVolume): Promise<void> {
   const reread = async () => (await group.read()).volumes.find(({ uuid }) => uuid === seen.uuid) ?? seen;
   const base = seen.active ? await untilClosed(group, seen, reread) : seen;
-  await ((await group.readUnlessKnown()).missingDisks > 0 ? discard : splitOff)(group, base, origin);
+  await splitOff(group, base, origin);
 }
 
 /**
@@ -97,8 +97,8 @@ export async function endBases(group: VolumeGroup, lv: LogicalVolume): Promise<v
   const writes = trusted.length > 0 ? await countWrites(group, lv) : undefined;
   for (const base of bases) {
     // Without the list, the last pass compares everything.
-    const chunks = trusted.includes(base) && (await readExceptions(group, base).catch(() => undefined));
-    if (chunks && writes) {
+    const chunks = writes && trusted.includes(base) && (await readExceptions(group, base).catch(() => undefined));
+    if (chunks) {
       group.lastChanges.set(base.uuid, { chunks, writes });
       setTimeout(() => group.lastChanges.delete(base.uuid), LAST_CHANGES_KEPT_MS).unref();
     }

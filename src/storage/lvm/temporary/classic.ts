@@ -78,8 +78,16 @@ export async function emptyClassic(
   return ['resume', '--nolockfs', '--noudevsync', device];
 }
 
-/** Turns a classic snapshot into a plain LV, which can be wiped like any other. Its origin is then free of it. */
-export async function splitOff(group: VolumeGroup, lv: LogicalVolume, origin: LogicalVolume): Promise<GroupListing> {
+/**
+ * Frees an origin of a classic snapshot. That becomes a plain LV, which can be wiped like any other, and a listing that
+ * shows it is returned. If the snapshot has to be discarded instead, nothing is returned.
+ */
+export async function splitOff(
+  group: VolumeGroup,
+  lv: LogicalVolume,
+  origin: LogicalVolume,
+): Promise<GroupListing | undefined> {
+  if ((await group.readUnlessKnown()).missingDisks > 0) return discard(group, lv, origin).then(() => undefined);
   await readyToPart(group, lv, origin);
   // lvconvert cannot select an LV by UUID, so that is checked in the listings before and after.
   return group.changeAndRead(['lvconvert', '--yes', '--splitsnapshot', `${group.name}/${lv.name}`]);

@@ -21,7 +21,7 @@ import {
   type OwnedVolume,
 } from '../group/ownership.ts';
 import type { VolumeGroup } from '../group/volume-group.ts';
-import { discard, originOf, splitOff } from '../temporary/classic.ts';
+import { originOf, splitOff } from '../temporary/classic.ts';
 import { shutDown, wipeParts } from '../wipe/parts.ts';
 import { activate, remove, retag, setReadOnly } from './changes.ts';
 import { requireClosed, verifiedPath } from './device.ts';
@@ -73,8 +73,8 @@ async function partFromOrigin(group: VolumeGroup, seen: OwnedVolume): Promise<Ow
   const listing = await group.readUnlessKnown();
   const origin = originOf(listing, volume.lv);
   if (!origin) throw new StorageError('CommandFailed', `LVM lists no origin of ${volume.lv.name}`);
-  if (listing.missingDisks > 0) return discard(group, volume.lv, origin).then(() => undefined);
-  return requireVolume(await splitOff(group, volume.lv, origin), volume.meta);
+  const after = await splitOff(group, volume.lv, origin);
+  return after && requireVolume(after, volume.meta);
 }
 
 /** Returns undefined if the volume is gone, and throws if it may not be destroyed now. */
