@@ -48,6 +48,20 @@ describe('copying a device between two agents', () => {
     expect(await transfer.pass()).to.include({ verified: true });
   }
 
+  function attach(file: string, sectorBytes = 512) {
+    const args = ['--find', '--show', `--sector-size=${sectorBytes}`, file];
+    const device = execFileSync('losetup', args, { encoding: 'utf8' }).trim();
+    cleanUp.push(() => execFileSync('losetup', ['--detach', device]));
+    return device;
+  }
+  /** Makes the target a block device, since the kernel counts the writes only to such a one. */
+  async function copyToDevice() {
+    const device = attach(to);
+    transfer = await startTransfer(from, device, SIZE);
+    cleanUp.push(transfer.stop);
+    return device;
+  }
+
   beforeEach(async () => {
     folder = temporaryDirectory('transfer');
     [from, to] = ['from', 'to'].map((name) => join(folder.path, name));
@@ -126,10 +140,7 @@ describe('copying a device between two agents', () => {
 
   it('catches such a byte although only what the source has changed is compared', async function () {
     requireRoot(this);
-    const device = execFileSync('losetup', ['--find', '--show', to], { encoding: 'utf8' }).trim();
-    cleanUp.push(() => execFileSync('losetup', ['--detach', device]));
-    transfer = await startTransfer(from, device, SIZE);
-    cleanUp.push(transfer.stop);
+    const device = await copyToDevice();
     transfer.state.version = 'base-1';
     await transfer.pass();
     await transfer.pass();
@@ -148,10 +159,7 @@ describe('copying a device between two agents', () => {
 
   it('makes up for what a pass over the changes has left undone, without comparing all', async function () {
     requireRoot(this);
-    const device = execFileSync('losetup', ['--find', '--show', to], { encoding: 'utf8' }).trim();
-    cleanUp.push(() => execFileSync('losetup', ['--detach', device]));
-    transfer = await startTransfer(from, device, SIZE);
-    cleanUp.push(transfer.stop);
+    const device = await copyToDevice();
     transfer.state.version = 'base-1';
     await transfer.pass();
     await transfer.pass();
@@ -173,10 +181,7 @@ describe('copying a device between two agents', () => {
 
   it('follows a written source into a target whose kernel counts each write twice, and still sees a stray one', async function () {
     requireRoot(this);
-    const device = execFileSync('losetup', ['--find', '--show', to], { encoding: 'utf8' }).trim();
-    cleanUp.push(() => execFileSync('losetup', ['--detach', device]));
-    transfer = await startTransfer(from, device, SIZE);
-    cleanUp.push(transfer.stop);
+    const device = await copyToDevice();
     const wrap = (handle) => {
       const write = handle.write.bind(handle);
       const flushed = (...args) => write(...args).finally(() => handle.datasync());
@@ -269,13 +274,6 @@ describe('copying a device between two agents', () => {
 
   it('refuses a target with larger sectors than the source has, and takes one with smaller', async function () {
     requireRoot(this);
-    const attach = (file: string, sectorBytes: number) => {
-      const device = execFileSync('losetup', ['--find', '--show', `--sector-size=${sectorBytes}`, file])
-        .toString()
-        .trim();
-      cleanUp.push(() => execFileSync('losetup', ['--detach', device]));
-      return device;
-    };
     const [small, large] = [attach(from, 512), attach(to, 4096)];
     const [up, down] = [await startTransfer(small, large, SIZE), await startTransfer(large, small, SIZE)];
     cleanUp.push(up.stop, down.stop);
